@@ -1,0 +1,1 @@
+"""P-GENT's algorithms: frames and arrays in and out, with no state and no Dagster."""

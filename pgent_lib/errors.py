@@ -1,0 +1,8 @@
+"""The one exception that users are meant to read."""
+
+
+class PgentError(Exception):
+    """A failure that the user can mend. The message names the cause and the remedy.
+
+    Messages reach terminals and Dagster's logs, so they never quote post text, an author id or a position.
+    """

@@ -1,0 +1,1 @@
+"""Accuracy and utility, measured by hiding geotags."""

@@ -1,0 +1,1 @@
+"""Local events from geotagged posts: seeds, clusters, burst keywords and event vectors."""

@@ -1,0 +1,45 @@
+"""Degrees to metres and back."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+EARTH_RADIUS_M = 6_371_009
+HIT_M = 500  # a guess this close to the truth is right
+
+
+@dataclass(frozen=True)
+class Plane:
+    """The plane that touches the Earth at a point. Distances err by under 0.02% within 100 km of it."""
+
+    lat: float
+    lon: float
+
+    @classmethod
+    def around(cls, box: tuple[float, float, float, float]) -> Self:
+        """Whole degrees, so that a small change of the box moves no grid."""
+        west, south, east, north = box
+        return cls(round((south + north) / 2), round((west + east) / 2))
+
+    def to_metres(self, lat: ArrayLike, lon: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        """Metres east and north."""
+        phi, lam, phi0 = np.radians(np.asarray(lat)), np.radians(np.asarray(lon) - self.lon), np.radians(self.lat)
+        radius = EARTH_RADIUS_M * np.cos(phi)
+        return radius * np.sin(lam), EARTH_RADIUS_M * np.sin(phi) * np.cos(phi0) - radius * np.cos(lam) * np.sin(phi0)
+
+    def to_degrees(self, x: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        """Latitude and longitude."""
+        east, north = np.asarray(x, float) / EARTH_RADIUS_M, np.asarray(y, float) / EARTH_RADIUS_M
+        up, phi0 = np.sqrt(1 - east**2 - north**2), np.radians(self.lat)
+        lat = np.degrees(np.arcsin(up * np.sin(phi0) + north * np.cos(phi0)))
+        return lat, self.lon + np.degrees(np.arctan2(east, up * np.cos(phi0) - north * np.sin(phi0)))
+
+
+def distance_m(lat: pl.Expr, lon: pl.Expr, other_lat: pl.Expr, other_lon: pl.Expr) -> pl.Expr:
+    """Great-circle distance."""
+    lat, lon, other_lat, other_lon = (angle.radians() for angle in (lat, lon, other_lat, other_lon))
+    haversine = ((other_lat - lat) / 2).sin() ** 2 + lat.cos() * other_lat.cos() * ((other_lon - lon) / 2).sin() ** 2
+    return 2 * EARTH_RADIUS_M * haversine.sqrt().arcsin()

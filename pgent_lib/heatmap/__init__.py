@@ -1,0 +1,1 @@
+"""Private heatmaps: the collector's noisy index and the recipient's map."""

@@ -1,0 +1,1 @@
+"""Where a post without a geotag was written: the ranker and the paper's matcher."""

@@ -1,0 +1,28 @@
+"""Settings of the two matchers."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from pgent_lib.section import Section
+
+
+class MatchingSettings(Section):
+    """How posts without a geotag are placed."""
+
+    method: Literal["ranker", "paper"] = Field("ranker", description='"ranker", or "paper" for S1 x S2 alone.')
+    history_days: int = Field(182, ge=0, description="Days of geotags before the week that serve as evidence.")
+    min_confidence: float = Field(0.7, ge=0, le=1, description="Lowest confidence in the confident_geocodes view.")
+
+
+class PaperSettings(Section):
+    """The paper's matcher (Algorithm 2) and its alpha-set mechanism, whose output is never published."""
+
+    author_days: int = Field(7, ge=0, description="Days of an author's geotags that count for proximity (Eq. 14).")
+    decay_per_km: float = Field(1, ge=0, description="k: how fast proximity falls with distance (Eq. 15).")
+    threshold_days: int = Field(7, ge=0, description="Days before the week that set the threshold. 0: no threshold.")
+    threshold_percent: float = Field(0, ge=-100, description="Raises or lowers the dynamic threshold.")
+    alpha: float = Field(0.1, ge=0, lt=1, description="The alpha-set holds candidates up to probability 1 - alpha.")
+    min_candidates: int = Field(1, ge=1, description="A post with fewer candidates than this gets no alpha-set draw.")
+    epsilon: float = Field(5, gt=0, description="The epsilon that the alpha-set mechanism claims (Eq. 22).")
+    sensitivity: float = Field(1, gt=0, description="GS: the sensitivity that it assumes (Eq. 22).")

@@ -1,0 +1,1 @@
+"""The release mechanism, and the paper's alpha-set mechanism for comparison."""

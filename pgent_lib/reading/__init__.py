@@ -1,0 +1,1 @@
+"""Files in, posts and sensor readings out."""

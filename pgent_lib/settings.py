@@ -1,0 +1,76 @@
+"""Every setting, grouped by the stage that reads it. Importing this loads no numerical library."""
+
+from typing import Annotated
+from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from pgent_lib.errors import PgentError
+from pgent_lib.events.settings import ClusterSettings, KeywordSettings, SeedSettings
+from pgent_lib.matching.settings import MatchingSettings, PaperSettings
+from pgent_lib.privacy.settings import PrivacySettings
+from pgent_lib.reading.settings import ReadingSettings
+from pgent_lib.section import Section
+
+
+def _known_zone(name: str) -> str:
+    try:
+        return ZoneInfo(name).key
+    except (KeyError, ValueError, OSError):
+        spellings = {zone.lower(): zone for zone in available_timezones()}
+        if name.lower() not in spellings:
+            raise ValueError("not a time zone; use a name such as Australia/Melbourne") from None
+        return spellings[name.lower()]
+
+
+def _ordered_box(box: tuple[float, float, float, float]) -> tuple[float, float, float, float]:
+    west, south, east, north = box
+    if not (-180 <= west < east <= 180 and -90 <= south < north <= 90):
+        raise ValueError("expected west,south,east,north in degrees, with west < east and south < north")
+    return box
+
+
+Zone = Annotated[str, AfterValidator(_known_zone)]
+Box = Annotated[
+    tuple[float, float, float, float],
+    BeforeValidator(lambda value: value.split(",") if isinstance(value, str) else value),
+    AfterValidator(_ordered_box),
+]
+
+
+class CitySettings(Section):
+    """Where and when. The first run takes both from the bulk of the geotags unless they are given."""
+
+    timezone: Zone | None = Field(None, description="IANA time zone in which slots, days and weeks are counted.")
+    bbox: Box | None = Field(None, description="West, south, east and north edges of the city, in degrees.")
+
+    @property
+    def area(self) -> tuple[float, float, float, float]:
+        if self.bbox is None:
+            raise PgentError("The city's area is not known yet. Set city.bbox, or run on posts with geotags.")
+        return self.bbox
+
+    @property
+    def zone(self) -> str:
+        return self.timezone or "UTC"
+
+
+class ComputeSettings(Section):
+    """How the work is divided. Results do not depend on it."""
+
+    batch_posts: int = Field(400_000, ge=1, description="Posts handled at once. Smaller batches use less memory.")
+    dask_scheduler: str | None = Field(
+        None, description="Address of a Dask scheduler whose workers compute the batches. Workers see private data."
+    )
+
+
+class Settings(Section):
+    city: CitySettings = Field(default_factory=CitySettings)
+    reading: ReadingSettings = Field(default_factory=ReadingSettings)
+    seeds: SeedSettings = Field(default_factory=SeedSettings)
+    clusters: ClusterSettings = Field(default_factory=ClusterSettings)
+    keywords: KeywordSettings = Field(default_factory=KeywordSettings)
+    matching: MatchingSettings = Field(default_factory=MatchingSettings)
+    paper: PaperSettings = Field(default_factory=PaperSettings)
+    privacy: PrivacySettings = Field(default_factory=PrivacySettings)
+    compute: ComputeSettings = Field(default_factory=ComputeSettings)

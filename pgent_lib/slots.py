@@ -1,0 +1,42 @@
+"""Four-hour slots, named by their local start: 02, 06, 10, 14, 18 and 22 h.
+
+A slot's *number* counts slots on the wall clock, so a day is always 6 and a week 42, whatever daylight saving does.
+"""
+
+import datetime as dt
+from zoneinfo import ZoneInfo
+
+CRON = "0 2,6,10,14,18,22 * * *"
+SLOT = dt.timedelta(hours=4)
+SLOTS_PER_DAY = 6
+SLOTS_PER_WEEK = 42
+ORIGIN = dt.datetime(1969, 12, 29, 2)  # a Monday's first slot
+
+
+def number_of(slot: dt.datetime) -> int:
+    return (slot - ORIGIN) // SLOT
+
+
+def week_of(slot: dt.datetime) -> dt.datetime:
+    """Monday 02:00 of the slot's week."""
+    return ORIGIN + number_of(slot) // SLOTS_PER_WEEK * SLOTS_PER_WEEK * SLOT
+
+
+def start_of(number: int, zone: str) -> dt.datetime:
+    """The instant, in UTC, at which a slot starts.
+
+    As in Dagster's partitions, a repeated 02:00 means the second one and a skipped 02:00 means the moment of the jump.
+    """
+    wall = (ORIGIN + number * SLOT).replace(tzinfo=ZoneInfo(zone))
+    return max(wall.replace(fold=fold).astimezone(dt.UTC) for fold in (0, 1))
+
+
+def name_of(number: int, zone: str) -> dt.datetime:
+    """The slot's local start, as stored in every `slot` column."""
+    return start_of(number, zone).astimezone(ZoneInfo(zone)).replace(tzinfo=None)
+
+
+def number_at(instant: dt.datetime, zone: str) -> int:
+    """The slot that holds an instant."""
+    number = number_of(instant.astimezone(ZoneInfo(zone)).replace(tzinfo=None))
+    return number if start_of(number, zone) <= instant else number - 1
