@@ -1,0 +1,152 @@
+"""The tokenizer: one pass over the UTF-8 bytes of a column of text, in any script.
+
+A token is a word, a hashtag, a mention, a symbol (an emoji or a lone @), or one character of a script that is written
+without spaces. Links are dropped. The hash covers the folded letters alone, so `Fire`, `#fire` and `@FIRE` share one
+and differ in kind.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numba import njit
+from numpy.typing import ArrayLike
+
+from pgent_lib.text import characters as chars
+
+WORD, HASHTAG, MENTION, UNSPACED, SYMBOL = range(5)
+MAX_SIZE = 64  # characters of a token that count
+_BASE = np.uint64(0x9E3779B97F4A7C15)
+# The hash is a polynomial: that of a + b is hash(a) * SHIFTS[size of b] + hash(b).
+SHIFTS = np.array([pow(int(_BASE), size, 2**64) for size in range(MAX_SIZE + 1)], np.uint64)
+_HTTP, _HTTPS, _WWW = (np.frombuffer(prefix, np.uint8) for prefix in (b"http://", b"https://", b"www."))
+
+
+class Tokens(NamedTuple):
+    """The tokens of text i are `starts[i]:starts[i + 1]` in the other arrays."""
+
+    starts: np.ndarray
+    hashes: np.ndarray  # uint64, the same in every process
+    kinds: np.ndarray
+    breaks: np.ndarray  # whether the token opens its text, or follows punctuation, a line break or a link
+    sizes: np.ndarray  # in characters
+    offsets: np.ndarray  # of the first letter in `utf8`
+    utf8: np.ndarray
+
+    def texts(self, indices: ArrayLike) -> pl.Series:
+        """The folded text of some tokens, without any # or @ in front."""
+        chosen = np.asarray(indices, np.int64)
+        spelled = _spell(self.utf8, self.offsets[chosen], self.sizes[chosen], *chars.character_tables())
+        return pl.Series(spelled.tobytes().decode("utf-32-le").split("\n")[:-1], dtype=pl.String)
+
+
+def tokenize(texts: pl.Series) -> Tokens:
+    array = texts.fill_null("").rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
+    _, bounds, data = array.buffers()
+    bounds = np.frombuffer(bounds, np.int64)[array.offset : array.offset + len(array) + 1].copy()
+    utf8 = np.frombuffer(memoryview(data or b"").toreadonly(), np.uint8)
+    # A token takes at least a byte. Pages that stay unused cost no memory.
+    columns = [np.empty(len(utf8), dtype) for dtype in (np.uint64, np.uint8, np.bool_, np.uint8, np.int64)]
+    starts = np.zeros(len(bounds), np.int64)
+    _scan(utf8, bounds, *chars.character_tables(), starts, *columns)
+    hashes, kinds, breaks, sizes, offsets = (column[: starts[-1]] for column in columns)
+    return Tokens(starts, hashes, kinds, breaks, sizes, offsets, utf8)
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _decode(utf8: np.ndarray, at: int) -> tuple[int, int]:
+    """The code point at a byte, and the byte after it."""
+    code = int(utf8[at])
+    if code < 0x80:
+        return code, at + 1
+    width = 2 if code < 0xE0 else 3 if code < 0xF0 else 4
+    code &= 0x7F >> width
+    for i in range(1, width):
+        code = code << 6 | utf8[at + i] & 0x3F
+    return code, at + width
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _opens_with(utf8: np.ndarray, at: int, end: int, prefix: np.ndarray) -> bool:
+    size = 0
+    while size < len(prefix) and at + size < end and utf8[at + size] | 0x20 == prefix[size]:
+        size += 1
+    return size == len(prefix)
+
+
+@njit(cache=True, nogil=True)
+def _scan(
+    utf8: np.ndarray,
+    bounds: np.ndarray,
+    classes: np.ndarray,
+    folded: np.ndarray,
+    starts: np.ndarray,
+    hashes: np.ndarray,
+    kinds: np.ndarray,
+    breaks: np.ndarray,
+    sizes: np.ndarray,
+    offsets: np.ndarray,
+) -> None:
+    count, last = 0, chars.TABLE_SIZE - 1
+    for text in range(len(bounds) - 1):
+        at, end, broken, word_end = bounds[text], bounds[text + 1], True, -1
+        while at < end:
+            code, after = _decode(utf8, at)
+            first = classes[min(code, last)]
+            if first in (chars.SPACE, chars.SILENT, chars.MARK, chars.PUNCTUATION):
+                at, broken = after, broken or first == chars.PUNCTUATION
+                continue
+            if (code | 0x20 == 0x68 and (_opens_with(utf8, at, end, _HTTP) or _opens_with(utf8, at, end, _HTTPS))) or (
+                code | 0x20 == 0x77 and _opens_with(utf8, at, end, _WWW)
+            ):
+                while at < end and 0x20 < utf8[at] < 0x80:
+                    at += 1
+                broken = True
+                continue
+            kind = WORD if first == chars.LETTER else UNSPACED if first == chars.UNSPACED else SYMBOL
+            if first in (chars.HASH, chars.AT):
+                following = classes[min(_decode(utf8, after)[0], last)] if after < end else chars.SPACE
+                named = following in (chars.LETTER, chars.UNSPACED)
+                if (first == chars.HASH and not named) or (first == chars.AT and at == word_end):
+                    at, broken = after, True
+                    continue
+                if named:
+                    kind, first, at = HASHTAG if first == chars.HASH else MENTION, following, after
+                    code, after = _decode(utf8, at)
+            takes_unspaced = kind == HASHTAG or (kind == MENTION and first == chars.UNSPACED)
+            offsets[count], size, value = at, 1, np.uint64(folded[code] if code < last else code) * _BASE
+            at = after
+            while at < end and kind != SYMBOL:
+                code, after = _decode(utf8, at)
+                this = classes[min(code, last)]
+                if (
+                    (this == chars.LETTER and kind != UNSPACED)
+                    or this == chars.MARK
+                    or (this == chars.UNSPACED and takes_unspaced)
+                ):
+                    if size < MAX_SIZE:
+                        size, value = size + 1, (value + np.uint64(folded[code] if code < last else code)) * _BASE
+                elif this != chars.SILENT:
+                    break
+                at = after
+            hashes[count], kinds[count], breaks[count], sizes[count] = value, kind, broken, size
+            count, broken, word_end = count + 1, False, at if kind == WORD else -1
+        starts[text + 1] = count
+
+
+@njit(cache=True, nogil=True)
+def _spell(
+    utf8: np.ndarray, offsets: np.ndarray, sizes: np.ndarray, classes: np.ndarray, folded: np.ndarray
+) -> np.ndarray:
+    """The tokens' folded code points, each token followed by a line break."""
+    spelled, count, last = np.empty(len(sizes) * (MAX_SIZE + 1), np.uint32), 0, chars.TABLE_SIZE - 1
+    for token in range(len(offsets)):
+        at, end = offsets[token], count + sizes[token]
+        while count < end:
+            code, at = _decode(utf8, at)
+            if classes[min(code, last)] != chars.SILENT:
+                spelled[count] = folded[code] if code < last else code
+                count += 1
+        spelled[count] = 10
+        count += 1
+    return spelled[:count]
