@@ -28,6 +28,12 @@ def slot_number(column: str | pl.Expr = "slot") -> pl.Expr:
     return ((wall - slots.ORIGIN).dt.total_microseconds() // _SLOT_US).alias("slot_number")
 
 
+def week_start() -> pl.Expr:
+    """`slots.week_of` for the `slot` column."""
+    offset = dt.timedelta(hours=slots.ORIGIN.hour)
+    return ((pl.col("slot") - offset).dt.truncate("1w") + offset).alias("week")
+
+
 def slot_at(instants: pl.Series, zone: str) -> pl.Series:
     """The slot of each instant, found between the slots' UTC bounds."""
     wall = instants.dt.convert_time_zone(zone).dt.replace_time_zone(None)

@@ -43,6 +43,9 @@ class CitySettings(Section):
 
     timezone: Zone | None = Field(None, description="IANA time zone in which slots, days and weeks are counted.")
     bbox: Box | None = Field(None, description="West, south, east and north edges of the city, in degrees.")
+    max_gap_days: int = Field(
+        90, ge=1, description="Longer gaps between posts are skipped, and so are a few stray posts beyond them."
+    )
 
     @property
     def area(self) -> tuple[float, float, float, float]:
