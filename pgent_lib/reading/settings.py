@@ -1,7 +1,49 @@
 """Settings of the readers."""
 
+from typing import Annotated, Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, Field, TypeAdapter
+
 from pgent_lib.section import Section
+
+Zone = Annotated[str, AfterValidator(lambda name: TypeAdapter(ZoneInfo).validate_python(name).key)]
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise ValueError("not a text encoding; use a name such as utf-8, cp1252 or utf-16") from None
+    return name
 
 
 class ReadingSettings(Section):
-    """How input files are read."""
+    """How input files are read. The format of each file is recognised from its content."""
+
+    timezone: Zone = Field("UTC", description="IANA time zone of times that are written without an offset.")
+    date_order: Literal["auto", "day_first", "month_first"] = Field(
+        "auto", description='How to read 01/02/2024: "day_first", "month_first", or "auto" to let the file tell.'
+    )
+    decimal_mark: Literal["auto", "point", "comma"] = Field(
+        "auto", description='How to read a sensor value of 1,234: "point", "comma", or "auto" to let the file tell.'
+    )
+    encoding: Annotated[str, AfterValidator(_known_encoding)] = Field(
+        "utf-8", description="Text encoding of CSV and TSV files. JSON is always UTF-8."
+    )
+    max_expansion_ratio: int = Field(
+        250, ge=1, description="A compressed file that grows to more than this many times its size is refused."
+    )
+    post_id_column: str | None = Field(None, description="Column of post ids, if it has an unusual name.")
+    user_id_column: str | None = Field(None, description="Column of author ids, likewise.")
+    user_name_column: str | None = Field(None, description="Column of authors' handles, likewise.")
+    time_column: str | None = Field(None, description="Column of times, likewise.")
+    text_column: str | None = Field(None, description="Column of post text, likewise.")
+    lat_column: str | None = Field(None, description="Column of latitudes in degrees, likewise.")
+    lon_column: str | None = Field(None, description="Column of longitudes in degrees, likewise.")
+    repost_column: str | None = Field(None, description="Column that marks reposts, likewise.")
+    contributor_column: str | None = Field(None, description="Column of a sensor reading's contributor, likewise.")
+    value_column: str | None = Field(None, description="Column of a sensor reading's value, likewise.")
+
+    def column_of(self, field: str) -> str | None:
+        return getattr(self, f"{field}_column", None)

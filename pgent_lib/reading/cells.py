@@ -1,0 +1,90 @@
+"""Any source as batches of cells, whatever its format, which is recognised from its first bytes."""
+
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import BinaryIO
+
+import polars as pl
+
+from pgent_lib.errors import PgentError
+from pgent_lib.reading import tables
+from pgent_lib.reading.columns import Subject
+from pgent_lib.reading.json_fields import read_fields
+from pgent_lib.reading.json_records import json_records, looks_like_json
+from pgent_lib.reading.limits import BATCH_BYTES, BATCH_ROWS, MB
+from pgent_lib.reading.settings import ReadingSettings
+from pgent_lib.reading.sources import ZIP_MAGIC, Source
+
+_OLD_EXCEL_MAGIC = b"\xd0\xcf\x11\xe0"
+_MONGO_VALUE = r'\{"\$(?:number\w+|date|oid)":(?:\{"\$numberLong":)?"?([^"}]*)"?\}(?:\}$)?'
+
+
+def read_cells(source: Source, subject: Subject, settings: ReadingSettings) -> Iterator[pl.DataFrame]:
+    """Columns: `line`, `fault`, and every field of the subject, null where absent. Cells are text, but for Parquet."""
+    last = None
+    for last in _regroup(_frames(source, subject, settings)):
+        yield _complete(last, subject)
+    if source.cut_short and last is not None and ("fault" not in last or last["fault"][-1] is None):
+        lost = {"line": last["line"][-1] + 1, "fault": "the compressed data is cut off here"}
+        yield _complete(pl.DataFrame([lost]), subject)
+
+
+def _frames(source: Source, subject: Subject, settings: ReadingSettings) -> Iterator[pl.DataFrame]:
+    with source.open() as stream:
+        head = stream.read(MB // 16)
+    if not head:
+        raise PgentError("it is empty. Export it again, or leave it out.")
+    with source.open() as stream:
+        if head.startswith((b"PAR1", ZIP_MAGIC, _OLD_EXCEL_MAGIC)):
+            read = tables.read_parquet if head.startswith(b"PAR1") else tables.read_workbook
+            with _seekable(stream) as file:
+                yield from read(file, subject, settings)
+        elif looks_like_json(head):
+            yield from map(_without_mongo_types, read_fields(json_records(stream), subject, settings))
+        elif b"\0\0\0\0" in head[:1024]:
+            raise PgentError(
+                f"it is not a file of {subject.noun}. JSON, CSV, TSV, Parquet and Excel files can be read, "
+                "plain or as gz, bz2, zst, xz or zip. Unpack or convert it."
+            )
+        else:
+            yield from tables.read_delimited(stream, subject, settings)
+
+
+@contextmanager
+def _seekable(stream: BinaryIO) -> Iterator[BinaryIO]:
+    if stream.seekable():
+        yield stream
+        return
+    with tempfile.TemporaryFile() as copy:
+        shutil.copyfileobj(stream, copy, MB)
+        copy.seek(0)
+        yield copy
+
+
+def _without_mongo_types(cells: pl.DataFrame) -> pl.DataFrame:
+    """{"$numberLong": "12"} becomes 12, and likewise for dates."""
+    fields = [
+        name for name in ("post_id", "user_id", "time", "lat", "lon", "lon_lat", "lat_lon", "value") if name in cells
+    ]
+    return cells.with_columns(pl.col(fields).str.replace_all(_MONGO_VALUE, "$1"))
+
+
+def _regroup(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Small frames are joined, since each later step has a fixed cost."""
+    held: list[pl.DataFrame] = []
+    rows = size = 0.0
+    for frame in filter(len, frames):
+        held.append(frame)
+        rows, size = rows + len(frame), size + frame.estimated_size()
+        if rows >= BATCH_ROWS or size >= BATCH_BYTES:
+            yield pl.concat(held, how="diagonal", rechunk=len(held) > 1)
+            held, rows, size = [], 0, 0
+    if held:
+        yield pl.concat(held, how="diagonal", rechunk=len(held) > 1)
+
+
+def _complete(cells: pl.DataFrame, subject: Subject) -> pl.DataFrame:
+    absent = [name for name in ("fault", "kind", "markup", *subject.names) if name not in cells]
+    return cells.with_columns(pl.lit(None).alias(name) for name in absent)

@@ -1,0 +1,143 @@
+"""JSON records as frames of cells, like a table's, by the formats' descriptions. DuckDB does the parsing."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import duckdb
+import polars as pl
+import pyarrow as pa
+
+from pgent_lib.reading.columns import Subject, describe_missing, match_columns, missing_fields
+from pgent_lib.reading.formats import Format
+from pgent_lib.reading.json_records import mend_surrogates
+from pgent_lib.reading.limits import MAX_WRAPPERS
+from pgent_lib.reading.settings import ReadingSettings
+
+Paths = dict[str, list[str]]  # for each field
+
+_THREADS = 2
+
+
+def read_fields(tables: Iterable[pa.Table], subject: Subject, settings: ReadingSettings) -> Iterator[pl.DataFrame]:
+    """A frame for each table of records, in order. A few are parsed at once, while the next is being read."""
+    with duckdb.connect(config={"threads": 1}) as database, ThreadPoolExecutor(_THREADS) as pool:
+        parser = _Parser(database, subject, settings, subject.formats[0])
+        pending: deque[Future[pl.DataFrame]] = deque()
+        for records in tables:
+            pending.append(pool.submit(parser.parse, records))
+            if len(pending) > _THREADS:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
+
+
+@dataclass
+class _Parser:
+    database: duckdb.DuckDBPyConnection
+    subject: Subject
+    settings: ReadingSettings
+    likely: Format  # the commonest of late, whose fields are taken in the same pass as the marks
+
+    def parse(self, records: pa.Table, depth: int = 0, *, mended: bool = False) -> pl.DataFrame:
+        if depth > MAX_WRAPPERS:
+            return _faulty(records, f"the record is wrapped more than {MAX_WRAPPERS} deep")
+        formats, likely = self.subject.formats, self.likely
+        marks = [_paths(format.marks) for format in formats]
+        values = self._extract(records, [*marks, *_field_paths(likely).values()])
+        has_marks = [pl.all_horizontal(pl.col("parsed", *paths).is_not_null()) for paths in marks]
+        numbers = values.select(pl.coalesce(pl.when(has).then(n) for n, has in enumerate(has_marks))).to_series()
+        frames = [_faulty(records.slice(0, 0), "")]
+        for number in numbers.value_counts(sort=True).to_series().reverse():
+            chosen = numbers.eq_missing(number)
+            format = None if number is None else formats[number]
+            if format is likely and format.fields and format.columns_at is None:
+                frames.append(_cells(values.filter(chosen), format, _field_paths(format)))
+            else:
+                frames.append(self._read(records.filter(chosen.to_arrow()), format, depth, mended))
+            self.likely = format if format and format.fields else self.likely
+        return pl.concat(frames, how="diagonal").sort("line", maintain_order=True)
+
+    def _read(self, records: pa.Table, format: Format | None, depth: int, mended: bool) -> pl.DataFrame:
+        if format is None:
+            if mended:
+                return _faulty(records, "the record is broken or cut off")
+            texts = [text and mend_surrogates(text.encode()) for text in records["record"].to_pylist()]
+            return self.parse(records.set_column(1, "record", pa.array(texts, pa.string())), depth, mended=True)
+        if format.holds:
+            return self._unwrap(records, format, depth)
+        paths = _field_paths(format)
+        if format.columns_at is not None:
+            for field, path in self._columns(records, format.columns_at).items():
+                paths.setdefault(field, []).append(path)
+            if missing := missing_fields(paths, self.subject):
+                return _faulty(records, f"the record has {describe_missing(missing, self.subject)}")
+        return _cells(self._extract(records, paths.values()), format, paths)
+
+    def _unwrap(self, records: pa.Table, format: Format, depth: int) -> pl.DataFrame:
+        inner = "unnest(json_extract(record, ?))" if "*" in format.holds else "json_extract(record, ?)"
+        inner_records = self._select(records, f"line, {inner}::VARCHAR AS record", *_paths(format.holds))
+        cells = self.parse(inner_records, depth + 1)
+        if not format.authors or "user_name" not in cells:
+            return cells
+        authors = self._select(
+            records,
+            "line, unnest(json_extract(record, ?))::VARCHAR AS record",
+            *_paths(format.authors),
+        )
+        handles = self._extract(authors, [["$.id", "$.username"]]).unique("$.id", keep="last")
+        handle = pl.col("user_id").replace_strict(handles["$.id"], handles["$.username"], default=None)
+        return cells.with_columns(pl.coalesce("user_name", handle))
+
+    def _columns(self, records: pa.Table, at: str) -> dict[str, str]:
+        """Fields by the names of keys, as in a table. A dotted name may also lead into nested objects."""
+        keys = self._select(records, "DISTINCT unnest(json_keys(record, ?)) AS key", f"$.{at}".rstrip("."))["key"]
+        root = [at] if at else []
+        pointers = {key: _pointer([*root, key]) for key in sorted(keys.to_pylist())}
+        names = [
+            name
+            for field, usual in self.subject.names.items()
+            for name in (self.settings.column_of(field) or "", *usual.split())
+        ]
+        nested = {
+            name: _pointer(root + name.split(".")) for name in names if "." in name and name.split(".")[0] in pointers
+        }
+        if nested:
+            values = self._extract(records, [list(nested.values())])
+            pointers = {name: at for name, at in nested.items() if values[at].count()} | pointers
+        return {field: pointers[name] for field, name in match_columns(pointers, self.subject, self.settings).items()}
+
+    def _extract(self, records: pa.Table, groups: Iterable[list[str]]) -> pl.DataFrame:
+        """`line`, `parsed` (null for a broken record) and a column of text for each path. One parse of each record."""
+        paths = sorted({"$.id", *(path for group in groups for path in group)})
+        found = pl.DataFrame(self._select(records, "line, try(json_extract_string(record, ?)) AS found", paths))
+        values = pl.col("found").list.to_struct(fields=paths).struct.unnest()
+        return found.select("line", values, parsed=pl.col("found").list.len())
+
+    def _select(self, records: pa.Table, columns: str, *params: Any) -> pa.Table:
+        with self.database.cursor() as cursor:
+            cursor.register("records", records)
+            return cursor.sql(f"SELECT {columns} FROM records", params=list(params)).to_arrow_table()
+
+
+def _cells(values: pl.DataFrame, format: Format, paths: Paths) -> pl.DataFrame:
+    fields = {field: pl.coalesce(columns) for field, columns in paths.items()}
+    cells = values.select("line", **fields, kind=pl.lit(format.kind), markup=pl.lit(format.markup))
+    return cells.with_columns(**format.derived).filter(pl.col("kind") != "skip")
+
+
+def _faulty(records: pa.Table, fault: str) -> pl.DataFrame:
+    return pl.DataFrame(records.select(["line"])).with_columns(fault=pl.lit(fault))
+
+
+def _field_paths(format: Format) -> Paths:
+    return {field: _paths(paths) for field, paths in format.fields.items()}
+
+
+def _paths(dotted: str) -> list[str]:
+    return [f"$.{path}".replace(".[", "[") for path in dotted.split()]
+
+
+def _pointer(keys: list[str]) -> str:
+    return "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in keys)

@@ -1,0 +1,144 @@
+"""A JSON stream as tables of `line` and `record`, the text of one record. The records are not looked into here."""
+
+import codecs
+import json
+import re
+import tempfile
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import BinaryIO
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pgent_lib.errors import PgentError
+from pgent_lib.reading.limits import MAX_RECORD_BYTES, MB
+
+_BLOCK_BYTES = 16 * MB
+_SAMPLE_BYTES = MB // 16
+
+# What comes before and after the records of a file that is one long list.
+_OPENING = re.compile(
+    rb"""\s*(?: (?:window\.YTD\.\S+ \s*=\s*)?                              # a bare list, or a personal archive's
+          | \{ (?:[^{}] | \{ (?:[^{}] | \{[^{}]*\})* \})*? "(?:rows|features)" \s*:\s*  # CouchDB, GeoJSON
+        ) \[""",
+    re.VERBOSE,
+)
+_CLOSING = re.compile(rb'(?s)(.*\})\s*,?\s*\]\s*(?:;|\}|,\s*".*\})?\s*\Z')
+_RECORD_LINE = re.compile(rb"\s*,?\s*(\{.*\}|\[\s*\{.*\])\s*,?\s*")
+# Half an emoji, left where a text was cut to length. Strict parsers would refuse the whole record.
+_LONE_SURROGATE = re.compile(rb"\\u[dD](?:[89abAB]\w\w(?!\\u[dD][c-fC-F])|(?<!\\u[dD][89abAB]..\\u[dD])[c-fC-F]\w\w)")
+
+
+def looks_like_json(head: bytes) -> bool:
+    """Also when the first line is damaged, as in a piece split from a larger file."""
+    head = head.removeprefix(codecs.BOM_UTF8)
+    return bool(re.match(rb'\s*(\{\s*["}]|\[\s*[\[\]{]|window\.YTD\.|\x1e)|(.*\n){1,3}\s*\{"', head))
+
+
+def json_records(stream: BinaryIO) -> Iterator[pa.Table]:
+    first = stream.read(_BLOCK_BYTES).removeprefix(codecs.BOM_UTF8)
+    opening = None if _starts_with_whole_line(first) else _OPENING.match(first[:_SAMPLE_BYTES])
+    start = opening.end() if opening else 0
+    blocks = chain([first[start:]], iter(partial(stream.read, _BLOCK_BYTES), b""))
+    if _has_a_record_a_line(first[start:], in_list=bool(opening)):
+        return _lines(blocks, first.count(b"\n", 0, start) + 1, in_list=bool(opening))
+    return _values(blocks, in_list=bool(opening))
+
+
+def mend_surrogates(text: bytes) -> bytes:
+    return _LONE_SURROGATE.sub(rb"\\ufffd", text)
+
+
+def _starts_with_whole_line(block: bytes) -> bool:
+    """Whether a first value is followed by more, so that the file is no single list."""
+    first, _, rest = block.lstrip().partition(b"\n")
+    if not rest.strip():
+        return False
+    try:
+        json.loads(first)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _has_a_record_a_line(block: bytes, *, in_list: bool) -> bool:
+    lines = [line for line in block.split(b"\n", 200)[:200] if line.strip(b" \t\r,[]}")]
+    whole = sum(bool(_RECORD_LINE.fullmatch(line.lstrip(b"\x1e"))) for line in lines)
+    return 2 * whole >= len(lines) and whole > in_list
+
+
+def _lines(blocks: Iterable[bytes], line: int, *, in_list: bool) -> Iterator[pa.Table]:
+    """Numbered by line. A line that is not text is null."""
+    rest = b""
+    for block in blocks:
+        ends = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n")) + 1
+        if len(rest) + (ends[0] if len(ends) else len(block)) > MAX_RECORD_BYTES:
+            raise PgentError(f"line {line} is longer than {MAX_RECORD_BYTES // MB} MB. Write one record a line.")
+        if not len(ends):
+            rest += block
+            continue
+        others = pa.Array.from_buffers(
+            pa.large_binary(), len(ends) - 1, [None, pa.py_buffer(ends), pa.py_buffer(block)]
+        )
+        yield _table([pa.array([rest + block[: ends[0]]], pa.large_binary()), others], line, in_list=in_list)
+        line, rest = line + len(ends), block[ends[-1] :]
+    yield _table([pa.array([rest], pa.large_binary())], line, in_list=in_list)
+
+
+def _table(chunks: list[pa.Array], line: int, *, in_list: bool) -> pa.Table:
+    lines = pa.chunked_array(chunks)
+    try:
+        records = lines.cast(pa.large_string())
+    except pa.ArrowInvalid:
+        records = duckdb.connect().from_arrow(pa.table({"line": lines})).select("try(decode(line))").to_arrow_table()[0]
+    records = pc.ascii_trim(records, " \t\r\n,\x1e")
+    is_record = pc.not_equal(pc.binary_length(records), 0)
+    if in_list:  # the lines after the list start with a bracket or a key
+        is_record = pc.match_substring_regex(records, r'^[^\]}"]')
+    table = pa.table({"line": np.arange(line, line + len(lines)), "record": records})
+    return table if pc.all(is_record, skip_nulls=False).as_py() else table.filter(is_record.fill_null(True))
+
+
+def _values(blocks: Iterable[bytes], *, in_list: bool) -> Iterator[pa.Table]:
+    """Numbered by record. DuckDB streams such JSON only from a file, so it gets a private copy of the bare records."""
+    with tempfile.TemporaryDirectory(prefix="pgent-") as folder, duckdb.connect(config={"threads": 1}) as database:
+        path = Path(folder, "records.json")
+        _copy_records(blocks, path, in_list=in_list)
+        number = 1
+        try:
+            records = database.sql(
+                "SELECT json::VARCHAR AS record FROM read_json_objects(?, format = ?, maximum_object_size = ?)",
+                params=[str(path), "array" if in_list else "unstructured", MAX_RECORD_BYTES],
+            )
+            for batch in records.to_arrow_reader(2048):
+                yield pa.table({"line": np.arange(number, number + len(batch)), "record": batch[0]})
+                number += len(batch)
+        except (duckdb.Error, OSError) as error:
+            # The library's message quotes the data, so only its cause is passed on.
+            place = re.search(r"record/value (\d+)", str(error))
+            cause = (
+                f"a record is over {MAX_RECORD_BYTES // MB} MB"
+                if "maximum_object_size" in str(error)
+                else "its JSON is broken or cut off"
+            )
+            raise PgentError(
+                f"{cause}{f' near record {place[1]}' if place else ''}. Export it again, best with one record a line."
+            ) from None
+
+
+def _copy_records(blocks: Iterable[bytes], path: Path, *, in_list: bool) -> None:
+    with path.open("wb") as copy:
+        tail = b"[" if in_list else b""
+        for block in blocks:
+            tail += block
+            # A cut at a comma splits no escape. The end is kept back, to take off what follows the list.
+            cut = max(tail.rfind(b",", 0, -_SAMPLE_BYTES), len(tail) - _BLOCK_BYTES, 0)
+            copy.write(mend_surrogates(tail[:cut]))
+            tail = tail[cut:]
+        closing = _CLOSING.match(tail) if in_list else None
+        copy.write(mend_surrogates(closing[1] + b"]" if closing else tail))

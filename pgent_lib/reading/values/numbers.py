@@ -1,0 +1,67 @@
+"""Numbers as people and spreadsheets write them."""
+
+import polars as pl
+
+from pgent_lib.errors import PgentError
+from pgent_lib.reading.values.parsed import Parsed, as_text
+
+_MARKS = {"point": ".", "comma": ","}
+_EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,234
+_GROUPED = {"point": r"^[-+]?\d{1,3}(,\d{3})+(\.\d*)?$", "comma": r"^[-+]?\d{1,3}(\.\d{3})+(,\d*)?$"}
+
+
+def parse_degrees(cells: pl.Series, what: str) -> Parsed:
+    """Degrees stay under 1,000, so a comma in them is always a decimal mark."""
+    if cells.dtype.is_numeric():
+        return _checked(cells, cells.cast(pl.Float64), what)
+    text = _plain_signs(as_text(cells)).str.strip_suffix("°")
+    return _checked(text, text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False), what)
+
+
+def parse_values(cells: pl.Series, degrees: pl.Series, decimal_mark: str) -> Parsed:
+    """1,234 is read as the setting says, or else as the file's other values, or else its `degrees`, are written."""
+    if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
+        return _checked(cells, cells.cast(pl.Float64), "value")
+    text = _plain_signs(as_text(cells)).str.replace_all(r"(\d)[ '’](\d{3})", "$1$2")
+    unclear = text.str.contains(_EITHER_WAY)
+    if decimal_mark == "auto" and unclear.any():
+        decimal_mark = _mark_in_use(text.filter(~unclear), degrees.cast(pl.String), text.filter(unclear))
+    cell = pl.lit(text)
+    is_grouped = {
+        mark: cell.str.contains(form) & (~pl.lit(unclear) | (decimal_mark == mark)) for mark, form in _GROUPED.items()
+    }
+    plain = (
+        pl.when(is_grouped["point"])
+        .then(cell.str.replace_all(",", "", literal=True))
+        .when(is_grouped["comma"])
+        .then(cell.str.replace_all(".", "", literal=True))
+        .otherwise(cell)
+    )
+    values = pl.select(plain.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)).to_series()
+    return _checked(text, values, "value")
+
+
+def _mark_in_use(clear: pl.Series, degrees: pl.Series, unclear: pl.Series) -> str:
+    for numbers in (clear, degrees):
+        seen = [name for name, mark in _MARKS.items() if numbers.str.contains(rf"^[^{mark}]*\{mark}\d+$").any()]
+        if len(seen) == 1 and (numbers is clear or unclear.str.contains(_MARKS[seen[0]], literal=True).all()):
+            return seen[0]
+    if not unclear.str.contains(",", literal=True).any() and "comma" not in seen:
+        return "point"
+    raise PgentError(
+        "its values are written like 1,234 or 1.234, and nothing tells whether that mark starts the decimals. "
+        "Use --set reading.decimal_mark=point or comma."
+    )
+
+
+def _plain_signs(text: pl.Series) -> pl.Series:
+    """Full-width digits, typographic minus signs, and negatives written as (12) or 12-."""
+    if not text.str.contains(r"[^\d.,+\-]|[^\x00-\x7f]|-$").any():
+        return text
+    text = text.str.normalize("NFKC").str.replace_all("[−–]", "-")
+    return text.str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", "-$1$2")
+
+
+def _checked(cells: pl.Series, numbers: pl.Series, what: str) -> Parsed:
+    unreadable = (numbers.is_null() & cells.is_not_null()) | numbers.is_infinite()
+    return Parsed(numbers.fill_nan(None), {f"the {what} is not a number": unreadable})
