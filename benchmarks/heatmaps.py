@@ -1,0 +1,99 @@
+"""Accuracy and speed of the heatmap methods on scenes with a known field.
+
+    python benchmarks/heatmaps.py PATH/heatmap_scenes.py [SEED...]
+
+The scenes' module gives `make(seed)`, `scenes(seed)` and `score(cells, seed)`. Noise is drawn afresh on every run.
+"""
+
+import importlib.util
+import sys
+import time
+from collections import defaultdict
+from types import ModuleType
+
+import numpy as np
+import polars as pl
+
+from pgent_lib.heatmap.collector import release_maps
+from pgent_lib.heatmap.contributions import from_readings
+from pgent_lib.heatmap.export import to_frame
+from pgent_lib.heatmap.periods import assign_periods, list_periods
+from pgent_lib.heatmap.recipient import draw_maps
+from pgent_lib.heatmap.series import Series
+from pgent_lib.heatmap.votes import RULES
+from pgent_lib.posts import slot_at, slot_number
+
+EPSILONS = (0.1, 0.3, 1)
+# Each release, and the vote rules that read it. None is the smoothed estimate; "ratio" on a grid is each cell's own mean.
+RELEASES: dict[str, tuple[dict, tuple[str | None, ...]]] = {
+    "two sums": ({}, (None, "ratio")),
+    "tree, depth 4": ({"method": "tree", "tree": {"depth": 4}}, RULES),
+    "tree, depth 5": ({"method": "tree", "tree": {"depth": 5}}, RULES),
+}
+
+
+def load(path: str) -> ModuleType:
+    spec = importlib.util.spec_from_file_location("scenes", path)
+    assert spec and spec.loader
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def uniform_grid(readings: pl.DataFrame, scenes: ModuleType, epsilon: float, factor: float) -> pl.DataFrame:
+    """The peer: half the budget each for a count and a sum, on factor x (people x epsilon)^(1/4) cells a side."""
+    rng, flagged = np.random.default_rng(), []
+    axis = (np.arange(scenes.GRID) + 0.5) / scenes.GRID
+    for (slot,), part in readings.partition_by("slot", as_dict=True).items():
+        side = round(factor * (len(part) * epsilon) ** 0.25)
+        points = (part.select("lon", "lat").to_numpy() - [scenes.WEST, scenes.SOUTH]) / scenes.SIDE
+        people, total = (
+            np.histogramdd(points, side, [(0, 1)] * 2, weights=weights)[0] + rng.laplace(0, 2 / epsilon, (side, side))
+            for weights in (None, part["value"].to_numpy() / 100)
+        )
+        cell = (axis * side).astype(int)
+        x, y = np.nonzero(((people >= 1) & (100 * total >= scenes.THRESHOLD * people))[cell][:, cell])
+        centres = {"lon": scenes.WEST + scenes.SIDE * axis[x], "lat": scenes.SOUTH + scenes.SIDE * axis[y]}
+        flagged.append(pl.DataFrame(centres).with_columns(slot=slot, verdict=pl.lit("above")))
+    return pl.concat(flagged)
+
+
+def main(path: str, seeds: list[int]) -> None:
+    scenes, rows = load(path), defaultdict(list)
+    box = (scenes.WEST, scenes.SOUTH, scenes.WEST + scenes.SIDE, scenes.SOUTH + scenes.SIDE)
+    for seed in seeds:
+        readings = scenes.make(seed)
+        readings = readings.with_columns(slot=slot_at(readings["time"], "UTC")).with_columns(slot_number())
+        stated = Series(bbox=box, range=(0, 100), epsilon=1)
+        periods = list_periods(stated, readings["slot_number"], sys.maxsize)
+        started = time.process_time()
+        contributions = from_readings(assign_periods(readings, periods), stated)
+        choosing = time.process_time() - started
+        for epsilon in EPSILONS:
+            for name, (options, rules) in RELEASES.items():
+                series = Series.model_validate(stated.model_dump() | options | {"epsilon": epsilon})
+                started = time.process_time()
+                release = release_maps(contributions, periods, series, "UTC")
+                releasing = choosing + time.process_time() - started
+                for rule in rules:
+                    started = time.process_time()
+                    drawings = draw_maps(*release, threshold=scenes.THRESHOLD, grid=scenes.GRID, rule=rule)
+                    cells = pl.concat(map(to_frame, drawings))
+                    times = {"release_cpu_s": releasing, "draw_cpu_s": time.process_time() - started}
+                    rows[f"{name}, {rule or 'smoothed'}"].append(
+                        {"epsilon": epsilon} | scenes.score(cells, seed) | times
+                    )
+            for factor in (1.0, 1.3, 1.6):
+                cells = uniform_grid(readings, scenes, epsilon, factor)
+                rows[f"uniform grid, factor {factor}"].append({"epsilon": epsilon} | scenes.score(cells, seed))
+
+    results = pl.concat(
+        [pl.DataFrame(runs).with_columns(method=pl.lit(name)) for name, runs in rows.items()], how="diagonal_relaxed"
+    )
+    with pl.Config(tbl_rows=-1, tbl_cols=-1, tbl_width_chars=200, float_precision=4, tbl_formatting="MARKDOWN"):
+        print(results.drop("epsilon").group_by("method", maintain_order=True).mean())
+        print(results.pivot("epsilon", index="method", values="mean_f1", aggregate_function="mean"))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], [int(seed) for seed in sys.argv[2:]] or [0])

@@ -1,0 +1,106 @@
+"""The default recipient: the field behind a flat grid of two sums, as a Gaussian process.
+
+Each inhabited cell measures the field's mean over its area, with a known noise. A first fit treats the whole map
+alike, and so flattens peaks to calm the background. Later fits let the field vary more where the last one did.
+Cost: a few Cholesky factorisations with a row for each inhabited cell.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, ndimage
+
+from pgent_lib.heatmap.nodes import even_shares
+
+LENGTHS = (0.4, 0.7, 1.1, 1.6, 2.4, 4.0)  # of the kernel, in cells
+PASSES = 3
+DETAIL = 4  # points along each side of a cell
+FLOOR = 0.03  # how far the field strays, as a share of the range, where no fit has seen it move
+SPREAD = 0.1  # of single values within a cell
+
+
+class _Fit(NamedTuple):
+    evidence: float
+    length: float
+    variance: float
+    factor: np.ndarray
+    weights: np.ndarray
+
+
+def inhabited(people: np.ndarray, noise_sd: float) -> np.ndarray:
+    """The cells whose count stands out from the noise, or most of whose neighbours' counts do.
+
+    Laplace tails are long, so a lone cell's bar grows with the number of cells: an empty map passes 99 times in 100.
+    """
+    alone = people > noise_sd * np.log(50 * people.size) / np.sqrt(2)
+    if min(people.shape) < 3:
+        return alone
+    return alone | (ndimage.median_filter(people, 3, mode="mirror") > 2 * noise_sd)
+
+
+def smooth(
+    people: np.ndarray, total: np.ndarray, variance: float, known: np.ndarray, side: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The field's mean and standard deviation on a side x side lattice. `variance` is that of each of the two sums."""
+    count = np.maximum(people[known], 2 * np.sqrt(variance))
+    # Dividing the excess over the overall mean, and not the total, keeps a poor count from biasing a cell.
+    overall = np.clip(total[known].sum() / count.sum(), 0, 1)
+    observed = overall + (total - overall * people)[known] / count
+    bounded = np.clip(observed, 0, 1)
+    noise = variance * (bounded**2 + (1 - bounded) ** 2) / count**2 + SPREAD**2 / count
+    base = np.quantile(observed, 0.5, weights=1 / (noise + SPREAD**2), method="inverted_cdf")
+    residual = observed - base
+
+    rows, columns = known.shape
+    fine = (rows * DETAIL, columns * DETAIL)
+    scale, lengths = np.ones(fine), LENGTHS
+    for done in range(PASSES):
+        cell_scale = scale.reshape(rows, DETAIL, columns, DETAIL).mean(axis=(1, 3))[known]
+        fit = max((_fit(residual, noise, cell_scale, known, length) for length in lengths), key=lambda f: f.evidence)
+        weights = np.zeros(known.shape)
+        weights[known] = fit.weights * cell_scale * fit.variance
+        field = scale * (_reach(rows, fit.length) @ weights @ _reach(columns, fit.length).T)
+        if done < PASSES - 1:
+            scale = np.sqrt(ndimage.gaussian_filter(field**2, 0.2 * fit.length * DETAIL) + FLOOR**2)
+            lengths = (fit.length, 1.3 * fit.length)  # type: ignore[assignment]
+
+    # What the data leave unexplained varies slowly, so one point in each cell stands for the rest.
+    up, across = (_reach(size, fit.length)[DETAIL // 2 :: DETAIL] for size in known.shape)
+    row, column = np.nonzero(known)
+    covariance = fit.variance * cell_scale[:, None] * up[row][:, row].T * across[column][:, column].T
+    explained = (linalg.solve_triangular(fit.factor, covariance, lower=True, check_finite=False) ** 2).sum(axis=0)
+    left = np.full(known.shape, fit.variance)
+    left[known] = np.maximum(fit.variance - explained, 0)
+    sd = np.sqrt(scale**2 * np.kron(left, np.ones((DETAIL, DETAIL))) + 1 / (1 / noise).sum())
+    return np.clip(_resample(base + field, side), 0, 1), _resample(sd, side)
+
+
+def _fit(residual: np.ndarray, noise: np.ndarray, scale: np.ndarray, known: np.ndarray, length: float) -> _Fit:
+    up, across = (even_shares(size, size * DETAIL) @ _reach(size, length) for size in known.shape)
+    row, column = np.nonzero(known)
+    kernel = up[row][:, row] * across[column][:, column] * np.outer(scale, scale)
+    variance = _amplitude(residual, noise, kernel.diagonal())
+    factor = linalg.cholesky(variance * kernel + np.diag(noise), lower=True, check_finite=False)
+    weights = linalg.cho_solve((factor, True), residual, check_finite=False)
+    return _Fit(-weights @ residual / 2 - np.log(factor.diagonal()).sum(), length, variance, factor, weights)
+
+
+def _amplitude(residual: np.ndarray, noise: np.ndarray, prior: np.ndarray) -> float:
+    """The kernel's variance, averaged over what the cells allow, so that few cells leave the field uncertain."""
+    options = np.linspace(0.005, 0.5, 100)[:, None] ** 2 / prior.mean()
+    spread = options * prior + noise
+    fit = -(residual**2 / spread + np.log(spread)).sum(axis=1) / 2
+    return float(np.average(options[:, 0], weights=np.exp(fit - fit.max())))
+
+
+def _reach(cells: int, length: float) -> np.ndarray:
+    """Along one axis, the correlation of each fine point (a row) with each cell's mean (a column)."""
+    points = np.arange(cells * DETAIL) / DETAIL
+    return np.exp(-(((points[:, None] - points) / length) ** 2) / 2).reshape(-1, cells, DETAIL).mean(axis=2)
+
+
+def _resample(image: np.ndarray, side: int) -> np.ndarray:
+    """Interpolate up to a multiple of `side`, then average down to it."""
+    size = [side * -(-have // side) for have in image.shape]
+    image = ndimage.zoom(image, np.divide(size, image.shape), order=1, mode="nearest", grid_mode=True)
+    return image.reshape(side, size[0] // side, side, size[1] // side).mean(axis=(1, 3))
