@@ -11,6 +11,10 @@ class SeedSettings(Section):
     """Density peaks of the archive (the paper's Algorithm 1), found once a week."""
 
     history_days: int = Field(91, ge=0, description="Days of geotags before the week. 0 clusters without seeds.")
+    cover_share: float = Field(
+        0.9, ge=0, le=1, description="Seeds are added after the knee until this share of geotags is within Eps of one."
+    )
+    max_seeds: int = Field(300, ge=1, description="The most seeds in a week.")
 
 
 class ClusterSettings(Section):

@@ -1,0 +1,130 @@
+"""Burst keywords: the terms of a cluster that are rare in its past and in the slot's other clusters (Eq. 11-12)."""
+
+import numpy as np
+import polars as pl
+from numba import njit
+
+from pgent_lib.events.archive import clip, with_metres
+from pgent_lib.events.phrases import find_phrases
+from pgent_lib.events.terms import Mentions, find_mentions, positions
+from pgent_lib.posts import slot_number
+from pgent_lib.settings import Settings
+from pgent_lib.slots import SLOTS_PER_DAY
+from pgent_lib.text.tokens import tokenize
+
+SCHEMA = pl.Schema(
+    {
+        "slot": pl.Datetime("us"),
+        "cluster_id": pl.Int32(),
+        "keyword": pl.String(),
+        "occurrences": pl.Int32(),
+        "temporal_idf": pl.Float64(),
+        "spatial_idf": pl.Float64(),
+    }
+)
+_CELL_M = 400  # of the index of past posts; results do not depend on it
+
+
+def smoothed_idf(total: np.ndarray | int, having: np.ndarray) -> np.ndarray:
+    return np.log((1 + total) / (1 + having))
+
+
+def find_burst_keywords(geotags: pl.DataFrame, clusters: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+    """The terms that pass both IDF cuts. A cluster with none is not an event."""
+    if clusters.is_empty():
+        return pl.DataFrame(schema=SCHEMA)
+    options = settings.keywords
+    clusters = with_metres(clusters.sort("slot", "cluster_id").with_columns(slot_number()), settings)
+    archive = clip(geotags, clusters["slot_number"].to_numpy(), options.history_days, settings)
+    members = (
+        clusters.select(cluster=pl.int_range(pl.len()), post_id="post_ids")
+        .explode("post_id")
+        .join(archive.select("post_id", "text"), on="post_id", maintain_order="left")
+    )
+    phrases = find_phrases(members["text"], options.spacy_model)
+    cluster = members["cluster"].to_numpy()[phrases.row]
+    terms = (
+        pl.DataFrame({"cluster": cluster, "hash": phrases.term, "entry": np.arange(len(cluster))})
+        .group_by("cluster", "hash")
+        .agg(pl.col("entry").min(), occurrences=pl.len())
+        .sort("cluster")
+    )
+    places = clusters.select("slot", "cluster_id", clusters=pl.len().over("slot"))[terms["cluster"]]
+    terms = terms.hstack(places).with_columns(clusters_with=pl.len().over("slot", "hash"))
+    terms = terms.with_columns(past_slots_with=_count_past_slots(terms, clusters, archive, settings))
+    kept = _cut(terms, options.keep_share)
+    return (
+        kept.with_columns(
+            keyword=phrases.spell(kept["entry"].to_numpy()),
+            temporal_idf=smoothed_idf(options.history_days * SLOTS_PER_DAY, kept["past_slots_with"].to_numpy()),
+            spatial_idf=smoothed_idf(kept["clusters"].to_numpy(), kept["clusters_with"].to_numpy()),
+        )
+        .sort("cluster", "entry")
+        .select(SCHEMA.names())
+        .cast(SCHEMA)
+    )
+
+
+def _cut(terms: pl.DataFrame, share: float) -> pl.DataFrame:
+    """Each cut keeps the rarest `share` of the slot's distinct terms, and those that tie with the last one."""
+    counts = pl.col("past_slots_with", "clusters_with")
+    last = (pl.len() * share + 1e-9).floor().cast(pl.Int64).clip(lower_bound=1) - 1
+    limits = terms.group_by("slot", "hash").agg(counts.max()).group_by("slot").agg(counts.sort().get(last))
+    return terms.join(limits, on="slot", suffix="_limit").filter(
+        pl.col("past_slots_with") <= pl.col("past_slots_with_limit"),
+        pl.col("clusters_with") <= pl.col("clusters_with_limit"),
+    )
+
+
+def _count_past_slots(
+    terms: pl.DataFrame, clusters: pl.DataFrame, archive: pl.DataFrame, settings: Settings
+) -> np.ndarray:
+    """In how many past slots each term was mentioned inside its cluster's circle."""
+    # A geotag may be off by d_mer, and a circle round posts at one coordinate has no area.
+    radius = np.maximum(clusters["radius_m"].to_numpy(), max(settings.clusters.merge_m, 1)) + 0.001
+    circles = np.column_stack([clusters.select("x", "y", "slot_number").to_numpy(), radius])
+    past = archive.select("x", "y", "slot_number").to_numpy()
+    cells = _cell_key(*np.floor(past[:, :2].T / _CELL_M).astype(np.int64))
+    keys = cells + past[:, 2].astype(np.int64)
+    order = np.argsort(keys)
+
+    vocabulary = terms["hash"].unique().to_numpy(writable=True)
+    mentions = find_mentions(tokenize(archive["text"]), order, vocabulary)
+    starts = np.searchsorted(terms["cluster"].to_numpy(), np.arange(len(clusters) + 1))
+    wanted = Mentions(starts, positions(terms["hash"].to_numpy(writable=True), vocabulary))
+    window = settings.keywords.history_days * SLOTS_PER_DAY
+    return _scan_circles(np.ascontiguousarray(circles), wanted, keys[order], past.take(order, axis=0), mentions, window)
+
+
+@njit(cache=True, nogil=True)
+def _cell_key(column: np.ndarray | int, row: np.ndarray | int) -> np.ndarray | int:
+    """Leaves the low 30 bits for a slot number."""
+    return (column * 2**16 + row) * 2**30
+
+
+@njit(cache=True, nogil=True)
+def _scan_circles(
+    circles: np.ndarray, wanted: Mentions, keys: np.ndarray, past: np.ndarray, mentions: Mentions, window: int
+) -> np.ndarray:
+    counts = np.zeros(len(wanted.terms), np.int64)
+    line_of = np.zeros(len(wanted.terms), np.int32)  # each term's line in `seen`; line 0 takes the unwanted ones
+    for cluster in range(len(circles)):
+        x, y, number, radius = circles[cluster, 0], circles[cluster, 1], int(circles[cluster, 2]), circles[cluster, 3]
+        first, last = wanted.starts[cluster], wanted.starts[cluster + 1]
+        for entry in range(first, last):
+            line_of[wanted.terms[entry]] = entry - first + 1
+        seen = np.zeros((last - first + 1, window), np.uint8)
+        for column in range(int((x - radius) // _CELL_M), int((x + radius) // _CELL_M) + 1):
+            for row in range(int((y - radius) // _CELL_M), int((y + radius) // _CELL_M) + 1):
+                end = _cell_key(column, row) + number
+                post = np.searchsorted(keys, end - window)
+                while post < len(keys) and keys[post] < end:
+                    if (past[post, 0] - x) ** 2 + (past[post, 1] - y) ** 2 <= radius**2:
+                        age = np.uint64(end - keys[post] - 1)
+                        for mention in range(np.uint64(mentions.starts[post]), np.uint64(mentions.starts[post + 1])):
+                            seen[np.uint32(line_of[np.uint32(mentions.terms[mention])]), age] = 1
+                    post += 1
+        for entry in range(first, last):
+            line_of[wanted.terms[entry]] = 0
+            counts[entry] = seen[entry - first + 1].sum()
+    return counts

@@ -1,0 +1,133 @@
+"""OSP-Cluster: the paper's seeded clustering in space and time (Definitions 7 to 9).
+
+1. Each seed is tried as a centre at every multiple of tau. A centre counts if its neighbourhood has enough authors.
+2. Each point that no such seed holds is tried as a centre too.
+3. Centres whose neighbourhoods share Omega points combine. A point goes to the component of its nearest centre.
+4. Components whose centroids are close merge.
+
+Coordinates are whole metres and seconds, so the arithmetic is exact and row order cannot matter.
+"""
+
+import numpy as np
+import polars as pl
+
+from pgent_lib.events import neighbourhoods as near
+from pgent_lib.events.neighbourhoods import Grid, Reach
+
+NOISE = -1
+
+
+def osp_cluster(
+    points: np.ndarray,
+    seeds: np.ndarray | None = None,
+    slot: np.ndarray | None = None,
+    *,
+    eps: float,
+    tau: int,
+    min_authors: int,
+    omega: int,
+    merge: float,
+) -> np.ndarray:
+    """A cluster number, or NOISE, for each row of integer x, y, time and author (numbered from 0).
+
+    `seeds` are rows of integer x and y. Points of different `slot` (also numbered from 0) never meet.
+    """
+    labels = np.full(len(points), NOISE)
+    if len(points) == 0:
+        return labels
+    seeds = np.empty((0, 2), np.int64) if seeds is None else seeds
+    points, seeds, slot_length = _shift(points, seeds, slot, eps, tau)
+    reach = Reach.over(points, eps, tau)
+    grid, order = near.lay_out(points, reach)
+    centres = _find_centres(grid, seeds, reach, min_authors)
+    if len(centres.points):
+        components = _combine(grid, centres, reach, omega)
+        labels[order] = _merge(grid.points, components, slot_length, merge)
+    return labels
+
+
+def _shift(
+    points: np.ndarray, seeds: np.ndarray, slot: np.ndarray | None, eps: float, tau: int
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """Make coordinates positive, drop the seeds out of reach, and set the slots apart in time, by multiples of tau."""
+    low, high = (np.array([bound(points[:, axis]) for axis in range(3)]) for bound in (np.min, np.max))
+    margin = int(eps) + 1
+    seeds = seeds[((seeds >= low[:2] - margin) & (seeds <= high[:2] + margin)).all(axis=1)]
+    origin = np.array([low[0] - margin, low[1] - margin, (low[2] // tau - 1) * tau, 0], np.int64)
+    points, slot_length = np.subtract(points, origin, order="C"), int((high[2] - origin[2]) // tau + 4) * tau
+    if slot is not None:
+        points[:, 2] += slot * slot_length
+    return points, seeds - origin[:2], slot_length
+
+
+def _find_centres(grid: Grid, seeds: np.ndarray, reach: Reach, min_authors: int) -> Grid:
+    unvisited = np.ones(len(grid.points), bool)
+    if len(seeds) == 0:
+        return _subset(grid, near.crowded(grid, unvisited, grid, reach, min_authors))
+    sweep, _ = near.lay_out(_sweep(grid, seeds, reach, min_authors), reach)
+    seeded = _subset(sweep, near.crowded(sweep, np.ones(len(sweep.points), bool), grid, reach, min_authors))
+    unvisited = near.covering(grid, seeded, reach) < 0
+    others = grid.points[near.crowded(grid, unvisited, grid, reach, min_authors)]
+    return near.lay_out(np.concatenate([seeded.points, others]), reach)[0]
+
+
+def _sweep(grid: Grid, seeds: np.ndarray, reach: Reach, min_authors: int) -> np.ndarray:
+    """The seeds at those multiples of tau at which enough points are in the cells around them."""
+    tick, column = np.divmod(grid.keys[:-1], reach.time_stride)
+    around = (np.arange(-2, 3)[:, None] * reach.x_stride + np.arange(-2, 3)).ravel()
+    homes = seeds[:, 0] // reach.side * reach.x_stride + seeds[:, 1] // reach.side
+    reached = pl.LazyFrame({"seed": np.arange(len(seeds)).repeat(25), "column": (homes[:, None] + around).ravel()})
+    cells = pl.LazyFrame({"tick": tick, "column": column, "points": np.diff(grid.starts)}).join(reached, on="column")
+    seed, tick = (
+        pl.concat(cells.with_columns(pl.col("tick") + step) for step in (-1, 0, 1))
+        .group_by("seed", "tick")
+        .agg(pl.col("points").sum())
+        .filter(pl.col("points") >= min_authors)
+        .select("seed", "tick")
+        .collect()
+        .to_numpy()
+        .T
+    )
+    return np.column_stack([seeds[seed], tick * reach.tau, np.zeros_like(seed)])
+
+
+def _subset(grid: Grid, kept: np.ndarray) -> Grid:
+    rows = np.flatnonzero(kept)
+    starts = np.searchsorted(rows, grid.starts)
+    occupied = np.append(np.diff(starts) > 0, True)
+    return Grid(grid.points.take(rows, axis=0), grid.keys[occupied], starts[occupied])
+
+
+def _combine(grid: Grid, centres: Grid, reach: Reach, omega: int) -> np.ndarray:
+    """Each point's component, or NOISE."""
+    owner = near.covering(grid, centres, reach)
+    parent, contested = near.combine_early(grid, centres, owner, reach, omega)
+    pairs = near.holders(grid, contested, centres, reach)
+    root = near.combine_rest(parent, pairs, np.argsort(pairs[:, 1]), omega)
+
+    point, centre = pairs.T
+    contested[:] = False
+    contested[point[root[centre] != root[owner[point]]]] = True
+    point, centre = pairs[contested[point]].T
+    x, y, time = centres.points[centre, :3].T
+    squared = (grid.points[point, 0] - x) ** 2 + (grid.points[point, 1] - y) ** 2
+    nearest_first = np.lexsort([centre, y, x, time, np.abs(grid.points[point, 2] - time), squared, point])
+    nearest = nearest_first[np.diff(point[nearest_first], prepend=-1) > 0]
+    owner[point[nearest]] = centre[nearest]
+
+    numbered = np.cumsum(root == np.arange(len(root))) - 1
+    return np.append(numbered[root], NOISE)[owner]
+
+
+def _merge(points: np.ndarray, components: np.ndarray, slot_length: int, distance: float) -> np.ndarray:
+    """Renumber the components so that those with close centroids in one slot share a number."""
+    bins = components + 1
+    sizes = np.bincount(bins)
+    held = np.flatnonzero(sizes[1:]) + 1
+    x, y, time = (np.bincount(bins, points[:, axis])[held] / sizes[held] for axis in range(3))
+    slot = time // slot_length
+    order = np.lexsort([y, x, slot])
+    merged = np.full(len(sizes), NOISE)
+    roots = near.link_close(slot[order], x[order], y[order], float(distance))
+    merged[held[order]] = np.unique(roots, return_inverse=True)[1]
+    return merged[bins]

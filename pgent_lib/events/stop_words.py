@@ -1,0 +1,61 @@
+"""spaCy's stop words, each post taking those of its own language: "fire" is Danish for four, and "sea" is Spanish."""
+
+import runpy
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from numba import njit
+
+from pgent_lib.events.terms import hash_terms, positions
+
+# Earlier languages win ties.
+LANGUAGES = (  # noqa: SIM905
+    "en es pt fr de it ca nl id tl tr pl ro cs sk hr hu sv nb da fi ru uk bg sr el ar fa ur he hi bn mr ta te th vi "
+    "zh ja ko"
+).split()
+
+
+def is_stop_word(hashes: np.ndarray, starts: np.ndarray, latin: np.ndarray) -> np.ndarray:
+    """Mark the stop words of each text's language: the one with most distinct stop words in the text.
+
+    English starts one word ahead, so one word in Latin letters never makes a text foreign.
+    """
+    vocabulary, languages = _stop_words()
+    return _mark(positions(hashes, vocabulary), starts, latin, languages, len(LANGUAGES))
+
+
+@cache
+def _stop_words() -> tuple[np.ndarray, np.ndarray]:
+    """The stop words' hashes, and a bit for each language that has the word."""
+    spec = find_spec("spacy")  # finds the package without the two seconds that importing it takes
+    assert spec and spec.origin
+    folder = Path(spec.origin).parent / "lang"
+    lists = [list(runpy.run_path(str(folder / code / "stop_words.py"))["STOP_WORDS"]) for code in LANGUAGES]
+    vocabulary, word = np.unique(
+        hash_terms(pl.Series([word for words in lists for word in words])), return_inverse=True
+    )
+    languages = np.zeros(len(vocabulary), np.int64)
+    np.bitwise_or.at(languages, word, (1 << np.arange(len(lists))).repeat([len(words) for words in lists]))
+    return vocabulary, languages
+
+
+@njit(cache=True, nogil=True)
+def _mark(words: np.ndarray, starts: np.ndarray, latin: np.ndarray, languages: np.ndarray, count: int) -> np.ndarray:
+    marked, seen_in = np.zeros(len(words), np.bool_), np.full(len(languages), -1, np.int64)
+    votes = np.zeros(count, np.int64)
+    for text in range(len(starts) - 1):
+        votes[:] = 0
+        votes[0] = 1
+        for token in range(starts[text], starts[text + 1]):
+            if words[token] >= 0 and seen_in[words[token]] != text:
+                seen_in[words[token]] = text
+                bits, weight = languages[words[token]], 1 if latin[token] else 2
+                for language in range(count):
+                    votes[language] += (bits >> language & 1) * weight
+        chosen = votes.argmax()
+        for token in range(starts[text], starts[text + 1]):
+            marked[token] = words[token] >= 0 and languages[words[token]] >> chosen & 1 == 1
+    return marked

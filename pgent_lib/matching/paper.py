@@ -1,0 +1,199 @@
+"""The paper's matcher (Algorithm 2): a post goes to the event of its slot with the highest S1 x S2."""
+
+import datetime as dt
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+from numba import njit
+
+from pgent_lib.events.archive import with_metres
+from pgent_lib.events.detection import detect_events
+from pgent_lib.events.terms import Mentions, find_mentions, hash_terms
+from pgent_lib.posts import inside, slot_number
+from pgent_lib.settings import Settings
+from pgent_lib.slots import SLOTS_PER_DAY, SLOTS_PER_WEEK, number_of
+from pgent_lib.text.tokens import Tokens, tokenize
+
+MATCHES = pl.Schema(
+    {"post_id": pl.String(), "slot": pl.Datetime("us"), "cluster_id": pl.Int32()}
+    | dict.fromkeys(["lat", "lon", "similarity", "proximity", "s1", "s2", "probability"], pl.Float64())
+    | {"row": pl.UInt32()}
+)
+MAX_CANDIDATES = 16
+_HELD_OUT = 5  # one geotag in this many is matched, as if it had none, to set the thresholds
+
+
+def match_events(
+    posts: pl.DataFrame,
+    geotags: pl.DataFrame,
+    clusters: pl.DataFrame,
+    vectors: pl.DataFrame,
+    settings: Settings,
+    tokens: Tokens | None = None,
+) -> pl.DataFrame:
+    """One row for each post and event of its slot that share a keyword. A post's rows are adjacent.
+
+    `tokens` are those of the posts' text, and `row` is the post's position in `posts`. Authors whose recent geotags
+    all lie outside the city get no rows.
+    """
+    if posts.is_empty() or vectors.is_empty():
+        return pl.DataFrame(schema=MATCHES)
+    # Popularity is exp(H), with the location entropy H scaled to [0, 1] within the slot.
+    entropy = pl.col("entropy_bits")
+    events = clusters.sort("slot", "cluster_id").select(
+        "slot", "cluster_id", "lat", "lon", popularity=(entropy / entropy.max().over("slot")).fill_nan(0).exp()
+    )
+    row, event, similarity = _compare(posts, events, vectors, tokenize(posts["text"]) if tokens is None else tokens)
+    distance = _distance_to_author(posts, row, with_metres(events, settings), event, geotags, settings)
+    in_city = ~np.isnan(distance)
+    row, event, similarity, distance = row[in_city], event[in_city], similarity[in_city], distance[in_city]
+
+    proximity = np.exp(-settings.paper.decay_per_km * np.nan_to_num(distance, posinf=0) / 1000) * np.isfinite(distance)
+    s1 = events["popularity"].to_numpy()[event] + proximity
+    s2 = similarity / np.bincount(row, similarity)[row]
+    probability = s1 * s2 / np.bincount(row, s1 * s2)[row]
+    scores = {"similarity": similarity, "proximity": proximity, "s1": s1, "s2": s2, "probability": probability}
+    matches = events.drop("popularity")[event].with_columns(posts["post_id"].gather(row), row=row, **scores)
+    return matches.select(MATCHES.names()).cast(MATCHES)
+
+
+def best_events(matches: pl.DataFrame, thresholds: Sequence[float]) -> pl.DataFrame:
+    """The geocode of each matched post. `thresholds` has one similarity for each slot of the day, from 02:00."""
+    threshold = pl.lit(pl.Series(thresholds, dtype=pl.Float64)).gather(slot_number() % SLOTS_PER_DAY)
+    candidates = {"candidate_lats": "lat", "candidate_lons": "lon", "candidate_probabilities": "probability"}
+    return (
+        matches.sort("probability", "cluster_id", descending=[True, False])
+        .group_by("post_id")
+        .agg(
+            pl.col("slot", "lat", "lon", "similarity", "proximity", "probability", "row").first(),
+            **{name: pl.col(of).cast(pl.Float32).head(MAX_CANDIDATES) for name, of in candidates.items()},
+        )
+        .sort("slot", "row")
+        .with_columns(confidence=_confidence(), above_threshold=pl.col("similarity") >= threshold)
+        .select("post_id", "slot", "lat", "lon", "confidence", "above_threshold", *candidates)
+    )
+
+
+def _confidence() -> pl.Expr:
+    return pl.col("probability") * pl.col("similarity")
+
+
+def dynamic_thresholds(geotags: pl.DataFrame, week: dt.datetime, settings: Settings) -> list[float]:
+    """The mean best similarity in each slot of the day, over the days before the week.
+
+    The posts matched are geotagged ones, held out while the events are found again, so that none matches itself and
+    no post without a geotag has a say. A slot of the day with no match takes the mean of all.
+    """
+    end, options = number_of(week), settings.paper
+    geotags = geotags.filter(slot_number().is_between(end - settings.matching.history_days * SLOTS_PER_DAY, end - 1))
+    recent = (slot_number() >= end - options.threshold_days * SLOTS_PER_DAY) & inside(settings.city.area)
+    held_out = geotags.filter(recent).sort("created_at", "post_id").gather_every(_HELD_OUT)
+    evidence = geotags.join(held_out, on="post_id", how="anti", maintain_order="left")
+    events = detect_events(evidence, held_out["slot"].unique().sort().to_list(), settings)
+    matches = match_events(held_out, evidence, events.clusters, events.vectors, settings)
+    if matches.is_empty():
+        return [0.0] * SLOTS_PER_DAY
+    best = matches.group_by("row").agg(slot_number().first() % SLOTS_PER_DAY, pl.col("similarity").max()).sort("row")
+    of_day, similarity = best["slot_number"].to_numpy(), best["similarity"].to_numpy()
+    samples = (similarity[of_day == slot] if slot in of_day else similarity for slot in range(SLOTS_PER_DAY))
+    return [float(sample.mean() * (1 + options.threshold_percent / 100)) for sample in samples]
+
+
+def _compare(
+    posts: pl.DataFrame, events: pl.DataFrame, vectors: pl.DataFrame, tokens: Tokens
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The post's row, the event's row and their cosine (Eq. 19), for each pair that shares a keyword."""
+    entries = (
+        vectors.with_columns(hash=hash_terms(vectors["keyword"]))
+        .join(events.select("slot", "cluster_id").with_row_index("event"), on=["slot", "cluster_id"])
+        .sort("slot", "hash", "event")
+    )
+    number, hashes = entries.select(slot_number()).to_series().to_numpy(), entries["hash"].to_numpy()
+    event, weight = entries["event"].to_numpy().astype(np.int64), entries["weight"].to_numpy()
+    unit_weight = weight / np.sqrt(np.bincount(event, weight**2))[event]
+    terms = np.flatnonzero((np.diff(number, prepend=-1) != 0) | (hashes != np.roll(hashes, 1)))
+
+    post_number = posts.select(slot_number()).to_series().to_numpy()
+    rows = np.argsort(post_number, kind="stable")
+    edges = np.union1d(number, [*(np.unique(number) + 1), post_number.min(), post_number.max() + 1])
+    bounds = np.array([np.searchsorted(post_number[rows], edges), np.searchsorted(number[terms], edges)])
+    mentions = find_mentions(tokens, rows, hashes[terms], bounds)
+    idf = entries["idf"].to_numpy()[terms]
+    text, event, cosine = _cosines(mentions, idf, np.append(terms, len(entries)), event, unit_weight, len(events))
+    return rows[text], event, cosine
+
+
+@njit(cache=True, nogil=True)
+def _cosines(
+    mentions: Mentions, idf: np.ndarray, starts: np.ndarray, event: np.ndarray, weight: np.ndarray, events: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Term i has the `weight` in the `event` at each of starts[i]:starts[i + 1]."""
+    most = 0
+    for term in mentions.terms:
+        most += starts[term + 1] - starts[term]
+    texts, matched, cosines = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most, np.float64)
+    repeats, dot, count = np.zeros(len(idf), np.int64), np.zeros(events), 0
+    for text in range(len(mentions.starts) - 1):
+        first, squared = count, 0.0
+        for mention in range(mentions.starts[text], mentions.starts[text + 1]):
+            term = mentions.terms[mention]
+            squared += (2 * repeats[term] + 1) * idf[term] ** 2  # takes (n idf)^2 to ((n + 1) idf)^2
+            repeats[term] += 1
+            for entry in range(starts[term], starts[term + 1]):
+                if dot[event[entry]] == 0:
+                    texts[count], matched[count] = text, event[entry]
+                    count += 1
+                dot[event[entry]] += idf[term] * weight[entry]
+        for mention in range(mentions.starts[text], mentions.starts[text + 1]):
+            repeats[mentions.terms[mention]] = 0
+        for pair in range(first, count):
+            cosines[pair] = min(dot[matched[pair]] / np.sqrt(squared), 1.0)
+            dot[matched[pair]] = 0
+    return texts[:count], matched[:count], cosines[:count]
+
+
+def _distance_to_author(
+    posts: pl.DataFrame,
+    row: np.ndarray,
+    events: pl.DataFrame,
+    event: np.ndarray,
+    geotags: pl.DataFrame,
+    settings: Settings,
+) -> np.ndarray:
+    """Metres from the event to the author's nearest recent geotag (Eq. 14): inf with none, NaN with none in the city."""
+    last = events.select(slot_number()).to_series().to_numpy()
+    known_from = last // SLOTS_PER_WEEK * SLOTS_PER_WEEK - settings.matching.history_days * SLOTS_PER_DAY
+    first = np.maximum(last - settings.paper.author_days * SLOTS_PER_DAY, known_from)
+    visits = (
+        geotags.select("user_id", slot_number(), "lat", "lon", in_city=inside(settings.city.area))
+        .filter(pl.col("slot_number").is_between(first.min(initial=1 << 62), last.max(initial=0)))
+        .sort("user_id", "slot_number")
+    )
+    visits = with_metres(visits, settings).with_columns(pl.when("in_city").then(pl.col("x")).otherwise(np.nan))
+    authors = visits.with_row_index().group_by("user_id").agg(low=pl.col("index").min(), high=pl.col("index").max() + 1)
+    own = posts.select("user_id")[row].join(authors, on="user_id", how="left", maintain_order="left")
+    return _nearest(
+        own.select(pl.col("low", "high").fill_null(0).cast(pl.Int64)).to_numpy(order="c", writable=True),
+        event,
+        np.column_stack([events["x"], events["y"], first, last]),
+        visits.select("x", "y", "slot_number").to_numpy(order="c", writable=True),
+    )
+
+
+@njit(cache=True, nogil=True)
+def _nearest(own: np.ndarray, event: np.ndarray, events: np.ndarray, visits: np.ndarray) -> np.ndarray:
+    result = np.full(len(event), np.inf)
+    for pair in range(len(event)):
+        x, y, first, last = events[event[pair]]
+        best, any_visit = np.inf, False
+        low, high = own[pair]
+        for visit in range(low + np.searchsorted(visits[low:high, 2], first), high):
+            if visits[visit, 2] > last:
+                break
+            squared, any_visit = (visits[visit, 0] - x) ** 2 + (visits[visit, 1] - y) ** 2, True
+            if squared < best:  # never true of the NaN that marks a geotag outside the city
+                best = squared
+        if any_visit:
+            result[pair] = np.sqrt(best) if best < np.inf else np.nan
+    return result
