@@ -22,6 +22,7 @@ SCHEMA = pl.Schema(
         "spatial_idf": pl.Float64(),
     }
 )
+_MIN_RANKED = 4  # a slot with fewer co-occurring terms ranks all of its terms
 _CELL_M = 400  # of the index of past posts; results do not depend on it
 
 
@@ -66,10 +67,21 @@ def find_burst_keywords(geotags: pl.DataFrame, clusters: pl.DataFrame, settings:
 
 
 def _cut(terms: pl.DataFrame, share: float) -> pl.DataFrame:
-    """Each cut keeps the rarest `share` of the slot's distinct terms, and those that tie with the last one."""
-    counts = pl.col("past_slots_with", "clusters_with")
+    """Each cut keeps the rarest `share` of the slot's co-occurring terms, and any term as rare as the last of them.
+
+    Terms said once are left out of the ranking: they are the great majority, so any share would end among them.
+    """
+    if share == 1:
+        return terms
+    counts, repeated = pl.col("past_slots_with", "clusters_with"), pl.col("occurrences") > 1
     last = (pl.len() * share + 1e-9).floor().cast(pl.Int64).clip(lower_bound=1) - 1
-    limits = terms.group_by("slot", "hash").agg(counts.max()).group_by("slot").agg(counts.sort().get(last))
+    limits = (
+        terms.group_by("slot", "hash")
+        .agg(counts.max(), pl.col("occurrences").max())
+        .filter(repeated | (repeated.sum().over("slot") < _MIN_RANKED))
+        .group_by("slot")
+        .agg(counts.sort().get(last))
+    )
     return terms.join(limits, on="slot", suffix="_limit").filter(
         pl.col("past_slots_with") <= pl.col("past_slots_with_limit"),
         pl.col("clusters_with") <= pl.col("clusters_with_limit"),

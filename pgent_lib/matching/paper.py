@@ -161,7 +161,7 @@ def _distance_to_author(
     geotags: pl.DataFrame,
     settings: Settings,
 ) -> np.ndarray:
-    """Metres from the event to the author's nearest recent geotag (Eq. 14): inf with none, NaN with none in the city."""
+    """Metres from each event to the author's nearest recent geotag (Eq. 14): inf if none, NaN if all are far away."""
     last = events.select(slot_number()).to_series().to_numpy()
     known_from = last // SLOTS_PER_WEEK * SLOTS_PER_WEEK - settings.matching.history_days * SLOTS_PER_DAY
     first = np.maximum(last - settings.paper.author_days * SLOTS_PER_DAY, known_from)
