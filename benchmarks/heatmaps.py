@@ -24,7 +24,7 @@ from pgent_lib.heatmap.votes import RULES
 from pgent_lib.posts import slot_at, slot_number
 
 EPSILONS = (0.1, 0.3, 1)
-# Each release, and the vote rules that read it. None is the smoothed estimate; "ratio" on a grid is each cell's own mean.
+# Each release, and the rules that read it. None smooths; "ratio" on a grid takes each cell by itself.
 RELEASES: dict[str, tuple[dict, tuple[str | None, ...]]] = {
     "two sums": ({}, (None, "ratio")),
     "tree, depth 4": ({"method": "tree", "tree": {"depth": 4}}, RULES),

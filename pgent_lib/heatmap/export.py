@@ -21,7 +21,7 @@ def to_frame(drawing: Drawing) -> pl.DataFrame:
         for name in ("estimate", "standard_error", "probability_above", "people")
     }
     key = {name: pl.lit(drawing.map_[name], dtype) for name, dtype in KEY.items()}
-    return pl.select(
+    return pl.DataFrame().with_columns(
         slot=key.pop("slot"),
         lat=((south + north) / 2).round(7),
         lon=((west + east) / 2).round(7),

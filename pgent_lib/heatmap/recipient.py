@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 from scipy.special import ndtr
+from threadpoolctl import ThreadpoolController
 
 from pgent_lib.errors import PgentError
 from pgent_lib.heatmap.nodes import Nodes, even_shares
@@ -39,8 +40,11 @@ def draw_maps(
     if not 1 <= grid <= MAX_GRID or not np.isfinite(threshold):
         raise PgentError(f"The grid must have 1 to {MAX_GRID} cells a side, and the threshold must be a finite number.")
     by_map = cells.partition_by(list(KEY), as_dict=True)
+    pools = ThreadpoolController()
     for map_ in maps.sort(list(KEY)).iter_rows(named=True):
-        yield _draw(to_nodes(by_map[tuple(map_[part] for part in KEY)], map_), map_, threshold, grid, rule)
+        with pools.limit(limits=1):  # NumPy's and SciPy's BLAS threads fight over matrices this small
+            drawing = _draw(to_nodes(by_map[tuple(map_[part] for part in KEY)], map_), map_, threshold, grid, rule)
+        yield drawing
 
 
 def _draw(nodes: Nodes, map_: Map, threshold: float, side: int, rule: str | None) -> Drawing:

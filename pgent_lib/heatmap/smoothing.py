@@ -5,6 +5,7 @@ alike, and so flattens peaks to calm the background. Later fits let the field va
 Cost: a few Cholesky factorisations with a row for each inhabited cell.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +13,12 @@ from scipy import linalg, ndimage
 
 from pgent_lib.heatmap.nodes import even_shares
 
-LENGTHS = (0.4, 0.7, 1.1, 1.6, 2.4, 4.0)  # of the kernel, in cells
+LENGTHS = (0.3, 0.6, 0.9, 1.3, 2.0, 3.3)  # of the kernel, in cells
 PASSES = 3
 DETAIL = 4  # points along each side of a cell
 FLOOR = 0.03  # how far the field strays, as a share of the range, where no fit has seen it move
+UNSEEN = 0.25  # share of a cell's noise added to its variance, since the scale was fitted to the same data
+SLIP = 0.12  # how far, in cells, a slope may lie from where the fit puts it
 SPREAD = 0.1  # of single values within a cell
 
 
@@ -49,30 +52,32 @@ def smooth(
     bounded = np.clip(observed, 0, 1)
     noise = variance * (bounded**2 + (1 - bounded) ** 2) / count**2 + SPREAD**2 / count
     base = np.quantile(observed, 0.5, weights=1 / (noise + SPREAD**2), method="inverted_cdf")
-    residual = observed - base
 
     rows, columns = known.shape
-    fine = (rows * DETAIL, columns * DETAIL)
-    scale, lengths = np.ones(fine), LENGTHS
-    for done in range(PASSES):
-        cell_scale = scale.reshape(rows, DETAIL, columns, DETAIL).mean(axis=(1, 3))[known]
-        fit = max((_fit(residual, noise, cell_scale, known, length) for length in lengths), key=lambda f: f.evidence)
+    scale = np.ones((rows * DETAIL, columns * DETAIL))
+    lengths: Sequence[float] = LENGTHS
+    for _ in range(PASSES):
+        cell_scale = _cell_means(scale)[known]
+        fits = (_fit(observed - base, noise, cell_scale, known, length) for length in lengths)
+        fit = max(fits, key=lambda fit: fit.evidence)
         weights = np.zeros(known.shape)
         weights[known] = fit.weights * cell_scale * fit.variance
-        field = scale * (_reach(rows, fit.length) @ weights @ _reach(columns, fit.length).T)
-        if done < PASSES - 1:
-            scale = np.sqrt(ndimage.gaussian_filter(field**2, 0.2 * fit.length * DETAIL) + FLOOR**2)
-            lengths = (fit.length, 1.3 * fit.length)  # type: ignore[assignment]
+        field = np.clip(base + scale * (_reach(rows, fit.length) @ weights @ _reach(columns, fit.length).T), 0, 1)
+        base = np.average(observed, weights=1 / (noise + fit.variance * cell_scale**2))
+        scale = np.sqrt(ndimage.gaussian_filter((field - base) ** 2, 0.24 * fit.length * DETAIL) + FLOOR**2)
+        lengths = (fit.length, 1.4 * fit.length)
 
-    # What the data leave unexplained varies slowly, so one point in each cell stands for the rest.
+    # The uncertainty varies slowly, so the middle of each cell stands for the rest, and for empty cells next to it.
     up, across = (_reach(size, fit.length)[DETAIL // 2 :: DETAIL] for size in known.shape)
     row, column = np.nonzero(known)
     covariance = fit.variance * cell_scale[:, None] * up[row][:, row].T * across[column][:, column].T
     explained = (linalg.solve_triangular(fit.factor, covariance, lower=True, check_finite=False) ** 2).sum(axis=0)
-    left = np.full(known.shape, fit.variance)
-    left[known] = np.maximum(fit.variance - explained, 0)
-    sd = np.sqrt(scale**2 * np.kron(left, np.ones((DETAIL, DETAIL))) + 1 / (1 / noise).sum())
-    return np.clip(_resample(base + field, side), 0, 1), _resample(sd, side)
+    slope = _cell_means(np.hypot(*np.gradient(field)))[known] * DETAIL
+    sd = np.zeros(known.shape)
+    sd[known] = np.sqrt(cell_scale**2 * np.maximum(fit.variance - explained, 0) + UNSEEN * noise + (SLIP * slope) ** 2)
+    sd = sd[tuple(ndimage.distance_transform_edt(~known, return_distances=False, return_indices=True))]
+    weights = np.where(known, np.maximum(people, 1), 1e-9)
+    return _resample(field, weights, side), _resample(sd, weights, side)
 
 
 def _fit(residual: np.ndarray, noise: np.ndarray, scale: np.ndarray, known: np.ndarray, length: float) -> _Fit:
@@ -94,13 +99,23 @@ def _amplitude(residual: np.ndarray, noise: np.ndarray, prior: np.ndarray) -> fl
 
 
 def _reach(cells: int, length: float) -> np.ndarray:
-    """Along one axis, the correlation of each fine point (a row) with each cell's mean (a column)."""
+    """Along one axis, the Matérn 3/2 correlation of each fine point (a row) with each cell's mean (a column)."""
     points = np.arange(cells * DETAIL) / DETAIL
-    return np.exp(-(((points[:, None] - points) / length) ** 2) / 2).reshape(-1, cells, DETAIL).mean(axis=2)
+    apart = np.abs(points[:, None] - points) / length
+    return ((1 + apart) * np.exp(-apart)).reshape(-1, cells, DETAIL).mean(axis=2)
 
 
-def _resample(image: np.ndarray, side: int) -> np.ndarray:
-    """Interpolate up to a multiple of `side`, then average down to it."""
-    size = [side * -(-have // side) for have in image.shape]
-    image = ndimage.zoom(image, np.divide(size, image.shape), order=1, mode="nearest", grid_mode=True)
-    return image.reshape(side, size[0] // side, side, size[1] // side).mean(axis=(1, 3))
+def _cell_means(image: np.ndarray) -> np.ndarray:
+    return image.reshape(len(image) // DETAIL, DETAIL, -1, DETAIL).mean(axis=(1, 3))
+
+
+def _resample(image: np.ndarray, weights: np.ndarray, side: int) -> np.ndarray:
+    """Interpolate up to a multiple of `side`, then average down to it, over people and not over empty land."""
+    rows, columns = size = [side * -(-have * DETAIL // side) for have in weights.shape]
+    image, weights = (
+        ndimage.zoom(values, np.divide(size, values.shape), order=order, mode="nearest", grid_mode=True).reshape(
+            side, rows // side, side, columns // side
+        )
+        for values, order in ((image, 1), (weights, 0))
+    )
+    return np.average(image, axis=(1, 3), weights=weights)
