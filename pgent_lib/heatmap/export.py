@@ -16,18 +16,19 @@ _TIME = "%Y-%m-%d %H:%M:%S"
 def to_frame(drawing: Drawing) -> pl.DataFrame:
     """A row for each cell, with its centre."""
     west, south, east, north = _edges(drawing).get_columns()
-    numbers = {
-        name: pl.Series(getattr(drawing, name).ravel(), nan_to_null=True).round_sig_figs(6)
+    numbers = (
+        pl.Series(name, getattr(drawing, name).ravel(), nan_to_null=True).round_sig_figs(6)
         for name in ("estimate", "standard_error", "probability_above", "people")
-    }
-    key = {name: pl.lit(drawing.map_[name], dtype) for name, dtype in KEY.items()}
-    return pl.DataFrame().with_columns(
-        slot=key.pop("slot"),
-        lat=((south + north) / 2).round(7),
-        lon=((west + east) / 2).round(7),
-        verdict=pl.Series(VERDICTS).gather(drawing.verdict.ravel()),
-        **numbers,
-        **key,
+    )
+    name, period, slot = (pl.lit(drawing.map_[part], dtype).alias(part) for part, dtype in KEY.items())
+    return pl.select(
+        slot,
+        ((south + north) / 2).round(7).alias("lat"),
+        ((west + east) / 2).round(7).alias("lon"),
+        pl.Series("verdict", VERDICTS).gather(drawing.verdict.ravel()),
+        *numbers,
+        name,
+        period,
     ).with_columns(pl.col("probability_above").round(4))
 
 

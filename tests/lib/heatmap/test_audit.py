@@ -54,7 +54,11 @@ excess = (value_sum + 7.5 * people) / 5.25
 CASES = {
     "highest value": (*added(sensor(), 1e12), in_cell(excess, HOME) > 0.9995, 1000),
     "lowest value": (*added(sensor(cells=1), -np.inf), in_cell(people - excess, HOME) > 0.9995, 1000),
-    "tree": (*added(sensor(method="tree", tree={"alpha": 0.98, "beta": 0.02, "depth": 2}), 1e12), in_cell(excess, HOME) > 1, 1000),
+    "tree": (
+        *added(sensor(method="tree", tree={"alpha": 0.98, "beta": 0.02, "depth": 2}), 1e12),
+        in_cell(excess, HOME) > 1,
+        1000,
+    ),
     "crowd": (
         *moved(Series(kind="crowd", bbox=BOX, epsilon=EPSILON, cells=2)),
         (in_cell(people, HOME) >= 1) & (in_cell(people, AWAY) <= 0),
