@@ -12,6 +12,19 @@ class MatchingSettings(Section):
 
     method: Literal["ranker", "paper"] = Field("ranker", description='"ranker", or "paper" for S1 x S2 alone.')
     history_days: int = Field(182, ge=0, description="Days of geotags before the week that serve as evidence.")
+    max_history_posts: int = Field(
+        400_000, ge=1, description="Of those days, only this many of the latest geotags serve. Bounds time and memory."
+    )
+    away_days: int = Field(
+        3, ge=0, description="An author whose latest geotag is far from the city gets no geocode for this long."
+    )
+    away_km: float = Field(25, ge=0, description="How far beyond the city's box such a geotag must be.")
+    rehearsal_posts: int = Field(
+        3000, ge=0, description="Hidden geotags on which each week's ranker is adapted. 0 keeps the built-in weights."
+    )
+    weights_file: str | None = Field(
+        None, description="Path of weights from benchmarks/fit_ranker.py, to use in place of the built-in ones."
+    )
     min_confidence: float = Field(0.7, ge=0, le=1, description="Lowest confidence in the confident_geocodes view.")
 
 

@@ -1,0 +1,58 @@
+"""Which geotags a week may use, and which authors they show to be away."""
+
+import datetime as dt
+import itertools
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import polars as pl
+
+from pgent_lib.geometry import distance_m
+from pgent_lib.posts import slot_number
+from pgent_lib.settings import Settings
+from pgent_lib.slots import SLOTS_PER_DAY, number_of
+
+
+def windows(
+    geotags: pl.DataFrame, weeks: Sequence[dt.datetime], settings: Settings
+) -> Iterator[tuple[list[dt.datetime], pl.DataFrame]]:
+    """Runs of weeks whose history opens with the same geotag, each with the geotags from that one on.
+
+    The weeks of a run can share one pass over the archive, and still get what each would get alone.
+    """
+    if not geotags.select(pl.struct("created_at", "post_id").is_sorted()).item():
+        geotags = geotags.sort("created_at", "post_id")
+    numbers, options = geotags.select(slot_number()).to_series().to_numpy(), settings.matching
+
+    def first_row(week: dt.datetime) -> int:
+        start = number_of(week)
+        oldest, end = np.searchsorted(numbers, [start - options.history_days * SLOTS_PER_DAY, start])
+        return int(max(oldest, end - options.max_history_posts))
+
+    for first, run in itertools.groupby(weeks, first_row):
+        yield list(run), geotags[first:]
+
+
+def without_absent(posts: pl.DataFrame, geotags: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+    """Leave out the posts whose author's latest geotag, as of the slot's end, is recent and far from the city."""
+    west, south, east, north = settings.city.area
+    lat, lon = pl.col("lat"), pl.col("lon")
+    far = distance_m(lat, lon, lat.clip(south, north), lon.clip(west, east)) > 1000 * settings.matching.away_km
+    travellers = geotags.filter(far).select("user_id")
+    if travellers.is_empty() or not settings.matching.away_days:
+        return posts
+    whereabouts = geotags.join(travellers, on="user_id", how="semi", maintain_order="left")
+    absent = (
+        posts.join(travellers, on="user_id", how="semi")
+        .select("post_id", "user_id", slot_number())
+        .sort("slot_number")
+        .join_asof(
+            whereabouts.select("user_id", slot_number(), far=far),
+            on="slot_number",
+            by="user_id",
+            tolerance=settings.matching.away_days * SLOTS_PER_DAY,
+            check_sortedness=False,
+        )
+        .filter("far")
+    )
+    return posts.join(absent, on="post_id", how="anti", maintain_order="left")

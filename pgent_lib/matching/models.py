@@ -1,0 +1,47 @@
+"""The weekly model: all that the configured matcher learns from the geotags before a week, as JSON."""
+
+import datetime as dt
+import json
+from collections.abc import Sequence
+
+import polars as pl
+
+from pgent_lib.errors import PgentError
+from pgent_lib.matching.history import windows
+from pgent_lib.matching.paper import dynamic_thresholds
+from pgent_lib.matching.ranker.rehearsal import rehearse
+from pgent_lib.settings import Settings
+
+MODELS = pl.Schema({"week": pl.Datetime("us"), "model": pl.String(), "rehearsed_posts": pl.Int32()})
+RIGHT_PLACES = pl.Schema({"lat": pl.Float64(), "lon": pl.Float64(), "guessed": pl.Int32(), "right": pl.Int32()})
+
+
+def fit_models(geotags: pl.DataFrame, weeks: Sequence[dt.datetime], settings: Settings) -> pl.DataFrame:
+    """One row for each week."""
+    method, rows = settings.matching.method, []
+    for run, history in windows(geotags, weeks, settings):
+        if method == "paper":
+            fitted = [({"thresholds": dynamic_thresholds(history, week, settings)}, 0) for week in run]
+        else:
+            fitted = list(rehearse(history, run, settings))
+        for week, (model, posts) in zip(run, fitted, strict=True):
+            rows.append((week, json.dumps({"method": method} | model), posts))
+    return pl.DataFrame(rows, MODELS, orient="row")
+
+
+def model_of(models: pl.DataFrame, week: dt.datetime, settings: Settings) -> dict:
+    texts = models["model"].filter(models["week"] == week)
+    model = json.loads(texts[0]) if len(texts) else {}
+    if model.get("method") != settings.matching.method:
+        raise PgentError(
+            f"The week of {week:%Y-%m-%d} has no model for matching.method = {settings.matching.method}. Fit it first."
+        )
+    return model
+
+
+def right_places(model: str) -> pl.DataFrame:
+    """Where the rehearsal was right, most often first: author-slots `guessed` there, and those guessed `right`.
+
+    The paper's matcher has none. A place may be one person's home.
+    """
+    return pl.DataFrame(json.loads(model).get("right_places", []), RIGHT_PLACES, orient="row")

@@ -1,0 +1,1 @@
+"""The default matcher: terms -> archive -> voters -> candidates -> features -> network, driven by `replay`."""

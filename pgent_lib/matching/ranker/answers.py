@@ -1,0 +1,83 @@
+"""From scored shortlists to geocodes."""
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from pgent_lib.errors import PgentError
+from pgent_lib.events.detection import Events
+from pgent_lib.geometry import HIT_M, Plane
+from pgent_lib.matching.ranker import network
+from pgent_lib.matching.ranker.features import Shortlists
+from pgent_lib.matching.ranker.kernels import kernel
+from pgent_lib.matching.ranker.replay import replay
+from pgent_lib.settings import Settings
+from pgent_lib.slots import SLOTS_PER_WEEK
+
+MAX_ANSWERS = 6
+
+
+class Judge:
+    """The network, with the output layer of each week. `models` is keyed by the number of the week's first slot."""
+
+    def __init__(self, models: dict[int, dict], settings: Settings) -> None:
+        self._weights = network.load_weights(settings.matching.weights_file)
+        if any(model["weights"] != network.fingerprint(self._weights) for model in models.values()):
+            raise PgentError("The weekly models were fitted with other ranker weights. Fit the models again.")
+        self._outputs = {week: np.array(model["output"], np.float32) for week, model in models.items()}
+
+    def answer(self, slot: int, lists: Shortlists) -> np.ndarray:
+        """x, y and probability, by post and rank, of the best candidates that lie apart. NaN fills the rest."""
+        hidden = network.hidden_layers(self._weights, lists.features, lists.context)[1]
+        chances = network.probabilities(self._outputs[slot - slot % SLOTS_PER_WEEK], hidden)
+        answers = np.full((3, len(lists.rows), MAX_ANSWERS), np.nan, np.float32)
+        _pick(lists.places, chances, answers)
+        return answers
+
+
+def rank(posts: pl.DataFrame, geotags: pl.DataFrame, events: Events, judge: Judge, settings: Settings) -> pl.DataFrame:
+    """The geocodes of the posts whose column `wanted` is true."""
+    plane = Plane.around(settings.city.area)
+
+    def answer(slot: int, lists: Shortlists) -> tuple[np.ndarray, ...]:
+        x, y, chances = judge.answer(slot, lists)
+        real = ~np.isnan(chances)
+        lat, lon = plane.to_degrees(x[real], y[real])
+        return lists.rows, real.sum(axis=1), lat.astype(np.float32), lon.astype(np.float32), chances[real]
+
+    pieces = replay(posts, geotags, events, settings, answer)
+    if not pieces:
+        return pl.DataFrame()
+    rows, sizes, *columns = map(np.concatenate, zip(*pieces, strict=True))
+    lats, lons, chances = (_as_lists(column, sizes) for column in columns)
+    return posts.select("post_id", "slot")[rows].with_columns(
+        lat=lats.list.first(),
+        lon=lons.list.first(),
+        confidence=chances.list.first(),
+        above_threshold=None,
+        candidate_lats=lats,
+        candidate_lons=lons,
+        candidate_probabilities=chances,
+    )
+
+
+def _as_lists(values: np.ndarray, sizes: np.ndarray) -> pl.Series:
+    return pl.Series(pa.LargeListArray.from_arrays(np.append(0, np.cumsum(sizes)), values))
+
+
+@kernel
+def _pick(places: np.ndarray, chances: np.ndarray, answers: np.ndarray) -> None:
+    for post in range(chances.shape[1]):
+        for position in range(MAX_ANSWERS):
+            best = 0
+            for candidate in range(len(chances)):
+                if chances[candidate, post] > chances[best, post]:
+                    best = candidate
+            if chances[best, post] < 0:
+                break
+            x, y = places[0, best, post], places[1, best, post]
+            answers[0, post, position], answers[1, post, position] = x, y
+            answers[2, post, position] = chances[best, post]
+            for candidate in range(len(chances)):
+                if (places[0, candidate, post] - x) ** 2 + (places[1, candidate, post] - y) ** 2 < HIT_M**2:
+                    chances[candidate, post] = -1
