@@ -2,8 +2,9 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from typing import BinaryIO
 
 import polars as pl
@@ -18,20 +19,20 @@ from pgent_lib.reading.settings import ReadingSettings
 from pgent_lib.reading.sources import ZIP_MAGIC, Source
 
 _OLD_EXCEL_MAGIC = b"\xd0\xcf\x11\xe0"
-_MONGO_VALUE = r'\{"\$(?:number\w+|date|oid)":(?:\{"\$numberLong":)?"?([^"}]*)"?\}(?:\}$)?'
 
 
 def read_cells(source: Source, subject: Subject, settings: ReadingSettings) -> Iterator[pl.DataFrame]:
     """Columns: `line`, `fault`, and every field of the subject, null where absent. Cells are text, but for Parquet."""
     last = None
-    for last in _regroup(_frames(source, subject, settings)):
-        yield _complete(last, subject)
+    with closing(_frames(source, subject, settings)) as frames, closing(_ahead(_regroup(frames))) as batches:
+        for last in batches:
+            yield _complete(last, subject)
     if source.cut_short and last is not None and ("fault" not in last or last["fault"][-1] is None):
         lost = {"line": last["line"][-1] + 1, "fault": "the compressed data is cut off here"}
         yield _complete(pl.DataFrame([lost]), subject)
 
 
-def _frames(source: Source, subject: Subject, settings: ReadingSettings) -> Iterator[pl.DataFrame]:
+def _frames(source: Source, subject: Subject, settings: ReadingSettings) -> Generator[pl.DataFrame, None, None]:
     with source.open() as stream:
         head = stream.read(MB // 16)
     if not head:
@@ -42,7 +43,7 @@ def _frames(source: Source, subject: Subject, settings: ReadingSettings) -> Iter
             with _seekable(stream) as file:
                 yield from read(file, subject, settings)
         elif looks_like_json(head):
-            yield from map(_without_mongo_types, read_fields(json_records(stream), subject, settings))
+            yield from read_fields(json_records(stream), subject, settings)
         elif b"\0\0\0\0" in head[:1024]:
             raise PgentError(
                 f"it is not a file of {subject.noun}. JSON, CSV, TSV, Parquet and Excel files can be read, "
@@ -63,12 +64,13 @@ def _seekable(stream: BinaryIO) -> Iterator[BinaryIO]:
         yield copy
 
 
-def _without_mongo_types(cells: pl.DataFrame) -> pl.DataFrame:
-    """{"$numberLong": "12"} becomes 12, and likewise for dates."""
-    fields = [
-        name for name in ("post_id", "user_id", "time", "lat", "lon", "lon_lat", "lat_lon", "value") if name in cells
-    ]
-    return cells.with_columns(pl.col(fields).str.replace_all(_MONGO_VALUE, "$1"))
+def _ahead(frames: Iterator[pl.DataFrame]) -> Generator[pl.DataFrame, None, None]:
+    """The next frame is read while the caller works on this one."""
+    with ThreadPoolExecutor(1) as pool:
+        following = pool.submit(next, frames, None)
+        while (frame := following.result()) is not None:
+            following = pool.submit(next, frames, None)
+            yield frame
 
 
 def _regroup(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:

@@ -12,7 +12,7 @@ from pgent_lib.reading.settings import ReadingSettings
 
 # Best name first. Case, spaces, punctuation and a unit in brackets do not count.
 _TIME = {
-    "time": "created_at tweet_created_at created datetime timestamp timestamp_ms posted_at time_utc time date",
+    "time": "created_at tweet_created_at created datetime timestamp timestamp_ms posted_at time date",
     "date": "date",
 }
 _PLACE = {

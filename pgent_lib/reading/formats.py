@@ -116,6 +116,7 @@ POST_FORMATS = (
     Format("data.delete", holds="data"),
     Format("data.scrub_geo", holds="data"),
     Format("statuses[0].id", holds="statuses[*]"),  # v1.1 search
+    Format("results[0].id_str", holds="results[*]"),  # v1.1 premium search
     Format("tweet.id_str", holds="tweet"),  # personal archive
     Format("rows[0].id", holds="rows[*]"),  # CouchDB view
     Format("doc._id", holds="doc"),  # its rows

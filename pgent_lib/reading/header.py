@@ -4,13 +4,13 @@ import csv
 import io
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 from pgent_lib.errors import PgentError
 from pgent_lib.reading.columns import Subject, match_columns, missing_fields, require_fields
+from pgent_lib.reading.delimited import numbered_rows
 from pgent_lib.reading.settings import ReadingSettings
 
 TITLE_ROWS = 50  # how far down the header may be
@@ -18,7 +18,7 @@ TITLE_ROWS = 50  # how far down the header may be
 _SEPARATORS = ",;\t|"
 _QUOTINGS: tuple[dict[str, Any], ...] = (
     {},  # the standard: quotes are doubled
-    {"escapechar": "\\", "doublequote": False},  # Spark, MySQL
+    {"escapechar": "\\"},  # Spark, MySQL
     {"quoting": csv.QUOTE_NONE},  # fields joined by hand
 )
 
@@ -55,26 +55,18 @@ def find_header(rows: list[list[str]], subject: Subject, settings: ReadingSettin
 
 def find_dialect(head: str, subject: Subject, settings: ReadingSettings) -> tuple[dict[str, Any], Header]:
     """Options for `csv.reader`: the separator that gives the best header, and the quoting that breaks fewest rows."""
-    dialects = [{"delimiter": separator, "skipinitialspace": True} for separator in _SEPARATORS]
+    dialects = [{"delimiter": separator, "skipinitialspace": True, "strict": True} for separator in _SEPARATORS]
     headers = [find_header(list(islice(_rows(head, dialect), TITLE_ROWS)), subject, settings) for dialect in dialects]
     dialect, header = max(zip(dialects, headers, strict=True), key=lambda pair: len(pair[1].positions))
-    quotings = [{**dialect, **quoting, "strict": True} for quoting in _QUOTINGS]
-    return max(quotings, key=lambda quoting: _fit(head, quoting, header)), header
+    quotings = [dialect | quoting for quoting in _QUOTINGS]
+    return max(quotings, key=lambda quoting: _whole_rows(head, quoting, header)), header
 
 
-def _fit(head: str, dialect: dict[str, Any], header: Header) -> tuple[bool, int]:
-    rows = list(_rows(head, dialect))
-    # Without quoting, a cell that is wrapped in quotes was evidently written with them.
-    wrapped = "quoting" in dialect and any(row[:1] and row[0].startswith('"') for row in rows[header.row :])
-    whole = sum(len(row) == len(header.cells) for row in rows)
-    return not wrapped, whole
+def _whole_rows(head: str, dialect: dict[str, Any], header: Header) -> int:
+    """Rows as wide as the header. One that still has a cell wrapped in quotes was written with quoting after all."""
+    rows = (row for row in _rows(head, dialect) if len(row) == len(header.cells))
+    return sum("quoting" not in dialect or not any(cell[:1] == cell[-1:] == '"' for cell in row) for row in rows)
 
 
 def _rows(head: str, dialect: dict[str, Any]) -> Iterator[list[str]]:
-    """An unreadable row comes as an empty one."""
-    reader = csv.reader(io.StringIO(head, newline=""), **dialect)
-    while True:
-        with suppress(csv.Error):
-            yield from reader
-            return
-        yield []
+    return (cells or [] for _, cells in numbered_rows(io.StringIO(head, newline=""), dialect))

@@ -12,19 +12,21 @@ import pyarrow as pa
 
 from pgent_lib.reading.columns import Subject, describe_missing, match_columns, missing_fields
 from pgent_lib.reading.formats import Format
-from pgent_lib.reading.json_records import mend_surrogates
-from pgent_lib.reading.limits import MAX_WRAPPERS
+from pgent_lib.reading.json_records import MENDS
+from pgent_lib.reading.limits import MAX_RECORD_BYTES, MAX_WRAPPERS, MB
 from pgent_lib.reading.settings import ReadingSettings
 
 Paths = dict[str, list[str]]  # for each field
 
 _THREADS = 2
+_MONGO_FIELDS = {"post_id", "user_id", "time", "lat", "lon", "lon_lat", "lat_lon", "value"}
+_MONGO_VALUE = r'\{"\$(?:number\w+|date|oid)":(?:\{"\$numberLong":)?"?([^"}]*)"?\}(?:\}$)?'  # {"$numberLong":"12"}
 
 
 def read_fields(tables: Iterable[pa.Table], subject: Subject, settings: ReadingSettings) -> Iterator[pl.DataFrame]:
     """A frame for each table of records, in order. A few are parsed at once, while the next is being read."""
     with duckdb.connect(config={"threads": 1}) as database, ThreadPoolExecutor(_THREADS) as pool:
-        parser = _Parser(database, subject, settings, subject.formats[0])
+        parser = _Parser(database, subject, settings, commonest={})
         pending: deque[Future[pl.DataFrame]] = deque()
         for records in tables:
             pending.append(pool.submit(parser.parse, records))
@@ -38,39 +40,52 @@ class _Parser:
     database: duckdb.DuckDBPyConnection
     subject: Subject
     settings: ReadingSettings
-    likely: Format  # the commonest of late, whose fields are taken in the same pass as the marks
+    commonest: dict[int, Format | None]  # in the last table, at each depth of wrapping
 
-    def parse(self, records: pa.Table, depth: int = 0, *, mended: bool = False) -> pl.DataFrame:
+    def parse(self, records: pa.Table, depth: int = 0) -> pl.DataFrame:
         if depth > MAX_WRAPPERS:
             return _faulty(records, f"the record is wrapped more than {MAX_WRAPPERS} deep")
-        formats, likely = self.subject.formats, self.likely
-        marks = [_paths(format.marks) for format in formats]
-        values = self._extract(records, [*marks, *_field_paths(likely).values()])
-        has_marks = [pl.all_horizontal(pl.col("parsed", *paths).is_not_null()) for paths in marks]
-        numbers = values.select(pl.coalesce(pl.when(has).then(n) for n, has in enumerate(has_marks))).to_series()
-        frames = [_faulty(records.slice(0, 0), "")]
-        for number in numbers.value_counts(sort=True).to_series().reverse():
-            chosen = numbers.eq_missing(number)
-            format = None if number is None else formats[number]
-            if format is likely and format.fields and format.columns_at is None:
-                frames.append(_cells(values.filter(chosen), format, _field_paths(format)))
-            else:
-                frames.append(self._read(records.filter(chosen.to_arrow()), format, depth, mended))
-            self.likely = format if format and format.fields else self.likely
-        return pl.concat(frames, how="diagonal").sort("line", maintain_order=True)
+        frames, count, likely = [], len(records), self.commonest.get(depth)
+        if likely and likely.fields and likely.columns_at is None:
+            # Most files have one format, whose marks and fields are then taken in a single parse.
+            formats, paths = self.subject.formats[: self.subject.formats.index(likely) + 1], _field_paths(likely)
+            values = self._extract(records, [*_marks(formats), *paths.values()])
+            is_likely = _format_numbers(values, formats).eq_missing(len(formats) - 1)
+            frames.append(_cells(values.filter(is_likely), likely, paths))
+            if is_likely.all():
+                return frames[0]
+            records = records.filter((~is_likely).to_arrow())
+        for format, alike in self._by_format(records):
+            frames.append(self._read(alike, format, depth))
+            if 2 * len(alike) > count:
+                self.commonest[depth] = format
+        return pl.concat([_faulty(records[:0], ""), *frames], how="diagonal").sort("line", maintain_order=True)
 
-    def _read(self, records: pa.Table, format: Format | None, depth: int, mended: bool) -> pl.DataFrame:
+    def _by_format(self, records: pa.Table, tries: int = 0) -> Iterator[tuple[Format | None, pa.Table]]:
+        """Broken records have no format."""
+        formats = self.subject.formats
+        numbers = _format_numbers(self._extract(records, _marks(formats)), formats)
+        for number in numbers.unique().sort():
+            alike = records.filter(numbers.eq_missing(number).to_arrow())
+            if number is None and tries < len(MENDS):
+                texts = [text and MENDS[tries](text.encode()) for text in alike["record"].to_pylist()]
+                yield from self._by_format(alike.set_column(1, "record", pa.array(texts, pa.string())), tries + 1)
+            else:
+                yield None if number is None else formats[number], alike
+
+    def _read(self, records: pa.Table, format: Format | None, depth: int) -> pl.DataFrame:
         if format is None:
-            if mended:
-                return _faulty(records, "the record is broken or cut off")
-            texts = [text and mend_surrogates(text.encode()) for text in records["record"].to_pylist()]
-            return self.parse(records.set_column(1, "record", pa.array(texts, pa.string())), depth, mended=True)
+            not_text = pl.lit(f"the record is not UTF-8 text, or is over {MAX_RECORD_BYTES // MB} MB")
+            fault = (
+                pl.when(pl.col("record").is_null()).then(not_text).otherwise(pl.lit("the record is broken or cut off"))
+            )
+            return pl.DataFrame(records).select("line", fault=fault)
         if format.holds:
             return self._unwrap(records, format, depth)
         paths = _field_paths(format)
         if format.columns_at is not None:
             for field, path in self._columns(records, format.columns_at).items():
-                paths.setdefault(field, []).append(path)
+                paths.setdefault(field, []).insert(0, path)
             if missing := missing_fields(paths, self.subject):
                 return _faulty(records, f"the record has {describe_missing(missing, self.subject)}")
         return _cells(self._extract(records, paths.values()), format, paths)
@@ -121,8 +136,18 @@ class _Parser:
             return cursor.sql(f"SELECT {columns} FROM records", params=list(params)).to_arrow_table()
 
 
+def _marks(formats: Iterable[Format]) -> list[list[str]]:
+    return [_paths(format.marks) for format in formats]
+
+
+def _format_numbers(values: pl.DataFrame, formats: Iterable[Format]) -> pl.Series:
+    has_marks = (pl.all_horizontal(pl.col("parsed", *marks).is_not_null()) for marks in _marks(formats))
+    return values.select(pl.coalesce(pl.when(has).then(number) for number, has in enumerate(has_marks))).to_series()
+
+
 def _cells(values: pl.DataFrame, format: Format, paths: Paths) -> pl.DataFrame:
     fields = {field: pl.coalesce(columns) for field, columns in paths.items()}
+    fields |= {field: fields[field].str.replace_all(_MONGO_VALUE, "$1") for field in sorted(_MONGO_FIELDS & set(paths))}
     cells = values.select("line", **fields, kind=pl.lit(format.kind), markup=pl.lit(format.markup))
     return cells.with_columns(**format.derived).filter(pl.col("kind") != "skip")
 

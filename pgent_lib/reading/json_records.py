@@ -29,7 +29,7 @@ _OPENING = re.compile(
     re.VERBOSE,
 )
 _CLOSING = re.compile(rb'(?s)(.*\})\s*,?\s*\]\s*(?:;|\}|,\s*".*\})?\s*\Z')
-_RECORD_LINE = re.compile(rb"\s*,?\s*(\{.*\}|\[\s*\{.*\])\s*,?\s*")
+_RECORD_LINE = re.compile(rb"\s*,?\s*\[?\s*\{[^\r]*[\]}]\s*,?\s*")
 # Half an emoji, left where a text was cut to length. Strict parsers would refuse the whole record.
 _LONE_SURROGATE = re.compile(rb"\\u[dD](?:[89abAB]\w\w(?!\\u[dD][c-fC-F])|(?<!\\u[dD][89abAB]..\\u[dD])[c-fC-F]\w\w)")
 
@@ -50,8 +50,17 @@ def json_records(stream: BinaryIO) -> Iterator[pa.Table]:
     return _values(blocks, in_list=bool(opening))
 
 
-def mend_surrogates(text: bytes) -> bytes:
+def _mend_surrogates(text: bytes) -> bytes:
     return _LONE_SURROGATE.sub(rb"\\ufffd", text)
+
+
+def _mend_closing(text: bytes) -> bytes:
+    """A list's last record may share its line with the closing brackets."""
+    closing = _CLOSING.match(text)
+    return closing[1] if closing else text
+
+
+MENDS = (_mend_surrogates, _mend_closing)  # to try in turn on a record that does not parse
 
 
 def _starts_with_whole_line(block: bytes) -> bool:
@@ -69,25 +78,29 @@ def _starts_with_whole_line(block: bytes) -> bool:
 def _has_a_record_a_line(block: bytes, *, in_list: bool) -> bool:
     lines = [line for line in block.split(b"\n", 200)[:200] if line.strip(b" \t\r,[]}")]
     whole = sum(bool(_RECORD_LINE.fullmatch(line.lstrip(b"\x1e"))) for line in lines)
-    return 2 * whole >= len(lines) and whole > in_list
+    return 2 * whole >= len(lines) > 1 and whole > in_list
 
 
 def _lines(blocks: Iterable[bytes], line: int, *, in_list: bool) -> Iterator[pa.Table]:
-    """Numbered by line. A line that is not text is null."""
-    rest = b""
+    """Numbered by line. A line that is too long or is not text is null."""
+    rest: bytes | None = b""
     for block in blocks:
-        ends = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n")) + 1
-        if len(rest) + (ends[0] if len(ends) else len(block)) > MAX_RECORD_BYTES:
-            raise PgentError(f"line {line} is longer than {MAX_RECORD_BYTES // MB} MB. Write one record a line.")
-        if not len(ends):
-            rest += block
-            continue
-        others = pa.Array.from_buffers(
-            pa.large_binary(), len(ends) - 1, [None, pa.py_buffer(ends), pa.py_buffer(block)]
-        )
-        yield _table([pa.array([rest + block[: ends[0]]], pa.large_binary()), others], line, in_list=in_list)
-        line, rest = line + len(ends), block[ends[-1] :]
+        ends = _line_ends(block)
+        start = block[: ends[0]] if len(ends) else block
+        rest = None if rest is None or len(rest) + len(start) > MAX_RECORD_BYTES else rest + start
+        if len(ends):
+            buffers = [None, pa.py_buffer(ends), pa.py_buffer(block)]
+            others = pa.Array.from_buffers(pa.large_binary(), len(ends) - 1, buffers)
+            yield _table([pa.array([rest], pa.large_binary()), others], line, in_list=in_list)
+            line, rest = line + len(ends), block[ends[-1] :]
     yield _table([pa.array([rest], pa.large_binary())], line, in_list=in_list)
+
+
+def _line_ends(block: bytes) -> np.ndarray:
+    """In pieces, which is quicker than allocating a mask of the whole block."""
+    data, step = np.frombuffer(block, np.uint8), 2 * MB
+    starts = range(0, len(data) + 1, step)
+    return np.concatenate([np.flatnonzero(data[at : at + step] == ord("\n")) + at + 1 for at in starts])
 
 
 def _table(chunks: list[pa.Array], line: int, *, in_list: bool) -> pa.Table:
@@ -137,8 +150,8 @@ def _copy_records(blocks: Iterable[bytes], path: Path, *, in_list: bool) -> None
         for block in blocks:
             tail += block
             # A cut at a comma splits no escape. The end is kept back, to take off what follows the list.
-            cut = max(tail.rfind(b",", 0, -_SAMPLE_BYTES), len(tail) - _BLOCK_BYTES, 0)
-            copy.write(mend_surrogates(tail[:cut]))
+            cut = max(tail.rfind(b",", 0, -_SAMPLE_BYTES), len(tail) - MAX_RECORD_BYTES, 0)
+            copy.write(_mend_surrogates(tail[:cut]))
             tail = tail[cut:]
         closing = _CLOSING.match(tail) if in_list else None
-        copy.write(mend_surrogates(closing[1] + b"]" if closing else tail))
+        copy.write(_mend_surrogates(closing[1] + b"]" if closing else tail))

@@ -10,4 +10,4 @@ MAX_WORKBOOK_BYTES = 1024 * MB  # uncompressed; a workbook is the one format tha
 FREE_EXPANSION_BYTES = 32 * MB  # below this size, no compression ratio is suspect
 
 BATCH_ROWS = 250_000
-BATCH_BYTES = 64 * MB
+BATCH_BYTES = 16 * MB

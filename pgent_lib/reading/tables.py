@@ -1,15 +1,13 @@
 """CSV, TSV, workbooks and Parquet as frames of cells: `line`, a column for each field found, and maybe `fault`."""
 
 import codecs
-import csv
-import datetime as dt
 import io
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from itertools import chain, islice
 from operator import itemgetter
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import polars as pl
 import pyarrow as pa
@@ -18,32 +16,26 @@ import python_calamine as calamine
 
 from pgent_lib.errors import PgentError
 from pgent_lib.reading.columns import Subject, match_columns, require_fields
+from pgent_lib.reading.delimited import Row, numbered_rows
 from pgent_lib.reading.header import TITLE_ROWS, Header, find_dialect, find_header
 from pgent_lib.reading.limits import BATCH_ROWS, MAX_RECORD_BYTES, MAX_WORKBOOK_BYTES, MB
 from pgent_lib.reading.settings import ReadingSettings
-
-Row = tuple[int, list[str] | None]  # its line, and its cells unless its quoting is broken
 
 _ROWS_AT_ONCE = 10_000
 
 
 def read_delimited(stream: BinaryIO, subject: Subject, settings: ReadingSettings) -> Iterator[pl.DataFrame]:
-    """The standard library's reader is used because it knows true line numbers and notices a stray quote.
-
-    Faster readers let such a quote swallow the rows that follow it without a word.
-    """
-    csv.field_size_limit(MAX_RECORD_BYTES)
     encoding = "utf-8-sig" if codecs.lookup(settings.encoding).name == "utf-8" else settings.encoding
     with io.TextIOWrapper(stream, encoding, newline="") as text:
         try:
-            head = text.read(MB // 4) + text.readline(MB)
+            head = text.read(MB // 8) + text.readline(MB)
             dialect, header = find_dialect(head, subject, settings)
             header.check(subject)
             lines = chain(io.StringIO(head, newline=""), iter(partial(text.readline, MAX_RECORD_BYTES), ""))
-            yield from _frames(islice(_numbered(csv.reader(lines, **dialect)), header.row + 1, None), header)
+            yield from _frames(islice(numbered_rows(lines, dialect), header.row + 1, None), header)
         except UnicodeError:
             raise PgentError(
-                f"it is not {settings.encoding} text. If it is a table, save it as CSV UTF-8, or name its encoding: "
+                f"it is not {settings.encoding} text. Save it as UTF-8 or, if it is a table, name its encoding: "
                 "--set reading.encoding=cp1252 (Excel's plain CSV) or utf-16 (Excel's Unicode Text)."
             ) from None
 
@@ -95,26 +87,11 @@ def _flat(table: pa.Table) -> pa.Table:
 
 
 def _cell_text(cell: object) -> str:
-    if isinstance(cell, float):
-        return f"{cell:.15g}"  # all that a spreadsheet keeps, so a rounded id shows as one
-    # A time of exactly midnight comes as a date.
-    return f"{cell} 00:00:00" if type(cell) is dt.date else str(cell)
+    """A spreadsheet keeps 15 digits, so a rounded id shows as one."""
+    return f"{cell:.15g}" if isinstance(cell, float) else str(cell)
 
 
-def _numbered(reader: Any) -> Iterator[Row]:
-    line = 1
-    while True:
-        try:
-            for cells in reader:
-                yield line, cells
-                line = reader.line_num + 1
-            return
-        except csv.Error:
-            yield from ((lost, None) for lost in range(line, reader.line_num + 1))
-            line = reader.line_num + 1
-
-
-def _frames(rows: Iterable[Row], header: Header) -> Iterator[pl.DataFrame]:
+def _frames(rows: Iterator[Row], header: Header) -> Iterator[pl.DataFrame]:
     cells = pl.col("cells")
     fields = {
         field: cells.list.get(position, null_on_oob=True).str.strip_chars().replace("", None)

@@ -7,7 +7,7 @@ from pgent_lib.reading.values.parsed import Parsed, as_text
 
 _MARKS = {"point": ".", "comma": ","}
 _EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,234
-_GROUPED = {"point": r"^[-+]?\d{1,3}(,\d{3})+(\.\d*)?$", "comma": r"^[-+]?\d{1,3}(\.\d{3})+(,\d*)?$"}
+_GROUPED = {"point": r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$", "comma": r"^[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?$"}
 
 
 def parse_degrees(cells: pl.Series, what: str) -> Parsed:

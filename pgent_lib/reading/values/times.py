@@ -18,10 +18,11 @@ _USUAL = ("%Y-%m-%dT%H:%M:%S%.f%#z", "%a %b %d %H:%M:%S %z %Y", "%Y-%m-%d %H:%M:
 _PARTS = (
     r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?<date>.+?)"
     r"(?:(?:T|,? | at )(?<clock>\d\d?:\d\d)(?<seconds>:\d\d(?:[.,]\d+)?)? ?(?<half>[ap]m)?"
-    r" ?(?<utc>Z|UTC|GMT)? ?(?<offset>[-+]\d\d(?::?\d\d)?)?(?: (?<year>\d{4}))?)?$"
+    r" ?(?<utc>Z|UTC|GMT)? ?(?<offset>[-+]\d\d(?::?\d\d)?)?(?: (?<year>\d{4})| \(.*\))?)?$"
 )
 _COMPACT = r"^((?:19|20)\d\d)([01]\d)([0-3]\d)(?:T?([0-2]\d)([0-5]\d)([0-5]\d))"
 _NUMERIC_DATE = r"^(\d\d?)([-/.])(\d\d?)[-/.](\d{4}|\d\d)\b"
+_BARE_DATE = r"^(\w+[-/. ]\w+[-/., ]+\d+|\d{5}|\d{8})$"
 _NAMED_MONTHS = ("%d %B %Y", "%B %d %Y")
 _SPREADSHEET_DAYS, _SPREADSHEET_1970 = (25_569, 100_000), 25_569
 _EPOCH_UNITS = {1e11: 1e6, 1e14: 1e3, 1e17: 1.0, 9e18: 1e-3}  # below each size: microseconds in one unit
@@ -41,8 +42,10 @@ class Times:
         times = self._convert(written)
         latest = dt.datetime.now(dt.UTC) + dt.timedelta(days=1)
         faults = {"the time is missing": written.is_null()}
-        if times.has_nulls() and written.dtype == pl.String and self.needs_clock:
-            faults["the date has no time of day"] = times.is_null() & written.str.contains(r"^\d+[-/. ]\w+[-/., ]+\d+$")
+        if self.needs_clock and written.dtype == pl.String:
+            # Among proper times, a bare date is how a spreadsheet writes midnight.
+            is_bare = written.str.contains(_BARE_DATE)
+            faults["the date has no time of day"] = is_bare & (2 * int(is_bare.sum()) > written.count())
         faults["the time is unreadable or skipped by daylight saving; write it like 2024-01-31T18:30:00Z"] = (
             times.is_null()
         )
@@ -97,8 +100,7 @@ class Times:
     def _from_parts(self, text: pl.Series) -> pl.Series:
         text = text.str.normalize("NFKC").str.replace_all(r"\s+", " ").str.replace(_COMPACT, "$1-$2-$3 $4:$5:$6")
         parts = text.str.extract_groups(_PARTS).struct.unnest()
-        clock = pl.col("clock") if self.needs_clock else pl.col("clock").fill_null("00:00")
-        clock += pl.col("seconds").fill_null(":00").str.replace(",", ".")
+        clock = pl.col("clock").fill_null("00:00") + pl.col("seconds").fill_null(":00").str.replace(",", ".")
         time = (
             pl.when(pl.col("half").is_null())
             .then(clock.str.to_time("%H:%M:%S%.f", strict=False))
