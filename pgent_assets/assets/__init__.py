@@ -1,0 +1,1 @@
+"""One thin Dagster asset for each table: read, call the library, write."""

@@ -1,0 +1,22 @@
+"""A small bar chart for an asset's page. It shows counts only."""
+
+import base64
+from collections.abc import Sequence
+
+import dagster as dg
+
+WIDTH, HEIGHT, MARGIN = 560, 90, 18
+
+
+def bars(counts: Sequence[int], title: str, first: str, last: str) -> dg.MarkdownMetadataValue:
+    step, top = WIDTH / len(counts), max(*counts, 1)
+    outline = "".join(f"V{MARGIN + HEIGHT * (1 - count / top):.1f}h{step:.3f}" for count in counts)
+    svg = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{HEIGHT + 2 * MARGIN}" '
+        'font-family="sans-serif" font-size="11" fill="#7a8296">'
+        f'<text y="11">{title}, up to {max(counts):,}</text>'
+        f'<path fill="#4f43dd" d="M0 {MARGIN + HEIGHT}{outline}V{MARGIN + HEIGHT}z"/>'
+        f'<text y="{HEIGHT + 2 * MARGIN - 4}">{first}</text>'
+        f'<text x="{WIDTH}" y="{HEIGHT + 2 * MARGIN - 4}" text-anchor="end">{last}</text></svg>'
+    )
+    return dg.MetadataValue.md(f"![{title}](data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()})")

@@ -1,0 +1,44 @@
+"""The input."""
+
+import dagster as dg
+from pydantic import Field
+
+from pgent_assets.assets.common import check_rows, check_spec, described, guarded
+from pgent_assets.catalog.posts import POSTS, REJECTED_ROWS
+from pgent_assets.freshness import fingerprint_of
+from pgent_assets.orchestration.resources import StoreParam
+from pgent_assets.storage.ingest import ingest
+from pgent_assets.storage.public import publish
+from pgent_assets.timeline import Timeline
+from pgent_lib.reading.files import find_files
+
+
+class PostsConfig(dg.Config):
+    files: list[str] = Field([], description="Files, folders or globs to read, besides the home's inbox.")
+    settle_city: bool = Field(True, description="Save the area and time zone of the geotags, if none are set.")
+
+
+@dg.multi_asset(
+    specs=[dg.AssetSpec(**described(table, "input")) for table in (POSTS, REJECTED_ROWS)],
+    check_specs=[check_spec(POSTS)],
+)
+@guarded
+def posts(config: PostsConfig, store: StoreParam) -> tuple[dg.MaterializeResult, dg.MaterializeResult]:
+    try:
+        ingest(store, find_files(config.files) if config.files else [], settle_city=config.settle_city)
+    finally:
+        if store.home.file("public").exists():
+            publish(store)  # withdrawals take effect at once
+    timeline = Timeline(store)
+    return (
+        dg.MaterializeResult(
+            asset_key=POSTS.name,
+            metadata={"dagster/row_count": timeline.count("posts"), "geotagged": timeline.count("geotags")},
+            data_version=dg.DataVersion(fingerprint_of(timeline.digest("posts"))),
+            check_results=[check_rows(store, POSTS)],
+        ),
+        dg.MaterializeResult(
+            asset_key=REJECTED_ROWS.name,
+            metadata={"dagster/row_count": store.value("SELECT count(*) FROM rejected_rows")},
+        ),
+    )

@@ -1,0 +1,26 @@
+"""From private estimates to the public file."""
+
+from pydantic import Field
+
+from pgent_assets import stages
+from pgent_assets.assets.by_slot import SlotConfig, written
+from pgent_assets.batches import batches
+from pgent_assets.freshness import Freshness
+from pgent_assets.storage import ledger
+from pgent_assets.storage.public import publish
+from pgent_assets.storage.store import Store
+from pgent_lib.errors import PgentError
+
+
+class ReleaseConfig(SlotConfig):
+    release_again: bool = Field(False, description="Draw anew for released slots, and charge their authors again.")
+
+
+@written(stages.SANITIZED_GEOCODES, ReleaseConfig)
+def sanitized_geocodes(store: Store, freshness: Freshness, slots: list[int], config: ReleaseConfig) -> None:
+    if not store.settings.privacy.release:
+        raise PgentError("Nothing is released while privacy.release is false. Set it to true, or leave this asset out.")
+    for batch in batches(store, freshness.timeline, stages.SANITIZED_GEOCODES, slots):
+        ledger.release(batch, freshness, again=config.release_again)
+        store.on_progress(batch.stage.name, slots.index(batch.numbers[-1]) + 1, len(slots) + 1)
+    publish(store)

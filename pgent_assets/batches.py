@@ -1,0 +1,90 @@
+"""A stage's slots, cut into batches that fit in memory, and the rows that each batch reads."""
+
+import datetime as dt
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from pgent_assets import stages
+from pgent_assets.catalog.posts import IS_GEOTAG, IS_TO_PLACE
+from pgent_assets.stages import Stage, Window, week_start
+from pgent_assets.storage.store import Store
+from pgent_assets.timeline import Kind, Timeline
+from pgent_lib import posts
+from pgent_lib.events.detection import Events
+from pgent_lib.settings import Settings
+from pgent_lib.slots import ORIGIN, SLOT, SLOTS_PER_WEEK, week_of
+
+POST_COLUMNS = ", ".join(posts.SCHEMA)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Consecutive slots of one stage."""
+
+    store: Store
+    timeline: Timeline
+    stage: Stage
+    numbers: list[int]
+
+    @property
+    def settings(self) -> Settings:
+        return self.store.settings
+
+    @property
+    def slots(self) -> list[dt.datetime]:
+        return [self.timeline.name(number) for number in self.numbers]
+
+    @property
+    def weeks(self) -> list[dt.datetime]:
+        return sorted({week_of(slot) for slot in self.slots})
+
+    @property
+    def bounds(self) -> dict[str, dt.datetime]:
+        """The parameters of `slot BETWEEN $first AND $last`."""
+        return {"first": self.timeline.name(self.numbers[0]), "last": self.timeline.name(self.numbers[-1])}
+
+    def geotags(self) -> pl.DataFrame:
+        return posts.geotagged(self._posts(IS_GEOTAG, self.stage.geotags))
+
+    def matcher_inputs(self) -> tuple[pl.DataFrame, pl.DataFrame, Events, pl.DataFrame]:
+        """The posts to place, the geotags, the events and the models."""
+        events = Events(*map(self.read, (stages.SEEDS, stages.CLUSTERS, stages.EVENT_VECTORS)))
+        return self._posts(IS_TO_PLACE, self.stage.posts), self.geotags(), events, self.read(stages.MATCHER_MODELS)
+
+    def read(self, stage: Stage) -> pl.DataFrame:
+        """A stage's rows for these slots; for a weekly stage, once for each week."""
+        rows = f"FROM {stage.table} WHERE slot BETWEEN $first AND $last"
+        if stage.weekly:
+            rows = f"SELECT * EXCLUDE (slot) {rows} AND slot IN (SELECT min(slot) {rows} GROUP BY week)"
+        order = ["week" if stage.weekly and column == "slot" else column for column in stage.table.key]
+        return self.store.frame(rows, **self.bounds).sort(order)
+
+    def _posts(self, condition: str, window: Window | None) -> pl.DataFrame:
+        assert window, "a stage reads only the posts that its fingerprint covers"
+        first, last = (window(number, self.settings) for number in (self.numbers[0], self.numbers[-1]))
+        return self.store.frame(
+            f"SELECT {POST_COLUMNS} FROM posts WHERE {condition} AND slot >= $start AND slot < $stop",
+            start=ORIGIN + max(first.start, 0) * SLOT,
+            stop=ORIGIN + last.stop * SLOT,
+        )
+
+
+def batches(store: Store, timeline: Timeline, stage: Stage, numbers: list[int]) -> Iterator[Batch]:
+    """Whole weeks go together where they fit, since each week builds its own indexes."""
+    compute = store.settings.compute
+    kind: Kind = "posts" if stage.posts else "geotags"
+    # A cluster has many workers to keep busy.
+    most_slots = SLOTS_PER_WEEK if compute.dask_scheduler else len(numbers)
+    batch: list[int] = []
+    for number in numbers:
+        starts_week = number == week_start(number)
+        ahead = range(batch[0] if batch else number, number + (SLOTS_PER_WEEK if starts_week else 1))
+        full = timeline.count(kind, ahead) > compute.batch_posts or len(ahead) > most_slots + SLOTS_PER_WEEK - 1
+        if batch and (number != batch[-1] + 1 or (full and (starts_week or not stage.weekly))):
+            yield Batch(store, timeline, stage, batch)
+            batch = []
+        batch.append(number)
+    if batch:
+        yield Batch(store, timeline, stage, batch)

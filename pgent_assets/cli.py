@@ -1,0 +1,32 @@
+"""The `pgent` command."""
+
+import os
+import sys
+
+import click
+
+from pgent_assets.commands import privacy, run, ui
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+@click.version_option(package_name="pgent")
+def pgent() -> None:
+    """Estimate where in a city posts were written, and publish the result without exposing their authors."""
+
+
+for command in (
+    *(run.demo, run.ingest, run.run, run.status, ui.ui),
+    *(privacy.forget, privacy.release_again, privacy.export),
+):
+    pgent.add_command(command)
+
+
+def main() -> None:
+    try:
+        pgent()
+    except Exception as error:
+        if os.environ.get("PGENT_DEBUG"):
+            raise
+        from pgent_assets.failures import safe_message
+
+        sys.exit(f"Error: {safe_message(error)}")

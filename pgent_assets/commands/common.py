@@ -1,0 +1,69 @@
+"""Options and terminal output that the commands share."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import click
+
+from pgent_assets.home import Home
+
+if TYPE_CHECKING:
+    from pgent_assets.storage.store import Store
+
+home_option = click.option(
+    "--home",
+    metavar="DIR",
+    callback=lambda context, option, path: Home.locate(path),
+    help="The folder with the settings and DuckDB files.  [default: $PGENT_HOME, else ./pgent_home]",
+)
+timezone_option = click.option("--timezone", metavar="TZ", help="The city's time zone, such as Africa/Nairobi. Saved.")
+set_option = click.option(
+    "--set", "assignments", metavar="KEY=VALUE", multiple=True, help="Change a setting in pgent.toml. Saved."
+)
+DAY = click.DateTime(["%Y-%m-%d"])
+
+
+def say(*paragraphs: Iterable[str]) -> None:
+    for lines in paragraphs:
+        for line in lines:
+            click.echo(line)
+
+
+def warn(message: str) -> None:
+    click.echo(message, err=True)
+
+
+@contextmanager
+def working_in(home: Home, assignments: Iterable[str] = (), **city: str | None) -> Iterator["Store"]:
+    """The open store, with the given settings saved and progress bars on a terminal."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TimeElapsedColumn
+
+    from pgent_assets import settings_file
+    from pgent_assets.storage.store import open_store
+
+    changes = {f"city.{key}": value for key, value in city.items() if value is not None}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise click.BadParameter(f"{assignment!r} is not KEY=VALUE.", param_hint="--set")
+        changes[key.strip()] = value.strip()
+    settings_file.changed(settings_file.load(home), changes)  # a mistake is refused before any waiting
+
+    console = Console(stderr=True)
+    columns = "{task.description:<20}", BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    bars: dict[str, TaskID] = {}
+    with (
+        open_store(home, wait=warn) as store,
+        Progress(*columns, console=console, disable=not console.is_terminal, refresh_per_second=4) as progress,
+    ):
+
+        def show(task: str, done: int, total: int) -> None:
+            if task not in bars:
+                bars[task] = progress.add_task(task)
+            progress.update(bars[task], completed=done, total=total)
+
+        store.on_progress = show
+        store.change_settings(settings_file.changed(store.settings, changes))
+        yield store

@@ -1,0 +1,81 @@
+"""Fingerprints: one for each stage and slot, from the code version, the settings and the inputs."""
+
+import hashlib
+from collections.abc import Iterable
+
+from pgent_assets import settings_file
+from pgent_assets.stages import STAGES, Stage, week_start
+from pgent_assets.storage.store import Store
+from pgent_assets.timeline import Timeline
+from pgent_lib.errors import PgentError
+from pgent_lib.slots import number_of
+
+
+def fingerprint_of(*parts: object) -> str:
+    return hashlib.blake2b(repr(parts).encode(), digest_size=8).hexdigest()
+
+
+class Freshness:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.timeline = Timeline(store)
+        self._known: dict[tuple[Stage, int], str] = {}
+        values = {key: value for key, value, _ in settings_file.fields(store.settings)}
+        self._setups = {stage: _setup(stage, values) for stage in STAGES}
+
+    def fingerprint(self, stage: Stage, slot: int) -> str:
+        slot = week_start(slot) if stage.weekly else slot
+        if (stage, slot) not in self._known:
+            settings = self._store.settings
+            self._known[stage, slot] = fingerprint_of(
+                self._setups[stage],
+                slot,
+                stage.geotags and self.timeline.digest("geotags", stage.geotags(slot, settings)),
+                stage.posts and self.timeline.digest("posts", stage.posts(slot, settings)),
+                [self.fingerprint(upstream, slot) for upstream in stage.upstream],
+            )
+        return self._known[stage, slot]
+
+    def recorded(self, stage: Stage) -> dict[int, str]:
+        sql = f"SELECT slot, fingerprint FROM {stage.recorded_in}.progress WHERE asset = $asset"
+        return {number_of(slot): fingerprint for slot, fingerprint in self._store.rows(sql, asset=stage.name)}
+
+    def outdated(self, stage: Stage, slots: Iterable[int]) -> list[int]:
+        """Those that are missing or stale."""
+        recorded = self.recorded(stage)
+        return [slot for slot in slots if recorded.get(slot) != self.fingerprint(stage, slot)]
+
+    def require(self, stage: Stage, slots: list[int], *, by: str) -> None:
+        if outdated := self.outdated(stage, slots):
+            raise PgentError(
+                f"{by} needs {stage.name}, which is missing or stale for {self.timeline.describe(outdated)}. "
+                "Materialize those slots first, or use `pgent run`."
+            )
+
+    def record(self, stage: Stage, slots: list[int]) -> None:
+        """Call it in the transaction that writes the slots."""
+        self.forget(stage, slots)
+        self._store.execute(
+            f"INSERT INTO {stage.recorded_in}.progress SELECT $asset, unnest($slots), unnest($fingerprints)",
+            asset=stage.name,
+            slots=[self.timeline.name(slot) for slot in slots],
+            fingerprints=[self.fingerprint(stage, slot) for slot in slots],
+        )
+
+    def forget(self, stage: Stage, slots: list[int]) -> None:
+        self._store.execute(
+            f"DELETE FROM {stage.recorded_in}.progress WHERE asset = $asset AND slot IN (SELECT unnest($slots))",
+            asset=stage.name,
+            slots=[self.timeline.name(slot) for slot in slots],
+        )
+
+
+def _setup(stage: Stage, values: dict[str, object]) -> str:
+    keys = ("city.timezone", "city.bbox", *stage.settings)
+    # A default is an int where the same value from a file is a float.
+    used = {
+        key: float(value) if isinstance(value, int) else value
+        for key, value in values.items()
+        if key in keys or key.partition(".")[0] in keys
+    }
+    return fingerprint_of(stage.name, stage.code_version, used)

@@ -1,0 +1,35 @@
+"""The home's slots as Dagster partitions."""
+
+import datetime as dt
+
+import dagster as dg
+
+from pgent_assets.home import Home
+from pgent_lib import slots
+
+KEY_FORMAT = "%Y-%m-%d-%H:%M"
+LIVE_SLOTS = slots.SLOTS_PER_WEEK  # an archive that ends this close to now is still growing
+
+
+def slot_partitions(home: Home) -> dg.TimeWindowPartitionsDefinition:
+    """From the archive's first slot to its last. A home without data shows the last day."""
+    span = home.read_span()
+    zone = span.get("zone", "UTC")
+    now = slots.number_at(dt.datetime.now(dt.UTC), zone)
+    start, stop = span.get("start", now - slots.SLOTS_PER_DAY), span.get("stop", now)
+    return dg.TimeWindowPartitionsDefinition(
+        cron_schedule=slots.CRON,
+        timezone=zone,
+        fmt=KEY_FORMAT,
+        start=key_of(start, zone),
+        end=None if stop > now - LIVE_SLOTS else key_of(stop, zone),
+    )
+
+
+def key_of(number: int, zone: str) -> str:
+    return slots.name_of(number, zone).strftime(KEY_FORMAT)
+
+
+def numbers_in(keys: dg.PartitionKeyRange) -> list[int]:
+    first, last = (slots.number_of(dt.datetime.strptime(key, KEY_FORMAT)) for key in (keys.start, keys.end))
+    return list(range(first, last + 1))

@@ -1,0 +1,55 @@
+"""A whole run: ingest, materialize what is missing or stale, publish. Dagster is imported only if there is work."""
+
+import datetime as dt
+from pathlib import Path
+
+from pgent_assets import stages
+from pgent_assets.freshness import Freshness
+from pgent_assets.storage import intake
+from pgent_assets.storage.public import publish
+from pgent_assets.storage.store import Store
+from pgent_assets.summary import require_geotags
+from pgent_assets.timeline import consecutive
+from pgent_lib.errors import PgentError
+
+
+def ingest(store: Store, files: list[Path], *, settle_city: bool = True) -> None:
+    city = store.settings.city
+    unsettled = settle_city and not (city.bbox and city.timezone)
+    if intake.unread(store, files) or unsettled or not intake.posts_are_current(store):
+        from pgent_assets.orchestration.launch import materialize
+
+        config = {"files": [str(file.resolve()) for file in files], "settle_city": settle_city}
+        materialize(store, {"posts": config})
+
+
+def run(
+    store: Store,
+    files: list[Path],
+    first_day: dt.date | None = None,
+    last_day: dt.date | None = None,
+    *,
+    release_again: bool = False,
+) -> int:
+    """Returns how many slots had work."""
+    ingest(store, files)
+    require_geotags(store)
+    freshness = Freshness(store)
+    timeline = freshness.timeline
+    slots = timeline.closed_slots(first_day, last_day)
+    if not slots and (archive := timeline.closed_slots()):
+        raise PgentError(f"No slot starts on those dates. The archive covers {timeline.describe(archive)}.")
+
+    work = {stage: set(freshness.outdated(stage, slots)) for stage in stages.wanted(store.settings)}
+    config = {stage.name: {"only_outdated": True} for stage in work}
+    if release_again:
+        work[stages.SANITIZED_GEOCODES] = set(slots)
+        config[stages.SANITIZED_GEOCODES.name] = {"release_again": True}
+    todo = sorted(set().union(*work.values()))
+    for stretch in consecutive(todo):
+        from pgent_assets.orchestration.launch import materialize
+
+        names = [stage.name for stage, own in work.items() if own.intersection(stretch)]
+        materialize(store, {name: config[name] for name in names}, stretch)
+    publish(store)
+    return len(todo)

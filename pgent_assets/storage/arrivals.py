@@ -1,0 +1,95 @@
+"""Posts on their way in: staged file by file, then merged into `posts` so that each stands once."""
+
+from pathlib import Path
+
+from pgent_assets.catalog.posts import in_box
+from pgent_assets.storage.store import Store
+from pgent_lib.errors import PgentError
+from pgent_lib.reading.posts import read_posts
+
+ID_IN_USE = "its id belongs to another post, with another author or time"
+_STAGING = ("arrivals", "arrived_rejects", "arrived_notices")
+
+
+def begin(store: Store) -> None:
+    store.execute(
+        """CREATE OR REPLACE TEMP TABLE arrivals AS
+            SELECT 0 AS source, * EXCLUDE (slot, geo_scrubbed) FROM posts LIMIT 0;
+        CREATE OR REPLACE TEMP TABLE arrived_rejects AS SELECT 0 AS source, * FROM rejected_rows LIMIT 0;
+        CREATE OR REPLACE TEMP TABLE arrived_notices AS SELECT 0 AS source, * FROM ledger.tombstones LIMIT 0"""
+    )
+
+
+def end(store: Store) -> None:
+    store.execute("; ".join(f"DROP TABLE {table}" for table in _STAGING))
+
+
+def stage(store: Store, file: Path, source: int) -> None:
+    """All of a file or, if it is refused, none of it."""
+    with store.transaction():
+        for batch in read_posts(file, store.settings.reading):
+            for table, rows in zip(_STAGING, (batch.posts, batch.rejected, batch.notices), strict=True):
+                if len(rows):
+                    store.execute(f"INSERT INTO {table} BY NAME SELECT {source} AS source, * FROM batch", batch=rows)
+
+
+def drop_swapped(store: Store, box: tuple[float, float, float, float]) -> list[int]:
+    """Take out the files whose geotags would mostly lie in the city if latitude and longitude changed places."""
+    rows = store.rows(
+        f"""SELECT source FROM arrivals WHERE lat IS NOT NULL GROUP BY source
+        HAVING 2 * count_if({in_box("lon", "lat")} AND NOT {in_box()}) > count(*)""",
+        box=list(box),
+    )
+    for (source,) in rows:
+        store.execute("; ".join(f"DELETE FROM {table} WHERE source = {source}" for table in _STAGING))
+    return [source for (source,) in rows]
+
+
+def merge_copies(store: Store, files: list[Path]) -> None:
+    """Leave one arrival for each post, and take its stored copy out of `posts`.
+
+    The fullest text wins, and otherwise the latest copy, so that a corrected export corrects. Copies agree on the time,
+    or on the author and on the time up to a misread zone or date. Anything else is another post with the same id.
+    """
+    store.execute(
+        """CREATE OR REPLACE TEMP TABLE copies AS
+        WITH repeated AS (
+            SELECT post_id FROM (
+                SELECT post_id FROM arrivals UNION ALL SELECT post_id FROM posts SEMI JOIN arrivals USING (post_id)
+            ) GROUP BY post_id HAVING count(*) > 1
+        )
+        SELECT *, abs(epoch(created_at) - epoch(first(created_at) OVER post)) AS seconds_apart,
+            seconds_apart < 60 OR (user_id = first(user_id) OVER post AND round(seconds_apart) % 900 = 0) AS same
+        FROM (
+            SELECT -1 AS turn, * EXCLUDE (slot, geo_scrubbed) FROM posts SEMI JOIN repeated USING (post_id)
+            UNION ALL BY NAME SELECT arrivals.rowid AS turn, * FROM arrivals SEMI JOIN repeated USING (post_id)
+        ) WINDOW post AS (PARTITION BY post_id ORDER BY turn)"""
+    )
+    if store.value("SELECT count(*) FROM copies"):
+        _reject_other_posts(store, files)
+        store.execute(
+            """DELETE FROM posts WHERE post_id IN (SELECT post_id FROM copies);
+            DELETE FROM arrivals WHERE post_id IN (SELECT post_id FROM copies);
+            INSERT INTO arrivals BY NAME
+            SELECT post_id, arg_max(user_id, turn) AS user_id, arg_max(user_name, turn) AS user_name,
+                arg_max(created_at, turn) AS created_at, arg_max(text, (length(text), text)) AS text,
+                arg_max(lat, turn) AS lat, arg_max(lon, turn) AS lon, bool_or(is_repost) AS is_repost
+            FROM copies WHERE same GROUP BY post_id"""
+        )
+    store.execute("DROP TABLE copies")
+
+
+def _reject_other_posts(store: Store, files: list[Path]) -> None:
+    for source, clashes in store.rows("SELECT source, count(*) FROM copies WHERE NOT same GROUP BY source"):
+        if 2 * clashes > store.value("SELECT count(*) FROM arrivals WHERE source = $source", source=source):
+            raise PgentError(
+                f"{files[source]}: {clashes:,} posts have ids that belong to other posts, so nothing was loaded. "
+                "Give every post its own id, or name the right column with reading.post_id_column."
+            )
+        store.execute(
+            "INSERT INTO arrived_rejects SELECT $source, $file, NULL, $reason FROM range($clashes)",
+            source=source,
+            file=str(files[source]),
+            reason=ID_IN_USE,
+            clashes=clashes,
+        )

@@ -1,0 +1,142 @@
+"""Bringing `posts` up to date with the input files, the withdrawals and the time zone."""
+
+import json
+from pathlib import Path
+
+import polars as pl
+
+from pgent_assets.catalog.ledger import IS_ERASED, IS_SCRUBBED
+from pgent_assets.catalog.posts import IS_GEOTAG
+from pgent_assets.home import replacing
+from pgent_assets.stages import STAGES
+from pgent_assets.storage import arrivals, intake, withdrawals
+from pgent_assets.storage.store import Store
+from pgent_assets.timeline import Timeline
+from pgent_lib.area import complete_city
+from pgent_lib.errors import PgentError
+from pgent_lib.posts import slot_at
+from pgent_lib.settings import CitySettings
+
+_QUARTER_HOUR_US = 900_000_000  # every zone's slots start on one
+
+
+def ingest(store: Store, files: list[Path], *, settle_city: bool) -> None:
+    """A refused file costs only itself: the others load, and then the refusal is raised.
+
+    A refused file in the inbox is listed in `rejected_rows` instead, so that it does not hold up the later ones.
+    """
+    named = {file.resolve() for file in files}
+    unread = intake.unread(store, files)
+    versions = [intake.file_version(store, file) for file in unread]
+    refusals: dict[Path, str] = {}
+    arrivals.begin(store)
+    for source, file in enumerate(unread):
+        try:
+            arrivals.stage(store, file, source)
+        except PgentError as refusal:
+            refusals[file] = str(refusal)
+        store.on_progress("posts", source + 1, len(unread) + 1)
+    withdrawals.record(store, "SELECT kind, user_id, post_id FROM arrived_notices")
+
+    city = _city(store)
+    for source in arrivals.drop_swapped(store, city.bbox) if city.bbox else ():
+        refusals[unread[source]] = (
+            f"{unread[source]}: latitude and longitude look swapped, since most geotags would lie in the city if they "
+            "changed places. Exchange the two columns' names, or give the box as west,south,east,north."
+        )
+    if settle_city and city.bbox:
+        store.change_settings(store.settings.model_copy(update={"city": city}))
+    with store.transaction():
+        arrivals.merge_copies(store, unread)
+        _change_zone(store, city.zone)
+        _insert_arrivals(store, city.zone)
+        withdrawals.apply(store)
+        _record_files(store, dict(zip(unread, versions, strict=True)), refusals, named)
+        _digest_slots(store)
+        store.set_meta("warehouse", "posts_version", None)  # until the steps below are done too
+    arrivals.end(store)
+    withdrawals.purge_bytes(store)
+    _save_span(store)
+    store.set_meta("warehouse", "posts_version", intake.posts_version(store))
+    store.on_progress("posts", 1, 1)
+    if messages := [message for file, message in refusals.items() if file in named]:
+        raise PgentError("\n".join(messages))
+
+
+def _city(store: Store) -> CitySettings:
+    city = store.settings.city
+    if city.bbox and city.timezone:
+        return city
+    geotags = f"SELECT user_id, lat, lon FROM {{}} WHERE {IS_GEOTAG}"
+    return complete_city(city, store.frame(f"{geotags.format('posts')} UNION ALL {geotags.format('arrivals')}"))
+
+
+def _calendar(store: Store, table: str, zone: str) -> pl.DataFrame:
+    quarters = store.frame(f"SELECT DISTINCT epoch_us(created_at) // {_QUARTER_HOUR_US} AS quarter FROM {table}")
+    instants = (quarters["quarter"] * _QUARTER_HOUR_US).cast(pl.Datetime("us", "UTC"))
+    return quarters.with_columns(slot_at(instants, zone))
+
+
+def _change_zone(store: Store, zone: str) -> None:
+    if store.meta("warehouse", "timezone") == zone:
+        return
+    store.execute(
+        f"UPDATE posts SET slot = calendar.slot FROM calendar WHERE quarter = epoch_us(created_at) // {_QUARTER_HOUR_US}",
+        calendar=_calendar(store, "posts", zone),
+    )
+    for table in ("progress", *(stage.table for stage in STAGES if stage.recorded_in == "warehouse")):
+        store.execute(f"DELETE FROM {table}")
+    store.set_meta("warehouse", "timezone", zone)
+
+
+def _insert_arrivals(store: Store, zone: str) -> None:
+    if store.value("SELECT count(*) FROM ledger.tombstones"):
+        # Withdrawn text and positions never touch the file.
+        store.execute(f"DELETE FROM arrivals AS post WHERE {IS_ERASED}")
+        store.execute(f"UPDATE arrivals AS post SET lat = NULL, lon = NULL WHERE {IS_SCRUBBED}")
+    store.execute(
+        f"""INSERT INTO posts BY NAME SELECT * EXCLUDE (source, quarter), false AS geo_scrubbed
+        FROM arrivals JOIN calendar ON quarter = epoch_us(created_at) // {_QUARTER_HOUR_US}""",
+        calendar=_calendar(store, "arrivals", zone),
+    )
+
+
+def _record_files(store: Store, versions: dict[Path, str], refusals: dict[Path, str], named: set[Path]) -> None:
+    """A file's rejected rows are those of its latest reading. A refused file that the user named is tried again."""
+    read = pl.DataFrame(
+        [
+            (str(file), version, refusals.get(file))
+            for file, version in versions.items()
+            if file not in named & refusals.keys()
+        ],
+        {"path": pl.String, "version": pl.String, "refusal": pl.String},
+        orient="row",
+    )
+    for statement in (
+        "DELETE FROM rejected_rows USING read WHERE file = path OR starts_with(file, path || '/')",
+        "DELETE FROM ingested_files USING read WHERE file = path",
+        "INSERT INTO ingested_files SELECT path, version FROM read",
+        "INSERT INTO rejected_rows SELECT path, NULL, refusal FROM read WHERE refusal IS NOT NULL",
+        "INSERT INTO rejected_rows SELECT file, line, reason FROM arrived_rejects",
+    ):
+        store.execute(statement, read=read)
+
+
+def _digest_slots(store: Store) -> None:
+    store.execute(
+        f"""DELETE FROM slot_inputs;
+        INSERT INTO slot_inputs
+        SELECT slot, count(*), count_if(geotag), sum(digest), coalesce(sum(digest) FILTER (geotag), 0) FROM (
+            SELECT slot, {IS_GEOTAG} AS geotag,
+                hash(post_id, user_id, user_name, created_at, text, lat, lon, is_repost, geo_scrubbed) AS digest
+            FROM posts
+        ) GROUP BY slot ORDER BY slot"""
+    )
+
+
+def _save_span(store: Store) -> None:
+    timeline = Timeline(store)
+    periods = timeline.periods()
+    span = {"zone": timeline.zone, "start": periods[0].start, "stop": periods[-1].stop} if periods else {}
+    with replacing(store.home.span) as draft:
+        draft.write_text(json.dumps(span))

@@ -1,0 +1,124 @@
+"""What a home holds, in words. Only counts are told, never a post, an author or a position."""
+
+import itertools
+
+from pgent_assets import stages
+from pgent_assets.catalog.posts import IS_GEOTAG, in_box
+from pgent_assets.freshness import Freshness
+from pgent_assets.storage.store import Store
+from pgent_assets.timeline import Timeline
+from pgent_lib.errors import PgentError
+from pgent_lib.privacy.settings import MICRO
+from pgent_lib.slots import number_of
+
+PILE_SHARE = 0.05
+PILE_POSTS = 20
+
+
+def require_geotags(store: Store) -> None:
+    timeline = Timeline(store)
+    if not timeline.count("posts"):
+        raise PgentError(f"{store.home.path} holds no posts. Name the files to read: `pgent run FILE...`.")
+    if not timeline.count("geotags"):
+        raise PgentError(
+            "None of the posts has an exact geotag, and places are learned from those that do. "
+            "Add an export that has coordinates."
+        )
+    if not _inside(store):
+        raise PgentError(
+            "No geotag lies inside city.bbox. Give the box as --bbox WEST,SOUTH,EAST,NORTH, and check that the "
+            "input's latitude and longitude are not swapped."
+        )
+
+
+def about_posts(store: Store) -> list[str]:
+    timeline = Timeline(store)
+    posts, geotags = timeline.count("posts"), timeline.count("geotags")
+    lines = [f"Posts: {posts:,}, of which {geotags:,} are geotagged."]
+    if posts and not geotags:
+        lines.append("There are no geotags at all, so `pgent run` needs more data.")
+    if store.settings.city.bbox and (far := geotags - _inside(store)):
+        lines.append(f"Far away: {far:,} geotags lie outside the city. They are kept, but are no evidence.")
+    pile = store.value("SELECT max(n) FROM (SELECT count(*) AS n FROM posts WHERE lat IS NOT NULL GROUP BY lat, lon)")
+    if pile and pile >= max(PILE_POSTS, PILE_SHARE * geotags):
+        lines.append(f"A pile of {pile:,} geotags shares one point: a city-level tag, a bot or a very busy venue.")
+    if strays := posts - sum(timeline.count("posts", period) for period in timeline.periods()):
+        lines.append(
+            f"Stray dates: {strays:,} posts lie more than city.max_gap_days from the rest and get no slot run."
+        )
+    rejected = store.value("SELECT count(*) FROM rejected_rows")
+    return [*lines, f"Rejected rows: {rejected:,}" + (" (see the table rejected_rows)." if rejected else ".")]
+
+
+def about_city(store: Store) -> list[str]:
+    city = store.settings.city
+    if not (city.bbox and city.timezone):
+        return [f"City: not settled until the first run. Slots are in {Timeline(store).zone} for now."]
+    return [f"City: time zone {city.timezone}, box {','.join(f'{edge:g}' for edge in city.bbox)} (W,S,E,N)."]
+
+
+def about_slots(store: Store) -> list[str]:
+    freshness = Freshness(store)
+    slots = freshness.timeline.closed_slots()
+    if not slots:
+        return ["Slots: none has closed yet."]
+    lines = [f"Slots: {len(slots):,}, {freshness.timeline.describe(slots)}."]
+    for stage in stages.wanted(store.settings):
+        outdated = freshness.outdated(stage, slots)
+        stale = len(freshness.recorded(stage).keys() & outdated)
+        lines.append(
+            f"  {stage.name:<20}{len(slots) - len(outdated):>7,} done{stale:>7,} stale{len(outdated) - stale:>7,} missing"
+        )
+    released = store.rows(
+        "SELECT slot, arg_max(fingerprint, edition) FROM ledger.releases WHERE edition > 0 GROUP BY 1"
+    )
+    changed = sorted(
+        number_of(slot) for slot, then in released if then != freshness.fingerprint(stages.GEOCODES, number_of(slot))
+    )
+    if changed:
+        lines.append(
+            f"Released but now stale: {len(changed):,} slots, {freshness.timeline.describe(changed)}. "
+            "Their rows stand; `pgent release-again` draws anew and charges again."
+        )
+    return lines
+
+
+def about_results(store: Store) -> list[str]:
+    events = store.value("SELECT count(DISTINCT (slot, cluster_id)) FROM event_vectors")
+    geocodes, confident = (store.value(f"SELECT count(*) FROM {name}") for name in ("geocodes", "confident_geocodes"))
+    lines = [
+        f"Private: {events:,} events and {geocodes:,} geocodes ({confident:,} confident) in {store.home.file('warehouse')}"
+    ]
+    if (public := store.home.file("public")).exists():
+        with store.attached("public", public):
+            ((rows, placed),) = store.rows("SELECT count(*), count(lat) FROM public.sanitized_geocodes")
+        lines.append(f"Public: {rows:,} sanitized geocodes ({placed:,} name a place) in {public}")
+    if not store.settings.privacy.release:
+        lines.append("Nothing new is released, because privacy.release is false.")
+    return lines
+
+
+def about_budget(store: Store) -> list[str]:
+    privacy = store.settings.privacy
+    weeks = store.rows(
+        """SELECT spent, count(*) FROM (SELECT sum(cost) AS spent FROM ledger.charges GROUP BY user_id, week)
+        GROUP BY spent ORDER BY spent"""
+    )
+    if not weeks:
+        return [f"Budget spent: none, of {privacy.weekly_budget:g} for each author and week."]
+    ((people, most),) = store.rows(
+        "SELECT count(*), max(spent) FROM (SELECT sum(cost) AS spent FROM ledger.charges GROUP BY user_id)"
+    )
+    fifth = max(privacy.weekly_budget * MICRO, weeks[-1][0]) / 5
+    lines = [f"Budget spent by {people:,} people, of {privacy.weekly_budget:g} a week:"]
+    for _, band in itertools.groupby(weeks, lambda week: -(-week[0] // fifth)):
+        spent, counts = zip(*band, strict=True)
+        amounts = " to ".join(f"{amount / MICRO:g}" for amount in sorted({spent[0], spent[-1]}))
+        lines.append(f"  epsilon {amounts:<12}{sum(counts):>9,} author-weeks")
+    limit = "no lifetime budget" if privacy.lifetime_budget is None else f"lifetime budget {privacy.lifetime_budget:g}"
+    return [*lines, f"  most in all weeks together: {most / MICRO:g} ({limit})"]
+
+
+def _inside(store: Store) -> int:
+    sql = f"SELECT count(*) FROM posts WHERE {IS_GEOTAG} AND {in_box()}"
+    return store.value(sql, box=list(store.settings.city.area))
