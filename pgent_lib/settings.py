@@ -1,41 +1,13 @@
 """Every setting, grouped by the stage that reads it. Importing this loads no numerical library."""
 
-from typing import Annotated
-from zoneinfo import ZoneInfo, available_timezones
-
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import Field
 
 from pgent_lib.errors import PgentError
 from pgent_lib.events.settings import ClusterSettings, KeywordSettings, SeedSettings
 from pgent_lib.matching.settings import MatchingSettings, PaperSettings
 from pgent_lib.privacy.settings import PrivacySettings
 from pgent_lib.reading.settings import ReadingSettings
-from pgent_lib.section import Section
-
-
-def _known_zone(name: str) -> str:
-    try:
-        return ZoneInfo(name).key
-    except (KeyError, ValueError, OSError):
-        spellings = {zone.lower(): zone for zone in available_timezones()}
-        if name.lower() not in spellings:
-            raise ValueError("not a time zone; use a name such as Australia/Melbourne") from None
-        return spellings[name.lower()]
-
-
-def _ordered_box(box: tuple[float, float, float, float]) -> tuple[float, float, float, float]:
-    west, south, east, north = box
-    if not (-180 <= west < east <= 180 and -90 <= south < north <= 90):
-        raise ValueError("expected west,south,east,north in degrees, with west < east and south < north")
-    return box
-
-
-Zone = Annotated[str, AfterValidator(_known_zone)]
-Box = Annotated[
-    tuple[float, float, float, float],
-    BeforeValidator(lambda value: value.split(",") if isinstance(value, str) else value),
-    AfterValidator(_ordered_box),
-]
+from pgent_lib.section import Box, Section, Zone
 
 
 class CitySettings(Section):
@@ -62,6 +34,7 @@ class ComputeSettings(Section):
     """How the work is divided. Results do not depend on it."""
 
     batch_posts: int = Field(400_000, ge=1, description="Posts handled at once. Smaller batches use less memory.")
+    duckdb_memory_mb: int = Field(700, ge=200, description="DuckDB's share of memory. Beyond it, it spills to disk.")
     dask_scheduler: str | None = Field(
         None, description="Address of a Dask scheduler whose workers compute the batches. Workers see private data."
     )
