@@ -62,7 +62,7 @@ def main(path: str, seeds: list[int]) -> None:
     scenes, rows = load(path), defaultdict(list)
     box = (scenes.WEST, scenes.SOUTH, scenes.WEST + scenes.SIDE, scenes.SOUTH + scenes.SIDE)
     for seed in seeds:
-        readings = scenes.make(seed)
+        readings = scenes.make(seed).rename({"contributor": "user_id"})
         readings = readings.with_columns(slot=slot_at(readings["time"], "UTC")).with_columns(slot_number())
         stated = Series(bbox=box, range=(0, 100), epsilon=1)
         periods = list_periods(stated, readings["slot_number"], sys.maxsize)

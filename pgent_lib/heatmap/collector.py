@@ -14,6 +14,7 @@ from pgent_lib.heatmap.noise import to_steps
 from pgent_lib.heatmap.published import CELLS, EDGES, KEY, MAPS, to_cells
 from pgent_lib.heatmap.series import Series
 from pgent_lib.heatmap.tree import release_tree
+from pgent_lib.privacy.settings import MICRO, micros
 
 
 class Release(NamedTuple):
@@ -58,7 +59,7 @@ def _release(points: np.ndarray, series: Series) -> Nodes:
     lon, lat, value = points.T
     x, y, steps = (lon - west) / (east - west), (lat - south) / (north - south), to_steps(value, *series.range)
     # Other text can move an author, which is a removal and an addition: maps of posts get twice the noise.
-    epsilon = Fraction(series.epsilon) / (1 if series.kind == "sensor" else 2)
+    epsilon = Fraction(micros(series.epsilon), MICRO) / (1 if series.kind == "sensor" else 2)
     if series.method == "tree":
         return release_tree(x, y, steps, epsilon, series.tree)
     return release_grid(x, y, None if series.kind == "crowd" else steps, epsilon, series.cells, aspect_of(series.bbox))

@@ -14,10 +14,10 @@ from pgent_lib.posts import inside
 def from_readings(readings: pl.DataFrame, series: Series) -> pl.DataFrame:
     """Each contributor's middle reading in time, of those inside the box.
 
-    `readings` has `start`, `contributor`, `time`, `lat`, `lon` and `value`. A mean position could lie where nobody was.
+    `readings` has `start`, `user_id`, `time`, `lat`, `lon` and `value`. A mean position could lie where nobody was.
     """
     usable = readings.filter(inside(series.bbox), pl.col("value").is_not_nan())
-    return _middle(usable, "contributor", ["time", "lat", "lon", "value"])
+    return _middle(usable, "user_id", ["time", "lat", "lon", "value"])
 
 
 def from_posts(posts: pl.DataFrame, series: Series) -> pl.DataFrame:

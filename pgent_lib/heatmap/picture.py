@@ -11,6 +11,7 @@ from matplotlib.colors import Colormap, ListedColormap, Normalize, TwoSlopeNorm
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
 from pgent_lib.geometry import EARTH_RADIUS_M
@@ -53,13 +54,13 @@ def sheet(drawings: list[Drawing]) -> Figure:
     _scale_bar(panels[0], first.map_)
     bar = figure.colorbar(image, ax=panels[0] if alone else panels, shrink=0.8 if rows < 3 else 0.4)
     bar.set_label(_quantity(first.map_))
-    bar.set_ticks(ticks := [norm.inverse(at) for at in np.linspace(0, 1, 5)], labels=[f"{at:.4g}" for at in ticks])
+    bar.set_ticks(_ticks(norm), labels=[f"{at:g}" for at in _ticks(norm)])
     if alone:
         top = np.nanmax(first.standard_error, initial=1e-9)
         errors = _show(
             panels[1], first.map_, first.standard_error, colormaps["Purples"], Normalize(0, top), ticks=False
         )
-        panels[1].set_title("How sure", fontsize=10)
+        panels[1].set_title("Uncertainty", fontsize=10)
         figure.colorbar(errors, ax=panels[1], shrink=0.8, label="standard error")
 
     legend = [
@@ -82,6 +83,14 @@ def _colour_scale(drawings: list[Drawing]) -> tuple[Colormap, Normalize]:
     halves = [colormaps["Blues"](np.linspace(0.02, 0.6, 128)), colormaps["YlOrRd"](np.linspace(0.4, 1, 128))]
     norm = TwoSlopeNorm(threshold, min(map_["low"], threshold - margin), max(top, threshold + margin))
     return ListedColormap(np.vstack(halves)), norm
+
+
+def _ticks(norm: Normalize) -> list[float]:
+    """The threshold, and round numbers on each side of it."""
+    low, threshold, high = (norm.inverse(at) for at in (0, 0.5, 1))
+    below = [at for at in MaxNLocator(3).tick_values(low, threshold) if 0 <= norm(at) < 0.45]
+    above = [at for at in MaxNLocator(3).tick_values(threshold, high) if 0.55 < norm(at) <= 1]
+    return [*below, threshold, *above]
 
 
 def _show(panel: Axes, map_: Map, values: np.ndarray, colours: Colormap, norm: Normalize, ticks: bool) -> AxesImage:

@@ -55,7 +55,9 @@ def _draw(nodes: Nodes, map_: Map, threshold: float, side: int, rule: str | None
 
     if map_["kind"] == "crowd":
         known = _reaches(inhabited(_as_grid(leaves, leaves.people), leaves.people_variance[0] ** 0.5), side)
-        estimate, error = np.maximum(people, 0), np.sqrt(people_variance)
+        # A published cell's people may lie on either side of an edge that cuts it.
+        straddling = np.subtract(*(prorate(leaves.boxes, leaves.people.clip(0), side, power) for power in (1, 2)))
+        estimate, error = np.maximum(people, 0), np.sqrt(people_variance + straddling.clip(0))
         above = estimate >= threshold
     elif rule or map_["method"] == "tree":
         above, known = vote(nodes, (threshold - low) / width, side, rule or "two")

@@ -2,12 +2,14 @@
 
 import datetime as dt
 import math
-from typing import Annotated, Literal, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
-from pgent_lib.section import Section
-from pgent_lib.settings import Box
+from pgent_lib.errors import PgentError
+from pgent_lib.privacy.settings import Epsilon
+from pgent_lib.section import Box, Section
 
 Period = Literal["slot", "day", "week", "all"]
 Range = Annotated[
@@ -34,7 +36,7 @@ class Series(Section):
     topic: str | None = Field(None, description="The word or phrase of a topic map.")
     bbox: Box = Field(description="West, south, east and north edges, in degrees.")
     range: Range = Field((0, 1), description="Lowest and highest value. Readings are clamped to it.")
-    epsilon: float = Field(ge=0.001, le=20, description="Privacy loss for each person and map.")
+    epsilon: Epsilon = Field(ge=0.001, description="Privacy loss for each person and map.")
     period: Period = Field("slot", description="The time that one map covers.")
     first_day: dt.date | None = Field(None, description="The first local date to map.")
     last_day: dt.date | None = Field(None, description="The last local date to map.")
@@ -58,3 +60,14 @@ class Series(Section):
     @property
     def dates_stated(self) -> bool:
         return self.first_day is not None and self.last_day is not None
+
+
+def parse_series(values: Mapping[str, Any]) -> Series:
+    """A series from what a user typed. None leaves a field at its default."""
+    try:
+        return Series.model_validate({key: value for key, value in values.items() if value is not None})
+    except ValidationError as error:
+        fault = error.errors()[0]
+    field = " ".join(part for part in fault["loc"] if isinstance(part, str)) or "options"
+    reason = "a value is missing" if fault["type"] == "missing" else fault["msg"].removeprefix("Value error, ")
+    raise PgentError(f"Bad {field} for the heatmap: {reason}.")

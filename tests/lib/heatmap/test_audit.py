@@ -23,7 +23,7 @@ def sensor(**stated):
 
 def readings(contributor, values, at=HOME):
     rows = pl.DataFrame({"value": values}, {"value": float})
-    return rows.with_columns(contributor=pl.lit(contributor), time=NOON, lat=at, lon=at, start=0)
+    return rows.with_columns(user_id=pl.lit(contributor), time=NOON, lat=at, lon=at, start=0)
 
 
 def posts(text, at):

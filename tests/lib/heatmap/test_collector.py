@@ -65,7 +65,7 @@ def test_each_contributor_gives_one_real_reading_a_period_in_any_row_order():
     rows += [(1, "a", 4, 0.4, 0.5, 4.0), (0, "b", 1, 7.0, 0.5, 9.0), (0, "c", 1, 0.5, 0.5, np.nan)]
     rows += [(0, "d", 1, 0.9, 0.5, None), (0, "e", 1, 0.7, 0.5, 1.0), (0, "e", 1, 0.8, 0.5, 2.0)]
     for order in (rows, rows[::-1]):
-        readings = pl.DataFrame(order, ["start", "contributor", "time", "lat", "lon", "value"], orient="row")
+        readings = pl.DataFrame(order, ["start", "user_id", "time", "lat", "lon", "value"], orient="row")
         assert sorted(from_readings(readings, series()).rows()) == [
             (0, 0.2, 0.5, 2),
             (0, 0.8, 0.5, 2),
