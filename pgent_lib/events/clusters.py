@@ -58,7 +58,7 @@ def find_clusters(
             seed_places[seed_weeks == week],
             slot[rows],
             eps=options.eps_m,
-            tau=max(round(options.tau_minutes * 60), 1),
+            tau=options.tau_seconds,
             min_authors=min_authors,
             omega=options.omega,
             merge=options.merge_m,

@@ -8,7 +8,8 @@ from bisect import bisect_left
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from pgent_lib.events.compiled import first_from, kernel
 
 EPS_CELLS = 10
 NEIGHBOUR_SHARE = 0.02  # the cutoff d_c makes an average point the neighbour of this share of all points
@@ -81,7 +82,7 @@ def knee(gamma: np.ndarray) -> int:
     return int(theta.argmax()) + 2
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def densities(cells: Lattice, cutoff: int) -> np.ndarray:
     """Rho (Eq. 4): the weight within `cutoff` cells, own weight included, as a sum of one run in each nearby row."""
     row, column, weight, starts = cells
@@ -105,7 +106,7 @@ def densities(cells: Lattice, cutoff: int) -> np.ndarray:
     return density
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def squared_separations(cells: Lattice, density: np.ndarray) -> np.ndarray:
     """Delta (Eq. 5), squared. Of two equally dense cells the earlier counts as denser."""
     row, column, _, starts = cells
@@ -122,7 +123,7 @@ def squared_separations(cells: Lattice, density: np.ndarray) -> np.ndarray:
                 if rise**2 >= best:
                     break
                 below, above = (below - 1, above) if down <= up else (below, above + 1)
-                middle = cell if there == here else _first_from(column, starts[there], starts[there + 1], column[cell])
+                middle = cell if there == here else first_from(column, starts[there], starts[there + 1], column[cell])
                 for other, step in ((middle, 1), (middle - 1, -1)):
                     while starts[there] <= other < starts[there + 1]:
                         squared = rise**2 + (column[other] - column[cell]) ** 2
@@ -139,7 +140,7 @@ def squared_separations(cells: Lattice, density: np.ndarray) -> np.ndarray:
     return result
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _count_to_cover(cells: Lattice, peaks: np.ndarray, wanted: float) -> int:
     """How many of the peaks it takes to bring the wanted weight within Eps of one."""
     row, column, weight, _ = cells
@@ -147,18 +148,10 @@ def _count_to_cover(cells: Lattice, peaks: np.ndarray, wanted: float) -> int:
     for count, peak in enumerate(peaks):
         if wanted <= 0:
             return count
-        cell = _first_from(row, 0, len(row), row[peak] - EPS_CELLS)
+        cell = first_from(row, 0, len(row), row[peak] - EPS_CELLS)
         while cell < len(row) and row[cell] <= row[peak] + EPS_CELLS:
             if (row[cell] - row[peak]) ** 2 + (column[cell] - column[peak]) ** 2 <= EPS_CELLS**2 and not covered[cell]:
                 covered[cell] = True
                 wanted -= weight[cell]
             cell += 1
     return len(peaks)
-
-
-@njit(cache=True, nogil=True, inline="always")
-def _first_from(values: np.ndarray, low: int, high: int, wanted: int) -> int:
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if values[middle] < wanted else (low, middle)
-    return low

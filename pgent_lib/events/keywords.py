@@ -2,9 +2,9 @@
 
 import numpy as np
 import polars as pl
-from numba import njit
 
 from pgent_lib.events.archive import clip, with_metres
+from pgent_lib.events.compiled import first_from, kernel
 from pgent_lib.events.phrases import find_phrases
 from pgent_lib.events.terms import Mentions, find_mentions, positions
 from pgent_lib.posts import slot_number
@@ -24,6 +24,7 @@ SCHEMA = pl.Schema(
 )
 _MIN_RANKED = 4  # a slot with fewer co-occurring terms ranks all of its terms
 _CELL_M = 400  # of the index of past posts; results do not depend on it
+_COLUMN_KEY, _ROW_KEY = 2**46, 2**30  # a past post's key is made of its column, row and slot number
 
 
 def smoothed_idf(total: np.ndarray | int, having: np.ndarray) -> np.ndarray:
@@ -96,8 +97,8 @@ def _count_past_slots(
     radius = np.maximum(clusters["radius_m"].to_numpy(), max(settings.clusters.merge_m, 1)) + 0.001
     circles = np.column_stack([clusters.select("x", "y", "slot_number").to_numpy(), radius])
     past = archive.select("x", "y", "slot_number").to_numpy()
-    cells = _cell_key(*np.floor(past[:, :2].T / _CELL_M).astype(np.int64))
-    keys = cells + past[:, 2].astype(np.int64)
+    column, row = (past[:, :2].T // _CELL_M).astype(np.int64)
+    keys = column * _COLUMN_KEY + row * _ROW_KEY + past[:, 2].astype(np.int64)
     order = np.argsort(keys)
 
     vocabulary = terms["hash"].unique().to_numpy(writable=True)
@@ -108,13 +109,7 @@ def _count_past_slots(
     return _scan_circles(np.ascontiguousarray(circles), wanted, keys[order], past.take(order, axis=0), mentions, window)
 
 
-@njit(cache=True, nogil=True)
-def _cell_key(column: np.ndarray | int, row: np.ndarray | int) -> np.ndarray | int:
-    """Leaves the low 30 bits for a slot number."""
-    return (column * 2**16 + row) * 2**30
-
-
-@njit(cache=True, nogil=True)
+@kernel
 def _scan_circles(
     circles: np.ndarray, wanted: Mentions, keys: np.ndarray, past: np.ndarray, mentions: Mentions, window: int
 ) -> np.ndarray:
@@ -128,8 +123,8 @@ def _scan_circles(
         seen = np.zeros((last - first + 1, window), np.uint8)
         for column in range(int((x - radius) // _CELL_M), int((x + radius) // _CELL_M) + 1):
             for row in range(int((y - radius) // _CELL_M), int((y + radius) // _CELL_M) + 1):
-                end = _cell_key(column, row) + number
-                post = np.searchsorted(keys, end - window)
+                end = column * _COLUMN_KEY + row * _ROW_KEY + number
+                post = first_from(keys, 0, len(keys), end - window)
                 while post < len(keys) and keys[post] < end:
                     if (past[post, 0] - x) ** 2 + (past[post, 1] - y) ** 2 <= radius**2:
                         age = np.uint64(end - keys[post] - 1)
@@ -138,5 +133,8 @@ def _scan_circles(
                     post += 1
         for entry in range(first, last):
             line_of[wanted.terms[entry]] = 0
-            counts[entry] = seen[entry - first + 1].sum()
+            slots = 0
+            for past_slot in range(window):
+                slots += seen[entry - first + 1, past_slot]
+            counts[entry] = slots
     return counts

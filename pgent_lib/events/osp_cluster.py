@@ -9,10 +9,10 @@ Coordinates are whole metres and seconds, so the arithmetic is exact and row ord
 """
 
 import numpy as np
-import polars as pl
 
-from pgent_lib.events import neighbourhoods as near
-from pgent_lib.events.neighbourhoods import Grid, Reach
+from pgent_lib.events.components import combine_early, combine_rest, link_close
+from pgent_lib.events.grid import Grid, Reach, lay_out
+from pgent_lib.events.neighbourhoods import covering, crowded, holders, sweep
 
 NOISE = -1
 
@@ -38,7 +38,7 @@ def osp_cluster(
     seeds = np.empty((0, 2), np.int64) if seeds is None else seeds
     points, seeds, slot_length = _shift(points, seeds, slot, eps, tau)
     reach = Reach.over(points, eps, tau)
-    grid, order = near.lay_out(points, reach)
+    grid, order = lay_out(points, reach)
     centres = _find_centres(grid, seeds, reach, min_authors)
     if len(centres.points):
         components = _combine(grid, centres, reach, omega)
@@ -57,38 +57,25 @@ def _shift(
     points, slot_length = np.subtract(points, origin, order="C"), int((high[2] - origin[2]) // tau + 4) * tau
     if slot is not None:
         points[:, 2] += slot * slot_length
-    return points, seeds - origin[:2], slot_length
+    return points, np.subtract(seeds, origin[:2], order="C"), slot_length
 
 
 def _find_centres(grid: Grid, seeds: np.ndarray, reach: Reach, min_authors: int) -> Grid:
     unvisited = np.ones(len(grid.points), bool)
     if len(seeds) == 0:
-        return _subset(grid, near.crowded(grid, unvisited, grid, reach, min_authors))
-    sweep, _ = near.lay_out(_sweep(grid, seeds, reach, min_authors), reach)
-    seeded = _subset(sweep, near.crowded(sweep, np.ones(len(sweep.points), bool), grid, reach, min_authors))
-    unvisited = near.covering(grid, seeded, reach) < 0
-    others = grid.points[near.crowded(grid, unvisited, grid, reach, min_authors)]
-    return near.lay_out(np.concatenate([seeded.points, others]), reach)[0]
+        return _subset(grid, crowded(grid, unvisited, grid, reach, min_authors))
+    swept, _ = lay_out(_sweep_seeds(grid, seeds, reach, min_authors), reach)
+    seeded = _subset(swept, crowded(swept, np.ones(len(swept.points), bool), grid, reach, min_authors))
+    unvisited = covering(grid, seeded, reach) < 0
+    others = grid.points[crowded(grid, unvisited, grid, reach, min_authors)]
+    return lay_out(np.concatenate([seeded.points, others]), reach)[0]
 
 
-def _sweep(grid: Grid, seeds: np.ndarray, reach: Reach, min_authors: int) -> np.ndarray:
-    """The seeds at those multiples of tau at which enough points are in the cells around them."""
-    tick, column = np.divmod(grid.keys[:-1], reach.time_stride)
+def _sweep_seeds(grid: Grid, seeds: np.ndarray, reach: Reach, min_authors: int) -> np.ndarray:
     around = (np.arange(-2, 3)[:, None] * reach.x_stride + np.arange(-2, 3)).ravel()
-    homes = seeds[:, 0] // reach.side * reach.x_stride + seeds[:, 1] // reach.side
-    reached = pl.LazyFrame({"seed": np.arange(len(seeds)).repeat(25), "column": (homes[:, None] + around).ravel()})
-    cells = pl.LazyFrame({"tick": tick, "column": column, "points": np.diff(grid.starts)}).join(reached, on="column")
-    seed, tick = (
-        pl.concat(cells.with_columns(pl.col("tick") + step) for step in (-1, 0, 1))
-        .group_by("seed", "tick")
-        .agg(pl.col("points").sum())
-        .filter(pl.col("points") >= min_authors)
-        .select("seed", "tick")
-        .collect()
-        .to_numpy()
-        .T
-    )
-    return np.column_stack([seeds[seed], tick * reach.tau, np.zeros_like(seed)])
+    columns = ((seeds[:, :1] // reach.side * reach.x_stride + seeds[:, 1:] // reach.side) + around).ravel()
+    order = np.argsort(columns)
+    return sweep(grid, seeds, columns[order], order // len(around), reach, min_authors)
 
 
 def _subset(grid: Grid, kept: np.ndarray) -> Grid:
@@ -100,15 +87,18 @@ def _subset(grid: Grid, kept: np.ndarray) -> Grid:
 
 def _combine(grid: Grid, centres: Grid, reach: Reach, omega: int) -> np.ndarray:
     """Each point's component, or NOISE."""
-    owner = near.covering(grid, centres, reach)
-    parent, contested = near.combine_early(grid, centres, owner, reach, omega)
-    pairs = near.holders(grid, contested, centres, reach)
-    root = near.combine_rest(parent, pairs, np.argsort(pairs[:, 1]), omega)
+    owner = covering(grid, centres, reach)
+    parent, contested = combine_early(grid, centres, owner, reach, omega)
 
-    point, centre = pairs.T
-    contested[:] = False
-    contested[point[root[centre] != root[owner[point]]]] = True
-    point, centre = pairs[contested[point]].T
+    def still_contested(pairs: np.ndarray, root: np.ndarray) -> np.ndarray:
+        point, centre = pairs.T
+        contested[:] = False
+        contested[point[root[centre] != root[owner[point]]]] = True
+        return pairs[contested[point]]
+
+    pairs = still_contested(holders(grid, contested, centres, reach), parent)
+    root = combine_rest(parent, pairs, np.argsort(pairs[:, 1]), omega)
+    point, centre = still_contested(pairs, root).T
     x, y, time = centres.points[centre, :3].T
     squared = (grid.points[point, 0] - x) ** 2 + (grid.points[point, 1] - y) ** 2
     nearest_first = np.lexsort([centre, y, x, time, np.abs(grid.points[point, 2] - time), squared, point])
@@ -128,6 +118,6 @@ def _merge(points: np.ndarray, components: np.ndarray, slot_length: int, distanc
     slot = time // slot_length
     order = np.lexsort([y, x, slot])
     merged = np.full(len(sizes), NOISE)
-    roots = near.link_close(slot[order], x[order], y[order], float(distance))
+    roots = link_close(slot[order], x[order], y[order], float(distance))
     merged[held[order]] = np.unique(roots, return_inverse=True)[1]
     return merged[bins]

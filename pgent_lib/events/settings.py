@@ -29,6 +29,10 @@ class ClusterSettings(Section):
     omega: int = Field(2, ge=1, description="Omega: the posts that two neighbourhoods must share to combine.")
     merge_m: float = Field(200, ge=0, description="d_mer: clusters whose centroids are this close become one.")
 
+    @property
+    def tau_seconds(self) -> int:
+        return max(round(self.tau_minutes * 60), 1)
+
 
 class KeywordSettings(Section):
     """Burst keywords and event vectors (the paper's Equations 11 to 13)."""

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from numba import njit
 
+from pgent_lib.events.compiled import kernel
 from pgent_lib.events.terms import hash_terms, positions
 
 # Earlier languages win ties.
@@ -42,7 +42,7 @@ def _stop_words() -> tuple[np.ndarray, np.ndarray]:
     return vocabulary, languages
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _mark(words: np.ndarray, starts: np.ndarray, latin: np.ndarray, languages: np.ndarray, count: int) -> np.ndarray:
     marked, seen_in = np.zeros(len(words), np.bool_), np.full(len(languages), -1, np.int64)
     votes = np.zeros(count, np.int64)

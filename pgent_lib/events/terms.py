@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numba import njit
 
+from pgent_lib.events.compiled import helper, kernel
 from pgent_lib.text.tokens import SHIFTS, Tokens, tokenize
 
 MAX_WORDS = 3
@@ -43,7 +43,7 @@ def find_mentions(
     return Mentions(starts, terms[: starts[-1]])
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def hash_spans(hashes: np.ndarray, sizes: np.ndarray, firsts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """The hash of each run of tokens."""
     result = np.zeros(len(firsts), np.uint64)
@@ -53,7 +53,7 @@ def hash_spans(hashes: np.ndarray, sizes: np.ndarray, firsts: np.ndarray, length
     return result
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def positions(hashes: np.ndarray, vocabulary: np.ndarray) -> np.ndarray:
     """The position of each hash in the vocabulary, or -1."""
     table, shift = _build_table(vocabulary)
@@ -63,7 +63,7 @@ def positions(hashes: np.ndarray, vocabulary: np.ndarray) -> np.ndarray:
     return result
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _build_table(vocabulary: np.ndarray) -> tuple[np.ndarray, np.uint64]:
     bits = 10
     while 1 << bits < len(vocabulary) * (16 if bits < 16 else 4):  # roomy while it fits the cache: most probes miss
@@ -74,7 +74,7 @@ def _build_table(vocabulary: np.ndarray) -> tuple[np.ndarray, np.uint64]:
     return table, shift
 
 
-@njit(cache=True, nogil=True, inline="always")
+@helper
 def _probe(table: np.ndarray, shift: np.uint64, vocabulary: np.ndarray, value: np.uint64) -> int:
     """The entry that holds a hash, or the free one where it belongs."""
     entry = np.int64(value >> shift)
@@ -83,7 +83,7 @@ def _probe(table: np.ndarray, shift: np.uint64, vocabulary: np.ndarray, value: n
     return entry  # type: ignore[return-value]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _search(
     tokens: Tokens, rows: np.ndarray, vocabulary: np.ndarray, offset: int, starts: np.ndarray, terms: np.ndarray
 ) -> None:

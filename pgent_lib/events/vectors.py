@@ -2,9 +2,9 @@
 
 import numpy as np
 import polars as pl
-from numba import njit
 
 from pgent_lib.events.archive import clip
+from pgent_lib.events.compiled import kernel
 from pgent_lib.events.keywords import smoothed_idf
 from pgent_lib.events.terms import Mentions, find_mentions, hash_terms
 from pgent_lib.posts import slot_number
@@ -51,7 +51,7 @@ def weigh_keywords(
     )
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _count_posts(mentions: Mentions, term: np.ndarray, first: np.ndarray, last: np.ndarray) -> np.ndarray:
     """How many of the posts first[i]:last[i] mention term[i], for windows that only move forward."""
     result, counts = np.empty(len(term), np.int64), np.zeros(len(term), np.int64)

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
-from numba import njit
 
-from pgent_lib.events.archive import with_metres
+from pgent_lib.events.archive import clip, with_metres
+from pgent_lib.events.compiled import first_from, kernel
 from pgent_lib.events.detection import detect_events
 from pgent_lib.events.terms import Mentions, find_mentions, hash_terms
 from pgent_lib.posts import inside, slot_number
 from pgent_lib.settings import Settings
-from pgent_lib.slots import SLOTS_PER_DAY, SLOTS_PER_WEEK, number_of
+from pgent_lib.slots import SLOTS_PER_DAY, number_of
 from pgent_lib.text.tokens import Tokens, tokenize
 
 MATCHES = pl.Schema(
@@ -34,8 +34,7 @@ def match_events(
 ) -> pl.DataFrame:
     """One row for each post and event of its slot that share a keyword. A post's rows are adjacent.
 
-    `tokens` are those of the posts' text, and `row` is the post's position in `posts`. Authors whose recent geotags
-    all lie outside the city get no rows.
+    `tokens` are those of the posts' text, and `row` is the post's position in `posts`.
     """
     if posts.is_empty() or vectors.is_empty():
         return pl.DataFrame(schema=MATCHES)
@@ -46,10 +45,9 @@ def match_events(
     )
     row, event, similarity = _compare(posts, events, vectors, tokenize(posts["text"]) if tokens is None else tokens)
     distance = _distance_to_author(posts, row, with_metres(events, settings), event, geotags, settings)
-    in_city = ~np.isnan(distance)
-    row, event, similarity, distance = row[in_city], event[in_city], similarity[in_city], distance[in_city]
-
-    proximity = np.exp(-settings.paper.decay_per_km * np.nan_to_num(distance, posinf=0) / 1000) * np.isfinite(distance)
+    proximity = np.zeros(len(row))
+    known = np.isfinite(distance)
+    proximity[known] = np.exp(-settings.paper.decay_per_km * distance[known] / 1000)
     s1 = events["popularity"].to_numpy()[event] + proximity
     s2 = similarity / np.bincount(row, similarity)[row]
     probability = s1 * s2 / np.bincount(row, s1 * s2)[row]
@@ -63,10 +61,10 @@ def best_events(matches: pl.DataFrame, thresholds: Sequence[float]) -> pl.DataFr
     threshold = pl.lit(pl.Series(thresholds, dtype=pl.Float64)).gather(slot_number() % SLOTS_PER_DAY)
     candidates = {"candidate_lats": "lat", "candidate_lons": "lon", "candidate_probabilities": "probability"}
     return (
-        matches.sort("probability", "cluster_id", descending=[True, False])
-        .group_by("post_id")
+        matches.sort("row", -pl.col("probability"), "cluster_id")
+        .group_by("row")
         .agg(
-            pl.col("slot", "lat", "lon", "similarity", "proximity", "probability", "row").first(),
+            pl.col("post_id", "slot", "lat", "lon", "similarity", "proximity", "probability").first(),
             **{name: pl.col(of).cast(pl.Float32).head(MAX_CANDIDATES) for name, of in candidates.items()},
         )
         .sort("slot", "row")
@@ -124,7 +122,7 @@ def _compare(
     return rows[text], event, cosine
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _cosines(
     mentions: Mentions, idf: np.ndarray, starts: np.ndarray, event: np.ndarray, weight: np.ndarray, events: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -161,39 +159,35 @@ def _distance_to_author(
     geotags: pl.DataFrame,
     settings: Settings,
 ) -> np.ndarray:
-    """Metres from each event to the author's nearest recent geotag (Eq. 14): inf if none, NaN if all are far away."""
+    """Metres from each event to the author's nearest recent geotag (Eq. 14), or infinity."""
     last = events.select(slot_number()).to_series().to_numpy()
-    known_from = last // SLOTS_PER_WEEK * SLOTS_PER_WEEK - settings.matching.history_days * SLOTS_PER_DAY
-    first = np.maximum(last - settings.paper.author_days * SLOTS_PER_DAY, known_from)
-    visits = (
-        geotags.select("user_id", slot_number(), "lat", "lon", in_city=inside(settings.city.area))
-        .filter(pl.col("slot_number").is_between(first.min(initial=1 << 62), last.max(initial=0)))
-        .sort("user_id", "slot_number")
-    )
-    visits = with_metres(visits, settings).with_columns(pl.when("in_city").then(pl.col("x")).otherwise(np.nan))
-    authors = visits.with_row_index().group_by("user_id").agg(low=pl.col("index").min(), high=pl.col("index").max() + 1)
-    own = posts.select("user_id")[row].join(authors, on="user_id", how="left", maintain_order="left")
+    window = settings.paper.author_days * SLOTS_PER_DAY
+    visits = clip(geotags, last, settings.paper.author_days, settings).select("user_id", "slot_number", "x", "y")
+    authors = visits["user_id"].unique().to_frame().with_row_index("author")
+
+    def keys(frame: pl.DataFrame) -> np.ndarray:  # leave the low bits for a slot number
+        found = frame.select("user_id").join(authors, on="user_id", how="left", maintain_order="left")
+        return found["author"].fill_null(len(authors)).to_numpy().astype(np.int64) << 30
+
+    visit_keys = keys(visits) + visits["slot_number"].to_numpy()
+    order = np.argsort(visit_keys)
     return _nearest(
-        own.select(pl.col("low", "high").fill_null(0).cast(pl.Int64)).to_numpy(order="c", writable=True),
-        event,
-        np.column_stack([events["x"], events["y"], first, last]),
-        visits.select("x", "y", "slot_number").to_numpy(order="c", writable=True),
+        keys(posts.select("user_id")[row]) + last[event],
+        window,
+        np.column_stack([events["x"], events["y"]]).take(event, axis=0),
+        visit_keys[order],
+        np.column_stack([visits["x"], visits["y"]]).take(order, axis=0),
     )
 
 
-@njit(cache=True, nogil=True)
-def _nearest(own: np.ndarray, event: np.ndarray, events: np.ndarray, visits: np.ndarray) -> np.ndarray:
-    result = np.full(len(event), np.inf)
-    for pair in range(len(event)):
-        x, y, first, last = events[event[pair]]
-        best, any_visit = np.inf, False
-        low, high = own[pair]
-        for visit in range(low + np.searchsorted(visits[low:high, 2], first), high):
-            if visits[visit, 2] > last:
-                break
-            squared, any_visit = (visits[visit, 0] - x) ** 2 + (visits[visit, 1] - y) ** 2, True
-            if squared < best:  # never true of the NaN that marks a geotag outside the city
-                best = squared
-        if any_visit:
-            result[pair] = np.sqrt(best) if best < np.inf else np.nan
+@kernel
+def _nearest(ends: np.ndarray, window: int, places: np.ndarray, keys: np.ndarray, visits: np.ndarray) -> np.ndarray:
+    """The distance from each place to the nearest visit whose key is at most `window` before its end."""
+    result = np.empty(len(ends), np.float64)
+    for pair in range(len(ends)):
+        visit, best = first_from(keys, 0, len(keys), ends[pair] - window), np.inf
+        while visit < len(keys) and keys[visit] <= ends[pair]:
+            best = min(best, (visits[visit, 0] - places[pair, 0]) ** 2 + (visits[visit, 1] - places[pair, 1]) ** 2)
+            visit += 1
+        result[pair] = np.sqrt(best)
     return result
