@@ -18,17 +18,17 @@ from pgent_lib.heatmap.collector import release_maps
 from pgent_lib.heatmap.contributions import from_readings
 from pgent_lib.heatmap.export import to_frame
 from pgent_lib.heatmap.periods import assign_periods, list_periods
-from pgent_lib.heatmap.recipient import draw_maps
+from pgent_lib.heatmap.recipient import VERDICTS, draw_maps
 from pgent_lib.heatmap.series import Series
 from pgent_lib.heatmap.votes import RULES
 from pgent_lib.posts import slot_at, slot_number
 
 EPSILONS = (0.1, 0.3, 1)
+ABOVE = VERDICTS.index("above")
 # Each release, and the rules that read it. None smooths; "ratio" on a grid takes each cell by itself.
 RELEASES: dict[str, tuple[dict, tuple[str | None, ...]]] = {
     "two sums": ({}, (None, "ratio")),
-    "tree, depth 4": ({"method": "tree", "tree": {"depth": 4}}, RULES),
-    "tree, depth 5": ({"method": "tree", "tree": {"depth": 5}}, RULES),
+    **{f"tree, depth {depth}": ({"method": "tree", "tree": {"depth": depth}}, RULES) for depth in (4, 5, 6)},
 }
 
 
@@ -64,6 +64,7 @@ def main(path: str, seeds: list[int]) -> None:
     for seed in seeds:
         readings = scenes.make(seed).rename({"contributor": "user_id"})
         readings = readings.with_columns(slot=slot_at(readings["time"], "UTC")).with_columns(slot_number())
+        truth = np.stack([scene[-1].T for scene in scenes.scenes(seed)])
         stated = Series(bbox=box, range=(0, 100), epsilon=1)
         periods = list_periods(stated, readings["slot_number"], sys.maxsize)
         started = time.process_time()
@@ -77,13 +78,14 @@ def main(path: str, seeds: list[int]) -> None:
                 releasing = choosing + time.process_time() - started
                 for rule in rules:
                     started = time.process_time()
-                    drawings = draw_maps(*release, threshold=scenes.THRESHOLD, grid=scenes.GRID, rule=rule)
+                    drawings = list(draw_maps(*release, threshold=scenes.THRESHOLD, grid=scenes.GRID, rule=rule))
                     cells = pl.concat(map(to_frame, drawings))
-                    times = {"release_cpu_s": releasing, "draw_cpu_s": time.process_time() - started}
-                    rows[f"{name}, {rule or 'smoothed'}"].append(
-                        {"epsilon": epsilon} | scenes.score(cells, seed) | times
-                    )
-            for factor in (1.0, 1.3, 1.6):
+                    figures = {"release_cpu_s": releasing, "draw_cpu_s": time.process_time() - started}
+                    figures |= scenes.score(cells, seed) | {"epsilon": epsilon}
+                    sure = np.stack([(drawing.verdict == ABOVE) & ~drawing.unsure for drawing in drawings])
+                    figures["sure_alarms_right"] = truth[sure].mean() if rule is None else None
+                    rows[f"{name}, {rule or 'smoothed'}"].append(figures)
+            for factor in (1.3, 1.6, 1.9):
                 cells = uniform_grid(readings, scenes, epsilon, factor)
                 rows[f"uniform grid, factor {factor}"].append({"epsilon": epsilon} | scenes.score(cells, seed))
 

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import shlex
+from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from pgent_assets.storage.store import Store
     from pgent_lib.heatmap.series import Series
 
+FEW_PEOPLE = 200  # on a map
 PERIOD = click.Choice(["slot", "day", "week", "all"])
 
 
@@ -35,7 +37,7 @@ def collector_options(command: Callable) -> Callable:
         home_option,
         set_option,
         click.option("--force", is_flag=True, help="Release although privacy.release is false."),
-        click.option("--cells", type=int, help="Cells along a side, up to 48.  [default: from a noisy head count]"),
+        click.option("--cells", type=int, help="Cells along a side.  [default: from a noisy head count]"),
         click.option("--name", help="Name of the series. Under a new name, periods are released and charged again."),
         to_option,
         from_option,
@@ -130,8 +132,6 @@ def draw(
     public_db: Path | None, threshold: float, grid: int, out: Path, vote: str | None, home: Home, **chosen: Any
 ) -> None:
     """Draw released maps at any resolution and threshold. It reads the public file alone and costs no privacy."""
-    import numpy as np
-
     from pgent_assets.heatmaps.public import read_maps
     from pgent_lib.heatmap.export import write_drawings
     from pgent_lib.heatmap.recipient import VERDICTS, Drawing, draw_maps
@@ -139,22 +139,22 @@ def draw(
     maps, cells = read_maps(public_db or home.file("public"), **chosen)
     if len(names := sorted(set(maps["name"]))) > 1:
         warn(f"One threshold is applied to several series: {', '.join(names)}. Choose one with --name.")
-    counts = np.zeros(len(VERDICTS))
+    tally: Counter[str] = Counter()
 
     def counted() -> Iterator[Drawing]:
         for drawing in draw_maps(maps, cells, threshold=threshold, grid=grid, rule=vote):
-            counts[:] += np.bincount(drawing.verdict.ravel(), minlength=len(VERDICTS))
+            tally.update({verdict: (drawing.verdict == index).sum() for index, verdict in enumerate(VERDICTS)})
+            tally["unsure"] += drawing.unsure.sum()
             yield drawing
 
     paths = write_drawings(counted(), out)
-    shares = counts / counts.sum()
     where = f"{out} and {len(paths) - 1:,} more sheets beside it" if len(paths) > 1 else out
-    say([f"Maps drawn to {where}: {len(maps):,}."])
-    say(
-        ["Cells: " + ", ".join(f"{share:.1%} {verdict}" for verdict, share in zip(VERDICTS, shares, strict=True)) + "."]
-    )
-    if shares[VERDICTS.index("no_data")] > 0.5:
-        say(["Little is known: in most cells there are too few people to tell from the noise."])
+    shares = ", ".join(f"{tally[verdict] / len(maps) / grid**2:.1%} {verdict}" for verdict in reversed(VERDICTS))
+    say([f"Maps drawn to {where}: {len(maps):,}. Cells: {shares}."])
+    if known := tally["above"] + tally["below"]:
+        say([f"Too close to call, within two standard errors: {tally['unsure'] / known:.0%} of the cells with data."])
+    if 2 * tally["unsure"] >= known or cells.filter("is_leaf")["people"].sum() < FEW_PEOPLE * len(maps):
+        say(["Little is known. More people, a longer period or a larger epsilon would tell more."])
 
 
 def _collect(store: "Store", series: "Series", force: bool, upstream: dict[str, dict]) -> Iterator[str]:

@@ -41,6 +41,10 @@ def release(store: Store, series: Series) -> Outcome:
         raise PgentError(f"Nobody can pay epsilon {series.epsilon:g} from a budget of {budget:g}. Lower --epsilon.")
     zone = _settle_zone(store, series)
     open_slot = slots.number_at(dt.datetime.now(dt.UTC), zone)
+    sql = f"SELECT slot FROM {RELEASED_MAPS} WHERE name = $name AND period = $period"
+    released = {slots.number_of(slot) for (slot,) in store.rows(sql, name=series.name, period=series.period)}
+    if released and series.period == "all" and series.first_day is None:  # however the data has grown or shrunk
+        return Outcome(earlier_maps=len(released))
 
     if series.kind == "sensor":
         rows = store.frame(f"FROM {READINGS} WHERE {NOT_FORGOTTEN}")
@@ -50,8 +54,6 @@ def release(store: Store, series: Series) -> Outcome:
         seen = _archive_slots(store)
         series = _over_archive(series, seen, open_slot)
     closed = list_periods(series, seen, open_slot)
-    sql = f"SELECT slot FROM {RELEASED_MAPS} WHERE name = $name AND period = $period"
-    released = {slots.number_of(slot) for (slot,) in store.rows(sql, name=series.name, period=series.period)}
     periods = [period for period in closed if period.start not in released]
     if not periods:
         return Outcome(earlier_maps=len(closed))

@@ -1,6 +1,5 @@
 """The trusted collector: contributions in, the two published frames out."""
 
-import math
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -48,12 +47,6 @@ def release_maps(contributions: pl.DataFrame, periods: list[range], series: Seri
     return Release(described, keys.hstack(columns).cast(CELLS))
 
 
-def aspect_of(box: tuple[float, float, float, float]) -> float:
-    """Width over height, on the ground."""
-    west, south, east, north = box
-    return (east - west) * math.cos(math.radians((south + north) / 2)) / (north - south)
-
-
 def _release(points: np.ndarray, series: Series) -> Nodes:
     west, south, east, north = series.bbox
     lon, lat, value = points.T
@@ -62,4 +55,4 @@ def _release(points: np.ndarray, series: Series) -> Nodes:
     epsilon = Fraction(micros(series.epsilon), MICRO) / (1 if series.kind == "sensor" else 2)
     if series.method == "tree":
         return release_tree(x, y, steps, epsilon, series.tree)
-    return release_grid(x, y, None if series.kind == "crowd" else steps, epsilon, series.cells, aspect_of(series.bbox))
+    return release_grid(x, y, steps, epsilon, series)

@@ -9,27 +9,30 @@ from fractions import Fraction
 
 import numpy as np
 
-from pgent_lib.heatmap.nodes import Nodes, cell_of, lattice
+from pgent_lib.heatmap.nodes import Nodes, aspect_of, cell_of, lattice
 from pgent_lib.heatmap.noise import STEPS, measure, totals
-from pgent_lib.heatmap.series import MAX_SIDE
+from pgent_lib.heatmap.series import Series
 
 SIZING_SHARE = Fraction(3, 100)
 MIN_SIDE = 4
+# The side is factor * (people * epsilon) ** power. A mean needs many more people in a cell than a count does, and
+# authors crowd into a small part of a city's box.
+SIDES = {"sensor": (1.6, 0.25), "topic": (2.5, 0.25), "crowd": (1.0, 0.5)}
 
 
-def release_grid(
-    x: np.ndarray, y: np.ndarray, steps: np.ndarray | None, epsilon: Fraction, side: int | None, aspect: float
-) -> Nodes:
-    """About side x side cells, square on the ground in a box `aspect` times as wide as it is tall."""
+def release_grid(x: np.ndarray, y: np.ndarray, steps: np.ndarray, epsilon: Fraction, series: Series) -> Nodes:
+    """About side x side cells, square on the ground."""
+    side = series.cells
     if side is None:
         heads, _ = measure(np.array([len(x)]), 1, epsilon * SIZING_SHARE)
         epsilon *= 1 - SIZING_SHARE
-        side = _best_side(max(heads[0], 0) * float(epsilon), valued=steps is not None)
-    rows = min(max(round(side / math.sqrt(aspect)), 1), side**2)
+        factor, power = SIDES[series.kind]
+        side = min(max(round(factor * (max(heads[0], 0) * float(epsilon)) ** power), MIN_SIDE), series.max_side)
+    rows = min(max(round(side / math.sqrt(aspect_of(series.bbox))), 1), side**2)
     columns = max(round(side**2 / rows), 1)
     cell, cells = cell_of(x, y, rows, columns), rows * columns
 
-    if steps is None:
+    if series.kind == "crowd":
         people, people_variance = measure(totals(cell, 1, cells), 1, epsilon)
         total, total_variance = np.full(cells, np.nan), math.nan
     else:
@@ -46,9 +49,3 @@ def release_grid(
         total=total,
         total_variance=np.full(cells, total_variance),
     )
-
-
-def _best_side(signal: float, valued: bool) -> int:
-    """A mean needs many more people in a cell than a count does. `signal` is people times epsilon."""
-    side = 1.6 * signal**0.25 if valued else math.sqrt(signal / 4)
-    return min(max(round(side), MIN_SIDE), MAX_SIDE)

@@ -1,5 +1,6 @@
 """A noisy index in the unit square, with values scaled to [0, 1]: what a collector makes and a recipient reads."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,12 @@ class Nodes(NamedTuple):
     people_variance: np.ndarray
     total: np.ndarray  # of the values; NaN on a crowd map
     total_variance: np.ndarray
+
+
+def aspect_of(box: tuple[float, float, float, float]) -> float:
+    """Width over height, on the ground."""
+    west, south, east, north = box
+    return (east - west) * math.cos(math.radians((south + north) / 2)) / (north - south)
 
 
 def lattice(rows: int, columns: int) -> np.ndarray:

@@ -15,12 +15,13 @@ from matplotlib.ticker import MaxNLocator
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
 from pgent_lib.geometry import EARTH_RADIUS_M
-from pgent_lib.heatmap.collector import aspect_of
+from pgent_lib.heatmap.nodes import aspect_of
 from pgent_lib.heatmap.published import EDGES, Map
 from pgent_lib.heatmap.recipient import VERDICTS, Drawing
 
 SHEET = 48  # maps, which leaves each about 200 pixels wide
 _GREY = "#dcdcdc"
+_HATCH = "////"
 _SERIES = ["name", "period", "kind", "topic", "method", *EDGES, "low", "high", "epsilon"]
 
 
@@ -50,7 +51,8 @@ def sheet(drawings: list[Drawing]) -> Figure:
     for panel, drawing in zip(panels, drawings, strict=False):
         image = _show(panel, drawing.map_, drawing.estimate, colours, norm, ticks=alone)
         _outline(panel, drawing)
-        panel.set_title(_period(drawing.map_), fontsize=10)
+        heads = f"about {max(float(f'{drawing.people.sum():.2g}'), 0):,.0f} people"
+        panel.set_title(_period(drawing.map_) + (f", {heads}" if alone else ""), fontsize=10)
     _scale_bar(panels[0], first.map_)
     bar = figure.colorbar(image, ax=panels[0] if alone else panels, shrink=0.8 if rows < 3 else 0.4)
     bar.set_label(_quantity(first.map_))
@@ -66,9 +68,10 @@ def sheet(drawings: list[Drawing]) -> Figure:
     legend = [
         Patch(facecolor=colours(0.6), edgecolor="black", label=f"above {first.threshold:g}"),
         Patch(facecolor=colours(0.3), label="below"),
+        Patch(facecolor="white", edgecolor="dimgrey", hatch=_HATCH, label="too close to call"),
         Patch(facecolor=_GREY, label="no data: too few people to tell from noise"),
     ]
-    figure.legend(handles=legend, loc="outside lower center", ncols=3, frameon=False)
+    figure.legend(handles=legend, loc="outside lower center", ncols=4, frameon=False)
     box = ", ".join(f"{edge} {first.map_[edge]:.4f}°" for edge in EDGES)
     figure.suptitle(f"{first.map_['name']}, epsilon {first.map_['epsilon']:g}\n{box}", parse_math=False)
     return figure
@@ -110,7 +113,7 @@ def _show(panel: Axes, map_: Map, values: np.ndarray, colours: Colormap, norm: N
 
 
 def _outline(panel: Axes, drawing: Drawing) -> None:
-    """Along the edges of the cells that are above. With votes, this and not the colour is the verdict."""
+    """Outline the cells that are above, and hatch the unsure. With votes, the line is the verdict, not the colour."""
     above = np.pad(drawing.verdict == VERDICTS.index("above"), 1)
     west, south, east, north = _box(drawing.map_)
     lon, lat = np.linspace(west, east, len(above) - 1), np.linspace(south, north, len(above) - 1)
@@ -118,6 +121,10 @@ def _outline(panel: Axes, drawing: Drawing) -> None:
     panel.vlines(lon[column], lat[row], lat[row + 1], "black", linewidth=0.7)
     row, column = np.nonzero(above[1:, 1:-1] != above[:-1, 1:-1])
     panel.hlines(lat[row], lon[column], lon[column + 1], "black", linewidth=0.7)
+    if drawing.unsure.any():
+        unsure, extent = np.kron(drawing.unsure, np.ones((3, 3))), (west, east, south, north)
+        hatched = panel.contourf(unsure, [0.5, 1], colors="none", hatches=[_HATCH], origin="lower", extent=extent)
+        hatched.set(hatchcolor="dimgrey", hatch_linewidth=0.5)
     panel.set(xlim=(west, east), ylim=(south, north))
 
 

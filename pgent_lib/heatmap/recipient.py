@@ -32,6 +32,11 @@ class Drawing(NamedTuple):
     def probability_above(self) -> np.ndarray:
         return ndtr((self.estimate - self.threshold) / np.maximum(self.standard_error, 1e-12))
 
+    @property
+    def unsure(self) -> np.ndarray:
+        """Cells with data whose estimate is within two standard errors of the threshold."""
+        return np.abs(self.estimate - self.threshold) < 2 * self.standard_error
+
 
 def draw_maps(
     maps: pl.DataFrame, cells: pl.DataFrame, *, threshold: float, grid: int, rule: str | None = None

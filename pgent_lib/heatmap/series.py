@@ -15,17 +15,18 @@ Period = Literal["slot", "day", "week", "all"]
 Range = Annotated[
     tuple[float, float], BeforeValidator(lambda value: value.split(",") if isinstance(value, str) else value)
 ]
-MAX_SIDE = 48  # the recipient solves a dense system with a row for each inhabited cell
 
 
 class TreeShape(Section):
     """The parameters of the paper's private spatial decomposition."""
 
-    depth: int = Field(5, ge=1, le=7, description="Levels at most, the root included.")
-    alpha: float = Field(0.3, gt=0, lt=1, description="Share of the remaining epsilon that a node spends.")
-    beta: float = Field(0.5, gt=0, lt=1, description="Share of that spent on the count; the rest goes to the sum.")
-    max_fan_out: int = Field(2, ge=2, le=4, description="Children along each axis, at most.")
-    min_people: float = Field(3, ge=0, description="A node with a lower noisy count is not split.")
+    depth: int = Field(default=5, ge=1, le=7, description="Levels at most, the root included.")
+    alpha: float = Field(default=0.3, gt=0, lt=1, description="Share of the remaining epsilon that a node spends.")
+    beta: float = Field(
+        default=0.5, gt=0, lt=1, description="Share of that spent on the count; the rest goes to the sum."
+    )
+    max_fan_out: int = Field(default=2, ge=2, le=4, description="Children along each axis, at most.")
+    min_people: float = Field(default=3, ge=0, description="A node with a lower noisy count is not split.")
 
 
 class Series(Section):
@@ -41,7 +42,7 @@ class Series(Section):
     first_day: dt.date | None = Field(None, description="The first local date to map.")
     last_day: dt.date | None = Field(None, description="The last local date to map.")
     method: Literal["grid", "tree"] = Field("grid", description="A flat grid of two sums, or the paper's tree.")
-    cells: int | None = Field(None, ge=1, le=MAX_SIDE, description="Side of the grid. Unset: from a noisy head count.")
+    cells: int | None = Field(None, ge=1, description="Side of the grid. Unset: from a noisy head count.")
     tree: TreeShape = Field(default_factory=TreeShape)
 
     @model_validator(mode="after")
@@ -55,7 +56,14 @@ class Series(Section):
             raise ValueError("a topic map needs a topic, and no other kind takes one")
         if self.method == "tree" and (self.kind == "crowd" or self.cells):
             raise ValueError("the tree needs values and picks its own cells; use the grid method")
+        if (self.cells or 0) > self.max_side:
+            raise ValueError(f"a {self.kind} map has at most {self.max_side} cells a side")
         return self
+
+    @property
+    def max_side(self) -> int:
+        """To smooth values, the recipient solves a dense system with a row for each inhabited cell."""
+        return 128 if self.kind == "crowd" else 48
 
     @property
     def dates_stated(self) -> bool:

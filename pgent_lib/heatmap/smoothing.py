@@ -31,14 +31,14 @@ class _Fit(NamedTuple):
 
 
 def inhabited(people: np.ndarray, noise_sd: float) -> np.ndarray:
-    """The cells whose count stands out from the noise, or most of whose neighbours' counts do.
+    """The cells whose count stands out from the noise, or is likely real among neighbours that mostly do.
 
-    Laplace tails are long, so a lone cell's bar grows with the number of cells: an empty map passes 99 times in 100.
+    Laplace tails are long, so a lone cell's bar grows with the number of cells: few empty maps have one that passes.
     """
-    alone = people > noise_sd * np.log(50 * people.size) / np.sqrt(2)
+    alone = people > 1 + noise_sd * np.log(50 * people.size) / np.sqrt(2)
     if min(people.shape) < 3:
         return alone
-    return alone | (ndimage.median_filter(people, 3, mode="mirror") > 2 * noise_sd)
+    return alone | ((people > noise_sd) & (ndimage.median_filter(people, 3, mode="nearest") > 2 * noise_sd))
 
 
 def smooth(

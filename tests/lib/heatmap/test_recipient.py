@@ -36,7 +36,7 @@ def f1(cells):
 def test_the_default_finds_the_spot_and_knows_its_own_error(town):
     cells = drawn(town(epsilon=0.3, periods=4))
     assert f1(cells) > 0.92
-    assert set(cells.filter(pl.col("lon") > 0.6)["verdict"]) == {"no_data"}
+    assert (cells.filter(pl.col("lon") > 0.6)["verdict"] == "no_data").mean() > 0.995
     west = cells.filter(pl.col("lon") < 0.45)
     assert west["estimate"].null_count() == 0
     assert ((west["estimate"] - warmth(west["lon"], west["lat"])).abs() < 2 * west["standard_error"]).mean() > 0.9

@@ -1,0 +1,174 @@
+import datetime as dt
+import shutil
+
+import numpy as np
+import polars as pl
+import pytest
+
+from pgent_assets.home import Home
+from pgent_assets.orchestration.launch import materialize
+from pgent_assets.storage.store import open_store
+from pgent_lib.errors import PgentError
+from pgent_lib.heatmap import noise
+
+MONDAY = dt.datetime(2024, 1, 1, 3, tzinfo=dt.UTC)
+SLOT, WEEK = dt.timedelta(hours=4), dt.timedelta(weeks=1)
+
+
+@pytest.fixture
+def no_noise(monkeypatch):
+    monkeypatch.setattr(noise, "_discrete_laplace", lambda scale: list)
+
+
+def readings(*rows):
+    """Rows of contributor and time, and optionally a longitude."""
+    filled = [(who, time, *(lon or [10.05]), 0.05, 50.0) for who, time, *lon in rows]
+    return pl.DataFrame(filled, ["contributor", "time", "lon", "lat", "value"], orient="row")
+
+
+@pytest.fixture
+def release(pgent, tmp_path):
+    def release(frame, *options, epsilon=1):
+        frame.write_csv(tmp_path / "readings.csv")
+        stated = "--bbox", "10,0,10.2,0.2", "--range", "-20,100", "--epsilon", epsilon, "--timezone", "UTC"
+        return pgent("heatmap", "release", tmp_path / "readings.csv", *stated, *options, "--home", tmp_path / "home")
+
+    return release
+
+
+@pytest.fixture
+def people(query, tmp_path):
+    """The head count of each map in a series."""
+    sql = "SELECT round(sum(people)) AS n FROM heatmap_cells WHERE name = '{}' GROUP BY slot ORDER BY slot"
+    return lambda name="sensor": query(tmp_path / "home/public.duckdb", sql.format(name))["n"].to_list()
+
+
+@pytest.fixture
+def spent(query, tmp_path):
+    sql = (
+        "SELECT user_id, list(spent ORDER BY week) FROM (SELECT user_id, week, sum(cost) / 1e6 AS spent {}) GROUP BY 1"
+    )
+    charges = "FROM charges WHERE purpose LIKE 'heatmap%' GROUP BY ALL"
+    return lambda: dict(query(tmp_path / "home/ledger.duckdb", sql.format(charges)).rows())
+
+
+def test_a_recipient_finds_the_hot_corner_from_the_public_file_alone(release, pgent, tmp_path):
+    lon, lat = np.random.default_rng(0).random((2, 5000)) * 0.2
+    frame = pl.DataFrame({"lon": 10 + lon, "lat": lat, "value": np.where((lon > 0.1) & (lat > 0.1), 1e6, 0)})
+    secret = pl.format("planted{}", pl.int_range(pl.len()))
+    printed = release(frame.with_columns(time=MONDAY, contributor=secret), epsilon=3)
+    public = shutil.copy(tmp_path / "home/public.duckdb", tmp_path / "handed_out.duckdb")
+    logs = [file for file in (tmp_path / "home/dagster").rglob("*") if file.is_file()]
+    assert not any(b"planted" in data for data in (printed.encode(), *(file.read_bytes() for file in (public, *logs))))
+
+    shutil.rmtree(tmp_path / "home")
+    draw = "heatmap", "draw", public, "--threshold", 50, "--grid", 2, "--out", tmp_path / "cells.csv"
+    pgent(*draw, "--from", "2024-01-01", "--to", "2024-01-01")
+    cells = pl.read_csv(tmp_path / "cells.csv", try_parse_dates=True)
+    assert cells["verdict"].to_list() == ["below"] * 3 + ["above"]
+    assert cells.select("slot", "lat", "lon").row(3) == (dt.datetime(2024, 1, 1, 2), 0.15, 10.15)
+    with pytest.raises(PgentError, match="'sensor' by slot"):
+        pgent(*draw, "--from", "2024-01-02")
+
+
+def test_running_again_publishes_only_new_periods(release, spent, query, tmp_path):
+    public = tmp_path / "home/public.duckdb"
+    release(readings(("a", MONDAY)), "--method", "tree", "--tree", "depth=2")
+    before, cells = public.read_bytes(), query(public, "FROM heatmap_cells")
+    (tmp_path / "home/warehouse.duckdb").unlink()
+    assert "Nothing new" in release(readings(("a", MONDAY), ("b", MONDAY)), epsilon=2)
+    assert public.read_bytes() == before
+
+    release(readings(("a", MONDAY), ("b", MONDAY + 2 * SLOT)), epsilon=2)
+    assert query(public, "FROM heatmap_cells WHERE hour(slot) = 2").equals(cells)
+    assert query(public, "SELECT epsilon, method FROM heatmaps").rows() == [(1, "tree"), (2, "grid"), (2, "grid")]
+    assert spent() == {"a": [1], "b": [2]}
+
+
+def test_the_earliest_periods_get_the_budget_wherever_the_readings_lie(release, people, spent, no_noise):
+    rows = [("a", MONDAY + n * SLOT) for n in range(3)] * 2
+    rows += [("away", MONDAY, 50.0), ("away", MONDAY + SLOT, 50.0), ("away", MONDAY + 2 * SLOT)]
+    assert "2 left out" in release(readings(*rows, ("b", MONDAY + 2 * SLOT)), epsilon=7)
+    assert people() == [1, 1, 1]
+    assert spent() == {"a": [14], "away": [14], "b": [7]}
+    with pytest.raises(PgentError, match="budget of 15"):
+        release(readings(*rows), epsilon=16)
+
+
+def test_a_long_period_is_charged_to_every_week_or_not_at_all(release, people, spent, no_noise):
+    release(readings(("poor", MONDAY + WEEK)), epsilon=14)
+    rows = readings(("a", MONDAY), ("a", MONDAY + 2 * WEEK), ("poor", MONDAY))
+    release(rows, "--period", "all", "--from", "2024-01-01", "--to", "2024-01-22", "--name", "dated", epsilon=2)
+    assert (people("dated"), spent()) == ([1], {"a": [2] * 4, "poor": [14]})
+    # Without dates, the other contributor's readings must not stretch the period into the week that is used up.
+    release(rows, "--period", "all", "--name", "undated", epsilon=2)
+    assert (people("undated"), spent()) == ([2], {"a": [4, 4, 4, 2], "poor": [2, 14]})
+
+
+def test_an_open_period_waits(release, tmp_path):
+    soon = dt.datetime.now(dt.UTC) + dt.timedelta(minutes=5)
+    assert "closed" in release(readings(("a", soon)), "--period", "week")
+    assert not (tmp_path / "home/public.duckdb").exists()
+
+
+def test_forgotten_contributors_leave_and_stay_out(release, pgent, people, tmp_path, no_noise):
+    rows = readings(("gone-for-good", MONDAY), ("b", MONDAY))
+    release(rows)
+    pgent("forget", "gone-for-good", "--home", tmp_path / "home")
+    release(rows, "--name", "later")
+    assert people("later") == [1]
+    assert b"gone-for-good" not in (tmp_path / "home/warehouse.duckdb").read_bytes()
+
+
+def test_rows_are_people_only_when_the_user_says_so(release, people, spent, no_noise):
+    rows = readings(("", MONDAY), ("", MONDAY), ("", MONDAY, 10.15)).drop("contributor")
+    with pytest.raises(PgentError, match="contributor"):
+        release(rows)
+    release(rows, "--row-is-person")
+    release(rows.reverse(), "--row-is-person", "--name", "again")
+    assert people() == [3]
+    assert list(spent().values()) == [[2]] * 3
+
+
+def test_nothing_is_released_unasked(release, tmp_path, monkeypatch):
+    with pytest.raises(PgentError, match="--force"):
+        release(readings(("a", MONDAY)), "--set", "privacy.release=false")
+    with pytest.raises(PgentError, match="LOW below HIGH"):
+        release(readings(("a", MONDAY)), "--range", "5,1")
+    for variable in ("DAGSTER_HOME", "PGENT_HOME"):
+        monkeypatch.setenv(variable, "")
+    with open_store(Home(tmp_path / "home")) as store:
+        materialize(store, {"readings": {}, "heatmaps": {}})
+    assert not (tmp_path / "home/ledger.duckdb").exists()
+    assert "Maps released" in release(readings(("a", MONDAY)), "--force")
+
+
+def test_crowd_maps_count_placed_authors_and_charge_all_who_posted(pgent, home, query, people, spent, no_noise):
+    pgent(
+        "heatmap", "crowd", "--home", home, "--topic", "Coffee", "--period", "day", "--set", "privacy.weekly_budget=99"
+    )
+    expected = query(
+        home / "warehouse.duckdb",
+        """SELECT count(*) AS posted, count_if(placed)::INT AS placed, count_if(placed AND coffee)::INT AS coffee FROM (
+            SELECT user_id, (posts.slot - INTERVAL 2 HOUR)::DATE AS day, bool_or(text ILIKE '%coffee%') AS coffee,
+                bool_or(coalesce(posts.lat, guess.lat) BETWEEN -38 AND -37.6
+                    AND coalesce(posts.lon, guess.lon) BETWEEN 144.75 AND 145.2) AS placed
+            FROM posts LEFT JOIN confident_geocodes AS guess USING (post_id) GROUP BY ALL)""",
+    )
+    posted, placed, coffee = expected.row(0)
+    assert sum(map(sum, spent().values())) == posted > sum(people("topic coffee")) == placed
+    assert query(home / "public.duckdb", "SELECT sum(value_sum) FROM heatmap_cells").item() == coffee > 0
+
+
+def test_crowd_maps_share_the_budget_of_the_posts(pgent, home, query, spent, city, tmp_path):
+    assert "; 0 left out" not in pgent("heatmap", "crowd", "--home", home, "--period", "all")
+    most = "SELECT max(cost) FROM (SELECT sum(cost) / 1e6 AS cost FROM charges GROUP BY user_id, week)"
+    assert query(home / "ledger.duckdb", most).item() == 15
+    assert len({tuple(weeks) for weeks in spent().values()}) == 1
+
+    earlier = city.head(50).with_columns(pl.col("post_id") + "0", pl.col("created_at") - dt.timedelta(days=2))
+    earlier.write_parquet(tmp_path / "earlier.parquet")
+    pgent("ingest", tmp_path / "earlier.parquet", "--home", home)
+    assert "Nothing new" in pgent("heatmap", "crowd", "--home", home, "--period", "all")
+    with pytest.raises(PgentError, match="geocodes, which is missing or stale"):
+        pgent("heatmap", "crowd", "--home", home)
