@@ -33,8 +33,7 @@ def read_cells(source: Source, subject: Subject, settings: ReadingSettings) -> I
 
 
 def _frames(source: Source, subject: Subject, settings: ReadingSettings) -> Generator[pl.DataFrame, None, None]:
-    with source.open() as stream:
-        head = stream.read(MB // 16)
+    head = source.head()
     if not head:
         raise PgentError("it is empty. Export it again, or leave it out.")
     with source.open() as stream:

@@ -94,12 +94,12 @@ def require_fields(found: Iterable[str], subject: Subject) -> None:
 
 
 def describe_missing(missing: list[str], subject: Subject) -> str:
-    field = missing[0]
-    remedy = f"Name one {subject.names[field].split()[0]}, or use --set reading.{field}_column=NAME"
-    if field == "contributor":
+    """The cause and the remedy."""
+    names = ["created_at" if field == "time" and "post_id" in subject.names else field for field in missing]
+    remedy = f"Call the column {names[0]}, or give its name with --set reading.{missing[0]}_column=NAME"
+    if "contributor" in missing:
         remedy += ". If each row is a different person, say so with --one-row-per-person"
-    names = " or ".join("created_at" if name == "time" and "text" in subject.names else name for name in missing)
-    return f"no {names} column, which {subject.noun} need. {remedy}"
+    return f"no {' or '.join(names)} column, which {subject.noun} need. {remedy}"
 
 
 @lru_cache(maxsize=1024)

@@ -37,7 +37,7 @@ _LONE_SURROGATE = re.compile(rb"\\u[dD](?:[89abAB]\w\w(?!\\u[dD][c-fC-F])|(?<!\\
 def looks_like_json(head: bytes) -> bool:
     """Also when the first line is damaged, as in a piece split from a larger file."""
     head = head.removeprefix(codecs.BOM_UTF8)
-    return bool(re.match(rb'\s*(\{\s*["}]|\[\s*[\[\]{]|window\.YTD\.|\x1e)|(.*\n){1,3}\s*\{"', head))
+    return bool(re.match(rb'\s*(\{\s*["}]|\[\s*[\[\]{]|window\.YTD\.|\x1e)|(.*\n){1,3}\s*\{"[^"]', head))
 
 
 def json_records(stream: BinaryIO) -> Iterator[pa.Table]:

@@ -1,13 +1,10 @@
 """Settings of the readers."""
 
 from typing import Annotated, Literal
-from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, Field, TypeAdapter
+from pydantic import AfterValidator, Field
 
-from pgent_lib.section import Section
-
-Zone = Annotated[str, AfterValidator(lambda name: TypeAdapter(ZoneInfo).validate_python(name).key)]
+from pgent_lib.section import Section, Zone
 
 
 def _known_encoding(name: str) -> str:

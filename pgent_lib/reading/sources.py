@@ -50,19 +50,28 @@ class Source:
     def open(self) -> Iterator[BinaryIO]:
         with ExitStack() as stack:
             stream: Any = stack.enter_context(self.path.open("rb"))
+            stored = stream
             for magic, decompress in _CODECS.items():
-                if re.match(magic, stream.peek(8)):
-                    stream = stack.enter_context(decompress(stream))
+                if re.match(magic, stored.peek(8)):
+                    stream = stack.enter_context(decompress(stored))
                     break
             if not isinstance(stream, io.BufferedReader):
-                stream = io.BufferedReader(_Expansion(stream, self), MB)
+                stream = io.BufferedReader(_Expansion(stream, stored, self), MB)
             yield stream
+
+    def head(self) -> bytes:
+        """The first bytes. Compressed data is run through further, to refuse a bomb before any of it is parsed."""
+        with self.open() as stream:
+            head = stream.read(MB // 16)
+            for _ in range(0 if stream.seekable() else 2 * FREE_EXPANSION_BYTES // MB):
+                stream.read(MB)
+        return head
 
     def beside(self, name: str) -> Path | zipfile.Path:
         return cast(Path | zipfile.Path, self.path.parent) / name
 
-    def check_size(self, plain_bytes: int) -> None:
-        if plain_bytes > FREE_EXPANSION_BYTES + self.max_ratio * self.stored_bytes:
+    def check_size(self, plain_bytes: int, stored_bytes: int) -> None:
+        if plain_bytes > FREE_EXPANSION_BYTES + self.max_ratio * min(stored_bytes, self.stored_bytes):
             raise PgentError(
                 f"it decompresses to over {self.max_ratio} times its size, which real archives do not. "
                 "If you trust it, raise reading.max_expansion_ratio."
@@ -72,8 +81,8 @@ class Source:
 class _Expansion(io.RawIOBase):
     """Watches a stream's size, and keeps what came before the end of one that a killed collector left unfinished."""
 
-    def __init__(self, stream: io.BufferedIOBase, source: Source) -> None:
-        self._stream, self._source, self._bytes = stream, source, 0
+    def __init__(self, stream: io.BufferedIOBase, stored: BinaryIO, source: Source) -> None:
+        self._stream, self._stored, self._source, self._bytes = stream, stored, source, 0
 
     def readable(self) -> bool:
         return True
@@ -85,7 +94,7 @@ class _Expansion(io.RawIOBase):
             self._source.cut_short = True
             return 0
         self._bytes += count
-        self._source.check_size(self._bytes)
+        self._source.check_size(self._bytes, self._stored.tell())
         return count
 
 
@@ -112,5 +121,5 @@ def _members(archive: zipfile.ZipFile, max_ratio: int) -> Iterator[Source]:
             raise PgentError("this zip is encrypted or compressed by a rare method. Unpack it first.")
         name = f"{archive.filename}/{member.filename}"
         source = Source(name, zipfile.Path(archive, member.filename), member.compress_size, max_ratio)
-        source.check_size(member.file_size)
+        source.check_size(member.file_size, member.compress_size)
         yield source

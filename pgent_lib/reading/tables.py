@@ -21,7 +21,7 @@ from pgent_lib.reading.header import TITLE_ROWS, Header, find_dialect, find_head
 from pgent_lib.reading.limits import BATCH_ROWS, MAX_RECORD_BYTES, MAX_WORKBOOK_BYTES, MB
 from pgent_lib.reading.settings import ReadingSettings
 
-_ROWS_AT_ONCE = 10_000
+_PIECE_ROWS, _PIECES_AT_ONCE = 200, 100
 
 
 def read_delimited(stream: BinaryIO, subject: Subject, settings: ReadingSettings) -> Iterator[pl.DataFrame]:
@@ -35,8 +35,8 @@ def read_delimited(stream: BinaryIO, subject: Subject, settings: ReadingSettings
             yield from _frames(islice(numbered_rows(lines, dialect), header.row + 1, None), header)
         except UnicodeError:
             raise PgentError(
-                f"it is not {settings.encoding} text. Save it as UTF-8 or, if it is a table, name its encoding: "
-                "--set reading.encoding=cp1252 (Excel's plain CSV) or utf-16 (Excel's Unicode Text)."
+                f"it is not a file of {subject.noun}, or not {settings.encoding} text. Save it as UTF-8, or for CSV "
+                "use --set reading.encoding=cp1252 (Excel's plain CSV) or utf-16 (Excel's Unicode Text)."
             ) from None
 
 
@@ -47,7 +47,7 @@ def read_workbook(stream: BinaryIO, subject: Subject, settings: ReadingSettings)
     stream.seek(0)
     try:
         book = calamine.CalamineWorkbook.from_filelike(stream)
-        sheets = [book.get_sheet_by_name(name) for name in book.sheet_names]
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names]
     except calamine.CalamineError:
         raise PgentError(
             "it is a zip inside an archive, or a damaged or locked workbook. Unpack it, or save it as CSV."
@@ -110,7 +110,17 @@ def _frames(rows: Iterator[Row], header: Header) -> Iterator[pl.DataFrame]:
         fields[field].eq_missing(header.cells[at].strip()) for field, at in header.positions.items()
     )
     is_data = cells.is_null() | (cells.list.join("").str.contains(r"\S") & ~is_header)
-    while chunk := list(islice(rows, _ROWS_AT_ONCE)):
-        lines, texts = zip(*chunk, strict=True)
-        table = pl.DataFrame(pa.table({"line": lines, "cells": pa.array(texts, pa.list_(pa.string()))}))
-        yield table.filter(is_data).select("line", **fields, fault=fault)
+    pieces = _pieces(rows)
+    while tables := list(islice(pieces, _PIECES_AT_ONCE)):
+        yield (
+            pl.DataFrame(pa.concat_tables(tables).combine_chunks())
+            .filter(is_data)
+            .select("line", **fields, fault=fault)
+        )
+
+
+def _pieces(rows: Iterator[Row]) -> Iterator[pa.Table]:
+    """Small, so that the rows are gone before Python's garbage collector would look at them."""
+    while piece := list(islice(rows, _PIECE_ROWS)):
+        lines, cells = zip(*piece, strict=True)
+        yield pa.table([pa.array(lines, pa.int64()), pa.array(cells, pa.list_(pa.string()))], ["line", "cells"])

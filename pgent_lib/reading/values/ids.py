@@ -15,7 +15,7 @@ def parse_ids(cells: pl.Series, what: str) -> Parsed:
     ids = cells.cast(pl.String)
     lengths = ids.str.len_bytes()
     is_odd = ids.str.contains(r"[^0-9A-Za-z_]") | (lengths <= 4)
-    ids = mend(ids, is_odd, lambda odd: as_text(odd).str.replace(_DRESSED, "$1$2"))
+    ids = mend(ids, is_odd, lambda odd: as_text(odd).str.normalize("NFC").str.replace(_DRESSED, "$1$2"))
     rounded = ids.str.contains(_FLOAT) if ids.filter(is_odd).str.contains(_FLOAT).any() else is_odd & False
     rounded |= _zero_filled(ids, lengths > _SPREADSHEET_DIGITS + 2)
     if cells.dtype == pl.Float32:

@@ -156,6 +156,13 @@ def test_boxes_and_null_island_are_not_geotags(read, tweet):
     assert posts.select("lat", "lon").rows() == [(None, None)] * 6
 
 
+def test_half_a_point_is_rejected_not_taken_for_no_geotag(read, tweet):
+    half = {"coordinates": [None, -37.81]}
+    posts, rejected, _ = read(lines(tweet(coordinates=half), tweet(coordinates=half, geo=None)))
+    assert posts.rows() == [POST]
+    assert rejected.select("line", "reason").rows() == [(2, "the point is not a pair of numbers")]
+
+
 def test_the_fullest_text_wins_and_reposts_are_marked(read, tweet):
     posts = read(
         lines(
