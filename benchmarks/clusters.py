@@ -5,7 +5,8 @@
 
 The peers get x, y and time scaled so that tau equals Eps. Their neighbourhood is a ball where OSP-Cluster's is a
 cylinder, and they count posts where it counts authors, so the clusters are similar but not the same. OSP-Cluster and
-scikit-learn use one core here, and the `dbscan` package uses all.
+scikit-learn use one core here, and the `dbscan` package uses all. The four weeks are one slot, so the centroid merge,
+which would join a venue's crowds of different days, runs with a distance of 0. Finding the seeds is not timed.
 """
 
 import time

@@ -27,17 +27,16 @@ def evaluate(posts: pl.DataFrame, settings: Settings, *, sweeps: bool = False) -
     """Evaluate on the latest weeks of the posts. Nothing is released. `sweeps` adds the slow, timed experiments."""
     trial = set_trial(posts, settings)
     events = detect_events(trial.geotags, trial.slots, settings)
-    models, guesses = {}, {}
+    guesses = {}
     for method in ("ranker", "paper"):
         own = changed(settings, "matching", method=method)
-        models[method] = fit_models(trial.geotags, trial.weeks, own)
-        guesses[method] = geocode(trial.posts, trial.geotags, events, models[method], trial.slots, own)
+        models = fit_models(trial.geotags, trial.weeks, own)
+        guesses[method] = geocode(trial.posts, trial.geotags, events, models, trial.slots, own)
     guesses |= guess_with_rivals(trial, settings)
 
-    chosen = settings.matching.method
     rows = [
         *vary_threshold(trial, events, settings),
-        *vary_privacy(trial, events, models[chosen], guesses[chosen], settings),
+        *vary_privacy(trial, events, guesses[settings.matching.method], settings),
     ]
     if sweeps:
         from pgent_lib.evaluation.sweeps import vary_clustering, vary_keyword_share  # imports scikit-learn

@@ -14,7 +14,7 @@ from pgent_lib.matching.paper import best_events, dynamic_thresholds, match_even
 from pgent_lib.posts import week_start
 from pgent_lib.privacy.alpha_set import draw_from_alpha_sets
 from pgent_lib.privacy.labels import simulate_release
-from pgent_lib.privacy.menu import choose_menus
+from pgent_lib.privacy.menu import choose_menus, menu_size
 from pgent_lib.settings import Settings
 
 EPSILONS = (0.01, 0.1, 0.5, 1, 5, 10)
@@ -48,9 +48,7 @@ def vary_threshold(trial: Trial, events: Events, settings: Settings) -> Iterator
         yield from rows_of("threshold_percent", "paper", percent, precision_and_recall(marked))
 
 
-def vary_privacy(
-    trial: Trial, events: Events, models: pl.DataFrame, geocodes: pl.DataFrame, settings: Settings
-) -> Iterator[Row]:
+def vary_privacy(trial: Trial, events: Events, geocodes: pl.DataFrame, settings: Settings) -> Iterator[Row]:
     """What the release and the paper's alpha-set mechanism leave of the same geocodes (its Fig. 4 and 5)."""
     rng = np.random.default_rng(0)
     scored = geocodes.join(trial.questions, on="post_id", how="semi").sort("post_id")
@@ -60,9 +58,11 @@ def vary_privacy(
             draws = [draw_from_alpha_sets(scored, paper, rng) for _ in range(DRAWS)]
             yield from rows_of(experiment, "alpha_set", value, _utility(trial, scored, draws))
     posts = trial.posts.filter(pl.col("slot").is_in(trial.slots))
+    weakest = changed(settings, "privacy", epsilon=max(EPSILONS))
+    longest = choose_menus(trial.geotags, events.clusters, trial.slots, weakest)
     for epsilon in EPSILONS:
         private = changed(settings, "privacy", epsilon=epsilon)
-        menus = choose_menus(trial.geotags, events.clusters, models, trial.slots, private)
+        menus = longest.filter(pl.col("place") <= menu_size(private.privacy))  # places are chosen greedily
         draws = [simulate_release(posts, geocodes, menus, private, rng) for _ in range(DRAWS)]
         yield from rows_of("epsilon", "release", epsilon, _utility(trial, scored, draws))
 

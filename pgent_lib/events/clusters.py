@@ -56,7 +56,7 @@ def find_clusters(
         found = osp_cluster(
             points[rows],
             seed_places[seed_weeks == week],
-            slot[rows],
+            numbers[slot[rows]] % SLOTS_PER_WEEK,
             eps=options.eps_m,
             tau=options.tau_seconds,
             min_authors=min_authors,

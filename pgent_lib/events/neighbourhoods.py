@@ -6,29 +6,6 @@ from pgent_lib.events.compiled import first_from, helper, kernel
 from pgent_lib.events.grid import RUNS, Grid, Reach, advance, near
 
 
-@helper
-def _count_authors(
-    centres: np.ndarray,
-    centre: int,
-    points: np.ndarray,
-    low: int,
-    high: int,
-    reach: Reach,
-    seen: np.ndarray,
-    stamp: int,
-    missing: int,
-) -> int:
-    """How many authors are still missing after the centre's neighbours among points[low:high]."""
-    for point in range(np.uint64(low), np.uint64(high)):  # unsigned indices skip the check for negative ones
-        author = np.uint64(points[point, 3])
-        new = near(centres, np.uint64(centre), points, point, reach) & (seen[author] != stamp)
-        seen[author * np.uint64(new) + np.uint64(len(seen) - 1) * np.uint64(not new)] = stamp
-        missing -= new
-        if missing == 0:
-            break
-    return missing
-
-
 @kernel
 def sweep(
     grid: Grid, seeds: np.ndarray, columns: np.ndarray, reached_by: np.ndarray, reach: Reach, least: int
@@ -60,40 +37,51 @@ def sweep(
     return found[:count]
 
 
+@helper
+def _has_authors(
+    grid: Grid, runs: np.ndarray, centre: np.ndarray, reach: Reach, least: int, seen: np.ndarray, stamp: int
+) -> bool:
+    """Whether the centre's neighbours in the runs have `least` authors. `seen` must not hold `stamp` yet."""
+    points, spare = grid.points, np.uint64(reach.authors)
+    for run in range(len(runs)):
+        # Unsigned indices skip the check for negative ones, and the spare entry avoids an unpredictable branch.
+        for point in range(np.uint64(grid.starts[runs[run, 0]]), np.uint64(grid.starts[runs[run, 1]])):
+            author = np.uint64(points[point, 3])
+            new = near(centre, 0, points, point, reach) & (seen[author] != stamp)
+            seen[author if new else spare] = stamp
+            least -= new
+            if least == 0:
+                return True
+    return False
+
+
 @kernel
 def crowded(centres: Grid, wanted: np.ndarray, grid: Grid, reach: Reach, min_authors: int) -> np.ndarray:
     """Which of the wanted centres have at least `min_authors` authors in their neighbourhood."""
-    points, starts = grid.points, grid.starts
-    result = np.zeros(len(centres.points), np.bool_)
-    seen = np.zeros(reach.authors + 1, np.int64)
-    runs, stamp, own = np.zeros((RUNS, 2), np.int64), 0, 0
+    result, seen = np.zeros(len(centres.points), np.bool_), np.zeros(reach.authors + 1, np.int64)
+    runs, own, stamp = np.zeros((RUNS, 2), np.int64), np.zeros((1, 2), np.int64), 0
+    anywhere = Reach(1 << 62, 1 << 62, reach.side, reach.x_stride, reach.time_stride, reach.authors)
     for cell in range(len(centres.keys) - 1):
         first, last, key = centres.starts[cell], centres.starts[cell + 1], centres.keys[cell]
         while first < last and not wanted[first]:
             first += 1
         if first == last:
             continue
-        while grid.keys[own] < key:
-            own += 1
-        if grid.keys[own] == key and starts[own + 1] - starts[own] >= min_authors:
-            stamp += 1
-            low, high = starts[own], starts[own + 1]
-            if _count_authors(centres.points, first, points, low, high, reach, seen, stamp, min_authors) == 0:
-                for centre in range(first, last):
-                    result[centre] = wanted[centre]
-                continue
+        while grid.keys[own[0, 0]] < key:
+            own[0, 0] += 1
+        own[0, 1], stamp = own[0, 0] + (grid.keys[own[0, 0]] == key), stamp + 2
+        if _has_authors(grid, own, centres.points[first:], anywhere, min_authors, seen, stamp - 1):
+            for centre in range(first, last):
+                result[centre] = wanted[centre]
+            continue
         advance(runs, grid.keys, key, reach)
-        around = 0
-        for run in range(RUNS):
-            around += starts[runs[run, 1]] - starts[runs[run, 0]]
-        for centre in range(first, last if around >= min_authors else first):
-            stamp, missing = stamp + 1, min_authors
-            for run in range(RUNS if wanted[centre] else 0):
-                low, high = starts[runs[run, 0]], starts[runs[run, 1]]
-                missing = _count_authors(centres.points, centre, points, low, high, reach, seen, stamp, missing)
-                if missing == 0:
-                    result[centre] = True
-                    break
+        # One pass over the cells around rules out a bot, however many posts it has.
+        if last - first == 1 or _has_authors(grid, runs, centres.points[first:], anywhere, min_authors, seen, stamp):
+            for centre in range(first, last):
+                stamp += 1
+                result[centre] = wanted[centre] and _has_authors(
+                    grid, runs, centres.points[centre:], reach, min_authors, seen, stamp
+                )
     return result
 
 

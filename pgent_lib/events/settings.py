@@ -20,10 +20,10 @@ class SeedSettings(Section):
 class ClusterSettings(Section):
     """OSP-Cluster (the paper's Definitions 7 to 9)."""
 
-    eps_m: float = Field(500, gt=0, description="Eps: the radius of a neighbourhood.")
-    tau_minutes: float = Field(15, gt=0, description="Tau: how far apart in time two neighbours may be.")
+    eps_m: float = Field(500, ge=1, le=100_000, description="Eps: the radius of a neighbourhood.")
+    tau_minutes: float = Field(15, gt=0, le=1440, description="Tau: how far apart in time two neighbours may be.")
     min_authors: Literal["auto"] | Annotated[int, Field(ge=1)] = Field(
-        "auto", description='MinPts, in distinct authors (the paper: 70). "auto" follows the volume before the slot.'
+        "auto", description='MinPts, in distinct authors (the paper: 70). "auto" is 1% of a usual slot, at least 2.'
     )
     volume_days: int = Field(7, ge=1, description='Days before the slot whose volume sets "auto".')
     omega: int = Field(2, ge=1, description="Omega: the posts that two neighbourhoods must share to combine.")
@@ -37,8 +37,8 @@ class ClusterSettings(Section):
 class KeywordSettings(Section):
     """Burst keywords and event vectors (the paper's Equations 11 to 13)."""
 
-    history_days: int = Field(21, ge=0, description="Days before the slot that temporal IDF looks back.")
-    keep_share: float = Field(0.7, gt=0, le=1, description="Share of a slot's terms that each IDF cut keeps.")
+    history_days: int = Field(21, ge=0, le=3660, description="Days before the slot that temporal IDF looks back.")
+    keep_share: float = Field(0.7, gt=0, le=1, description="Share of a slot's repeated terms that each IDF cut keeps.")
     top_share: float = Field(1, gt=0, le=1, description="Share of an event's keywords kept in its vector (top k%).")
     spacy_model: str | None = Field(
         None, description="Name or path of a spaCy pipeline that tags noun phrases. Unset: runs between stop words."

@@ -16,6 +16,11 @@ LANGUAGES = (  # noqa: SIM905
     "en es pt fr de it ca nl id tl tr pl ro cs sk hr hu sv nb da fi ru uk bg sr el ar fa ur he hi bn mr ta te th vi "
     "zh ja ko"
 ).split()
+# spaCy lists "do" and "n't" apart, but the tokenizer here reads "dont".
+_MORE_ENGLISH = (  # noqa: SIM905
+    "aint arent cant couldnt didnt doesnt dont hasnt havent isnt shouldnt wasnt werent wont wouldnt "
+    "im ive youre youve youll hes shes theyre weve thats theres whats lets rt"
+).split()
 
 
 def is_stop_word(hashes: np.ndarray, starts: np.ndarray, latin: np.ndarray) -> np.ndarray:
@@ -34,6 +39,7 @@ def _stop_words() -> tuple[np.ndarray, np.ndarray]:
     assert spec and spec.origin
     folder = Path(spec.origin).parent / "lang"
     lists = [list(runpy.run_path(str(folder / code / "stop_words.py"))["STOP_WORDS"]) for code in LANGUAGES]
+    lists[0] += _MORE_ENGLISH
     vocabulary, word = np.unique(
         hash_terms(pl.Series([word for words in lists for word in words])), return_inverse=True
     )

@@ -40,10 +40,9 @@ def weigh_keywords(
     first, last = np.searchsorted(archive["slot_number"].to_numpy(), window)
     idf = 1 + smoothed_idf(last - first, _count_posts(mentions, term, first, last))
 
-    occurrences = pl.col("occurrences")
+    total = keywords.select(pl.col("occurrences").sum().over(event)).to_series().to_numpy()
     return (
-        keywords.with_columns(idf=idf)
-        .with_columns(weight=occurrences / occurrences.sum().over(event) * pl.col("idf"))
+        keywords.with_columns(idf=idf, weight=keywords["occurrences"].to_numpy() / total * idf)
         .sort(*event, -pl.col("weight"), "keyword")
         .filter((pl.int_range(pl.len()) < pl.len() * options.top_share - 1e-9).over(event))
         .select(SCHEMA.names())

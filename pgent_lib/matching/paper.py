@@ -39,26 +39,28 @@ def match_events(
     if posts.is_empty() or vectors.is_empty():
         return pl.DataFrame(schema=MATCHES)
     # Popularity is exp(H), with the location entropy H scaled to [0, 1] within the slot.
-    entropy = pl.col("entropy_bits")
-    events = clusters.sort("slot", "cluster_id").select(
-        "slot", "cluster_id", "lat", "lon", popularity=(entropy / entropy.max().over("slot")).fill_nan(0).exp()
-    )
+    events = clusters.sort("slot", "cluster_id")
+    highest = events.select(pl.col("entropy_bits").max().over("slot")).to_series().to_numpy()
+    popularity = np.exp(events["entropy_bits"].to_numpy() / np.where(highest > 0, highest, 1))
+    events = events.select("slot", "cluster_id", "lat", "lon")
     row, event, similarity = _compare(posts, events, vectors, tokenize(posts["text"]) if tokens is None else tokens)
     distance = _distance_to_author(posts, row, with_metres(events, settings), event, geotags, settings)
     proximity = np.zeros(len(row))
     known = np.isfinite(distance)
     proximity[known] = np.exp(-settings.paper.decay_per_km * distance[known] / 1000)
-    s1 = events["popularity"].to_numpy()[event] + proximity
+    s1 = popularity[event] + proximity
     s2 = similarity / np.bincount(row, similarity)[row]
     probability = s1 * s2 / np.bincount(row, s1 * s2)[row]
     scores = {"similarity": similarity, "proximity": proximity, "s1": s1, "s2": s2, "probability": probability}
-    matches = events.drop("popularity")[event].with_columns(posts["post_id"].gather(row), row=row, **scores)
+    matches = events[event].with_columns(posts["post_id"].gather(row), row=row, **scores)
     return matches.select(MATCHES.names()).cast(MATCHES)
 
 
 def best_events(matches: pl.DataFrame, thresholds: Sequence[float]) -> pl.DataFrame:
     """The geocode of each matched post. `thresholds` has one similarity for each slot of the day, from 02:00."""
     threshold = pl.lit(pl.Series(thresholds, dtype=pl.Float64)).gather(slot_number() % SLOTS_PER_DAY)
+    # The probability alone is 1 for any post that matches just one event, however weakly.
+    confidence = pl.col("probability") * (pl.col("similarity") + pl.col("proximity")) / 2
     candidates = {"candidate_lats": "lat", "candidate_lons": "lon", "candidate_probabilities": "probability"}
     return (
         matches.sort("row", -pl.col("probability"), "cluster_id")
@@ -68,13 +70,9 @@ def best_events(matches: pl.DataFrame, thresholds: Sequence[float]) -> pl.DataFr
             **{name: pl.col(of).cast(pl.Float32).head(MAX_CANDIDATES) for name, of in candidates.items()},
         )
         .sort("slot", "row")
-        .with_columns(confidence=_confidence(), above_threshold=pl.col("similarity") >= threshold)
+        .with_columns(confidence=confidence, above_threshold=pl.col("similarity") >= threshold)
         .select("post_id", "slot", "lat", "lon", "confidence", "above_threshold", *candidates)
     )
-
-
-def _confidence() -> pl.Expr:
-    return pl.col("probability") * pl.col("similarity")
 
 
 def dynamic_thresholds(geotags: pl.DataFrame, week: dt.datetime, settings: Settings) -> list[float]:

@@ -1,0 +1,104 @@
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from pgent_lib import synthetic
+from pgent_lib.errors import PgentError
+from pgent_lib.evaluation import schemas
+from pgent_lib.evaluation.evaluate import evaluate
+from pgent_lib.evaluation.experiments import EPSILONS, changed
+from pgent_lib.evaluation.rivals import guess_with_rivals
+from pgent_lib.evaluation.trial import MAX_QUESTIONS_PER_AUTHOR, set_trial
+from pgent_lib.events.detection import detect_events
+from pgent_lib.posts import prepare_posts
+from pgent_lib.privacy.menu import choose_menus, menu_size
+from pgent_lib.settings import Settings
+
+SETTINGS = Settings(city={"timezone": synthetic.ZONE, "bbox": synthetic.BOX})
+
+
+@pytest.fixture(scope="module")
+def posts():
+    return prepare_posts(synthetic.make_city(days=12), synthetic.ZONE)
+
+
+@pytest.fixture(scope="module")
+def evaluation(posts):
+    return evaluate(posts, SETTINGS, sweeps=True)
+
+
+def series_of(evaluation, experiment, method, metric):
+    rows = evaluation.experiments.filter(experiment=experiment, method=method, metric=metric)
+    return dict(rows.select("setting", "value").rows())
+
+
+def test_no_stage_sees_a_hidden_geotag(posts):
+    trial = set_trial(posts, SETTINGS)
+    assert not set(trial.questions["post_id"]) & set(trial.geotags["post_id"])
+    assert not set(trial.questions.filter("stranger")["user_id"]) & set(trial.geotags["user_id"])
+    assert set(trial.questions["post_id"]) <= set(trial.posts["post_id"])
+    assert trial.posts["lat"].count() == 0
+    assert "true_lat" not in trial.posts
+    assert trial.questions["user_id"].value_counts()["count"].max() <= MAX_QUESTIONS_PER_AUTHOR
+
+
+def test_rivals_repeat_in_any_row_order_and_know_no_later_place(posts):
+    trial = set_trial(posts, SETTINGS)
+    shuffled = set_trial(posts.sample(fraction=1, shuffle=True, seed=0), SETTINGS)
+    first_slot = trial.questions.filter(slot=trial.slots[0]).select("post_id")
+    moved = pl.when(pl.col("slot") >= trial.slots[0]).then(-37.99).otherwise("lat").alias("lat")
+    again = guess_with_rivals(shuffled, SETTINGS)
+    misled = guess_with_rivals(trial._replace(geotags=trial.geotags.with_columns(moved)), SETTINGS)
+    for rival, guesses in guess_with_rivals(trial, SETTINGS).items():
+        assert_frame_equal(guesses, again[rival], check_row_order=False, check_exact=True)
+        early = (frame.join(first_slot, on="post_id") for frame in (guesses, misled[rival]))
+        assert_frame_equal(*early, check_row_order=False)
+
+
+def test_every_method_is_scored_and_evidence_beats_chance(evaluation):
+    declared = [schemas.SCORES, schemas.CURVES, schemas.CALIBRATION, schemas.EXPERIMENTS]
+    assert [frame.schema for frame in evaluation] == declared
+    scores = evaluation.scores.filter(metric="hit_500m")
+    hits = dict(scores.filter(author_group="all").select("method", "value").rows())
+    informed = {"ranker", "paper", "grid", "usual_place", "neighbour_vote"}
+    assert set(hits) == informed | {"random_cell", "busiest_place"}
+    assert min(hits[method] for method in informed) > hits["random_cell"]
+    assert hits["ranker"] > max(hits["paper"], hits["usual_place"], hits["busiest_place"])
+    assert scores.filter(method="usual_place", author_group="strangers")["value"].item() == 0
+    assert scores.select(pl.col("value").is_between("low", "high").all()).item()
+
+
+def test_more_privacy_and_higher_thresholds_cost_recall(evaluation):
+    for mechanism in ("release", "alpha_set"):
+        agreement = series_of(evaluation, "epsilon", mechanism, "agreement_500m")
+        assert tuple(agreement) == EPSILONS
+        assert agreement[10] > agreement[0.01]
+    by_alpha = series_of(evaluation, "alpha", "alpha_set", "average_distance_error_m")
+    assert by_alpha[0.5] < by_alpha[0.01]
+    recalls = list(series_of(evaluation, "threshold_percent", "paper", "recall").values())
+    assert recalls == sorted(recalls, reverse=True)
+    assert recalls[0] > recalls[-1]
+
+
+def test_a_small_epsilons_menu_is_the_start_of_a_large_ones_as_the_experiment_assumes(posts):
+    trial = set_trial(posts, SETTINGS)
+    clusters = detect_events(trial.geotags, trial.slots, SETTINGS).clusters
+    strong, weak = (changed(SETTINGS, "privacy", epsilon=epsilon) for epsilon in (1, 10))
+    short, long = (choose_menus(trial.geotags, clusters, trial.slots, settings) for settings in (strong, weak))
+    assert 0 < len(short) < len(long)
+    assert_frame_equal(short, long.filter(pl.col("place") <= menu_size(strong.privacy)))
+
+
+def test_sweeps_vary_keywords_and_clustering(evaluation):
+    recall = series_of(evaluation, "keyword_share", "paper", "recall")
+    assert recall[1] > recall[0.1]
+    for method in ("seeded", "unseeded", "dbscan"):
+        clusters = series_of(evaluation, "cluster_min_authors", method, "clusters")
+        assert clusters[2] > clusters[20]
+        assert len(series_of(evaluation, "cluster_points", method, "seconds")) == 4
+
+
+@pytest.mark.parametrize("rows", [0, 3, 200])
+def test_too_few_geotags_are_refused_with_the_remedy(posts, rows):
+    with pytest.raises(PgentError, match=r"Too few geotags.*Ingest more"):
+        evaluate(posts.head(rows), SETTINGS)

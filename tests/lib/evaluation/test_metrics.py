@@ -1,0 +1,68 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from pgent_lib.evaluation import metrics
+
+METRES_PER_DEGREE = 111_195
+
+
+def marked_of(errors_m, confidences, authors=None):
+    """None is a post without an answer. The first two posts are by strangers."""
+    ids = [str(number) for number in range(len(errors_m))]
+    questions = pl.DataFrame({"post_id": ids, "user_id": authors or ids, "true_lat": 0.0, "true_lon": 0.0})
+    guesses = pl.DataFrame({"post_id": ids, "lat": errors_m, "lon": 0.0, "confidence": confidences})
+    guesses = guesses.cast({"lat": pl.Float64, "confidence": pl.Float64}).drop_nulls()
+    questions = questions.with_columns(stranger=pl.int_range(pl.len()) < 2)
+    return metrics.mark(questions, guesses.with_columns(pl.col("lat") / METRES_PER_DEGREE))
+
+
+def values_of(marked, group="all"):
+    return dict(metrics.score("m", marked).filter(author_group=group).select("metric", "value").rows())
+
+
+EXAMPLE = marked_of([0, 400, 900, 100, 5000, None], [0.95, 0.85, 0.85, 0.5, 0.1, None])
+
+
+def test_scores_of_a_worked_example():
+    assert values_of(EXAMPLE) == pytest.approx(
+        {
+            "hit_500m": 3 / 6,
+            "hit_1km": 4 / 6,
+            "answered": 5 / 6,
+            "precision": 3 / 5,
+            "f1": 6 / 11,
+            "median_error_m": 400,
+            "recall_at_73": 3 / 6,
+            "recall_at_92": 1 / 6,  # the two guesses at 0.85 come in together
+            "calibration_error": (0.05 + 0.7 + 0.5 + 0.1) / 5,
+        },
+        rel=1e-4,
+    )
+    assert (values_of(EXAMPLE, "strangers")["hit_500m"], values_of(EXAMPLE, "returning")["hit_500m"]) == (1, 1 / 4)
+    assert metrics.precision_and_recall(EXAMPLE) == {"precision": 3 / 5, "recall": 3 / 6, "f1": 6 / 11}
+
+
+def test_curve_and_calibration_of_the_example():
+    curve = [(0.95, 1, 1 / 6), (0.85, 2 / 3, 2 / 6), (0.5, 3 / 4, 3 / 6), (0.1, 3 / 5, 3 / 6)]
+    np.testing.assert_allclose(metrics.curve("m", EXAMPLE).drop("method"), curve)
+    bins = [(1, 0.1, 0, 1), (5, 0.5, 1, 1), (8, 0.85, 0.5, 2), (9, 0.95, 1, 1)]
+    np.testing.assert_allclose(metrics.calibration("m", EXAMPLE).drop("method"), bins)
+
+
+def test_no_answers_give_no_precision_and_no_curve():
+    silent = marked_of([None] * 4, [None] * 4)
+    values = values_of(silent)
+    assert [values[name] for name in ("hit_500m", "recall_at_73", "precision", "median_error_m")] == [0, 0, None, None]
+    assert metrics.curve("m", silent).is_empty()
+    assert metrics.calibration("m", silent).is_empty()
+
+
+def test_intervals_resample_authors_not_posts():
+    def width(authors):
+        marked = marked_of([0] * 200 + [9000] * 200, [0.5] * 400, authors)
+        low, high = metrics.score("m", marked).filter(author_group="all", metric="hit_500m")["low", "high"].row(0)
+        return high - low
+
+    assert width(None) == pytest.approx(2 * 1.96 * 0.5 / 400**0.5, rel=0.25)
+    assert width([str(number // 25) for number in range(400)]) == pytest.approx(2 * 1.96 * 0.5 / 16**0.5, rel=0.25)
