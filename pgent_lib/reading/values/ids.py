@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from pgent_lib.reading.limits import MAX_ID_CHARS
+from pgent_lib.reading.limits import MAX_ID_BYTES
 from pgent_lib.reading.values.parsed import Parsed, as_text, mend
 
 _FLOAT = r"^\d([.,]\d+)?[eE]\+\d+$|^\d[.,]\d+[eE]\d+$|^\d{16,}[.,]0+$"
@@ -23,7 +23,7 @@ def parse_ids(cells: pl.Series, what: str) -> Parsed:
     faults = {
         f"the {what} is missing": ids.is_null(),
         f"the {what} was rounded, as by a spreadsheet; export again with ids as text": rounded,
-        f"the {what} is over {MAX_ID_CHARS} characters long": lengths > MAX_ID_CHARS,
+        f"the {what} is over {MAX_ID_BYTES} bytes long": lengths > MAX_ID_BYTES,
     }
     return Parsed(ids, faults)
 
