@@ -41,13 +41,13 @@ def _frames(source: Source, subject: Subject, settings: ReadingSettings) -> Gene
             read = tables.read_parquet if head.startswith(b"PAR1") else tables.read_workbook
             with _seekable(stream) as file:
                 yield from read(file, subject, settings)
-        elif looks_like_json(head):
-            yield from read_fields(json_records(stream), subject, settings)
         elif b"\0\0\0\0" in head[:1024]:
             raise PgentError(
                 f"it is not a file of {subject.noun}. JSON, CSV, TSV, Parquet and Excel files can be read, "
                 "plain or as gz, bz2, zst, xz or zip. Unpack or convert it."
             )
+        elif looks_like_json(head):
+            yield from read_fields(json_records(stream), subject, settings)
         else:
             yield from tables.read_delimited(stream, subject, settings)
 

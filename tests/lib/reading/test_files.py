@@ -3,6 +3,7 @@ import gzip
 import io
 import json
 import lzma
+import tarfile
 import zipfile
 
 import polars as pl
@@ -86,8 +87,9 @@ def test_a_bomb_is_refused(read, monkeypatch, compress):
         (zipped({"a.csv": TABLE})[:-30], "damaged"),
         (zipped({"a.zip": zipped({"a.csv": TABLE})}), "zip inside"),
         (zipped({"a.jpg": "a", "b.jpg": "b"}), "holds no"),
+        (gzip.compress(tarfile.TarInfo("a.jsonl").tobuf() + b'{"id": 1}\n' * 9), "Unpack"),
     ],
-    ids=["gz", "zip", "nested", "pictures"],
+    ids=["gz", "zip", "nested", "pictures", "tar"],
 )
 def test_archives_that_cannot_be_read(read, content, cause):
     with pytest.raises(PgentError, match=cause):
