@@ -15,16 +15,13 @@ import numpy as np
 import polars as pl
 from ranker_cities import read_city, without_spaces
 
-from pgent_lib.events.detection import detect_events
-from pgent_lib.geometry import Plane
 from pgent_lib.matching.hiding import hide_geotags, lots
 from pgent_lib.matching.ranker import network
-from pgent_lib.matching.ranker.rehearsal import POSTS_PER_AUTHOR, are_hits
-from pgent_lib.matching.ranker.replay import replay
+from pgent_lib.matching.ranker.rehearsal import POSTS_PER_AUTHOR, make_trials
 from pgent_lib.posts import geotagged, inside
 from pgent_lib.settings import Settings
 
-UNITS = 48, 24
+UNITS = 32, 16
 POSTS_PER_ROUND = 4000
 BATCH = 256
 
@@ -46,18 +43,14 @@ def make_examples(posts: pl.DataFrame, settings: Settings, turn: int) -> Example
     if turn % 6 == 4:  # few geotags, and most authors never give one
         kept, hidden = hide_geotags(geotags, salt, authors=0.6, author_days=0.6)
     elif turn % 6 == 5:  # authors who geotag some posts of a day and not others
-        by_post = hide_geotags(geotags.with_columns(user_id="post_id", author="user_id"), salt, author_days=0)
-        kept, hidden = (part.with_columns(user_id="author") for part in by_post)
+        by_post = hide_geotags(geotags.with_columns(user_id="post_id", owner="user_id"), salt, author_days=0)
+        kept, hidden = (part.with_columns(user_id="owner") for part in by_post)
     else:
         kept, hidden = hide_geotags(geotags, salt)
     hidden = hidden.with_columns(**{lot: lots(hidden["post_id"], salt + lot) for lot in ("order", "draw")})
     eligible = pl.col("order").rank().over("user_id") <= POSTS_PER_AUTHOR
     hidden = hidden.with_columns(wanted=eligible & (pl.col("draw") * eligible.sum() < POSTS_PER_ROUND))
-    events = detect_events(kept, hidden.filter("wanted")["slot"].unique().sort().to_list(), settings)
-    pieces = replay(hidden, kept, events, settings, lambda _, lists: lists[:5])
-    rows, sizes, places, features, context = (np.concatenate(parts, -1) for parts in zip(*pieces, strict=True))
-    hits = are_hits(places, hidden[rows], Plane.around(settings.city.area))
-    return Examples(features.transpose(2, 0, 1), context.T, hits.T, np.arange(len(hits)) < sizes[:, None])
+    return Examples(*(np.moveaxis(array, -1, 0) for array in make_trials(hidden, kept, settings)[1:]))
 
 
 def gradients(weights: network.Weights, batch: Examples) -> network.Weights:
@@ -81,7 +74,7 @@ def gradients(weights: network.Weights, batch: Examples) -> network.Weights:
     return found
 
 
-def train(examples: Examples, epochs: int, decay: float = 0.1, seed: int = 0) -> network.Weights:
+def train(examples: Examples, epochs: int, decay: float = 0.2, seed: int = 0) -> network.Weights:
     """AdamW on standardised inputs. The standardisation is then folded into the first layer."""
     rng = np.random.default_rng(seed)
     sample = examples.features[:: len(examples.hits) // 10_000 + 1]

@@ -13,7 +13,6 @@ from pgent_lib.matching.ranker.rehearsal import rehearse
 from pgent_lib.settings import Settings
 
 MODELS = pl.Schema({"week": pl.Datetime("us"), "model": pl.String(), "rehearsed_posts": pl.Int32()})
-RIGHT_PLACES = pl.Schema({"lat": pl.Float64(), "lon": pl.Float64(), "guessed": pl.Int32(), "right": pl.Int32()})
 
 
 def fit_models(geotags: pl.DataFrame, weeks: Sequence[dt.datetime], settings: Settings) -> pl.DataFrame:
@@ -37,11 +36,3 @@ def model_of(models: pl.DataFrame, week: dt.datetime, settings: Settings) -> dic
             f"The week of {week:%Y-%m-%d} has no model for matching.method = {settings.matching.method}. Fit it first."
         )
     return model
-
-
-def right_places(model: str) -> pl.DataFrame:
-    """Where the rehearsal was right, most often first: author-slots `guessed` there, and those guessed `right`.
-
-    The paper's matcher has none. A place may be one person's home.
-    """
-    return pl.DataFrame(json.loads(model).get("right_places", []), RIGHT_PLACES, orient="row")

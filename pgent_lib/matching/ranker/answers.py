@@ -39,7 +39,7 @@ def rank(posts: pl.DataFrame, geotags: pl.DataFrame, events: Events, judge: Judg
     """The geocodes of the posts whose column `wanted` is true."""
     plane = Plane.around(settings.city.area)
 
-    def answer(slot: int, lists: Shortlists) -> tuple[np.ndarray, ...]:
+    def answer(slot: int, lists: Shortlists, _: object) -> tuple[np.ndarray, ...]:
         x, y, chances = judge.answer(slot, lists)
         real = ~np.isnan(chances)
         lat, lon = plane.to_degrees(x[real], y[real])

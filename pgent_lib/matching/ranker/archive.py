@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pgent_lib.matching.ranker import crowds as cr
-from pgent_lib.matching.ranker.kernels import kernel, nearness
+from pgent_lib.matching.ranker.kernels import ONE, ZERO, kernel, nearness, prefetch
 from pgent_lib.matching.ranker.terms import FORMS, HANDLE, ROLES
 from pgent_lib.slots import SLOTS_PER_DAY
 
@@ -25,10 +25,10 @@ def record(**fields: str) -> np.dtype:
 # `begin:end` are the post's terms. `author` is 0 for someone without geotags.
 POST = record(f8="hour", u8="writer", i8="begin end", f4="x y weight", i4="slot author row", b1="linked wanted")
 # A vote is one author at one place. (x, y) is the peak: the place with the most votes within 500 m.
-TERM = record(f4="x y votes peak_votes peak_crowd posts routine told", i4="begin size peak_author last_author owner")
-PLACE = record(f4="x y votes posts crowd", u4="voters", i4="author geotag slot length")
-# (x, y) is the usual place, `routine` how often the author is at known places, `told` how often the words were right.
-AUTHOR = record(f4="x y usual routine told posts", i4="begin size")
+TERM = record(f4="x y votes peak_votes peak_crowd posts", i4="begin size peak_author last_author owner")
+PLACE = record(f4="x y votes posts", u4="voters", i4="author geotag slot length")
+# (x, y) is the usual place, and `usual` its share of the visits.
+AUTHOR = record(f4="x y usual", i4="begin size")
 # Consecutive geotags of one author, place and slot.
 VISIT = record(f8="hour", f4="x y", i4="slot", b1="linked")
 
@@ -39,7 +39,7 @@ class Archive(NamedTuple):
     roles: np.ndarray
     terms: np.ndarray
     places: np.ndarray
-    authors: np.ndarray  # entry 0 holds the rates of the whole city
+    authors: np.ndarray
     visits: np.ndarray
     crowds: cr.Crowds
     track_record: np.ndarray  # for each case of a term: hits beyond chance, and the hits that were expected
@@ -60,21 +60,18 @@ def _lists(sizes: np.ndarray, head: np.dtype, item: np.dtype) -> tuple[np.ndarra
 
 
 @kernel
-def _case(term: np.void, role: int, author: int) -> tuple[int, float]:
-    """A term's row in the track record, and the chance that its votes alone give to its peak."""
-    peak, agreement = term["peak_votes"], term["peak_votes"] / term["votes"]
-    own = author == term["peak_author"] or author == term["last_author"]
+def judge_term(track_record: np.ndarray, term: np.void, role: int, author: int) -> tuple[float, int, float]:
+    """The term's strength: the chance, beyond that of any post, that a post with it is at its peak.
+
+    Also returns its case in the track record, and the strength that its votes alone would give it.
+    """
+    peak, votes = term["peak_votes"], term["votes"]
+    own = (author == term["peak_author"]) | (author == term["last_author"])
     amount = (peak > 1.5) + (peak > 2.5) + (peak > 4.5) + (peak > 11)
-    focus = (agreement > 0.15) + (agreement > 0.3) + (agreement > 0.55) + (agreement > 0.85)
-    expected = max(peak - 0.85 - (term["votes"] - 1) * term["peak_crowd"], 0.02) / (term["votes"] + 1)
-    return ((role * 2 + own) * 5 + amount) * 5 + focus, expected
-
-
-@kernel
-def strength(archive: Archive, term: np.void, role: int, author: int) -> float:
-    """The chance, beyond that of any post, that a post with this term is at the term's peak."""
-    case, expected = _case(term, role, author)
-    return min(expected * max(archive.track_record[case, 0], 0.1) / archive.track_record[case, 1], 0.98)
+    focus = (peak > 0.15 * votes) + (peak > 0.3 * votes) + (peak > 0.55 * votes) + (peak > 0.85 * votes)
+    case = ((role * 2 + own) * 5 + amount) * 5 + focus
+    expected = max(peak - 0.85 - (votes - 1) * term["peak_crowd"], 0.02) / (votes + 1)
+    return min(expected * max(track_record[case, 0], 0.1) / track_record[case, 1], 0.98), case, expected
 
 
 @kernel
@@ -83,7 +80,8 @@ def advance(archive: Archive, added: int, expired: int, slot: int) -> tuple[int,
     geotags = archive.geotags
     while added < len(geotags) and geotags[added]["slot"] <= slot:
         post = geotags[added]
-        _add_terms(archive, added, _add_visit(archive, post))
+        _add_visit(archive.authors[post["author"]], archive.visits, post)
+        _add_terms(archive, added)
         cr.stamp(archive.crowds, post["x"], post["y"], post["weight"], post["slot"], added < 0)
         added += 1
     while expired < added and geotags[expired]["slot"] <= slot - SLOTS_PER_DAY:
@@ -94,74 +92,57 @@ def advance(archive: Archive, added: int, expired: int, slot: int) -> tuple[int,
 
 
 @kernel
-def _add_visit(archive: Archive, post: np.void) -> float:
-    """Extend the author's history. Returns how much more familiar the place is than the author's places tend to be."""
-    author, x, y = archive.authors[post["author"]], post["x"], post["y"]
-    end = author["begin"] + author["size"]
-    known, here, at_usual = min(author["size"], 48), 0.0, 0.0
-    for visit in archive.visits[end - known : end]:
+def _add_visit(author: np.void, visits: np.ndarray, post: np.void) -> None:
+    """Extend the author's history. The post's weight falls with each return, so a bot or a regular makes no crowd."""
+    x, y, end = post["x"], post["y"], author["begin"] + author["size"]
+    known, here, at_usual = min(author["size"], 48), ZERO, ZERO
+    for visit in visits[end - known : end]:
         here += nearness(visit["x"] - x, visit["y"] - y)
         at_usual += nearness(visit["x"] - author["x"], visit["y"] - author["y"])
     if here >= at_usual:
         author["x"], author["y"] = x, y
     author["usual"] = max(here + 1, at_usual) / (known + 2)
-    surprise = here / known - author["routine"] / author["size"] if known > 2 else 0.0
-    last = archive.visits[max(end - 1, 0)]
+    last = visits[max(end - 1, 0)]
     if known and last["slot"] == post["slot"] and (last["x"] - x) ** 2 + (last["y"] - y) ** 2 < SAME_PLACE_M**2:
         last["hour"], post["weight"] = post["hour"], 0.1 / (1 + here)
-        return surprise
-    visit = archive.visits[end]
-    visit["x"], visit["y"], visit["hour"] = x, y, post["hour"]
-    visit["slot"], visit["linked"] = post["slot"], post["linked"]
-    post["weight"] = 1 / (1 + here)  # so that a bot or a regular makes no crowd
-    author["size"] += 1
-    if known:
-        author["routine"] += here / known
-        archive.authors[0]["routine"] += here / known
-        archive.authors[0]["size"] += 1
-    return surprise
+    else:
+        visit = visits[end]
+        visit["x"], visit["y"], visit["hour"] = x, y, post["hour"]
+        visit["slot"], visit["linked"], post["weight"] = post["slot"], post["linked"], 1 / (1 + here)
+        author["size"] += 1
 
 
 @kernel
-def _add_terms(archive: Archive, geotag: int, surprise: float) -> None:
-    post, city = archive.geotags[geotag], archive.authors[0]
-    strongest, told = 0.0, 0.0
-    for at in range(post["begin"], post["end"]):
-        term, role = archive.terms[archive.numbers[at]], archive.roles[at]
-        if term["size"]:
-            hit = nearness(term["x"] - post["x"], term["y"] - post["y"]) - term["peak_crowd"]
-            chance = strength(archive, term, role, post["author"])
-            case, expected = _case(term, role, post["author"])
-            archive.track_record[case, 0] += hit * post["weight"]
-            archive.track_record[case, 1] += expected * post["weight"]
-            if chance > strongest and post["author"] != term["peak_author"] and role % FORMS != HANDLE:
-                strongest, told = chance, hit
+def _add_terms(archive: Archive, geotag: int) -> None:
+    post, numbers, terms = archive.geotags[geotag], archive.numbers, archive.terms
     crowd = cr.share(archive.crowds, post["x"], post["y"], cr.EVER)
-    usually_told = city["told"] / (city["posts"] + 1)
     for at in range(post["begin"], post["end"]):
-        term = archive.terms[archive.numbers[at]]
-        term["routine"] += surprise
-        term["told"] += told - usually_told
-        if archive.roles[at] % FORMS == HANDLE:
+        if at + 16 < len(numbers):
+            prefetch(terms, numbers[at + 16])
+            prefetch(archive.places, terms[numbers[at + 6]]["begin"])
+        term, role = terms[numbers[at]], archive.roles[at]
+        if term["size"]:
+            _, case, expected = judge_term(archive.track_record, term, role, post["author"])
+            hit = nearness(term["x"] - post["x"], term["y"] - post["y"])
+            archive.track_record[case, 0] += (hit - term["peak_crowd"]) * post["weight"]
+            archive.track_record[case, 1] += expected * post["weight"]
+        if role % FORMS == HANDLE:
             term["owner"] = post["author"]
         _add_vote(archive.places, term, post, geotag, crowd)
-    for author in (city, archive.authors[post["author"]]):
-        author["told"] += told
-        author["posts"] += 1
 
 
 @kernel
 def _add_vote(places: np.ndarray, term: np.void, post: np.void, geotag: int, crowd: float) -> None:
     x, y = post["x"], post["y"]
-    same, weakest, least, here, at_peak = -1, -1, 1e30, 0.0, 0.0
+    same, weakest, least, here, at_peak = -1, -1, ONE, ZERO, ZERO
     for at in range(term["begin"], term["begin"] + term["size"]):
         place = places[at]
         here += place["votes"] * nearness(place["x"] - x, place["y"] - y)
         at_peak += place["votes"] * nearness(place["x"] - term["x"], place["y"] - term["y"])
         if (place["x"] - x) ** 2 + (place["y"] - y) ** 2 < SAME_PLACE_M**2:
             same = at
-        worth = place["votes"] / (200 + post["slot"] - place["slot"])
-        if worth < least:
+        worth = place["votes"] / np.float32(200 + post["slot"] - place["slot"])
+        if worth < least or weakest < 0:
             weakest, least = at, worth
     if same < 0:
         same = weakest if term["size"] == MAX_PLACES else term["begin"] + term["size"]
@@ -173,12 +154,12 @@ def _add_vote(places: np.ndarray, term: np.void, post: np.void, geotag: int, cro
     if not place["voters"] & bit:
         place["votes"] += 1
         term["votes"] += 1
-        here += 1
+        here += ONE
         place["voters"] = bit | (place["voters"] if int(place["votes"]) % 12 else 0)
     place["posts"] += 1
     term["posts"] += 1
     place["author"], place["geotag"], place["slot"] = post["author"], geotag, post["slot"]
-    place["crowd"], place["length"] = crowd, post["end"] - post["begin"]
+    place["length"] = post["end"] - post["begin"]
     term["peak_votes"], term["last_author"] = max(here, at_peak), post["author"]
     if here >= at_peak:
         term["x"], term["y"], term["peak_crowd"], term["peak_author"] = place["x"], place["y"], crowd, post["author"]

@@ -3,18 +3,19 @@
 import numpy as np
 
 from pgent_lib.matching.ranker import crowds as cr
-from pgent_lib.matching.ranker.kernels import ZERO, kernel, nearness
+from pgent_lib.matching.ranker.kernels import ZERO, kernel, nearness, padded
 from pgent_lib.matching.ranker.voters import PULL, X, Y
 
-PEAKS = 9
-COVERS = 3  # the heaviest peaks are also tried at the point nearby that covers the most
+PEAKS = 6
+COVERS = 2  # the heaviest peaks are also tried at the point nearby that covers the most
 CANDIDATES = PEAKS + COVERS
 GRID_SIZE = 1 << 12
-_CELL_M = 200
+_PER_CELL = np.float32(1 / 200)
 _APART_M = np.float32(350)
+_TINY = np.float32(1e-9)
 _MASS, _LEFT, _KEY = 2, 3, 4  # rows of `cells`, after X and Y
-_ANGLES = np.arange(16) * np.pi / 8
-_STEPS = (np.array([np.cos(_ANGLES), np.sin(_ANGLES)]) * np.tile([400, 230], 8)).astype(np.float32)
+_ANGLES = np.arange(13) * np.pi / 6
+_STEPS = (np.array([np.cos(_ANGLES), np.sin(_ANGLES)]) * [0, *[400, 400, 230] * 4]).astype(np.float32)
 
 
 @kernel
@@ -23,31 +24,31 @@ def merge(ballots: np.ndarray, counts: np.ndarray, grid: np.ndarray, cells: np.n
     size = 0
     for group in range(len(ballots)):
         for voter in range(counts[group]):
-            x, y, pull = ballots[group, X, voter], ballots[group, Y, voter], ballots[group, PULL, voter] + 1e-9
-            key = int(np.floor(x / _CELL_M)) % 2048 * 2053 + int(np.floor(y / _CELL_M)) % 2048
+            x, y, pull = ballots[group, X, voter], ballots[group, Y, voter], ballots[group, PULL, voter] + _TINY
+            key = (int(np.floor(x * _PER_CELL)) & 2047) * 2053 + (int(np.floor(y * _PER_CELL)) & 2047)
             bucket = key * 40503 >> 4 & (GRID_SIZE - 1)
             cell = grid[bucket]
-            if cell >= size or cells[_KEY, cell] != key:
-                cell = grid[bucket] = size
-                cells[X, cell], cells[Y, cell], cells[_MASS, cell], cells[_KEY, cell] = x, y, 0, key
-                size += 1
-            cells[_LEFT, cell] = cells[_MASS, cell] = cells[_MASS, cell] + pull
-            cells[X, cell] += (x - cells[X, cell]) * pull / cells[_MASS, cell]
-            cells[Y, cell] += (y - cells[Y, cell]) * pull / cells[_MASS, cell]
-    return size
+            cells[X, size], cells[Y, size], cells[_MASS, size], cells[_KEY, size] = x, y, 0, key
+            cell = grid[bucket] = cell if (cell < size) & (cells[_KEY, cell] == key) else size
+            size += cell == size
+            mass = cells[_LEFT, cell] = cells[_MASS, cell] = cells[_MASS, cell] + pull
+            cells[X, cell] += (x - cells[X, cell]) * (pull / mass)
+            cells[Y, cell] += (y - cells[Y, cell]) * (pull / mass)
+    return padded(cells, size)
 
 
 @kernel
-def propose(cells: np.ndarray, size: int, crowds: cr.Crowds, slot: int, places: np.ndarray) -> tuple[int, int]:
+def propose(cells: np.ndarray, size: int, crowds: cr.Crowds, near: np.ndarray, places: np.ndarray) -> tuple[int, int]:
     """Fill `places` with peaks, then with covers. Returns the number of peaks and of both together."""
     xs, ys, left, peaks = cells[X], cells[Y], cells[_LEFT], 0
     while peaks < PEAKS:
-        best, most = -1, ZERO
+        # Positive floats order as their bits do, and an integer maximum runs in vector registers.
+        top = np.int32(0)
         for cell in range(size):
-            if left[cell] > most:
-                best, most = cell, left[cell]
-        if best < 0:
+            top = max(top, np.int32(np.float32(left[cell]).view(np.int32) & ~1023 | cell))
+        if top < 1024:
             break
+        best = top & 1023
         x, y, mass, east, north = xs[best], ys[best], ZERO, ZERO, ZERO
         for cell in range(size):
             dx, dy = xs[cell] - x, ys[cell] - y
@@ -59,21 +60,27 @@ def propose(cells: np.ndarray, size: int, crowds: cr.Crowds, slot: int, places: 
     count = peaks
     for peak in range(min(peaks, COVERS)):
         x, y = places[X, peak], places[Y, peak]
-        most = 1.01 * _covered(cells, size, crowds, slot, x, y)
-        best = -1
-        for step in range(_STEPS.shape[1]):
-            covered = _covered(cells, size, crowds, slot, x + _STEPS[X, step], y + _STEPS[Y, step])
-            if covered > most:
-                best, most = step, covered
-        if best >= 0:
-            places[X, count], places[Y, count] = x + _STEPS[X, best], y + _STEPS[Y, best]
+        step = _best_step(cells, size, crowds, x, y, near)
+        if step:
+            places[X, count], places[Y, count] = x + _STEPS[X, step], y + _STEPS[Y, step]
             count += 1
     return peaks, count
 
 
 @kernel
-def _covered(cells: np.ndarray, size: int, crowds: cr.Crowds, slot: int, x: np.float32, y: np.float32) -> float:
-    mass = ZERO
+def _best_step(cells: np.ndarray, size: int, crowds: cr.Crowds, x: np.float32, y: np.float32, near: np.ndarray) -> int:
+    """The move from a peak after which 500 m hold the most pull and crowd."""
+    count = 0
     for cell in range(size):
-        mass += cells[_MASS, cell] * nearness(cells[X, cell] - x, cells[Y, cell] - y)
-    return mass + cr.share(crowds, x, y, cr.EVER)
+        dx, dy = cells[X, cell] - x, cells[Y, cell] - y
+        near[X, count], near[Y, count], near[_MASS, count] = dx, dy, cells[_MASS, cell]
+        count += dx * dx + dy * dy < 1000**2
+    count, best, most = padded(near, count), 0, 0.0
+    for step in range(_STEPS.shape[1]):
+        east, north, mass = _STEPS[X, step], _STEPS[Y, step], ZERO
+        for cell in range(count):
+            mass += near[_MASS, cell] * nearness(near[X, cell] - east, near[Y, cell] - north)
+        covered = (mass + cr.share(crowds, x + east, y + north, cr.EVER)) * (1 if step else 1.01)
+        if covered > most:
+            best, most = step, covered
+    return best

@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgent_lib.matching.ranker.archive import Archive, record, strength
-from pgent_lib.matching.ranker.kernels import kernel
+from pgent_lib.matching.ranker.archive import Archive, judge_term, record
+from pgent_lib.matching.ranker.kernels import kernel, prefetch
 from pgent_lib.matching.ranker.terms import FORMS, HANDLE, MENTION
 
 MAX_TERMS = 12
-CLUE = record(f4="x y strength known routine told most_told", i4="size friend other_friend")
+MIN_STRENGTH = 0.001  # for each place of a term: a weak term is worth a look only if that is quick
+CLUE = record(f4="x y strength known", i4="size friend other_friend")
 
 
 class Queries(NamedTuple):
@@ -32,25 +33,24 @@ def unread(posts: np.ndarray, numbers: np.ndarray, roles: np.ndarray) -> Queries
 
 @kernel
 def read(archive: Archive, queries: Queries, rows: np.ndarray) -> None:
-    for row in rows:
+    for i, row in enumerate(rows):
+        prefetch(queries.posts, rows[min(i + 3, len(rows) - 1)])
+        prefetch(queries.numbers, queries.posts[rows[min(i + 2, len(rows) - 1)]]["begin"])
+        following = queries.posts[rows[min(i + 1, len(rows) - 1)]]
+        for number in queries.numbers[following["begin"] : following["end"]]:
+            prefetch(archive.terms, number)
         post, clue = queries.posts[row], queries.clues[row]
         telling, strengths = queries.telling[row], queries.strengths[row]
         for at in range(post["begin"], post["end"]):
             term, role = archive.terms[queries.numbers[at]], queries.roles[at]
-            if not term["size"]:
+            if not term["size"] or (role % FORMS == HANDLE and term["owner"]):  # the author's history says it better
                 continue
-            if role % FORMS == HANDLE:
-                if term["owner"]:
-                    continue  # the author's history says it better
-            else:
-                told = term["told"] / (term["posts"] + 10)
-                clue["known"] += 1
-                clue["routine"] += term["routine"] / (term["posts"] + 30)
-                clue["told"] += told
-                clue["most_told"] = max(clue["most_told"], told)
+            clue["known"] += 1
             if role % FORMS == MENTION and term["owner"]:
                 clue["friend"], clue["other_friend"] = term["owner"], clue["friend"]
-            chance, rank = strength(archive, term, role, post["author"]), clue["size"]
+            chance, rank = judge_term(archive.track_record, term, role, post["author"])[0], clue["size"]
+            if chance < MIN_STRENGTH * (term["size"] - 1):
+                continue
             while rank and strengths[rank - 1] < chance:
                 if rank < MAX_TERMS:
                     strengths[rank], telling[rank] = strengths[rank - 1], telling[rank - 1]

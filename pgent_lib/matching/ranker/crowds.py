@@ -15,6 +15,7 @@ from pgent_lib.slots import SLOTS_PER_DAY
 EVER, LATELY = SLOTS_PER_DAY, SLOTS_PER_DAY + 1
 CELL_M = 100
 _SIDE = 1024
+_WRAP = _SIDE - 1
 _UNIT = 64  # a weight of 1
 
 
@@ -28,13 +29,18 @@ def no_crowds() -> Crowds:
 
 
 @kernel
+def _cell(metres: float) -> int:
+    return int(np.floor(metres / CELL_M + 0.5))
+
+
+@kernel
 def stamp(crowds: Crowds, x: float, y: float, weight: float, slot: int, expired: bool) -> None:
     """Count a geotag, or take an expired one out of the LATELY layer."""
-    column, row, layer = round(x / CELL_M), round(y / CELL_M), slot % SLOTS_PER_DAY
+    column, row, layer = _cell(x), _cell(y), slot % SLOTS_PER_DAY
     for j in range(row - 5, row + 6):
         for i in range(column - 5, column + 6):
             amount = int(_UNIT * weight * nearness(np.float32(i * CELL_M - x), np.float32(j * CELL_M - y)))
-            _add(crowds.sums[j % _SIDE, i % _SIDE], amount, layer, expired)
+            _add(crowds.sums[j & _WRAP, i & _WRAP], amount, layer, expired)
     _add(crowds.totals, int(_UNIT * weight), layer, expired)
 
 
@@ -51,8 +57,8 @@ def _add(layers: np.ndarray, amount: int, layer: int, expired: bool) -> None:
 @kernel
 def share(crowds: Crowds, x: float, y: float, layer: int) -> float:
     """The share of a layer's geotags that lie within 500 m."""
-    row, column = int(np.floor(y / CELL_M + 0.5)), int(np.floor(x / CELL_M + 0.5))
-    return crowds.sums[row % _SIDE, column % _SIDE, layer] / (crowds.totals[layer] + 10 * _UNIT)
+    row, column = _cell(y), _cell(x)
+    return crowds.sums[row & _WRAP, column & _WRAP, layer] / (crowds.totals[layer] + 10 * _UNIT)
 
 
 @kernel

@@ -75,7 +75,7 @@ def hidden_layers(
     """Both layers' activations, as unit, candidate, post."""
 
     def layer(name: str, own: np.ndarray, shared: np.ndarray) -> np.ndarray:
-        units = multiply(weights[name], own.reshape(len(own), -1)).reshape(-1, *own.shape[1:])
+        units = multiply(weights[name], own.reshape(len(own), -1)).reshape(len(weights[name]), *own.shape[1:])
         units += (multiply(weights[f"{name}_shared"], shared) + weights[f"{name}_bias"][:, None])[:, None]
         return np.maximum(units, 0, out=units)
 

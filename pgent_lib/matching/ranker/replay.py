@@ -14,7 +14,7 @@ from pgent_lib.geometry import Plane
 from pgent_lib.matching.paper import match_events
 from pgent_lib.matching.ranker import clues
 from pgent_lib.matching.ranker.archive import POST, Archive, advance, empty_archive
-from pgent_lib.matching.ranker.features import Shortlists, describe
+from pgent_lib.matching.ranker.features import Scratch, Shortlists, describe
 from pgent_lib.matching.ranker.landmarks import Landmarks
 from pgent_lib.matching.ranker.terms import Terms, Vocabulary, find_terms
 from pgent_lib.matching.ranker.voters import MATCH
@@ -23,7 +23,7 @@ from pgent_lib.settings import Settings
 from pgent_lib.text.tokens import Tokens, tokenize
 
 Result = TypeVar("Result")
-_PIECE = 256  # posts whose features fit in a core's cache
+_PIECE = 500  # posts whose features fit in a core's cache; a power of two would make rows compete for it
 
 
 def replay(
@@ -31,9 +31,9 @@ def replay(
     geotags: pl.DataFrame,
     events: Events,
     settings: Settings,
-    use: Callable[[int, Shortlists], Result],
+    use: Callable[[int, Shortlists, Scratch], Result],
 ) -> list[Result]:
-    """Call `use(slot number, shortlists)` for the posts whose column `wanted` is true, a few at a time, in threads.
+    """Call `use(slot number, shortlists, scratch)` for the posts whose column `wanted` is true, in pieces and threads.
 
     The other posts only lend hints to their own author's. All of `geotags` up to a slot's end is evidence for it.
     """
@@ -54,7 +54,7 @@ def replay(
         landmarks = Landmarks(events.seeds, events.clusters, plane)
 
         def answer(slot: int, sites: np.ndarray, rows: np.ndarray) -> Result:
-            return use(slot, describe(archive, queries, rows, bounds, matches, sites))
+            return use(slot, *describe(archive, queries, rows, bounds, matches, sites))
 
         results: list[Result] = []
         added = expired = 0

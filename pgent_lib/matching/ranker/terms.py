@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from pgent_lib.matching.ranker.kernels import kernel
+from pgent_lib.matching.ranker.kernels import kernel, prefetch
 from pgent_lib.text import tokens as tk
 
 WORD, NAME, HASHTAG, MENTION, CHARACTER, PAIR, NAME_PAIR, TRIPLE, PHRASE, HANDLE = range(10)
 FORMS = 10
+_FORM_OF_KIND = np.array([WORD, HASHTAG, MENTION, CHARACTER, CHARACTER])
 PLAIN, LINKED, BEFORE_LINK, AFTER_AT = range(4)
 ROLES = 4 * FORMS
 MAX_TOKENS = 150  # of a post
@@ -70,6 +71,9 @@ def _probe(
 ) -> None:
     count = 0
     for i in range(len(hashes)):
+        if i + 32 < len(hashes):
+            prefetch(table, np.int64(hashes[i + 32] >> shift))
+            prefetch(keys, table[hashes[i + 16] >> shift])
         at = np.int64(hashes[i] >> shift)
         while table[at] and keys[table[at]] != hashes[i]:
             at = (at + 1) & (len(table) - 1)
@@ -80,55 +84,49 @@ def _probe(
 
 
 @kernel
-def _put(terms: Terms, seen: np.ndarray, post: int, value: np.uint64, role: int, first: int, last: int) -> None:
-    """Append a term. A repeat takes the later role, since posts tend to name their place last."""
-    bucket = value >> np.uint64(64 - _SEEN_BITS)
-    at = seen[bucket]
-    if at < terms.starts[post] or terms.hashes[at] != value:
-        at = seen[bucket] = terms.starts[post + 1]
-        terms.starts[post + 1] += 1
-    terms.hashes[at], terms.roles[at], terms.spans[at, 0], terms.spans[at, 1] = value, role, first, last
-
-
-@kernel
-def _joined(tokens: tk.Tokens, begin: int, end: int) -> np.uint64:
+def _joined(hashes: np.ndarray, sizes: np.ndarray, begin: int, end: int) -> np.uint64:
     """The hash of tokens written as one, so that `town hall` meets `#townhall`."""
     value = np.uint64(0)
     for i in range(begin, end):
-        value = value * tk.SHIFTS[tokens.sizes[i]] + tokens.hashes[i]
+        value = value * tk.SHIFTS[sizes[i]] + hashes[i]
     return value
 
 
 @kernel
 def _extract(tokens: tk.Tokens, handles: tk.Tokens, terms: Terms, seen: np.ndarray) -> None:
-    for post in range(len(terms.linked)):
-        terms.starts[post + 1] = terms.starts[post]
+    starts, hashes, roles, spans, linked = terms
+
+    def put(post: int, value: np.uint64, role: int, first: int, last: int) -> None:
+        """A repeated term takes the later role, since posts tend to name their place last."""
+        bucket = value >> np.uint64(64 - _SEEN_BITS)
+        at = seen[bucket]
+        if at < starts[post] or hashes[at] != value:
+            at = seen[bucket] = starts[post + 1]
+            starts[post + 1] += 1
+        hashes[at], roles[at], spans[at, 0], spans[at, 1] = value, role, first, last
+
+    for post in range(len(linked)):
+        starts[post + 1] = starts[post]
         begin = phrase = tokens.starts[post]
         end = min(tokens.starts[post + 1], begin + MAX_TOKENS)
-        setting, was_name = LINKED if terms.linked[post] else PLAIN, False
-        handle = _joined(handles, handles.starts[post], handles.starts[post + 1]) ^ _PERSON
-        _put(terms, seen, post, handle, setting * FORMS + HANDLE, 0, 0)
+        setting, was_name = LINKED if linked[post] else PLAIN, False
+        handle = _joined(handles.hashes, handles.sizes, handles.starts[post], handles.starts[post + 1])
+        put(post, handle ^ _PERSON, setting * FORMS + HANDLE, 0, 0)
         for i in range(begin, end):
             kind, letter, last = tokens.kinds[i], tokens.utf8[tokens.offsets[i]], i - begin
             if letter == ord("@"):
                 setting = AFTER_AT
             elif setting == LINKED and end - i <= (8 if kind == tk.UNSPACED else 4):
                 setting = BEFORE_LINK
-            role, is_name = setting * FORMS, ord("A") <= letter <= ord("Z")
-            if kind == tk.MENTION:
-                _put(terms, seen, post, tokens.hashes[i] ^ _PERSON, role + MENTION, last, last)
-            else:
-                form = HASHTAG if kind == tk.HASHTAG else CHARACTER if kind != tk.WORD else NAME if is_name else WORD
-                _put(terms, seen, post, tokens.hashes[i], role + form, last, last)
+            role, is_name = setting * FORMS, (kind == tk.WORD) & (letter >= ord("A")) & (letter <= ord("Z"))
+            value = tokens.hashes[i] ^ _PERSON if kind == tk.MENTION else tokens.hashes[i]
+            put(post, value, role + _FORM_OF_KIND[kind] + is_name, last, last)
             if i > begin:
-                form = NAME_PAIR if is_name and was_name else PAIR
-                _put(terms, seen, post, _joined(tokens, i - 1, i + 1), role + form, last - 1, last)
-            if tokens.breaks[i]:
-                phrase = i
-            if kind == tk.UNSPACED and i - phrase >= 2:
-                _put(terms, seen, post, _joined(tokens, i - 2, i + 1), role + TRIPLE, last - 2, last)
-            if kind == tk.SYMBOL:
-                phrase = i + 1
-            if i - phrase >= 2 and (i + 1 == end or tokens.breaks[i + 1]):
-                _put(terms, seen, post, _joined(tokens, phrase, i + 1), role + PHRASE, phrase - begin, last)
+                value = _joined(tokens.hashes, tokens.sizes, i - 1, i + 1)
+                put(post, value, role + PAIR + (is_name & was_name), last - 1, last)
+            phrase = i + 1 if kind == tk.SYMBOL else i if tokens.breaks[i] else phrase
+            if i - phrase >= 2 and kind == tk.UNSPACED:
+                put(post, _joined(tokens.hashes, tokens.sizes, i - 2, i + 1), role + TRIPLE, last - 2, last)
+            if (i + 1 == end or tokens.breaks[i + 1]) and i - phrase >= 2:
+                put(post, _joined(tokens.hashes, tokens.sizes, phrase, i + 1), role + PHRASE, phrase - begin, last)
             was_name = is_name

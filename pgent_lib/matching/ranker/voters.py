@@ -9,13 +9,13 @@ import numpy as np
 from pgent_lib.matching.ranker import crowds as cr
 from pgent_lib.matching.ranker.archive import MAX_PLACES, Archive, record
 from pgent_lib.matching.ranker.clues import MAX_TERMS, Queries
-from pgent_lib.matching.ranker.kernels import kernel
+from pgent_lib.matching.ranker.kernels import kernel, prefetch
 from pgent_lib.slots import SLOTS_PER_DAY
 
 WORDS, HISTORY, SURROUNDINGS = range(3)  # the ballots
 X, Y, SOURCE, PULL = range(4)
 WEIGHTS = 8
-MAX_VOTERS = MAX_TERMS * MAX_PLACES + 8
+MAX_VOTERS = MAX_TERMS * MAX_PLACES + 8  # room to pad a ballot
 MAX_VISITS = 128
 MAX_MATCHES = 4
 OWN_POST_SLOTS = 6  # how far back the author's other untagged posts count
@@ -32,6 +32,8 @@ def word_voters(archive: Archive, queries: Queries, row: int, overlap: np.ndarra
     """The places of the post's telling terms. `overlap` is scratch, left zero, that sums the terms of each geotag."""
     post, count = queries.posts[row], 0
     length = post["end"] - post["begin"]
+    for at in queries.telling[row, : queries.clues[row]["size"]]:
+        prefetch(archive.places, archive.terms[queries.numbers[at]]["begin"])
     for rank in range(queries.clues[row]["size"]):
         at, chance = queries.telling[row, rank], queries.strengths[row, rank]
         term = archive.terms[queries.numbers[at]]
