@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from pgent_assets.commands import heatmap, privacy, run, ui
+from pgent_assets.commands import heatmap, insight, privacy, run, ui
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
@@ -16,6 +16,7 @@ def pgent() -> None:
 
 for command in (
     *(run.demo, run.ingest, run.run, run.status, ui.ui),
+    insight.evaluate,
     *(privacy.forget, privacy.release_again, privacy.export),
     heatmap.heatmap,
 ):

@@ -2,6 +2,8 @@
 
 import hashlib
 from collections.abc import Iterable
+from importlib.resources import files
+from pathlib import Path
 
 from pgent_assets import settings_file
 from pgent_assets.stages import STAGES, Stage, week_start
@@ -78,4 +80,7 @@ def _setup(stage: Stage, values: dict[str, object]) -> str:
         for key, value in values.items()
         if key in keys or key.partition(".")[0] in keys
     }
+    if "matching.weights_file" in used and values["matching.method"] == "ranker":
+        weights = Path(str(values["matching.weights_file"] or files("pgent_lib.matching.ranker") / "weights.npz"))
+        used["matching.weights_file"] = weights.is_file() and fingerprint_of(weights.read_bytes())
     return fingerprint_of(stage.name, stage.code_version, used)

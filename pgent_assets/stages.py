@@ -1,4 +1,4 @@
-"""What each slot-partitioned stage depends on. Lineage, the windows that it reads and its fingerprints follow from this.
+"""What each slot-partitioned stage depends on. Its lineage, reads and fingerprints follow from this.
 
 Raise a stage's `code_version` with any change that alters its rows.
 """
@@ -104,7 +104,7 @@ SANITIZED_GEOCODES = Stage(
     public.SANITIZED_GEOCODES,
     "release",
     "1",
-    (CLUSTERS, MATCHER_MODELS, GEOCODES),
+    (CLUSTERS, GEOCODES),
     ("privacy",),
     _evidence,
     posts=_up_to_slot(lambda settings: 0),

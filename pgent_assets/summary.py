@@ -24,7 +24,7 @@ def require_geotags(store: Store) -> None:
             "None of the posts has an exact geotag, and places are learned from those that do. "
             "Add an export that has coordinates."
         )
-    if not _inside(store):
+    if store.settings.city.bbox and not _inside(store):
         raise PgentError(
             "No geotag lies inside city.bbox. Give the box as --bbox WEST,SOUTH,EAST,NORTH, and check that the "
             "input's latitude and longitude are not swapped."
@@ -66,9 +66,8 @@ def about_slots(store: Store) -> list[str]:
     for stage in stages.wanted(store.settings):
         outdated = freshness.outdated(stage, slots)
         stale = len(freshness.recorded(stage).keys() & outdated)
-        lines.append(
-            f"  {stage.name:<20}{len(slots) - len(outdated):>7,} done{stale:>7,} stale{len(outdated) - stale:>7,} missing"
-        )
+        done, missing = len(slots) - len(outdated), len(outdated) - stale
+        lines.append(f"  {stage.name:<20}{done:>7,} done{stale:>7,} stale{missing:>7,} missing")
     released = store.rows(
         "SELECT slot, arg_max(fingerprint, edition) FROM ledger.releases WHERE edition > 0 GROUP BY 1"
     )
@@ -86,9 +85,8 @@ def about_slots(store: Store) -> list[str]:
 def about_results(store: Store) -> list[str]:
     events = store.value("SELECT count(DISTINCT (slot, cluster_id)) FROM event_vectors")
     geocodes, confident = (store.value(f"SELECT count(*) FROM {name}") for name in ("geocodes", "confident_geocodes"))
-    lines = [
-        f"Private: {events:,} events and {geocodes:,} geocodes ({confident:,} confident) in {store.home.file('warehouse')}"
-    ]
+    warehouse = store.home.file("warehouse")
+    lines = [f"Private: {events:,} events and {geocodes:,} geocodes ({confident:,} confident) in {warehouse}"]
     if (public := store.home.file("public")).exists():
         with store.attached("public", public):
             ((rows, placed),) = store.rows("SELECT count(*), count(lat) FROM public.sanitized_geocodes")

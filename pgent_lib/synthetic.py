@@ -37,26 +37,8 @@ VENUES = [
 ]
 EVENTS = ["concert", "parade", "fireworks", "derby", "flood", "marathon", "blackout", "rally", "tennis", "fire"]
 CHATTER = [
-    "coffee",
-    "weather",
-    "dinner",
-    "homework",
-    "the news",
-    "a podcast",
-    "the weekend",
-    "a headache",
-    "the cat",
-    "emails",
-    "a nap",
-    "laundry",
-    "breakfast",
-    "a movie",
-    "traffic",
-    "rain",
-    "the dog",
-    "a deadline",
-    "pizza",
-    "my phone",
+    *("coffee", "weather", "dinner", "homework", "the news", "a podcast", "the weekend", "a headache", "the cat"),
+    *("emails", "a nap", "laundry", "breakfast", "a movie", "traffic", "rain", "the dog", "a deadline", "my phone"),
 ]
 OPENINGS = ["so much", "here for", "all about", "and now", "too much", "back to", "nothing but", "still on"]
 

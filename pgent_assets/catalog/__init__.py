@@ -1,6 +1,6 @@
 """Every table of a home, declared once."""
 
-from pgent_assets.catalog import events, geocodes, heatmaps, ledger, posts, public
+from pgent_assets.catalog import evaluation, events, geocodes, heatmaps, ledger, posts, public
 from pgent_assets.catalog.table import Database, Table, meta, progress
 
 # Raise a file's version with any change to its tables, and migrate the older one when it is opened.
@@ -16,6 +16,7 @@ TABLES: tuple[Table, ...] = (
     *ledger.TABLES,
     *public.TABLES,
     *heatmaps.TABLES,
+    *evaluation.TABLES,
 )
 
 

@@ -36,7 +36,7 @@ class Table:
         return f"{self.database}.{self.name}"
 
     def ddl(self) -> str:
-        """Statements for the current database. Keys are checked, not indexed: an index slows bulk writes severalfold."""
+        """Statements for the current database. Keys are checked, not indexed: an index slows bulk writes."""
         if self.is_view:
             kind, body = "VIEW", f"({', '.join(column.name for column in self.columns)}) AS {self.source}"
         else:

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import signal
 import socket
 import subprocess
@@ -28,6 +29,7 @@ def ui(port: int, home: Home) -> None:
         socket.create_server((HOST, port)).close()
     except OSError:
         raise PgentError(f"Port {port} is in use or not allowed. Choose another with --port.") from None
+    os.environ["PGENT_HOME"] = str(home.path)
     open_instance(home).dispose()  # made once here, or the server and the daemon race to make it
     say([f"Dagster for {home.path} is starting at http://{HOST}:{port} (Ctrl-C stops it)."])
     # Dagster stops cleanly only on SIGINT, which a background job would inherit as ignored.

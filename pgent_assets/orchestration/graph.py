@@ -5,7 +5,7 @@ import warnings
 
 import dagster as dg
 
-from pgent_assets.assets import events, geocodes, heatmaps, posts, release
+from pgent_assets.assets import evaluation, events, geocodes, heatmaps, posts, release
 from pgent_assets.home import Home
 from pgent_assets.orchestration.partitions import slot_partitions
 
@@ -26,4 +26,10 @@ def build_assets(home: Home) -> list[dg.AssetsDefinition]:
         geocodes.alpha_set_geocodes,
         release.sanitized_geocodes,
     )
-    return [posts.posts, *(define(partitions) for define in by_slot), heatmaps.readings, heatmaps.heatmaps]
+    return [
+        posts.posts,
+        evaluation.evaluation,
+        *(define(partitions) for define in by_slot),
+        heatmaps.readings,
+        heatmaps.heatmaps,
+    ]

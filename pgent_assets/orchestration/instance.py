@@ -13,7 +13,7 @@ HOLDS_LOCK = "pgent/holds_lock"  # tags the runs that start only once they hold 
 def configure(home: Home) -> None:
     """Point this process and its children at the home. An existing `dagster.yaml` is the user's to edit."""
     home.create()
-    os.environ.update(DAGSTER_HOME=str(home.dagster), PGENT_HOME=str(home.path))
+    os.environ["DAGSTER_HOME"] = str(home.dagster)
     config = home.dagster / "dagster.yaml"
     if not config.exists():
         with replacing(config) as draft:

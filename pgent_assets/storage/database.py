@@ -1,5 +1,7 @@
 """A DuckDB connection with the home's files attached under their own names."""
 
+import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -86,12 +88,15 @@ class Connection:
 
     @contextmanager
     def attached(self, database: Database, path: Path) -> Iterator[None]:
-        """Read a file for a moment."""
-        self.attach(database, path, read_only=True)
-        try:
+        """Read a file for a moment. If a reader has locked it, as DuckDB's shell does by default, read a copy."""
+        with ExitStack() as stack:
+            try:
+                self.attach(database, path, read_only=True)
+            except LockedError:
+                folder = stack.enter_context(tempfile.TemporaryDirectory())
+                self.attach(database, Path(shutil.copy(path, folder)), read_only=True)
+            stack.callback(self.detach, database)
             yield
-        finally:
-            self.detach(database)
 
     def detach(self, database: str) -> None:
         self.execute(f"DETACH DATABASE IF EXISTS {database}")
@@ -104,6 +109,7 @@ class Connection:
             try:
                 yield
                 self.execute(f"CHECKPOINT {name}")
+                path.with_name(f"{path.name}.wal").unlink(missing_ok=True)  # it belongs to the old file
             finally:
                 with suppress(duckdb.Error):
                     self.detach(name)

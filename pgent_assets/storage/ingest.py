@@ -18,6 +18,7 @@ from pgent_lib.posts import slot_at
 from pgent_lib.settings import CitySettings
 
 _QUARTER_HOUR_US = 900_000_000  # every zone's slots start on one
+_QUARTER = f"epoch_us(created_at) // {_QUARTER_HOUR_US}"
 
 
 def ingest(store: Store, files: list[Path], *, settle_city: bool) -> None:
@@ -72,7 +73,7 @@ def _city(store: Store) -> CitySettings:
 
 
 def _calendar(store: Store, table: str, zone: str) -> pl.DataFrame:
-    quarters = store.frame(f"SELECT DISTINCT epoch_us(created_at) // {_QUARTER_HOUR_US} AS quarter FROM {table}")
+    quarters = store.frame(f"SELECT DISTINCT {_QUARTER} AS quarter FROM {table}")
     instants = (quarters["quarter"] * _QUARTER_HOUR_US).cast(pl.Datetime("us", "UTC"))
     return quarters.with_columns(slot_at(instants, zone))
 
@@ -81,7 +82,7 @@ def _change_zone(store: Store, zone: str) -> None:
     if store.meta("warehouse", "timezone") == zone:
         return
     store.execute(
-        f"UPDATE posts SET slot = calendar.slot FROM calendar WHERE quarter = epoch_us(created_at) // {_QUARTER_HOUR_US}",
+        f"UPDATE posts SET slot = calendar.slot FROM calendar WHERE quarter = {_QUARTER}",
         calendar=_calendar(store, "posts", zone),
     )
     for table in ("progress", *(stage.table for stage in STAGES if stage.recorded_in == "warehouse")):
@@ -96,7 +97,7 @@ def _insert_arrivals(store: Store, zone: str) -> None:
         store.execute(f"UPDATE arrivals AS post SET lat = NULL, lon = NULL WHERE {IS_SCRUBBED}")
     store.execute(
         f"""INSERT INTO posts BY NAME SELECT * EXCLUDE (source, quarter), false AS geo_scrubbed
-        FROM arrivals JOIN calendar ON quarter = epoch_us(created_at) // {_QUARTER_HOUR_US}""",
+        FROM arrivals JOIN calendar ON quarter = {_QUARTER}""",
         calendar=_calendar(store, "arrivals", zone),
     )
 

@@ -59,8 +59,7 @@ def _open_editions(batch: Batch, freshness: Freshness, again: bool) -> None:
     }
     if not numbers:
         return
-    clusters, models = batch.read(stages.CLUSTERS), batch.read(stages.MATCHER_MODELS)
-    menus = choose_menus(batch.geotags(), clusters, models, list(numbers), settings)
+    menus = choose_menus(batch.geotags(), batch.read(stages.CLUSTERS), list(numbers), settings)
     sizes = dict(menus.group_by("slot").len().rows())
     releases = [
         {

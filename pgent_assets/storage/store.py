@@ -43,7 +43,6 @@ class Store(Connection):
             self.create_tables(database)
         else:
             if not path.exists():
-                path.with_name(f"{path.name}.wal").unlink(missing_ok=True)  # left by the file that was deleted
                 with self.building(path, database):
                     self.create_tables(database)
                     self.set_meta(database, "id", uuid.uuid4())

@@ -8,8 +8,8 @@ from scipy.stats import beta
 def loss_lower_bound(counts_a: ArrayLike, counts_b: ArrayLike, *, error_rate: float = 1e-6) -> float:
     """The least epsilon that fits how often each outcome was seen under two neighbouring inputs.
 
-    The counts cover every outcome, so each side's sum is its number of trials. The Clopper-Pearson limits hold together,
-    so a correct mechanism exceeds its epsilon with probability at most `error_rate`.
+    The counts cover every outcome, so each side's sum is its number of trials. The Clopper-Pearson limits hold
+    together, so a correct mechanism exceeds its epsilon with probability at most `error_rate`.
     """
     counts = np.array([counts_a, counts_b], float)
     misses = counts.sum(axis=1, keepdims=True) - counts

@@ -10,9 +10,9 @@ SPENDING = pl.Schema({"user_id": pl.String(), "week": pl.Datetime("us"), "spent"
 def affordable(turns: pl.DataFrame, spending: pl.DataFrame, settings: PrivacySettings) -> pl.DataFrame:
     """Each author's earliest turns, while the budgets last.
 
-    A turn (user_id, week, slot, cost) is a release still to be made. Pass all of them, not only those about to be drawn:
-    an earlier turn holds its share, so the order of a backfill does not matter. `spending` has one row for each author
-    and week. Amounts are in millionths.
+    A turn (user_id, week, slot, cost) is a release still to be made. Pass all of them, not only those about to be
+    drawn: an earlier turn holds its share, so the order of a backfill does not matter. `spending` has one row for each
+    author and week. Amounts are in millionths.
     """
     turns = turns.join(spending, on=["user_id", "week"], how="left").sort("slot")
     turns = _within(turns, settings.weekly_budget, "user_id", "week")

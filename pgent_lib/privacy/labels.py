@@ -10,11 +10,18 @@ from pgent_lib.geometry import HIT_M, Plane
 from pgent_lib.posts import week_start
 from pgent_lib.privacy import budget
 from pgent_lib.privacy.randomised_response import UNKNOWN, respond
-from pgent_lib.privacy.settings import MICRO, micros
+from pgent_lib.privacy.settings import MICRO, PrivacySettings, micros
 from pgent_lib.settings import Settings
 
 CANDIDATES = ["candidate_lats", "candidate_lons", "candidate_probabilities"]
 DRAWS = pl.Schema({"slot": pl.Datetime("us"), "user_id": pl.String(), "place": pl.Int32()})
+
+
+def min_probability(settings: PrivacySettings) -> float:
+    """At small epsilons noise names wrong places anyway, so an unsure label does less harm to precision."""
+    if settings.min_label_probability != "auto":
+        return settings.min_label_probability
+    return min(settings.epsilon / 20, 0.25)
 
 
 def choose_labels(geocodes: pl.DataFrame, menus: pl.DataFrame, settings: Settings) -> pl.DataFrame:
@@ -41,7 +48,7 @@ def choose_labels(geocodes: pl.DataFrame, menus: pl.DataFrame, settings: Setting
         covered = _coverage((x - place_x[:, None]) ** 2 + (y - place_y[:, None]) ** 2) * share
         firsts = np.unique(rows["author"].to_numpy(), return_index=True)[1]
         probability = np.add.reduceat(covered, firsts, axis=1)
-        sure = probability.max(axis=0) > settings.privacy.min_label_probability
+        sure = probability.max(axis=0) > min_probability(settings.privacy)
         place = np.where(sure, probability.argmax(axis=0) + 1, UNKNOWN)
         labels.append(rows.select("slot", "user_id")[firsts].with_columns(place=pl.Series(place, dtype=pl.Int32)))
     return pl.concat(labels)
@@ -77,7 +84,7 @@ def draw_labels(
 def simulate_release(
     posts: pl.DataFrame, geocodes: pl.DataFrame, menus: pl.DataFrame, settings: Settings, rng: np.random.Generator
 ) -> pl.DataFrame:
-    """The rows (post_id, slot, lat, lon) that a fresh home would publish for posts without a geotag. Never publish them."""
+    """The rows (post_id, slot, lat, lon) that a fresh home would publish. They are seeded: never publish them."""
     posts = posts.select("post_id", "user_id", "slot")
     cost = pl.lit(micros(settings.privacy.epsilon), pl.Int64)
     turns = posts.select("user_id", "slot", week=week_start(), cost=cost).unique()

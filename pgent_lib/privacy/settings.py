@@ -1,7 +1,7 @@
 """Settings of the release."""
 
 from decimal import Decimal
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
@@ -33,7 +33,9 @@ class PrivacySettings(Section):
     weekly_budget: Budget = Field(15, description="Most that one author is charged in a week, from Monday 02:00.")
     lifetime_budget: Budget | None = Field(None, description="Most that one author is ever charged. Unset: no limit.")
     min_place_authors: int = Field(5, ge=5, description="Distinct authors who must have geotagged a menu place.")
-    max_menu_places: int = Field(20, ge=1, le=1000, description="Longest menu. Small epsilons get shorter ones.")
-    min_label_probability: float = Field(
-        0.3, ge=0, le=1, description="An author whose best menu place is less likely than this is labelled unknown."
+    menu_places: Literal["auto"] | Annotated[int, Field(ge=1, le=1000)] = Field(
+        "auto", description='Places on a menu. "auto" grows with epsilon: 2 at 1, 14 at 5, at most 100.'
+    )
+    min_label_probability: Literal["auto"] | Annotated[float, Field(ge=0, le=1)] = Field(
+        "auto", description='A less likely best place gives the label unknown. "auto": epsilon / 20, at most 0.25.'
     )

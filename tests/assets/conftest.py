@@ -11,12 +11,7 @@ from pgent_lib import synthetic
 
 def run_pgent(*arguments):
     """Run a command in this process and return what it printed. Its failure is raised."""
-    environment = dict(os.environ)
-    try:
-        result = CliRunner().invoke(command_line, [str(argument) for argument in arguments], catch_exceptions=False)
-    finally:
-        os.environ.clear()
-        os.environ.update(environment)
+    result = CliRunner().invoke(command_line, [str(argument) for argument in arguments], catch_exceptions=False)
     assert result.exit_code == 0, result.output
     return result.output
 
@@ -25,6 +20,15 @@ def run_query(file, sql):
     with duckdb.connect(file, read_only=True) as connection:
         connection.execute("SET TimeZone = 'UTC'")
         return connection.sql(sql).pl()
+
+
+@pytest.fixture(autouse=True)
+def own_environment():
+    """Opening a Dagster instance points the environment at its home."""
+    environment = dict(os.environ)
+    yield
+    os.environ.clear()
+    os.environ.update(environment)
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,58 @@
+"""Accuracy on the home's own data. It reads `posts` alone, and writes neither the ledger nor the public file."""
+
+import datetime as dt
+
+import dagster as dg
+from dagster import MaterializeResult as Result
+from pydantic import Field
+
+from pgent_assets.assets.common import check_rows, check_spec, described, guarded
+from pgent_assets.batches import POST_COLUMNS
+from pgent_assets.catalog.evaluation import SCORES, TABLES
+from pgent_assets.catalog.posts import IS_GEOTAG, IS_TO_PLACE
+from pgent_assets.orchestration.resources import StoreParam
+from pgent_assets.storage.store import Store
+from pgent_assets.summary import require_geotags
+from pgent_assets.timeline import Timeline
+from pgent_lib.area import complete_city
+from pgent_lib.evaluation.evaluate import Evaluation, evaluate
+from pgent_lib.evaluation.trial import MAX_WEEKS
+from pgent_lib.posts import geotagged
+
+
+class EvaluationConfig(dg.Config):
+    sweeps: bool = Field(False, description="Also run the slow sweeps over keywords and clustering.")
+
+
+@dg.multi_asset(
+    specs=[dg.AssetSpec(**described(table, "evaluation"), deps=["posts"]) for table in TABLES],
+    check_specs=[check_spec(SCORES)],
+)
+@guarded
+def evaluation(config: EvaluationConfig, store: StoreParam) -> tuple[Result, Result, Result, Result]:
+    store.on_progress(SCORES.name, 0, 1)
+    frames = _evaluate(store, config.sweeps)
+    with store.transaction():
+        for table, frame in zip(TABLES, frames, strict=True):
+            store.execute(f"DELETE FROM {table}")
+            store.insert(table, frame)
+    store.on_progress(SCORES.name, 1, 1)
+    hit_rates = frames.scores.filter(author_group="all", metric="hit_500m").select("method", "value")
+    headline = {f"hit rate: {method}": rate for method, rate in hit_rates.rows()}
+    return (
+        Result(asset_key=SCORES.name, metadata=headline, check_results=[check_rows(store, SCORES)]),
+        *(Result(asset_key=table.name) for table in TABLES if table is not SCORES),
+    )
+
+
+def _evaluate(store: Store, sweeps: bool) -> Evaluation:
+    require_geotags(store)
+    timeline = Timeline(store)
+    last = timeline.name(timeline.periods()[-1][-1])
+    posts = store.frame(
+        f"SELECT {POST_COLUMNS} FROM posts WHERE slot <= $last AND ({IS_GEOTAG} OR {IS_TO_PLACE} AND slot >= $recent)",
+        last=last,
+        recent=last - dt.timedelta(weeks=MAX_WEEKS + 1),
+    )
+    city = complete_city(store.settings.city.model_copy(update={"timezone": timeline.zone}), geotagged(posts))
+    return evaluate(posts, store.settings.model_copy(update={"city": city}), sweeps=sweeps)

@@ -1,0 +1,143 @@
+"""Real processes that are killed, starved of disk, interrupted, or made to share a home."""
+
+import resource
+import signal
+import subprocess
+import sys
+import time
+
+import duckdb
+import pytest
+
+from pgent_assets.home import Home
+from pgent_assets.orchestration.instance import open_instance
+
+# Runs the command line, and sends itself a signal at the n-th SQL statement that holds a marker.
+SABOTEUR = """
+import os, sys
+from pgent_assets.cli import main
+from pgent_assets.storage.database import Connection
+
+number, marker, countdown = int(sys.argv.pop(1)), sys.argv.pop(1), int(sys.argv.pop(1))
+execute = Connection.execute
+
+def sabotaged(self, sql, **arguments):
+    global countdown
+    execute(self, sql, **arguments)
+    countdown -= marker in sql
+    if countdown == 0 and marker in sql:
+        os.kill(os.getpid(), number)
+
+Connection.execute = sabotaged
+main()
+"""
+
+
+def start(*arguments, program=("-m", "pgent_assets"), **options):
+    options.setdefault("preexec_fn", lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    command = [sys.executable, *program, *map(str, arguments)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+
+
+@pytest.fixture
+def run(city_file, city_options, tmp_path):
+    return "run", city_file, *city_options, "--set=compute.batch_posts=900", "--home", tmp_path
+
+
+@pytest.fixture
+def assert_recovers(pgent, query, run, finished, stage_tables, public_rows, tmp_path):
+    def recover():
+        for file in tmp_path.glob("[a-z]*.duckdb"):
+            assert len(query(file, "FROM meta"))
+        ledger = tmp_path / "ledger.duckdb"
+        draws = set(query(ledger, "FROM draws").rows()) if ledger.exists() else set()
+        pgent(*run)
+        assert stage_tables(tmp_path) == stage_tables(finished)
+        assert {row[0] for row in public_rows(tmp_path)} == {row[0] for row in public_rows(finished)}
+        assert draws <= set(query(ledger, "FROM draws").rows())
+        charges = "FROM charges ORDER BY ALL"
+        assert query(ledger, charges).equals(query(finished / "ledger.duckdb", charges))
+        with open_instance(Home(tmp_path)) as instance:
+            assert all(run.is_finished for run in instance.get_runs())
+
+    return recover
+
+
+def test_kill_9_at_every_kind_of_write(run, assert_recovers):
+    for marker, count in [
+        ("ATTACH", 1),
+        ("INSERT INTO posts", 1),
+        ("INSERT INTO warehouse.geocodes", 2),
+        ("INSERT INTO ledger.draws", 2),
+        ("INSERT INTO public.sanitized_geocodes", 1),
+    ]:
+        process = start(int(signal.SIGKILL), marker, count, *run, program=("-c", SABOTEUR))
+        assert process.wait() == -signal.SIGKILL, marker
+    assert_recovers()
+
+
+def test_ctrl_c(run, assert_recovers):
+    process = start(int(signal.SIGINT), "INSERT INTO warehouse.geocodes", 2, *run, program=("-c", SABOTEUR))
+    _, errors = process.communicate()
+    assert process.returncode != 0
+    assert "interrupted" in errors
+    assert "Traceback" not in errors
+    assert_recovers()
+
+
+@pytest.mark.parametrize("kilobytes", [100, 1500])
+def test_a_full_disk(run, assert_recovers, kilobytes):
+    """A limit on file size makes writes fail as a full disk does, and needs no privileges."""
+    process = start(*run, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (kilobytes * 1024,) * 2))
+    _, errors = process.communicate()
+    assert process.returncode != 0
+    assert errors.startswith("Error: The disk is full"), errors
+    assert_recovers()
+
+
+def test_a_forget_that_is_killed_is_finished_by_the_next_run(pgent, query, home, city, public_rows):
+    post_id = min(public_rows(home))[0]
+    author = city.filter(post_id=post_id)["user_id"].item()
+    process = start(int(signal.SIGKILL), "COPY FROM", 1, "forget", author, "--home", home, program=("-c", SABOTEUR))
+    assert process.wait() == -signal.SIGKILL
+    pgent("run", "--home", home)
+    assert query(home / "warehouse.duckdb", "FROM meta WHERE key = 'purged_authors'")["value"].item() == "1"
+    assert post_id not in {row[0] for row in public_rows(home)}
+
+
+def test_two_runs_at_once_queue(run, assert_recovers):
+    processes = [start(*run), start(*run)]
+    outputs = ["".join(process.communicate()) for process in processes]
+    assert [process.returncode for process in processes] == [0, 0], outputs
+    assert sorted("Nothing to do" in output and "Another run is working" in output for output in outputs) == [
+        False,
+        True,
+    ]
+    assert_recovers()
+
+
+def test_an_analyst_in_the_warehouse_makes_the_run_wait_and_say_why(home):
+    with duckdb.connect(home / "warehouse.duckdb", read_only=True):
+        process = start("run", "--home", home)
+        assert "warehouse.duckdb open. Waiting" in process.stderr.readline()
+        time.sleep(0.5)
+        assert process.poll() is None
+    assert process.wait() == 0
+
+
+@pytest.mark.parametrize("read_only", [True, False])
+def test_an_analyst_in_the_public_file_blocks_nothing(home, public_rows, read_only):
+    before = len(public_rows(home))
+    with duckdb.connect(home / "public.duckdb", read_only=read_only) as analyst:
+        process = start("run", "--set=privacy.weekly_budget=30", "--home", home)
+        assert process.wait(120) == 0, process.stderr.read()
+        assert analyst.sql("SELECT count(*) FROM sanitized_geocodes").fetchall() == [(before,)]
+    assert len(public_rows(home)) > before
+
+
+def test_help_and_status_import_nothing_heavy(finished):
+    for arguments in (["--help"], ["status", "--home", finished]):
+        _, imports = start(*arguments, program=("-X", "importtime", "-m", "pgent_assets")).communicate()
+        names = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
+        assert "click" in names
+        assert not names & {"dagster", "polars", "numba", "spacy", "pandas"}

@@ -1,0 +1,175 @@
+"""What the warehouse makes of files together: copies, notices, withdrawals and the summary."""
+
+import json
+
+import polars as pl
+import pytest
+
+from pgent_assets.home import Home
+from pgent_assets.orchestration.partitions import slot_partitions
+from pgent_lib.errors import PgentError
+
+HEADER = "post_id,user_id,created_at,text,lat,lon\n"
+
+
+def tweet(number, user, text="hello", point=None):
+    geotag = point and {"type": "Point", "coordinates": point}
+    when = "Wed Apr 12 03:00:00 +0000 2017"
+    return {"id_str": str(number), "user": {"id_str": user}, "created_at": when, "text": text, "coordinates": geotag}
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write_file(name, content):
+        text = HEADER + content if name.endswith(".csv") else "".join(json.dumps(line) + "\n" for line in content)
+        (tmp_path / name).write_text(text)
+        return tmp_path / name
+
+    return write_file
+
+
+@pytest.fixture
+def table(query, tmp_path):
+    return lambda sql: query(tmp_path / "home/warehouse.duckdb", f"{sql} ORDER BY ALL").rows()
+
+
+@pytest.fixture
+def ingest(pgent, tmp_path):
+    return lambda *arguments: pgent("ingest", *arguments, "--home", tmp_path / "home")
+
+
+def test_the_same_file_again_changes_nothing_and_a_grown_one_adds_its_new_posts(ingest, write, table):
+    rows = "1,a,2017-04-12T03:00:00Z,one,-37.8,145\n2,a,never,two,,\n3,b,2017-04-12T04:00:00Z,three,,\n"
+    file = write("posts.csv", rows)
+    ingest(file)
+    posts, rejected = table("FROM posts"), table("FROM rejected_rows")
+    assert [row[:2] for row in rejected] == [(str(file), 3)]
+    ingest(write("posts.csv", rows))
+    assert (table("FROM posts"), table("FROM rejected_rows")) == (posts, rejected)
+    ingest(write("posts.csv", rows + "4,b,2017-04-12T05:00:00Z,four,,\n"))
+    assert (table("FROM posts")[:2], len(table("FROM posts")), table("FROM rejected_rows")) == (posts, 3, rejected)
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_overlapping_exports_keep_the_fullest_text_and_the_geotag(ingest, write, table, step):
+    cut, whole = tweet(1, "a", "a long…", [145, -37.8]), tweet(1, "a", "a long story")
+    for file in [write("cut.jsonl", [cut, cut]), write("whole.jsonl", [whole])][::step]:
+        ingest(file)
+    assert table("SELECT post_id, text, lat, lon FROM posts") == [("1", "a long story", -37.8, 145)]
+
+
+def test_different_posts_with_one_id_are_never_merged(ingest, write, table):
+    ingest(write("first.csv", "1,a,2017-04-12T03:00:00Z,one,,\n2,a,2017-04-12T03:10:00Z,two,,\n"))
+    with pytest.raises(PgentError, match=r"second\.csv: 1 posts have ids that belong to other posts"):
+        ingest(write("second.csv", "1,b,2017-04-13T08:11:00Z,another,,\n"))
+    ingest(write("third.csv", "2,b,2017-04-13T08:11:00Z,another,,\n3,b,2017-04-13T08:12:00Z,three,,\n"))
+    assert table("SELECT text FROM posts") == [("one",), ("three",), ("two",)]
+    assert "belongs to another post" in table("SELECT reason FROM rejected_rows")[0][0]
+
+
+def test_reading_a_file_again_in_another_zone_corrects_its_times(ingest, write, table):
+    file = write("local.csv", "1,a,2017-04-12 13:00:00,one,,\n")
+    ingest(file, "--timezone=UTC")
+    ingest(file, "--set=reading.timezone=Australia/Melbourne")
+    assert table("SELECT hour(created_at), hour(slot) FROM posts") == [(3, 2)]
+
+
+def test_a_new_time_zone_moves_the_slots(ingest, write, table):
+    file = write("posts.jsonl", [tweet(1, "a")])
+    for zone, hour in (("UTC", 2), ("Australia/Melbourne", 10)):
+        ingest(file, "--timezone", zone)
+        assert table("SELECT hour(slot) FROM posts") == [(hour,)]
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_notices_are_obeyed_whichever_file_comes_first(ingest, write, table, step):
+    posts = [
+        tweet(number, user, point=[145, -37.8]) for number, user in ((9, "1"), (10, "1"), (11, "1"), (8, "2"), (7, "2"))
+    ]
+    notices = [
+        {"delete": {"status": {"id_str": "7", "user_id_str": "2"}}},
+        {"scrub_geo": {"user_id_str": "1", "up_to_status_id_str": "10"}},
+    ]
+    for file in [write("posts.jsonl", posts), write("notices.jsonl", notices)][::step]:
+        ingest(file)
+    expected = [(8, -37.8, False), (9, None, True), (10, None, True), (11, -37.8, False)]
+    assert table("SELECT post_id::INT, lat, geo_scrubbed FROM posts") == expected
+
+
+def test_withdrawn_posts_leave_the_public_file_and_are_never_geocoded(pgent, query, home, city, write, public_rows):
+    before = public_rows(home)
+    deleted, author = min(before)[0], city.filter(post_id=max(before)[0])["user_id"].item()
+    notices = [
+        {"delete": {"status": {"id_str": deleted}}},
+        {"scrub_geo": {"user_id_str": author, "up_to_status_id_str": "9" * 9}},
+    ]
+    gone = {deleted, *city.filter(user_id=author)["post_id"]}
+    pgent("ingest", write("notices.jsonl", notices), "--home", home)
+    assert public_rows(home) == {row for row in before if row[0] not in gone}
+    pgent("run", "--home", home)
+    assert not gone & {row[0] for row in public_rows(home)}
+    assert not gone & set(query(home / "warehouse.duckdb", "FROM geocodes")["post_id"])
+
+
+def test_forget(pgent, query, city, public_rows, tmp_path):
+    home, file, secret = tmp_path / "home", tmp_path / "posts.parquet", "qzxsecretqzx"
+    author = city.group_by("user_id").agg(mixed=pl.min_horizontal(pl.col("lat").count(), pl.col("lat").null_count()))
+    theirs = pl.col("user_id") == author.sort("mixed", "user_id")["user_id"][-1]
+    posts = city.with_columns(
+        pl.when(theirs).then(pl.lit(secret)).otherwise(name).alias(name) for name in ("user_id", "text")
+    )
+    posts.write_parquet(file)
+    pgent("run", file, "--home", home)
+    before, charges = public_rows(home), query(home / "ledger.duckdb", "FROM charges")
+    remaining = {row for row in before if row[0] not in set(posts.filter(user_id=secret)["post_id"])}
+    assert remaining < before
+    assert len(query(home / "warehouse.duckdb", f"FROM burst_keywords WHERE keyword = '{secret}'"))
+    assert secret.encode() in (home / "warehouse.duckdb").read_bytes()
+
+    assert secret not in pgent("forget", secret, "--home", home)
+    assert not any(secret.encode() in path.read_bytes() for path in home.glob("warehouse*"))
+    assert public_rows(home) == remaining
+    assert "Released but now stale" in pgent("status", "--home", home)
+    assert query(home / "warehouse.duckdb", "SELECT comment FROM duckdb_tables()")["comment"].null_count() == 0
+
+    (home / "warehouse.duckdb").unlink()
+    pgent("run", file, "--home", home)
+    assert not any(secret.encode() in path.read_bytes() for path in home.glob("warehouse*"))
+    assert public_rows(home) == remaining
+    assert query(home / "ledger.duckdb", "FROM charges").equals(charges)
+
+
+def test_a_refused_file_costs_only_itself(ingest, write, table, tmp_path):
+    (tmp_path / "empty.csv").touch()
+    for _ in range(2):
+        with pytest.raises(PgentError, match=r"empty\.csv"):
+            ingest(tmp_path / "empty.csv", write("good.jsonl", [tweet(1, "a")]))
+    assert table("SELECT post_id FROM posts") == [("1",)]
+
+
+def test_a_refused_file_in_the_inbox_does_not_stop_a_run(pgent, query, home):
+    (home / "inbox/empty.csv").touch()
+    assert "Rejected rows: 1 " in pgent("run", "--home", home)
+    assert query(home / "warehouse.duckdb", "FROM rejected_rows")["file"].item().endswith("empty.csv")
+
+
+def test_swapped_coordinates_are_refused(ingest, write, table):
+    ingest(write("right.csv", "".join(f"{n},u{n},2017-04-12T03:00:00Z,hola,41.39,2.17\n" for n in range(5))))
+    with pytest.raises(PgentError, match=r"wrong\.csv: latitude and longitude look swapped"):
+        ingest(write("wrong.csv", "9,b,2017-04-12T03:00:00Z,hola,2.17,41.39\n"))
+    assert len(table("FROM posts")) == 5
+
+
+def test_without_geotags_ingest_says_so_and_run_refuses(pgent, ingest, write, tmp_path):
+    assert "no geotags at all" in ingest(write("plain.jsonl", [tweet(1, "a")]))
+    with pytest.raises(PgentError, match="None of the posts has an exact geotag"):
+        pgent("run", "--home", tmp_path / "home")
+
+
+def test_far_posts_piles_and_stray_dates_are_kept_and_reported(pgent, home, write):
+    partitions = slot_partitions(Home(home)).get_partition_keys()
+    odd = "far,a,2017-04-12T03:00:00Z,,51.5,-0.12\nold,a,2009-01-01T00:00:00Z,,,\nepoch,a,1970-01-01T00:00:00Z,,,\n"
+    printed = pgent("run", write("odd.csv", odd), "--home", home)
+    for line in ("Far away: 1 ", "Stray dates: 1 ", "A pile of 468 ", "Rejected rows: 1 "):
+        assert line in printed
+    assert slot_partitions(Home(home)).get_partition_keys() == partitions
