@@ -4,6 +4,7 @@
     python benchmarks/seeds.py
 
 Both find densities, separations and peaks of the same generated city. P-GENT first merges points into 50 m cells.
+Times are CPU seconds, and pydpc needs several gigabytes.
 """
 
 import multiprocessing
@@ -33,9 +34,9 @@ def find_seeds(points: np.ndarray) -> Peaks:
 def seconds(work: Callable[[np.ndarray], object], points: np.ndarray, repeats: int = 5) -> float:
     times = []
     for _ in range(repeats):
-        started = time.perf_counter()
+        started = time.process_time()
         work(points)
-        times.append(time.perf_counter() - started)
+        times.append(time.process_time() - started)
     return min(times)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from pgent_lib.evaluation.metrics import mark, precision_and_recall
-from pgent_lib.evaluation.trial import Trial
+from pgent_lib.evaluation.trial import MAX_QUESTIONS, Trial
 from pgent_lib.events.detection import Events
 from pgent_lib.geometry import HIT_M, distance_m
 from pgent_lib.matching.paper import best_events, dynamic_thresholds, match_events
@@ -20,7 +20,7 @@ from pgent_lib.settings import Settings
 EPSILONS = (0.01, 0.1, 0.5, 1, 5, 10)
 ALPHAS = (0.01, 0.05, 0.1, 0.2, 0.3, 0.5)
 THRESHOLD_PERCENTS = (-20, -10, 0, 10, 20)
-DRAWS = 3  # of each mechanism, pooled
+MAX_DRAWS = 3  # of each mechanism, pooled where there are few questions
 
 Row = tuple[str, str, float | None, str, float | None]  # of schemas.EXPERIMENTS
 
@@ -50,12 +50,12 @@ def vary_threshold(trial: Trial, events: Events, settings: Settings) -> Iterator
 
 def vary_privacy(trial: Trial, events: Events, geocodes: pl.DataFrame, settings: Settings) -> Iterator[Row]:
     """What the release and the paper's alpha-set mechanism leave of the same geocodes (its Fig. 4 and 5)."""
-    rng = np.random.default_rng(0)
+    rng, repeats = np.random.default_rng(0), range(min(MAX_QUESTIONS // len(trial.questions), MAX_DRAWS))
     scored = geocodes.join(trial.questions, on="post_id", how="semi").sort("post_id")
     for experiment, values in (("epsilon", EPSILONS), ("alpha", ALPHAS)):
         for value in values:
             paper = changed(settings, "paper", **{experiment: value}).paper
-            draws = [draw_from_alpha_sets(scored, paper, rng) for _ in range(DRAWS)]
+            draws = [draw_from_alpha_sets(scored, paper, rng) for _ in repeats]
             yield from rows_of(experiment, "alpha_set", value, _utility(trial, scored, draws))
     posts = trial.posts.filter(pl.col("slot").is_in(trial.slots))
     weakest = changed(settings, "privacy", epsilon=max(EPSILONS))
@@ -63,7 +63,7 @@ def vary_privacy(trial: Trial, events: Events, geocodes: pl.DataFrame, settings:
     for epsilon in EPSILONS:
         private = changed(settings, "privacy", epsilon=epsilon)
         menus = longest.filter(pl.col("place") <= menu_size(private.privacy))  # places are chosen greedily
-        draws = [simulate_release(posts, geocodes, menus, private, rng) for _ in range(DRAWS)]
+        draws = [simulate_release(posts, geocodes, menus, private, rng) for _ in repeats]
         yield from rows_of("epsilon", "release", epsilon, _utility(trial, scored, draws))
 
 
