@@ -12,7 +12,7 @@ import polars as pl
 from pgent_lib.errors import PgentError
 from pgent_lib.reading import tables
 from pgent_lib.reading.columns import Subject
-from pgent_lib.reading.json_fields import read_fields
+from pgent_lib.reading.json_fields import read_fields, without_mongo_types
 from pgent_lib.reading.json_records import json_records, looks_like_json
 from pgent_lib.reading.limits import BATCH_BYTES, BATCH_ROWS, MB
 from pgent_lib.reading.settings import ReadingSettings
@@ -47,7 +47,7 @@ def _frames(source: Source, subject: Subject, settings: ReadingSettings) -> Gene
                 "plain or as gz, bz2, zst, xz or zip. Unpack or convert it."
             )
         elif looks_like_json(head):
-            yield from read_fields(json_records(stream), subject, settings)
+            yield from map(without_mongo_types, _regroup(read_fields(json_records(stream), subject, settings)))
         else:
             yield from tables.read_delimited(stream, subject, settings)
 

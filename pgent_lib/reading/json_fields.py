@@ -19,7 +19,7 @@ from pgent_lib.reading.settings import ReadingSettings
 Paths = dict[str, list[str]]  # for each field
 
 _THREADS = 2
-_MONGO_FIELDS = {"post_id", "user_id", "time", "lat", "lon", "lon_lat", "lat_lon", "value"}
+_MONGO_FIELDS = ("post_id", "user_id", "time", "lat", "lon", "lon_lat", "lat_lon", "value")
 _MONGO_VALUE = r'\{"\$(?:number\w+|date|oid)":(?:\{"\$numberLong":)?"?([^"}]*)"?\}(?:\}$)?'  # {"$numberLong":"12"}
 
 
@@ -33,6 +33,11 @@ def read_fields(tables: Iterable[pa.Table], subject: Subject, settings: ReadingS
             if len(pending) > _THREADS:
                 yield pending.popleft().result()
         yield from (future.result() for future in pending)
+
+
+def without_mongo_types(cells: pl.DataFrame) -> pl.DataFrame:
+    typed = [name for name in _MONGO_FIELDS if name in cells and cells[name].str.contains("$", literal=True).any()]
+    return cells.with_columns(pl.col(typed).str.replace_all(_MONGO_VALUE, "$1")) if typed else cells
 
 
 @dataclass
@@ -147,9 +152,8 @@ def _format_numbers(values: pl.DataFrame, formats: Iterable[Format]) -> pl.Serie
 
 def _cells(values: pl.DataFrame, format: Format, paths: Paths) -> pl.DataFrame:
     fields = {field: pl.coalesce(columns) for field, columns in paths.items()}
-    fields |= {field: fields[field].str.replace_all(_MONGO_VALUE, "$1") for field in sorted(_MONGO_FIELDS & set(paths))}
-    cells = values.select("line", **fields, kind=pl.lit(format.kind), markup=pl.lit(format.markup))
-    return cells.with_columns(**format.derived).filter(pl.col("kind") != "skip")
+    cells = values.lazy().select("line", **fields, kind=pl.lit(format.kind), markup=pl.lit(format.markup))
+    return cells.with_columns(**format.derived).filter(pl.col("kind") != "skip").collect(engine="in-memory")
 
 
 def _faulty(records: pa.Table, fault: str) -> pl.DataFrame:

@@ -109,7 +109,8 @@ def _table(chunks: list[pa.Array], line: int, *, in_list: bool) -> pa.Table:
         records = lines.cast(pa.large_string())
     except pa.ArrowInvalid:
         records = duckdb.connect().from_arrow(pa.table({"line": lines})).select("try(decode(line))").to_arrow_table()[0]
-    records = pc.ascii_trim(records, " \t\r\n,\x1e")
+    if not pc.all(pc.and_(pc.starts_with(records, "{"), pc.ends_with(records, "}\n"))).as_py():  # spares a copy
+        records = pc.ascii_trim(records, " \t\r\n,\x1e")
     is_record = pc.not_equal(pc.binary_length(records), 0)
     if in_list:  # the lines after the list start with a bracket or a key
         is_record = pc.match_substring_regex(records, r'^[^\]}"]')

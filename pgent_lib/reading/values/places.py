@@ -27,7 +27,7 @@ class Places:
         in_antarctica = (lat < _SOUTHMOST_TOWN_LAT) & (not self.chosen_by_user)
         is_point = labelled = pl.repeat(False, len(cells), eager=True)
         for field in ("lon_lat", "lat_lon"):
-            if not is_absent(cells[field]):
+            if not is_absent(cells[field].filter(lat.is_null())):
                 points = parse_points(cells[field], lon_first=field == "lon_lat")
                 lat, lon = lat.fill_null(points["lat"]), lon.fill_null(points["lon"])
                 is_point, labelled = is_point | points["is_point"], labelled | points["labelled"]
