@@ -5,6 +5,8 @@ import numpy as np
 from pgent_lib.events.compiled import first_from, helper, kernel
 from pgent_lib.events.grid import RUNS, Grid, Reach, advance, near
 
+_GATHERED = 10  # up to this many times MinPts, counting all points around is quicker than stopping early
+
 
 @kernel
 def sweep(
@@ -55,11 +57,38 @@ def _has_authors(
     return False
 
 
+@helper
+def _gather(grid: Grid, runs: np.ndarray, seen: np.ndarray, stamp: int, columns: np.ndarray) -> None:
+    """Copy the runs' points into columns of x, y, time, and 1 for the first point of each author."""
+    count = 0
+    for run in range(len(runs)):
+        for point in range(grid.starts[runs[run, 0]], grid.starts[runs[run, 1]]):
+            for axis in range(3):
+                columns[axis, count] = grid.points[point, axis]
+            columns[3, count] = seen[grid.points[point, 3]] != stamp
+            seen[grid.points[point, 3]] = stamp
+            count += 1
+
+
+@helper
+def _bound_authors(columns: np.ndarray, count: int, centre: np.ndarray, reach: Reach) -> tuple[int, int]:
+    """The least and the most authors that the centre has among the gathered points, in a loop that vectorises."""
+    x, y, time = float(centre[0, 0]), float(centre[0, 1]), float(centre[0, 2])
+    least = most = 0
+    for point in range(count):
+        close = (columns[0, point] - x) ** 2 + (columns[1, point] - y) ** 2 <= reach.eps_squared
+        close &= abs(columns[2, point] - time) <= reach.tau
+        least += close & (columns[3, point] > 0)
+        most += close
+    return least, most
+
+
 @kernel
 def crowded(centres: Grid, wanted: np.ndarray, grid: Grid, reach: Reach, min_authors: int) -> np.ndarray:
     """Which of the wanted centres have at least `min_authors` authors in their neighbourhood."""
     result, seen = np.zeros(len(centres.points), np.bool_), np.zeros(reach.authors + 1, np.int64)
     runs, own, stamp = np.zeros((RUNS, 2), np.int64), np.zeros((1, 2), np.int64), 0
+    columns = np.empty((4, min(_GATHERED * min_authors, len(grid.points))), np.float64)
     anywhere = Reach(1 << 62, 1 << 62, reach.side, reach.x_stride, reach.time_stride, reach.authors)
     for cell in range(len(centres.keys) - 1):
         first, last, key = centres.starts[cell], centres.starts[cell + 1], centres.keys[cell]
@@ -74,13 +103,22 @@ def crowded(centres: Grid, wanted: np.ndarray, grid: Grid, reach: Reach, min_aut
             for centre in range(first, last):
                 result[centre] = wanted[centre]
             continue
+
         advance(runs, grid.keys, key, reach)
-        # One pass over the cells around rules out a bot, however many posts it has.
-        if last - first == 1 or _has_authors(grid, runs, centres.points[first:], anywhere, min_authors, seen, stamp):
-            for centre in range(first, last):
-                stamp += 1
-                result[centre] = wanted[centre] and _has_authors(
-                    grid, runs, centres.points[centre:], reach, min_authors, seen, stamp
+        around = 0
+        for run in range(RUNS):
+            around += grid.starts[runs[run, 1]] - grid.starts[runs[run, 0]]
+        gathered = last - first > 2 and min_authors <= around <= columns.shape[1]
+        if gathered:
+            _gather(grid, runs, seen, stamp, columns)
+        elif around < min_authors or not _has_authors(grid, runs, centres.points, anywhere, min_authors, seen, stamp):
+            continue  # this rules out a bot in one pass, however many posts it has
+        for centre in range(first, last):
+            if wanted[centre]:
+                place, stamp = centres.points[centre:], stamp + 1
+                least, most = _bound_authors(columns, around, place, reach) if gathered else (0, around)
+                result[centre] = least >= min_authors or (
+                    most >= min_authors and _has_authors(grid, runs, place, reach, min_authors, seen, stamp)
                 )
     return result
 

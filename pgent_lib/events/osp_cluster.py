@@ -36,28 +36,28 @@ def osp_cluster(
     if len(points) == 0:
         return labels
     seeds = np.empty((0, 2), np.int64) if seeds is None else seeds
-    points, seeds, slot_length = _shift(points, seeds, slot, eps, tau)
-    reach = Reach.over(points, eps, tau)
-    grid, order = lay_out(points, reach)
+    slot = np.zeros(len(points), np.int64) if slot is None else slot
+    shifted, seeds = _shift(points, seeds, slot, eps, tau)
+    reach = Reach.over(shifted, eps, tau)
+    grid, order = lay_out(shifted, reach)
     centres = _find_centres(grid, seeds, reach, min_authors)
-    if len(centres.points):
-        components = _combine(grid, centres, reach, omega)
-        labels[order] = _merge(grid.points, components, slot_length, merge)
-    return labels
+    if len(centres.points) == 0:
+        return labels
+    labels[order] = _combine(grid, centres, reach, omega)
+    return _merge(points, slot, labels, merge)
 
 
 def _shift(
-    points: np.ndarray, seeds: np.ndarray, slot: np.ndarray | None, eps: float, tau: int
-) -> tuple[np.ndarray, np.ndarray, int]:
+    points: np.ndarray, seeds: np.ndarray, slot: np.ndarray, eps: float, tau: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Make coordinates positive, drop the seeds out of reach, and set the slots apart in time, by multiples of tau."""
     low, high = (np.array([bound(points[:, axis]) for axis in range(3)]) for bound in (np.min, np.max))
     margin = int(eps) + 1
     seeds = seeds[((seeds >= low[:2] - margin) & (seeds <= high[:2] + margin)).all(axis=1)]
     origin = np.array([low[0] - margin, low[1] - margin, (low[2] // tau - 1) * tau, 0], np.int64)
     points, slot_length = np.subtract(points, origin, order="C"), int((high[2] - origin[2]) // tau + 4) * tau
-    if slot is not None:
-        points[:, 2] += slot * slot_length
-    return points, np.subtract(seeds, origin[:2], order="C"), slot_length
+    points[:, 2] += slot * slot_length
+    return points, np.subtract(seeds, origin[:2], order="C")
 
 
 def _find_centres(grid: Grid, seeds: np.ndarray, reach: Reach, min_authors: int) -> Grid:
@@ -109,13 +109,12 @@ def _combine(grid: Grid, centres: Grid, reach: Reach, omega: int) -> np.ndarray:
     return np.append(numbered[root], NOISE)[owner]
 
 
-def _merge(points: np.ndarray, components: np.ndarray, slot_length: int, distance: float) -> np.ndarray:
+def _merge(points: np.ndarray, slot: np.ndarray, components: np.ndarray, distance: float) -> np.ndarray:
     """Renumber the components so that those with close centroids in one slot share a number."""
     bins = components + 1
     sizes = np.bincount(bins)
     held = np.flatnonzero(sizes[1:]) + 1
-    x, y, time = (np.bincount(bins, points[:, axis])[held] / sizes[held] for axis in range(3))
-    slot = time // slot_length
+    x, y, slot = (np.bincount(bins, values)[held] / sizes[held] for values in (points[:, 0], points[:, 1], slot))
     order = np.lexsort([y, x, slot])
     merged = np.full(len(sizes), NOISE)
     roots = link_close(slot[order], x[order], y[order], float(distance))
