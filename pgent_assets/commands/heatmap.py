@@ -141,13 +141,12 @@ def draw(
         warn(f"One threshold is applied to several series: {', '.join(names)}. Choose one with --name.")
     tally: Counter[str] = Counter()
 
-    def counted() -> Iterator[Drawing]:
-        for drawing in draw_maps(maps, cells, threshold=threshold, grid=grid, rule=vote):
-            tally.update({verdict: (drawing.verdict == index).sum() for index, verdict in enumerate(VERDICTS)})
-            tally["unsure"] += drawing.unsure.sum()
-            yield drawing
+    def counted(drawing: Drawing) -> Drawing:
+        tally.update({verdict: (drawing.verdict == index).sum() for index, verdict in enumerate(VERDICTS)})
+        tally["unsure"] += drawing.unsure.sum()
+        return drawing
 
-    paths = write_drawings(counted(), out)
+    paths = write_drawings(map(counted, draw_maps(maps, cells, threshold=threshold, grid=grid, rule=vote)), out)
     where = f"{out} and {len(paths) - 1:,} more sheets beside it" if len(paths) > 1 else out
     shares = ", ".join(f"{tally[verdict] / len(maps) / grid**2:.1%} {verdict}" for verdict in reversed(VERDICTS))
     say([f"Maps drawn to {where}: {len(maps):,}. Cells: {shares}."])
@@ -186,6 +185,8 @@ def _collect(store: "Store", series: "Series", force: bool, upstream: dict[str, 
         f"People, counted once a map: {count['people_charged']:,} charged, {count['people_mapped']:,} of them in "
         f"the box; {count['people_without_budget']:,} left out with no budget. These counts are private."
     )
+    if count["people_without_budget"]:
+        yield "Earlier releases used up their budget. To keep it for maps, run with --set privacy.release=false."
     if series.kind == "sensor" and series.period != "all" and not series.dates_stated:
         yield "The first and last map tell that someone contributed then. State --from and --to to avoid that."
     public, name = shlex.quote(str(store.home.file("public"))), shlex.quote(series.name)

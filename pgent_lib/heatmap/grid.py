@@ -21,14 +21,14 @@ SIDES = {"sensor": (1.6, 0.25), "topic": (2.5, 0.25), "crowd": (1.0, 0.5)}
 
 
 def release_grid(x: np.ndarray, y: np.ndarray, steps: np.ndarray, epsilon: Fraction, series: Series) -> Nodes:
-    """About side x side cells, square on the ground."""
+    """About side x side cells, square on the ground unless the box is a thin strip."""
     side = series.cells
     if side is None:
         heads, _ = measure(np.array([len(x)]), 1, epsilon * SIZING_SHARE)
         epsilon *= 1 - SIZING_SHARE
         factor, power = SIDES[series.kind]
         side = min(max(round(factor * (max(heads[0], 0) * float(epsilon)) ** power), MIN_SIDE), series.max_side)
-    rows = min(max(round(side / math.sqrt(aspect_of(series.bbox))), 1), side**2)
+    rows = min(max(round(side / math.sqrt(np.clip(aspect_of(series.bbox), 1 / 16, 16))), 1), side**2)
     columns = max(round(side**2 / rows), 1)
     cell, cells = cell_of(x, y, rows, columns), rows * columns
 

@@ -18,6 +18,7 @@ from pgent_lib.geometry import EARTH_RADIUS_M
 from pgent_lib.heatmap.nodes import aspect_of
 from pgent_lib.heatmap.published import EDGES, Map
 from pgent_lib.heatmap.recipient import VERDICTS, Drawing
+from pgent_lib.slots import SLOT
 
 SHEET = 48  # maps, which leaves each about 200 pixels wide
 _GREY = "#dcdcdc"
@@ -153,5 +154,5 @@ def _period(map_: Map) -> str:
         "slot": "{slot:%a %Y-%m-%d %H:%M}",
         "day": "{slot:%a %Y-%m-%d}",
         "week": "week of {slot:%Y-%m-%d}",
-        "all": "{slot:%Y-%m-%d} to {until:%Y-%m-%d}" if map_["slot"].year > 1970 else "all time",
-    }[map_["period"]].format_map(map_)
+        "all": "{slot:%Y-%m-%d} to {last:%Y-%m-%d}" if map_["slot"].year > 1970 else "all time",
+    }[map_["period"]].format(slot=map_["slot"], last=map_["until"] - SLOT)

@@ -46,10 +46,13 @@ def draw_maps(
         raise PgentError(f"The grid must have 1 to {MAX_GRID} cells a side, and the threshold must be a finite number.")
     by_map = cells.partition_by(list(KEY), as_dict=True)
     pools = ThreadpoolController()
-    for map_ in maps.sort(list(KEY)).iter_rows(named=True):
+
+    def draw(map_: Map) -> Drawing:
+        nodes = to_nodes(by_map[tuple(map_[part] for part in KEY)], map_)
         with pools.limit(limits=1):  # NumPy's and SciPy's BLAS threads fight over matrices this small
-            drawing = _draw(to_nodes(by_map[tuple(map_[part] for part in KEY)], map_), map_, threshold, grid, rule)
-        yield drawing
+            return _draw(nodes, map_, threshold, grid, rule)
+
+    return map(draw, maps.sort(list(KEY)).iter_rows(named=True))
 
 
 def _draw(nodes: Nodes, map_: Map, threshold: float, side: int, rule: str | None) -> Drawing:

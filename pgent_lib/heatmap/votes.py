@@ -18,8 +18,8 @@ def vote(nodes: Nodes, threshold: float, side: int, rule: str) -> tuple[np.ndarr
     positive = voters.total / voters.people >= threshold
     weight = area * confidence(voters, threshold) if rule == "weighted" else area
     ayes, cast = (prorate(voters.boxes, votes, side) for votes in (weight * positive, weight))
-    # "one" and "two" round a count of votes to the nearest whole.
-    return ayes > {"one": 0.5, "two": 1.5}.get(rule, cast / 2), cast > 0
+    # "one" and "two" round a count of votes to the nearest whole. A tie is no majority, however its shares round.
+    return ayes > {"one": 0.5, "two": 1.5}.get(rule, cast * 0.500001), cast > 0
 
 
 def confidence(nodes: Nodes, threshold: float) -> np.ndarray:

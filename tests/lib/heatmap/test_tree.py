@@ -23,6 +23,7 @@ def test_figure_5_one_negative_and_two_positive_votes_mark_the_cell():
     assert voted.all()
     assert above[:2, :2].all()
     assert above.sum() == 4  # one vote in two is no majority
+    assert not vote(FIGURE_5, 80, 49, "ratio")[0][13:].any()
 
 
 @pytest.mark.parametrize(
