@@ -17,6 +17,9 @@ def build_definitions(home: Home) -> dg.Definitions:
         assets=build_assets(home),
         jobs=[
             dg.define_asset_job("backfill", by_slot, description="Every stage, from seeds to the public file."),
+            dg.define_asset_job(
+                "evaluate", dg.AssetSelection.groups("evaluation"), description="Accuracy, then the report."
+            ),
             automation.catch_up,
         ],
         sensors=[automation.inbox_sensor(home)],

@@ -31,6 +31,11 @@ class Home:
                 f"{self.path} holds no data. Try `pgent demo` or `pgent run FILE`, or pass another --home."
             )
 
+    def require_public(self) -> Path:
+        if not self.file("public").exists():
+            raise PgentError(f"{self.path} has no public file yet. `pgent run` makes it.")
+        return self.file("public")
+
     def file(self, database: Database) -> Path:
         return self.path / f"{database}.duckdb"
 
@@ -76,6 +81,8 @@ class Home:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A draft that takes the file's place only once it is whole. Open readers keep the old one."""
+    if not path.parent.is_dir():
+        raise PgentError(f"The folder {path.parent} does not exist. Create it, or choose another place.")
     draft = path.with_name(f".draft.{path.name}")
     leftovers = draft, draft.with_name(f"{draft.name}.wal")
     try:

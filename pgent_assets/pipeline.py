@@ -1,6 +1,7 @@
 """A whole run: ingest, materialize what is missing or stale, publish. Dagster is imported only if there is work."""
 
 import datetime as dt
+import json
 from pathlib import Path
 
 from pgent_assets import stages
@@ -40,7 +41,9 @@ def run(
     if not slots and (archive := timeline.closed_slots()):
         raise PgentError(f"No slot starts on those dates. The archive covers {timeline.describe(archive)}.")
 
-    work = {stage: set(freshness.outdated(stage, slots)) for stage in stages.wanted(store.settings)}
+    # Dagster hears of a stage's slots only when all are written, so a run that was cut short is gone over again.
+    untold = set(range(*json.loads(store.meta("warehouse", "running") or "[0]"))).intersection(slots)
+    work = {stage: untold.union(freshness.outdated(stage, slots)) for stage in stages.wanted(store.settings)}
     config = {stage.name: {"only_outdated": True} for stage in work}
     if release_again:
         work[stages.SANITIZED_GEOCODES] = set(slots)
@@ -50,6 +53,8 @@ def run(
         from pgent_assets.orchestration.launch import materialize
 
         names = [stage.name for stage, own in work.items() if own.intersection(stretch)]
+        store.set_meta("warehouse", "running", [stretch[0], stretch[-1] + 1])
         materialize(store, {name: config[name] for name in names}, stretch)
+        store.set_meta("warehouse", "running", "")
     publish(store)
     return len(todo)

@@ -90,31 +90,40 @@ def about_results(store: Store) -> list[str]:
     if (public := store.home.file("public")).exists():
         with store.attached("public", public):
             ((rows, placed),) = store.rows("SELECT count(*), count(lat) FROM public.sanitized_geocodes")
-        lines.append(f"Public: {rows:,} sanitized geocodes ({placed:,} name a place) in {public}")
+            maps = store.value("SELECT count(*) FROM public.heatmaps")
+        also = f" and {maps:,} heatmaps" if maps else ""
+        lines.append(f"Public: {rows:,} sanitized geocodes ({placed:,} name a place){also} in {public}")
     if not store.settings.privacy.release:
         lines.append("Nothing new is released, because privacy.release is false.")
     return lines
 
 
-def about_budget(store: Store) -> list[str]:
-    privacy = store.settings.privacy
+def spending_bands(store: Store) -> list[tuple[str, int]]:
+    """How many author-weeks were charged each amount, in at most five bands."""
     weeks = store.rows(
         """SELECT spent, count(*) FROM (SELECT sum(cost) AS spent FROM ledger.charges GROUP BY user_id, week)
         GROUP BY spent ORDER BY spent"""
     )
-    if not weeks:
-        return [f"Budget spent: none, of {privacy.weekly_budget:g} for each author and week."]
+    bands = []
+    for _, band in itertools.groupby(weeks, lambda week: -(-5 * week[0] // weeks[-1][0])):
+        spent, counts = zip(*band, strict=True)
+        bands.append((" to ".join(f"{amount / MICRO:g}" for amount in sorted({spent[0], spent[-1]})), sum(counts)))
+    return bands
+
+
+def about_budget(store: Store) -> list[str]:
+    privacy = store.settings.privacy
     ((people, most),) = store.rows(
         "SELECT count(*), max(spent) FROM (SELECT sum(cost) AS spent FROM ledger.charges GROUP BY user_id)"
     )
-    fifth = max(privacy.weekly_budget * MICRO, weeks[-1][0]) / 5
-    lines = [f"Budget spent by {people:,} people, of {privacy.weekly_budget:g} a week:"]
-    for _, band in itertools.groupby(weeks, lambda week: -(-week[0] // fifth)):
-        spent, counts = zip(*band, strict=True)
-        amounts = " to ".join(f"{amount / MICRO:g}" for amount in sorted({spent[0], spent[-1]}))
-        lines.append(f"  epsilon {amounts:<12}{sum(counts):>9,} author-weeks")
+    if not people:
+        return [f"Budget spent: none, of {privacy.weekly_budget:g} for each author and week."]
     limit = "no lifetime budget" if privacy.lifetime_budget is None else f"lifetime budget {privacy.lifetime_budget:g}"
-    return [*lines, f"  most in all weeks together: {most / MICRO:g} ({limit})"]
+    return [
+        f"Budget spent by {people:,} people, of {privacy.weekly_budget:g} a week:",
+        *(f"  epsilon {amounts:<12}{weeks:>9,} author-weeks" for amounts, weeks in spending_bands(store)),
+        f"  most in all weeks together: {most / MICRO:g} ({limit})",
+    ]
 
 
 def _inside(store: Store) -> int:

@@ -65,9 +65,11 @@ TOMBSTONES = Table(
 
 TABLES = (RELEASES, MENUS, DRAWS, RELEASED_POSTS, CHARGES, TOMBSTONES)
 
+FORGOTTEN = "SELECT user_id FROM ledger.tombstones WHERE kind = 'forget'"
+
 # SQL conditions on a row `post` that has post_id and user_id.
-IS_ERASED = """(
-    post.user_id IN (SELECT user_id FROM ledger.tombstones WHERE kind = 'forget')
+IS_ERASED = f"""(
+    post.user_id IN ({FORGOTTEN})
     OR post.post_id IN (SELECT post_id FROM ledger.tombstones WHERE kind = 'delete' AND post_id IS NOT NULL)
 )"""
 # Ids grow with time, so a longer one is a later one.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -21,6 +22,7 @@ timezone_option = click.option("--timezone", metavar="TZ", help="The city's time
 set_option = click.option(
     "--set", "assignments", metavar="KEY=VALUE", multiple=True, help="Change a setting in pgent.toml. Saved."
 )
+OUT_FILE = click.Path(dir_okay=False, path_type=Path)
 DAY = click.DateTime(["%Y-%m-%d"])
 
 

@@ -1,11 +1,12 @@
 """Judging the results: `evaluate`, `explain` and `report`."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from pgent_assets.commands.common import home_option, say, set_option, working_in
+from pgent_assets.commands.common import OUT_FILE, home_option, say, set_option, working_in
 from pgent_assets.home import Home
 
 if TYPE_CHECKING:
@@ -33,6 +34,30 @@ def evaluate(sweeps: bool, assignments: tuple[str, ...], home: Home) -> None:
             "Every figure is in the warehouse's evaluation tables, and `pgent report` charts them.",
         ],
     )
+
+
+@click.command()
+@click.option(
+    "--out", type=OUT_FILE, help="Where to save it.  [default: report.html or public_report.html in the home]"
+)
+@click.option("--public", is_flag=True, help="Build it from the public file alone, so that it is safe to share.")
+@home_option
+def report(out: Path | None, public: bool, home: Home) -> None:
+    """Make one self-contained HTML page, with a map of the results."""
+    if public:
+        from pgent_assets import reporting
+
+        out = out or home.path / "public_report.html"
+        reporting.save(reporting.public_content(home.require_public()), out)
+        say([f"Public report, safe to share: {out}"])
+        return
+    from pgent_assets.orchestration.launch import materialize
+
+    home.require_data()
+    out = out or home.report
+    with working_in(home) as store:
+        materialize(store, {"report": {"out": str(out.resolve())}})
+    say([f"Private report, not to be shared: {out}", "Open it in a browser. --public makes one that is safe to share."])
 
 
 def _score_tables(scores: "pl.DataFrame") -> Iterator[str]:

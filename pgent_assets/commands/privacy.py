@@ -6,9 +6,8 @@ from pathlib import Path
 import click
 
 from pgent_assets.catalog import public
-from pgent_assets.commands.common import DAY, home_option, say, set_option, working_in
+from pgent_assets.commands.common import DAY, OUT_FILE, home_option, say, set_option, working_in
 from pgent_assets.home import Home
-from pgent_lib.errors import PgentError
 
 
 @click.command()
@@ -56,9 +55,7 @@ def release_again(first: dt.datetime, last: dt.datetime, assignments: tuple[str,
 
 
 @click.command()
-@click.option(
-    "--out", type=click.Path(dir_okay=False, path_type=Path), required=True, help=".parquet, .csv or .geojson"
-)
+@click.option("--out", type=OUT_FILE, required=True, help=".parquet, .csv or .geojson")
 @click.option(
     "--table",
     type=click.Choice([table.name for table in (public.SANITIZED_GEOCODES, public.PLACE_COUNTS, public.MENUS)]),
@@ -70,7 +67,5 @@ def export(out: Path, table: str, home: Home) -> None:
     """Write a table of the public file in another format."""
     from pgent_assets.storage.public import export_table
 
-    if not home.file("public").exists():
-        raise PgentError(f"{home.path} has no public file yet. `pgent run` makes it.")
-    rows = export_table(home.file("public"), next(t for t in public.TABLES if t.name == table), out)
+    rows = export_table(home.require_public(), next(t for t in public.TABLES if t.name == table), out)
     say([f"Wrote {rows:,} rows to {out}"])

@@ -27,9 +27,7 @@ def read_maps(
     chosen = {"name": name, "period": period, "first_day": first_day, "last_day": last_day}
     if not path.exists():
         raise PgentError(f"{path} does not exist. Give the public.duckdb that `pgent heatmap release` made.")
-    with duckdb.connect() as connection:
-        file = Connection(connection)
-        file.attach("public", path, read_only=True)
+    with duckdb.connect() as connection, (file := Connection(connection)).attached("public", path):
         if not file.value("SELECT count(*) FROM duckdb_tables() WHERE table_name = $name", name=HEATMAPS.name):
             raise PgentError(f"{path} is not a public file. Give the home's public.duckdb.")
         maps = file.frame(_CHOSEN, **chosen)

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from pgent_assets.catalog.heatmaps import NOT_FORGOTTEN, READINGS
+from pgent_assets.catalog.heatmaps import READINGS
+from pgent_assets.catalog.ledger import FORGOTTEN
 from pgent_assets.catalog.posts import REJECTED_ROWS
 from pgent_assets.storage.store import Store
 from pgent_lib.reading.readings import read_readings
@@ -22,7 +23,7 @@ def load_readings(store: Store, files: list[Path], *, row_is_person: bool) -> in
             for batch in read_readings(file, store.settings.reading, row_is_person=row_is_person):
                 store.execute(
                     f"""INSERT INTO {READINGS} SELECT coalesce(contributor, '') AS user_id, time, lat, lon, value
-                    FROM batch WHERE {NOT_FORGOTTEN}""",
+                    FROM batch WHERE user_id NOT IN ({FORGOTTEN})""",
                     batch=batch.readings,
                 )
                 store.insert(REJECTED_ROWS, batch.rejected)

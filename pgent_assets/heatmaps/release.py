@@ -6,8 +6,8 @@ from typing import NamedTuple
 import polars as pl
 
 from pgent_assets import stages
-from pgent_assets.catalog.heatmaps import NOT_FORGOTTEN, READINGS, RELEASED_CELLS, RELEASED_MAPS
-from pgent_assets.catalog.ledger import CHARGES
+from pgent_assets.catalog.heatmaps import READINGS, RELEASED_CELLS, RELEASED_MAPS
+from pgent_assets.catalog.ledger import CHARGES, FORGOTTEN
 from pgent_assets.freshness import Freshness
 from pgent_assets.storage import intake
 from pgent_assets.storage.ledger import spending
@@ -47,7 +47,7 @@ def release(store: Store, series: Series) -> Outcome:
         return Outcome(earlier_maps=len(released))
 
     if series.kind == "sensor":
-        rows = store.frame(f"FROM {READINGS} WHERE {NOT_FORGOTTEN}")
+        rows = store.frame(f"FROM {READINGS} WHERE user_id NOT IN ({FORGOTTEN})")
         rows = rows.with_columns(slot_number(pl.lit(slot_at(rows["time"], zone))))
         seen = rows["slot_number"]
     else:

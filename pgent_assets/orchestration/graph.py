@@ -5,7 +5,7 @@ import warnings
 
 import dagster as dg
 
-from pgent_assets.assets import evaluation, events, geocodes, heatmaps, posts, release
+from pgent_assets.assets import evaluation, events, geocodes, heatmaps, posts, release, report
 from pgent_assets.home import Home
 from pgent_assets.orchestration.partitions import slot_partitions
 
@@ -26,10 +26,5 @@ def build_assets(home: Home) -> list[dg.AssetsDefinition]:
         geocodes.alpha_set_geocodes,
         release.sanitized_geocodes,
     )
-    return [
-        posts.posts,
-        evaluation.evaluation,
-        *(define(partitions) for define in by_slot),
-        heatmaps.readings,
-        heatmaps.heatmaps,
-    ]
+    whole = posts.posts, evaluation.evaluation, heatmaps.readings, heatmaps.heatmaps, report.report
+    return [*whole, *(define(partitions) for define in by_slot)]

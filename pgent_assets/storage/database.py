@@ -98,6 +98,10 @@ class Connection:
             stack.callback(self.detach, database)
             yield
 
+    def attach_empty(self, database: Database) -> None:
+        self.execute(f"ATTACH ':memory:' AS {database}")
+        self.create_tables(database)
+
     def detach(self, database: str) -> None:
         self.execute(f"DETACH DATABASE IF EXISTS {database}")
 

@@ -39,8 +39,7 @@ class Store(Connection):
         self.detach(database)
         path = self.home.file(database)
         if read_only and not path.exists():
-            self.execute(f"ATTACH ':memory:' AS {database}")
-            self.create_tables(database)
+            self.attach_empty(database)
         else:
             if not path.exists():
                 with self.building(path, database):

@@ -1,12 +1,10 @@
 """Tombstones: recording them in the ledger, and applying them to the warehouse."""
 
 from pgent_assets.catalog import events, tables_in
-from pgent_assets.catalog.ledger import IS_ERASED, IS_SCRUBBED
+from pgent_assets.catalog.ledger import FORGOTTEN, IS_ERASED, IS_SCRUBBED
 from pgent_assets.catalog.posts import POSTS
 from pgent_assets.catalog.table import POST_ID, USER_ID
 from pgent_assets.storage.store import Store
-
-_FORGOTTEN = "SELECT user_id FROM ledger.tombstones WHERE kind = 'forget'"
 
 
 def record(store: Store, notices: str, **arguments: object) -> None:
@@ -31,7 +29,7 @@ def apply(store: Store) -> None:
         if POST_ID in table.columns:
             store.execute(f"DELETE FROM {table} WHERE post_id IN (SELECT post_id FROM withdrawn)")
         if USER_ID.name in (column.name for column in table.columns):
-            store.execute(f"DELETE FROM {table} WHERE user_id IN ({_FORGOTTEN})")
+            store.execute(f"DELETE FROM {table} WHERE user_id IN ({FORGOTTEN})")
     for table in (events.CLUSTERS, events.BURST_KEYWORDS, events.EVENT_VECTORS):
         store.execute(f"DELETE FROM {table} WHERE slot IN (SELECT slot FROM withdrawn WHERE lat IS NOT NULL)")
     store.execute(
@@ -43,7 +41,7 @@ def apply(store: Store) -> None:
 
 def purge_bytes(store: Store) -> None:
     """Deleted rows stay in a DuckDB file's bytes, so after a `forget` the warehouse is copied to a new file."""
-    forgotten = store.value(f"SELECT count(*) FROM ({_FORGOTTEN})")
+    forgotten = store.value(f"SELECT count(*) FROM ({FORGOTTEN})")
     if forgotten == int(store.meta("warehouse", "purged_authors") or 0):
         return
     store.home.report.unlink(missing_ok=True)

@@ -8,6 +8,7 @@ import time
 
 import duckdb
 import pytest
+from dagster import AssetKey
 
 from pgent_assets.home import Home
 from pgent_assets.orchestration.instance import open_instance
@@ -59,6 +60,8 @@ def assert_recovers(pgent, query, run, finished, stage_tables, public_rows, tmp_
         assert query(ledger, charges).equals(query(finished / "ledger.duckdb", charges))
         with open_instance(Home(tmp_path)) as instance:
             assert all(run.is_finished for run in instance.get_runs())
+            slots = len(query(ledger, "FROM progress"))
+            assert len(instance.get_materialized_partitions(AssetKey("sanitized_geocodes"))) == slots
 
     return recover
 
@@ -91,7 +94,7 @@ def test_a_full_disk(run, assert_recovers, kilobytes):
     process = start(*run, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (kilobytes * 1024,) * 2))
     _, errors = process.communicate()
     assert process.returncode != 0
-    assert errors.startswith("Error: The disk is full"), errors
+    assert errors.splitlines()[-1].startswith("Error: The disk is full"), errors
     assert_recovers()
 
 

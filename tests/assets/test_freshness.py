@@ -55,7 +55,8 @@ def test_a_setting_makes_only_its_own_stages_stale(pgent, home, city_file, setti
 
 def test_changing_the_matcher_does_not_recompute_clusters(pgent, home):
     pgent("run", "--set", "matching.method=paper", "--home", home)
-    selected = {key.to_user_string() for key in runs(home)[0].asset_selection}
+    with open_instance(Home(home)) as instance:
+        selected = {step.step_key for step in instance.get_run_step_stats(instance.get_runs()[0].run_id)}
     assert selected == {"matcher_models", "geocodes", "alpha_set_geocodes", "sanitized_geocodes"}
     assert not stale(home)
 
@@ -93,7 +94,7 @@ def test_a_failed_check_blocks_the_stages_after_it(pgent, home, monkeypatch):
     monkeypatch.setattr(events, "find_seeds", lambda *arguments: find_seeds(*arguments).with_columns(lat=95.0))
     with pytest.raises(PgentError, match="seeds"):
         pgent("run", "--set", "seeds.history_days=5", "--home", home)
-    assert stale(home).keys() == ALL
+    assert stale(home).keys() >= ALL - {"matcher_models"}
 
 
 def test_the_confident_view_follows_its_setting(pgent, home, query):

@@ -1,0 +1,115 @@
+"""Gathering a report's content from a home's files, and saving the page."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import duckdb
+import polars as pl
+
+from pgent_assets import summary
+from pgent_assets.catalog.posts import IS_GEOTAG, in_box
+from pgent_assets.home import replacing
+from pgent_assets.storage.database import Connection
+from pgent_assets.storage.store import Store
+from pgent_assets.timeline import Timeline
+from pgent_lib.report.content import Content
+from pgent_lib.report.page import render
+
+KEYWORDS_SHOWN = 6
+
+
+def save(content: Content, out: Path) -> None:
+    with replacing(out) as draft:
+        draft.touch(0o600 if content.private else 0o644)
+        draft.write_text(render(content), encoding="utf-8")
+
+
+def public_content(public_file: Path) -> Content:
+    """Its own connection sees the public file and nothing else. A file that does not exist yet reads as empty."""
+    with duckdb.connect() as connection:
+        reader = Connection(connection)
+        if public_file.exists():
+            with reader.attached("public", public_file):
+                return _read_public(reader)
+        reader.attach_empty("public")
+        return _read_public(reader)
+
+
+def _read_public(reader: Connection) -> Content:
+    timeline = reader.frame(
+        """SELECT slot, count(post_id) AS "rows", count(lat) AS "with a place"
+        FROM (SELECT DISTINCT slot FROM public.releases) LEFT JOIN public.sanitized_geocodes USING (slot)
+        GROUP BY slot ORDER BY slot"""
+    )
+    maps = reader.frame("FROM public.heatmaps")
+    terms = """SELECT printf('%g', epsilon) AS epsilon, count(*) AS slots, avg(keep_probability) AS "keep probability"
+        FROM public.releases GROUP BY ALL ORDER BY ALL"""
+    return Content(
+        private=False,
+        timezone=reader.meta("public", "timezone") or "UTC",
+        figures={
+            "released slots": len(timeline),
+            "public rows": int(timeline["rows"].sum()),
+            "name a place": int(timeline["with a place"].sum()),
+            "heatmaps": len(maps),
+        },
+        timeline=timeline,
+        released=reader.frame(
+            """SELECT *, printf('%.3f, %.3f', lat, lon) AS position FROM public.place_counts
+            WHERE authors > 2 * standard_error ORDER BY authors DESC, slot, lat, lon"""
+        ),
+        backdrop=reader.frame("SELECT lat, lon, count(*) AS count FROM public.menus GROUP BY ALL ORDER BY ALL"),
+        guarantee=[text for (text,) in reader.rows("FROM public.guarantee")],
+        heatmaps=(maps, reader.frame("FROM public.heatmap_cells")) if len(maps) else None,
+        tables=(("Terms of the release", reader.frame(terms)),),
+    )
+
+
+def private_content(store: Store) -> Content:
+    public, timeline = public_content(store.home.file("public")), Timeline(store)
+    # A word that is part of one of the event's phrases is not listed again.
+    events = store.frame(
+        f"""SELECT slot, lat, lon, radius_m, authors, posts, array_to_string([
+            term FOR term IN terms IF NOT list_bool_or([other != term AND term IN split(other, ' ') FOR other IN terms])
+        ][:{KEYWORDS_SHOWN}], ', ') AS keywords
+        FROM clusters JOIN (
+            SELECT slot, cluster_id, list(keyword ORDER BY weight DESC, keyword)[:{3 * KEYWORDS_SHOWN}] AS terms
+            FROM event_vectors GROUP BY slot, cluster_id
+        ) USING (slot, cluster_id) ORDER BY authors DESC, slot, cluster_id"""
+    )
+    slots = pl.Series("slot", [timeline.name(number) for number in timeline.closed_slots()], pl.Datetime("us"))
+    counts = (
+        slots.to_frame()
+        .join(store.frame("SELECT slot, posts FROM slot_inputs"), on="slot", how="left")
+        .join(events.group_by("slot").len("events"), on="slot", how="left")
+    )
+    parts = {"scores": "", "curves": "_curves", "calibration": "_calibration", "experiments": "_experiments"}
+    evaluation = {part: store.frame(f"FROM evaluation{suffix}") for part, suffix in parts.items()}
+    spending = pl.DataFrame(summary.spending_bands(store), ["epsilon in a week", "author-weeks"], orient="row")
+    rejected = "SELECT reason, count(*) AS rows FROM rejected_rows GROUP BY reason ORDER BY rows DESC, reason LIMIT 20"
+    return replace(
+        public,
+        private=True,
+        timezone=timeline.zone,
+        figures={
+            "posts": timeline.count("posts"),
+            "geotagged": timeline.count("geotags"),
+            "events": len(events),
+            "confident geocodes": store.value("SELECT count(*) FROM confident_geocodes"),
+            "public rows": public.figures["public rows"],
+        },
+        timeline=counts.fill_null(0).sort("slot"),
+        backdrop=store.frame(
+            f"""SELECT round(lat, 4) AS lat, round(lon, 4) AS lon, count(*) AS count FROM posts
+            WHERE {IS_GEOTAG} AND {in_box()} GROUP BY ALL""",
+            box=list(store.settings.city.bbox or (0, 0, 0, 0)),
+        ),
+        seeds=store.frame("SELECT DISTINCT week, lat, lon FROM seeds"),
+        events=events,
+        evaluation=evaluation if len(evaluation["scores"]) else None,
+        tables=(
+            (f"Budget spent, of {store.settings.privacy.weekly_budget:g} a week", spending),
+            *public.tables,
+            ("Rejected rows", store.frame(rejected)),
+        ),
+    )
