@@ -1,20 +1,16 @@
 """Fingerprints: one for each stage and slot, from the code version, the settings and the inputs."""
 
-import hashlib
 from collections.abc import Iterable
 from importlib.resources import files
 from pathlib import Path
 
 from pgent_assets import settings_file
+from pgent_assets.hashing import fingerprint_of
 from pgent_assets.stages import STAGES, Stage, week_start
 from pgent_assets.storage.store import Store
 from pgent_assets.timeline import Timeline
 from pgent_lib.errors import PgentError
 from pgent_lib.slots import number_of
-
-
-def fingerprint_of(*parts: object) -> str:
-    return hashlib.blake2b(repr(parts).encode(), digest_size=8).hexdigest()
 
 
 class Freshness:

@@ -14,14 +14,11 @@ from pgent_assets.timeline import consecutive
 from pgent_lib.errors import PgentError
 
 
-def ingest(store: Store, files: list[Path], *, settle_city: bool = True) -> None:
-    city = store.settings.city
-    unsettled = settle_city and not (city.bbox and city.timezone)
-    if intake.unread(store, files) or unsettled or not intake.posts_are_current(store):
+def ingest(store: Store, files: list[Path]) -> None:
+    if intake.unread(store, files) or not intake.posts_are_current(store):
         from pgent_assets.orchestration.launch import materialize
 
-        config = {"files": [str(file.resolve()) for file in files], "settle_city": settle_city}
-        materialize(store, {"posts": config})
+        materialize(store, {"posts": {"files": [str(file.resolve()) for file in files]}})
 
 
 def run(
@@ -35,6 +32,7 @@ def run(
     """Returns how many slots had work."""
     ingest(store, files)
     require_geotags(store)
+    intake.settle_city(store)
     freshness = Freshness(store)
     timeline = freshness.timeline
     slots = timeline.closed_slots(first_day, last_day)

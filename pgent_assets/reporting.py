@@ -10,6 +10,7 @@ from pgent_assets import summary
 from pgent_assets.catalog.posts import IS_GEOTAG, in_box
 from pgent_assets.home import replacing
 from pgent_assets.storage.database import Connection
+from pgent_assets.storage.intake import city_of_posts
 from pgent_assets.storage.store import Store
 from pgent_assets.timeline import Timeline
 from pgent_lib.report.content import Content
@@ -102,7 +103,7 @@ def private_content(store: Store) -> Content:
         backdrop=store.frame(
             f"""SELECT round(lat, 4) AS lat, round(lon, 4) AS lon, count(*) AS count FROM posts
             WHERE {IS_GEOTAG} AND {in_box()} GROUP BY ALL""",
-            box=list(store.settings.city.bbox or (0, 0, 0, 0)),
+            box=list(city_of_posts(store).bbox or (0, 0, 0, 0)),
         ),
         seeds=store.frame("SELECT DISTINCT week, lat, lon FROM seeds"),
         events=events,

@@ -5,6 +5,7 @@ import itertools
 from pgent_assets import stages
 from pgent_assets.catalog.posts import IS_GEOTAG, in_box
 from pgent_assets.freshness import Freshness
+from pgent_assets.storage.intake import city_of_posts
 from pgent_assets.storage.store import Store
 from pgent_assets.timeline import Timeline
 from pgent_lib.errors import PgentError
@@ -24,7 +25,7 @@ def require_geotags(store: Store) -> None:
             "None of the posts has an exact geotag, and places are learned from those that do. "
             "Add an export that has coordinates."
         )
-    if store.settings.city.bbox and not _inside(store):
+    if not _inside(store):
         raise PgentError(
             "No geotag lies inside city.bbox. Give the box as --bbox WEST,SOUTH,EAST,NORTH, and check that the "
             "input's latitude and longitude are not swapped."
@@ -37,7 +38,7 @@ def about_posts(store: Store) -> list[str]:
     lines = [f"Posts: {posts:,}, of which {geotags:,} are geotagged."]
     if posts and not geotags:
         lines.append("There are no geotags at all, so `pgent run` needs more data.")
-    if store.settings.city.bbox and (far := geotags - _inside(store)):
+    if geotags and (far := geotags - _inside(store)):
         lines.append(f"Far away: {far:,} geotags lie outside the city. They are kept, but are no evidence.")
     pile = store.value("SELECT max(n) FROM (SELECT count(*) AS n FROM posts WHERE lat IS NOT NULL GROUP BY lat, lon)")
     if pile and pile >= max(PILE_POSTS, PILE_SHARE * geotags):
@@ -128,4 +129,4 @@ def about_budget(store: Store) -> list[str]:
 
 def _inside(store: Store) -> int:
     sql = f"SELECT count(*) FROM posts WHERE {IS_GEOTAG} AND {in_box()}"
-    return store.value(sql, box=list(store.settings.city.area))
+    return store.value(sql, box=list(city_of_posts(store).area))

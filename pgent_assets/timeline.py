@@ -5,6 +5,7 @@ import datetime as dt
 import itertools
 from typing import Literal
 
+from pgent_assets.storage.intake import city_of_posts
 from pgent_assets.storage.store import Store
 from pgent_lib import slots
 
@@ -17,7 +18,7 @@ class Timeline:
     """Slots are handled by number; see `pgent_lib.slots`."""
 
     def __init__(self, store: Store) -> None:
-        self.zone = store.meta("warehouse", "timezone") or "UTC"
+        self.zone = city_of_posts(store).zone
         self._max_gap = store.settings.city.max_gap_days * slots.SLOTS_PER_DAY
         rows = store.rows("SELECT slot, posts, geotags, posts_digest, geotags_digest FROM slot_inputs ORDER BY slot")
         self._numbers = [slots.number_of(row[0]) for row in rows]

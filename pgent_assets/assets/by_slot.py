@@ -18,6 +18,7 @@ from pgent_assets.stages import Stage
 from pgent_assets.storage import intake
 from pgent_assets.storage.slot_tables import compute_slots
 from pgent_assets.storage.store import Store
+from pgent_assets.summary import require_geotags
 from pgent_assets.workers import Task
 from pgent_lib.errors import PgentError
 from pgent_lib.slots import number_of
@@ -64,10 +65,13 @@ def written(stage: Stage, config_type: type[SlotConfig] = SlotConfig) -> Callabl
 def _materialize(
     context: dg.AssetExecutionContext, store: Store, stage: Stage, write: Write, config: SlotConfig
 ) -> dg.MaterializeResult:
-    if not (store.settings.city.bbox and intake.posts_are_current(store)):
+    if not intake.posts_are_current(store):
         raise PgentError(
             f"{stage.name} needs posts, which is missing or stale. Materialize it first, or use `pgent run`."
         )
+    if not (store.settings.city.bbox and store.settings.city.timezone):
+        require_geotags(store)
+        intake.settle_city(store)
     freshness = Freshness(store)
     slots = numbers_in(context.partition_key_range)
     for upstream in stage.upstream:

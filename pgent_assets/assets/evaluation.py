@@ -11,13 +11,12 @@ from pgent_assets.batches import POST_COLUMNS
 from pgent_assets.catalog.evaluation import SCORES, TABLES
 from pgent_assets.catalog.posts import IS_GEOTAG, IS_TO_PLACE
 from pgent_assets.orchestration.resources import StoreParam
+from pgent_assets.storage.intake import city_of_posts
 from pgent_assets.storage.store import Store
 from pgent_assets.summary import require_geotags
 from pgent_assets.timeline import Timeline
-from pgent_lib.area import complete_city
 from pgent_lib.evaluation.evaluate import Evaluation, evaluate
 from pgent_lib.evaluation.trial import MAX_WEEKS
-from pgent_lib.posts import geotagged
 
 
 class EvaluationConfig(dg.Config):
@@ -54,5 +53,4 @@ def _evaluate(store: Store, sweeps: bool) -> Evaluation:
         last=last,
         recent=last - dt.timedelta(weeks=MAX_WEEKS + 1),
     )
-    city = complete_city(store.settings.city.model_copy(update={"timezone": timeline.zone}), geotagged(posts))
-    return evaluate(posts, store.settings.model_copy(update={"city": city}), sweeps=sweeps)
+    return evaluate(posts, store.settings.model_copy(update={"city": city_of_posts(store)}), sweeps=sweeps)

@@ -5,7 +5,7 @@ from pydantic import Field
 
 from pgent_assets.assets.common import check_rows, check_spec, described, guarded
 from pgent_assets.catalog.posts import POSTS, REJECTED_ROWS
-from pgent_assets.freshness import fingerprint_of
+from pgent_assets.hashing import fingerprint_of
 from pgent_assets.orchestration.resources import StoreParam
 from pgent_assets.storage.ingest import ingest
 from pgent_assets.storage.public import publish
@@ -15,7 +15,6 @@ from pgent_lib.reading.files import find_files
 
 class PostsConfig(dg.Config):
     files: list[str] = Field([], description="Files, folders or globs to read, besides the home's inbox.")
-    settle_city: bool = Field(True, description="Save the area and time zone of the geotags, if none are set.")
 
 
 @dg.multi_asset(
@@ -25,7 +24,7 @@ class PostsConfig(dg.Config):
 @guarded
 def posts(config: PostsConfig, store: StoreParam) -> tuple[dg.MaterializeResult, dg.MaterializeResult]:
     try:
-        ingest(store, find_files(config.files) if config.files else [], settle_city=config.settle_city)
+        ingest(store, find_files(config.files) if config.files else [])
     finally:
         if store.home.file("public").exists():
             publish(store)  # withdrawals take effect at once

@@ -99,6 +99,7 @@ def crowd(force: bool, assignments: tuple[str, ...], home: Home, **stated: Any) 
     Everyone who posted in a period is charged, from the same budget as `pgent run`.
     """
     from pgent_assets import pipeline, summary
+    from pgent_assets.storage import intake
     from pgent_lib.heatmap.series import parse_series
 
     home.require_data()
@@ -108,7 +109,7 @@ def crowd(force: bool, assignments: tuple[str, ...], home: Home, **stated: Any) 
         summary.require_geotags(store)
         stated["kind"] = "crowd" if topic is None else "topic"
         stated["name"] = stated["name"] or ("crowd" if topic is None else f"topic {topic.lower().strip('# ')}")
-        stated["bbox"] = stated["bbox"] or store.settings.city.area
+        stated["bbox"] = stated["bbox"] or intake.city_of_posts(store).area
         lines = list(_collect(store, parse_series(stated), force, {}))
     say(lines)
 

@@ -37,9 +37,7 @@ def evaluate(sweeps: bool, assignments: tuple[str, ...], home: Home) -> None:
 
 
 @click.command()
-@click.option(
-    "--out", type=OUT_FILE, help="Where to save it.  [default: report.html or public_report.html in the home]"
-)
+@click.option("--out", type=OUT_FILE, help="The page.  [default: report.html or public_report.html in the home]")
 @click.option("--public", is_flag=True, help="Build it from the public file alone, so that it is safe to share.")
 @home_option
 def report(out: Path | None, public: bool, home: Home) -> None:

@@ -25,7 +25,7 @@ def forget(user_ids: tuple[str, ...], home: Home) -> None:
             "SELECT count(*), count(DISTINCT user_id) FROM posts WHERE user_id IN (SELECT unnest($ids))", ids=ids
         )
         withdrawals.record(store, "SELECT 'forget', unnest($ids), NULL", ids=ids)
-        pipeline.ingest(store, [], settle_city=False)
+        pipeline.ingest(store, [])
     say(
         [
             f"Erased {posts:,} posts by {found:,} of the {len(ids):,} ids given. No file brings those authors back.",

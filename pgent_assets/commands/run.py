@@ -59,7 +59,7 @@ def ingest(files: tuple[str, ...], timezone: str | None, assignments: tuple[str,
     found = find_files(files)
     with working_in(home, assignments, timezone=timezone) as store:
         _keep_apart_from_demo(home, found)
-        pipeline.ingest(store, found, settle_city=False)
+        pipeline.ingest(store, found)
         lines = summary.about_posts(store)
     say(lines)
 

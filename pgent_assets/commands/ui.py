@@ -30,6 +30,7 @@ def ui(port: int, home: Home) -> None:
     except OSError:
         raise PgentError(f"Port {port} is in use or not allowed. Choose another with --port.") from None
     os.environ["PGENT_HOME"] = str(home.path)
+    os.environ.setdefault("PYTHONWARNINGS", "ignore")  # Dagster warns of its own beta features
     open_instance(home).dispose()  # made once here, or the server and the daemon race to make it
     say([f"Dagster for {home.path} is starting at http://{HOST}:{port} (Ctrl-C stops it)."])
     # Dagster stops cleanly only on SIGINT, which a background job would inherit as ignored.

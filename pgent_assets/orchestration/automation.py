@@ -6,7 +6,7 @@ import time
 import dagster as dg
 
 from pgent_assets import pipeline
-from pgent_assets.freshness import fingerprint_of
+from pgent_assets.hashing import fingerprint_of
 from pgent_assets.home import Home
 from pgent_assets.orchestration.resources import StoreParam
 from pgent_lib import slots

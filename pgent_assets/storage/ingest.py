@@ -21,7 +21,7 @@ _QUARTER_HOUR_US = 900_000_000  # every zone's slots start on one
 _QUARTER = f"epoch_us(created_at) // {_QUARTER_HOUR_US}"
 
 
-def ingest(store: Store, files: list[Path], *, settle_city: bool) -> None:
+def ingest(store: Store, files: list[Path]) -> None:
     """A refused file costs only itself: the others load, and then the refusal is raised.
 
     A refused file in the inbox is listed in `rejected_rows` instead, so that it does not hold up the later ones.
@@ -45,8 +45,6 @@ def ingest(store: Store, files: list[Path], *, settle_city: bool) -> None:
             f"{unread[source]}: latitude and longitude look swapped, since most geotags would lie in the city if they "
             "changed places. Exchange the two columns' names, or give the box as west,south,east,north."
         )
-    if settle_city and city.bbox:
-        store.change_settings(store.settings.model_copy(update={"city": city}))
     with store.transaction():
         arrivals.merge_copies(store, unread)
         _change_zone(store, city.zone)
@@ -54,11 +52,12 @@ def ingest(store: Store, files: list[Path], *, settle_city: bool) -> None:
         withdrawals.apply(store)
         _record_files(store, dict(zip(unread, versions, strict=True)), refusals, named)
         _digest_slots(store)
-        store.set_meta("warehouse", "posts_version", None)  # until the steps below are done too
+        store.set_meta("warehouse", "city", city.model_dump_json())
+        store.set_meta("warehouse", "applied_tombstones", "unknown")  # until the steps below are done too
     arrivals.end(store)
     withdrawals.purge_bytes(store)
     _save_span(store)
-    store.set_meta("warehouse", "posts_version", intake.posts_version(store))
+    store.set_meta("warehouse", "applied_tombstones", intake.tombstones(store))
     store.on_progress("posts", 1, 1)
     if messages := [message for file, message in refusals.items() if file in named]:
         raise PgentError("\n".join(messages))
@@ -79,7 +78,7 @@ def _calendar(store: Store, table: str, zone: str) -> pl.DataFrame:
 
 
 def _change_zone(store: Store, zone: str) -> None:
-    if store.meta("warehouse", "timezone") == zone:
+    if intake.city_of_posts(store).zone == zone:
         return
     store.execute(
         f"UPDATE posts SET slot = calendar.slot FROM calendar WHERE quarter = {_QUARTER}",
@@ -87,7 +86,6 @@ def _change_zone(store: Store, zone: str) -> None:
     )
     for table in ("progress", *(stage.table for stage in STAGES if stage.recorded_in == "warehouse")):
         store.execute(f"DELETE FROM {table}")
-    store.set_meta("warehouse", "timezone", zone)
 
 
 def _insert_arrivals(store: Store, zone: str) -> None:

@@ -14,15 +14,18 @@ def affordable(turns: pl.DataFrame, spending: pl.DataFrame, settings: PrivacySet
     drawn: an earlier turn holds its share, so the order of a backfill does not matter. `spending` has one row for each
     author and week. Amounts are in millionths.
     """
-    turns = turns.join(spending, on=["user_id", "week"], how="left").sort("slot")
+    turns = turns.join(spending, on=["user_id", "week"], how="left")
     turns = _within(turns, settings.weekly_budget, "user_id", "week")
     if settings.lifetime_budget is None:
         return turns
     lifetime = spending.group_by("user_id").agg(pl.col("spent").sum())
-    turns = turns.join(lifetime, on="user_id", how="left", maintain_order="left")
+    turns = turns.join(lifetime, on="user_id", how="left")
     return _within(turns, settings.lifetime_budget, "user_id")
 
 
 def _within(turns: pl.DataFrame, budget: float, *account: str) -> pl.DataFrame:
-    total = pl.col("spent").fill_null(0) + pl.col("cost").cum_sum().over(account)
-    return turns.filter(total <= micros(budget)).drop("spent")
+    left, cost = micros(budget) - pl.col("spent").fill_null(0), pl.col("cost")
+    # Running sums over many small groups are slow, and few accounts need one.
+    turns = turns.with_columns(short=cost.sum().over(account) > left)
+    earliest = turns.filter("short").sort("slot").filter(cost.cum_sum().over(account) <= left)
+    return pl.concat([turns.filter(~pl.col("short")), earliest]).drop("spent", "short")

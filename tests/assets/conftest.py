@@ -87,3 +87,16 @@ def stage_tables():
 @pytest.fixture(scope="session")
 def public_rows():
     return lambda home: set(run_query(home / "public.duckdb", "FROM sanitized_geocodes").rows())
+
+
+@pytest.fixture
+def page():
+    """A page in headless Chromium."""
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if not chromium:
+        pytest.skip("needs Chromium on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+        yield playwright.chromium.launch(executable_path=chromium, args=quiet).new_page()
