@@ -1,5 +1,7 @@
 """The `pgent` command."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -24,6 +26,8 @@ for command in (
 
 
 def main() -> None:
+    gc.set_threshold(200_000)  # the libraries' millions of import-time objects are not worth scanning
+    atexit.register(gc.freeze)
     try:
         pgent()
     except Exception as error:

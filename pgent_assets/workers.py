@@ -3,6 +3,8 @@
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any
 
 import polars as pl
@@ -23,20 +25,30 @@ class Task:
 
 
 def results(tasks: Iterable[Task], scheduler: str | None) -> Iterator[pl.DataFrame]:
-    """Each task's result, in order. Tasks are made only as fast as they are used, which bounds memory."""
+    """Each task's result, in order. The caller reads and writes while tasks run, but only one task ahead of them."""
+    with _executor(scheduler) as (executor, workers):
+        running: deque[Future] = deque()
+        for task in tasks:
+            running.append(executor.submit(task))
+            if len(running) > workers:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+
+@contextmanager
+def _executor(scheduler: str | None) -> Iterator[tuple[Executor, int]]:
     if scheduler is None:
-        yield from map(Task.__call__, tasks)
+        thread = ThreadPoolExecutor(1)  # the library spreads each task over the cores itself
+        try:
+            yield thread, 1
+        finally:
+            thread.shutdown(cancel_futures=True)
         return
     with _connect(scheduler) as client, warnings.catch_warnings():
         # The scheduler keeps the inputs on purpose, to run a task again if its worker dies.
         warnings.filterwarnings("ignore", "Sending large graph")
-        running: deque = deque()
-        for task in tasks:
-            running.append(client.submit(task, pure=False))
-            if len(running) > len(client.nthreads()):
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+        yield client.get_executor(pure=False), len(client.nthreads())
 
 
 def _connect(scheduler: str) -> Any:

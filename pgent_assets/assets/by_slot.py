@@ -12,7 +12,7 @@ from pgent_assets.assets.picture import bars
 from pgent_assets.batches import Batch
 from pgent_assets.freshness import Freshness
 from pgent_assets.orchestration.event_log import FINGERPRINT
-from pgent_assets.orchestration.partitions import key_of, numbers_in
+from pgent_assets.orchestration.partitions import describe_partitions, key_of, numbers_in
 from pgent_assets.orchestration.resources import StoreParam
 from pgent_assets.stages import Stage
 from pgent_assets.storage import intake
@@ -96,11 +96,11 @@ def _describe_slots(
     context: dg.AssetExecutionContext, freshness: Freshness, stage: Stage, slots: list[int], rows: dict[int, int]
 ) -> None:
     keys = [key_of(slot, freshness.timeline.zone) for slot in slots]
-    for slot, key in zip(slots, keys, strict=True):
-        metadata: dict[str, Any] = {
-            "dagster/partition_row_count": rows.get(slot, 0),
-            FINGERPRINT: freshness.fingerprint(stage, slot),
-        }
-        if slot == slots[-1] and len(slots) > 1:
-            metadata["rows in this run"] = bars([rows.get(n, 0) for n in slots], "Rows a slot", keys[0], key)
-        context.add_asset_metadata(metadata, partition_key=key)
+    counts = [rows.get(slot, 0) for slot in slots]
+    metadata: dict[str, dict[str, Any]] = {
+        key: {"dagster/partition_row_count": count, FINGERPRINT: freshness.fingerprint(stage, slot)}
+        for slot, key, count in zip(slots, keys, counts, strict=True)
+    }
+    if len(slots) > 1:
+        metadata[keys[-1]]["rows in this run"] = bars(counts, "Rows a slot", keys[0], keys[-1])
+    describe_partitions(context, metadata)

@@ -1,8 +1,10 @@
 """The home's slots as Dagster partitions."""
 
 import datetime as dt
+from typing import Any
 
 import dagster as dg
+from dagster._core.execution.context.metadata_logging import AssetMetadataHandle
 
 from pgent_assets.home import Home
 from pgent_lib import slots
@@ -33,3 +35,10 @@ def key_of(number: int, zone: str) -> str:
 def numbers_in(keys: dg.PartitionKeyRange) -> list[int]:
     first, last = (slots.number_of(dt.datetime.strptime(key, KEY_FORMAT)) for key in (keys.start, keys.end))
     return list(range(first, last + 1))
+
+
+def describe_partitions(context: dg.AssetExecutionContext, metadata: dict[str, dict[str, Any]]) -> None:
+    """`context.add_asset_metadata` for many partitions. Each call of that lists and copies the whole range."""
+    accumulated = context.get_step_execution_context()._metadata_accumulator.per_output_metadata
+    for key, entries in metadata.items():
+        accumulated[AssetMetadataHandle(asset_key=context.asset_key, partition_key=key)] = entries  # type: ignore[index]

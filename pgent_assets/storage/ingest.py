@@ -93,11 +93,13 @@ def _insert_arrivals(store: Store, zone: str) -> None:
         # Withdrawn text and positions never touch the file.
         store.execute(f"DELETE FROM arrivals AS post WHERE {IS_ERASED}")
         store.execute(f"UPDATE arrivals AS post SET lat = NULL, lon = NULL WHERE {IS_SCRUBBED}")
-    store.execute(
-        f"""INSERT INTO posts BY NAME SELECT * EXCLUDE (source, quarter), false AS geo_scrubbed
-        FROM arrivals JOIN calendar ON quarter = {_QUARTER}""",
-        calendar=_calendar(store, "arrivals", zone),
-    )
+    calendar = _calendar(store, "arrivals", zone)
+    for part in ("lat IS NOT NULL", "lat IS NULL"):  # stored apart, since most stages read the few geotags alone
+        store.execute(
+            f"""INSERT INTO posts BY NAME SELECT * EXCLUDE (source, quarter), false AS geo_scrubbed
+            FROM arrivals JOIN calendar ON quarter = {_QUARTER} WHERE {part}""",
+            calendar=calendar,
+        )
 
 
 def _record_files(store: Store, versions: dict[Path, str], refusals: dict[Path, str], named: set[Path]) -> None:

@@ -14,7 +14,6 @@ from pgent_lib.privacy.settings import MICRO, PrivacySettings, micros
 from pgent_lib.settings import Settings
 
 CANDIDATES = ["candidate_lats", "candidate_lons", "candidate_probabilities"]
-DRAWS = pl.Schema({"slot": pl.Datetime("us"), "user_id": pl.String(), "place": pl.Int32()})
 
 
 def min_probability(settings: PrivacySettings) -> float:
@@ -29,29 +28,29 @@ def choose_labels(geocodes: pl.DataFrame, menus: pl.DataFrame, settings: Setting
 
     `geocodes` carries `user_id`. A label depends on that author's rows alone.
     """
-    plane = Plane.around(settings.city.area)
-    places = menus.sort("slot", "place").partition_by("slot", as_dict=True)
-    labels = [pl.DataFrame(schema=DRAWS)]
-    candidates = (
-        geocodes.select("slot", "user_id", *CANDIDATES, posts=pl.len().over("slot", "user_id"))
-        .sort("slot", "user_id")
-        .with_columns(author=pl.struct("slot", "user_id").rle_id())
-        .explode(CANDIDATES)
-        .drop_nulls()
-    )
-    for slot, rows in candidates.partition_by("slot", as_dict=True).items():
-        if slot not in places:
-            continue
-        x, y = plane.to_metres(rows["candidate_lats"].cast(pl.Float64), rows["candidate_lons"].cast(pl.Float64))
-        place_x, place_y = plane.to_metres(places[slot]["lat"], places[slot]["lon"])
-        share = (rows["candidate_probabilities"] / rows["posts"]).to_numpy()
-        covered = _coverage((x - place_x[:, None]) ** 2 + (y - place_y[:, None]) ** 2) * share
-        firsts = np.unique(rows["author"].to_numpy(), return_index=True)[1]
-        probability = np.add.reduceat(covered, firsts, axis=1)
-        sure = probability.max(axis=0) > min_probability(settings.privacy)
-        place = np.where(sure, probability.argmax(axis=0) + 1, UNKNOWN)
-        labels.append(rows.select("slot", "user_id")[firsts].with_columns(place=pl.Series(place, dtype=pl.Int32)))
-    return pl.concat(labels)
+    plane, places = Plane.around(settings.city.area), menus.sort("place").partition_by("slot", as_dict=True)
+    geocodes = geocodes.filter(pl.col("slot").is_in(menus["slot"].implode()), pl.col(CANDIDATES[0]).list.len() > 0)
+    turns = geocodes.with_row_index("row").group_by("slot", "user_id").agg("row").sort("slot")
+    lists = geocodes.select(CANDIDATES)[turns["row"].explode(empty_as_null=False)]
+    lat, lon, probability = (column.explode(empty_as_null=False).to_numpy() for column in lists)
+    x, y = (axis.astype(np.float32) for axis in plane.to_metres(lat.astype(float), lon.astype(float)))
+    posts = turns["row"].list.len().to_numpy()
+    bounds = _starts(lists[:, 0].list.len().to_numpy())[_starts(posts)]  # of each turn's candidates
+
+    labels, first = np.zeros(len(turns), np.int32), 0
+    for count, slot in turns["slot"].rle().struct.unnest().rows():
+        own, theirs = slice(first, first + count), slice(bounds[first], bounds[first + count])
+        place_x, place_y = np.float32(plane.to_metres(places[slot,]["lat"], places[slot,]["lon"]))[:, :, None]
+        covered = _coverage((x[theirs] - place_x) ** 2 + (y[theirs] - place_y) ** 2) * probability[theirs]
+        chances = np.add.reduceat(covered, bounds[own] - bounds[first], axis=1)
+        sure = chances.max(axis=0) > min_probability(settings.privacy) * posts[own]
+        labels[own] = np.where(sure, chances.argmax(axis=0) + 1, UNKNOWN)
+        first += count
+    return turns.select("slot", "user_id", place=labels)
+
+
+def _starts(sizes: np.ndarray) -> np.ndarray:
+    return np.append(0, np.cumsum(sizes, dtype=np.int64))
 
 
 def _coverage(squared_distance: np.ndarray) -> np.ndarray:
@@ -67,12 +66,11 @@ def draw_labels(
     random_bytes: Callable[[int], bytes] = os.urandom,
 ) -> pl.DataFrame:
     """A draw for every turn (slot, user_id, cost) whose slot has a menu. No geocode means the label `unknown`."""
-    wanted = geocodes.join(turns, on=["slot", "user_id"], how="semi")
     labelled = (
         turns.join(menus.group_by("slot").len("places"), on="slot")
-        .join(choose_labels(wanted, menus, settings), on=["slot", "user_id"], how="left")
+        .join(choose_labels(geocodes, menus, settings), on=["slot", "user_id"], how="left")
         .with_columns(pl.col("place").fill_null(UNKNOWN))
-        .sort("slot", "user_id")
+        .sort("slot", "user_id")  # so that a seeded simulation repeats
     )
     draws = [
         rows.with_columns(place=respond(rows["place"].to_numpy(), places, cost / MICRO, random_bytes))

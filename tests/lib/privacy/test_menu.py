@@ -91,4 +91,4 @@ def test_the_label_is_the_likeliest_place_and_not_the_nearest_to_the_best_guess(
         ["slot", "user_id", "candidate_lats", "candidate_lons", "candidate_probabilities"],
         orient="row",
     )
-    assert choose_labels(geocodes, menus, SETTINGS)["place"].to_list() == [2, 1, 0]
+    assert choose_labels(geocodes, menus, SETTINGS).sort("user_id")["place"].to_list() == [2, 1, 0]
