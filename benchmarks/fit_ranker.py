@@ -4,7 +4,8 @@
 
 A city's folder holds `posts.parquet` (post_id, user_id, created_at, text, lat, lon) and `timezone`. Only its geotagged
 posts are read. In each round some of them are hidden and go through the real stages. The rounds also thin the archive
-and respell the text without spaces, so that the weights suit archives and scripts unlike the given ones.
+and respell the text without spaces, and small generated towns join them, so that the weights suit archives and scripts
+unlike the given ones.
 """
 
 import argparse
@@ -13,16 +14,19 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from ranker_cities import read_city, without_spaces
+from ranker_cities import make_town, read_city, without_spaces
 
 from pgent_lib.matching.hiding import hide_geotags, lots
 from pgent_lib.matching.ranker import network
 from pgent_lib.matching.ranker.rehearsal import POSTS_PER_AUTHOR, make_trials
+from pgent_lib.matching.settings import BUILT_IN
 from pgent_lib.posts import geotagged, inside
 from pgent_lib.settings import Settings
 
 UNITS = 32, 16
-POSTS_PER_ROUND = 4000
+ROUNDS, POSTS_PER_ROUND = 24, 4000
+TOWNS, POSTS_PER_TOWN = 500, 100
+EPOCHS = 16
 BATCH = 256
 
 
@@ -35,7 +39,7 @@ class Examples(NamedTuple):
     real: np.ndarray  # false for spare candidates
 
 
-def make_examples(posts: pl.DataFrame, settings: Settings, turn: int) -> Examples:
+def make_examples(posts: pl.DataFrame, settings: Settings, turn: int, size: int = POSTS_PER_ROUND) -> Examples:
     """One round on one city."""
     salt, geotags = f"fit {turn}", geotagged(posts).filter(inside(settings.city.area))
     if turn % 6 == 3:
@@ -49,8 +53,17 @@ def make_examples(posts: pl.DataFrame, settings: Settings, turn: int) -> Example
         kept, hidden = hide_geotags(geotags, salt)
     hidden = hidden.with_columns(**{lot: lots(hidden["post_id"], salt + lot) for lot in ("order", "draw")})
     eligible = pl.col("order").rank().over("user_id") <= POSTS_PER_AUTHOR
-    hidden = hidden.with_columns(wanted=eligible & (pl.col("draw") * eligible.sum() < POSTS_PER_ROUND))
+    hidden = hidden.with_columns(wanted=eligible & (pl.col("draw") * eligible.sum() < size))
     return Examples(*(np.moveaxis(array, -1, 0) for array in make_trials(hidden, kept, settings)[1:]))
+
+
+def city_examples(folder: Path) -> Examples:
+    city = read_city(folder)
+    return join([make_examples(*city, turn) for turn in range(ROUNDS)])
+
+
+def town_examples() -> Examples:
+    return join([make_examples(*make_town(seed), seed, POSTS_PER_TOWN) for seed in range(TOWNS)])
 
 
 def gradients(weights: network.Weights, batch: Examples) -> network.Weights:
@@ -74,7 +87,7 @@ def gradients(weights: network.Weights, batch: Examples) -> network.Weights:
     return found
 
 
-def train(examples: Examples, epochs: int, decay: float = 0.2, seed: int = 0) -> network.Weights:
+def train(examples: Examples, epochs: int = EPOCHS, decay: float = 0.2, seed: int = 0) -> network.Weights:
     """AdamW on standardised inputs. The standardisation is then folded into the first layer."""
     rng = np.random.default_rng(seed)
     sample = examples.features[:: len(examples.hits) // 10_000 + 1]
@@ -110,13 +123,10 @@ def join(rounds: list[Examples]) -> Examples:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("cities", nargs="+", type=Path)
-    parser.add_argument("--out", type=Path, default=network.BUILT_IN)
-    parser.add_argument("--rounds", type=int, default=12)
-    parser.add_argument("--epochs", type=int, default=12)
+    parser.add_argument("--out", type=Path, default=BUILT_IN)
     options = parser.parse_args()
-    cities = map(read_city, options.cities)
-    examples = join([make_examples(*city, turn) for city in cities for turn in range(options.rounds)])
-    np.savez(options.out, allow_pickle=False, **train(examples, options.epochs))
+    examples = join([*map(city_examples, options.cities), town_examples()])
+    np.savez(options.out, allow_pickle=False, **train(examples))
     print(f"Fitted {options.out} on {len(examples.hits):,} hidden geotags.")
 
 

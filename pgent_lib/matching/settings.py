@@ -1,10 +1,13 @@
 """Settings of the two matchers."""
 
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
 
 from pgent_lib.section import Section
+
+BUILT_IN = Path(__file__).parent / "ranker" / "weights.npz"
 
 
 class MatchingSettings(Section):

@@ -106,14 +106,15 @@ def _scan(
             kind = WORD if first == chars.LETTER else UNSPACED if first == chars.UNSPACED else SYMBOL
             if first in (chars.HASH, chars.AT):
                 following = classes[min(_decode(utf8, after)[0], last)] if after < end else chars.SPACE
-                named = following in (chars.LETTER, chars.UNSPACED)
+                # Without spaces nothing shows where a hashtag ends, so there # is punctuation.
+                named = following == chars.LETTER or (following == chars.UNSPACED and first == chars.AT)
                 if (first == chars.HASH and not named) or (first == chars.AT and at == word_end):
                     at, broken = after, True
                     continue
                 if named:
                     kind, first, at = HASHTAG if first == chars.HASH else MENTION, following, after
                     code, after = _decode(utf8, at)
-            takes_unspaced = kind == HASHTAG or (kind == MENTION and first == chars.UNSPACED)
+            takes_unspaced = kind == MENTION and first == chars.UNSPACED
             offsets[count], size, value = at, 1, np.uint64(folded[code] if code < last else code) * _BASE
             at = after
             while at < end and kind != SYMBOL:

@@ -8,13 +8,14 @@ from pgent_lib.errors import PgentError
 from pgent_lib.events.detection import Events
 from pgent_lib.geometry import HIT_M, Plane
 from pgent_lib.matching.ranker import network
-from pgent_lib.matching.ranker.features import Shortlists
+from pgent_lib.matching.ranker.features import IS_COVER, Shortlists
 from pgent_lib.matching.ranker.kernels import kernel
 from pgent_lib.matching.ranker.replay import replay
 from pgent_lib.settings import Settings
 from pgent_lib.slots import SLOTS_PER_WEEK
 
 MAX_ANSWERS = 6
+COVER_DISCOUNT = 0.04  # a cover must be this much likelier than a peak, so that a sure guess stays on its venue
 
 
 class Judge:
@@ -31,7 +32,7 @@ class Judge:
         hidden = network.hidden_layers(self._weights, lists.features, lists.context)[1]
         chances = network.probabilities(self._outputs[slot - slot % SLOTS_PER_WEEK], hidden)
         answers = np.full((3, len(lists.rows), MAX_ANSWERS), np.nan, np.float32)
-        _pick(lists.places, chances, answers)
+        _pick(lists.places, chances, chances * (1 - COVER_DISCOUNT * lists.features[IS_COVER]), answers)
         return answers
 
 
@@ -66,18 +67,17 @@ def _as_lists(values: np.ndarray, sizes: np.ndarray) -> pl.Series:
 
 
 @kernel
-def _pick(places: np.ndarray, chances: np.ndarray, answers: np.ndarray) -> None:
-    for post in range(chances.shape[1]):
+def _pick(places: np.ndarray, chances: np.ndarray, merits: np.ndarray, answers: np.ndarray) -> None:
+    for post in range(merits.shape[1]):
+        ceiling = 1.0
         for position in range(MAX_ANSWERS):
             best = 0
-            for candidate in range(len(chances)):
-                if chances[candidate, post] > chances[best, post]:
-                    best = candidate
-            if chances[best, post] < 0:
+            for candidate in range(len(merits)):
+                best = candidate if merits[candidate, post] > merits[best, post] else best
+            if merits[best, post] < 0:
                 break
-            x, y = places[0, best, post], places[1, best, post]
-            answers[0, post, position], answers[1, post, position] = x, y
-            answers[2, post, position] = chances[best, post]
-            for candidate in range(len(chances)):
+            x, y, ceiling = places[0, best, post], places[1, best, post], min(ceiling, chances[best, post])
+            answers[0, post, position], answers[1, post, position], answers[2, post, position] = x, y, ceiling
+            for candidate in range(len(merits)):
                 if (places[0, candidate, post] - x) ** 2 + (places[1, candidate, post] - y) ** 2 < HIT_M**2:
-                    chances[candidate, post] = -1
+                    merits[candidate, post] = -1

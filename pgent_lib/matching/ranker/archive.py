@@ -42,14 +42,14 @@ class Archive(NamedTuple):
     authors: np.ndarray
     visits: np.ndarray
     crowds: cr.Crowds
-    track_record: np.ndarray  # for each case of a term: hits beyond chance, and the hits that were expected
+    track_record: np.ndarray  # by role (last: all) and case of a term: hits beyond chance, and the hits expected
 
 
 def empty_archive(geotags: np.ndarray, numbers: np.ndarray, roles: np.ndarray) -> Archive:
     """Room for these geotags, none of them added yet."""
     terms, places = _lists(np.bincount(numbers, minlength=1).clip(max=MAX_PLACES), TERM, PLACE)
     authors, visits = _lists(np.bincount(geotags["author"], minlength=1), AUTHOR, VISIT)
-    track_record = np.ones((ROLES * 2 * 5 * 5, 2))
+    track_record = np.zeros((ROLES + 1, 2 * 5 * 5, 2))
     return Archive(geotags, numbers, roles, terms, places, authors, visits, cr.no_crowds(), track_record)
 
 
@@ -69,9 +69,22 @@ def judge_term(track_record: np.ndarray, term: np.void, role: int, author: int) 
     own = (author == term["peak_author"]) | (author == term["last_author"])
     amount = (peak > 1.5) + (peak > 2.5) + (peak > 4.5) + (peak > 11)
     focus = (peak > 0.15 * votes) + (peak > 0.3 * votes) + (peak > 0.55 * votes) + (peak > 0.85 * votes)
-    case = ((role * 2 + own) * 5 + amount) * 5 + focus
-    expected = max(peak - 0.85 - (votes - 1) * term["peak_crowd"], 0.02) / (votes + 1)
-    return min(expected * max(track_record[case, 0], 0.1) / track_record[case, 1], 0.98), case, expected
+    case = (own * 5 + amount) * 5 + focus
+    crowd = term["peak_crowd"]
+    expected = max(peak - 0.85 - (votes - 1) * crowd, 0.02) / ((votes + 1) * (1 - crowd))
+    trust = _shrunk(track_record[role, case], _shrunk(track_record[ROLES, case], 0.5))
+    return min(expected * trust, 0.98), case, expected
+
+
+@kernel
+def _shrunk(tally: np.ndarray, prior: float) -> float:
+    return max(tally[0] + prior, 0.05) / (tally[1] + 1)
+
+
+@kernel
+def trust_in_rare(track_record: np.ndarray, role: int) -> float:
+    """How often a term that only one other person has used pointed right, relative to what was expected."""
+    return _shrunk(track_record[role, 4], _shrunk(track_record[ROLES, 4], 0.5))
 
 
 @kernel
@@ -81,12 +94,13 @@ def advance(archive: Archive, added: int, expired: int, slot: int) -> tuple[int,
     while added < len(geotags) and geotags[added]["slot"] <= slot:
         post = geotags[added]
         _add_visit(archive.authors[post["author"]], archive.visits, post)
-        _add_terms(archive, added)
-        cr.stamp(archive.crowds, post["x"], post["y"], post["weight"], post["slot"], added < 0)
+        manner = cr.manner(post["linked"], _add_terms(archive, added))
+        layers = cr.EVER, cr.LATELY, post["slot"] % SLOTS_PER_DAY, manner
+        cr.stamp(archive.crowds, post["x"], post["y"], post["weight"], layers)
         added += 1
     while expired < added and geotags[expired]["slot"] <= slot - SLOTS_PER_DAY:
         post = geotags[expired]
-        cr.stamp(archive.crowds, post["x"], post["y"], post["weight"], post["slot"], expired >= 0)
+        cr.stamp(archive.crowds, post["x"], post["y"], -post["weight"], (cr.LATELY,))
         expired += 1
     return added, expired
 
@@ -113,22 +127,28 @@ def _add_visit(author: np.void, visits: np.ndarray, post: np.void) -> None:
 
 
 @kernel
-def _add_terms(archive: Archive, geotag: int) -> None:
+def _add_terms(archive: Archive, geotag: int) -> float:
+    """Test the geotag's terms, then cast its votes. Returns the highest strength that other people had given them."""
     post, numbers, terms = archive.geotags[geotag], archive.numbers, archive.terms
-    crowd = cr.share(archive.crowds, post["x"], post["y"], cr.EVER)
+    crowd = min(cr.share(archive.crowds, post["x"], post["y"], cr.EVER), 0.8)
+    strongest = 0.0
     for at in range(post["begin"], post["end"]):
         if at + 16 < len(numbers):
             prefetch(terms, numbers[at + 16])
             prefetch(archive.places, terms[numbers[at + 6]]["begin"])
         term, role = terms[numbers[at]], archive.roles[at]
         if term["size"]:
-            _, case, expected = judge_term(archive.track_record, term, role, post["author"])
+            strength, case, expected = judge_term(archive.track_record, term, role, post["author"])
+            strongest = max(strongest, strength if term["peak_author"] != post["author"] else 0)
             hit = nearness(term["x"] - post["x"], term["y"] - post["y"])
-            archive.track_record[case, 0] += (hit - term["peak_crowd"]) * post["weight"]
-            archive.track_record[case, 1] += expected * post["weight"]
+            beyond_chance = (hit - term["peak_crowd"]) / (1 - term["peak_crowd"])
+            for row in (np.int64(role), ROLES):
+                archive.track_record[row, case, 0] += beyond_chance * post["weight"]
+                archive.track_record[row, case, 1] += expected * post["weight"]
         if role % FORMS == HANDLE:
             term["owner"] = post["author"]
         _add_vote(archive.places, term, post, geotag, crowd)
+    return strongest
 
 
 @kernel

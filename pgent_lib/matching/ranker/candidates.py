@@ -14,8 +14,8 @@ _PER_CELL = np.float32(1 / 200)
 _APART_M = np.float32(350)
 _TINY = np.float32(1e-9)
 _MASS, _LEFT, _KEY = 2, 3, 4  # rows of `cells`, after X and Y
-_ANGLES = np.arange(13) * np.pi / 6
-_STEPS = (np.array([np.cos(_ANGLES), np.sin(_ANGLES)]) * [0, *[400, 400, 230] * 4]).astype(np.float32)
+_MOVES = np.array([0, *400 * np.exp(np.arange(8) * np.pi * 0.25j), *230 * 1j ** np.arange(0.25, 4)])
+_STEPS = np.array([_MOVES.real, _MOVES.imag], np.float32)
 
 
 @kernel

@@ -6,11 +6,13 @@ import numpy as np
 
 from pgent_lib.matching.ranker.archive import Archive, judge_term, record
 from pgent_lib.matching.ranker.kernels import kernel, prefetch
-from pgent_lib.matching.ranker.terms import FORMS, HANDLE, MENTION
+from pgent_lib.matching.ranker.terms import AFTER_AT, BEFORE_LINK, FORMS, HANDLE, MENTION, NAME
 
 MAX_TERMS = 12
 MIN_STRENGTH = 0.001  # for each place of a term: a weak term is worth a look only if that is quick
-CLUE = record(f4="x y strength known", i4="size friend other_friend")
+# (x, y) is the peak of the strongest term. The `closing` terms stand where a venue would: after an @ or before a link.
+# Closing terms and names that the archive has never seen suggest a place that it cannot know.
+CLUE = record(f4="x y strength", i4="size friend other_friend known closing new_closing new_names", b1="has_at")
 
 
 class Queries(NamedTuple):
@@ -43,7 +45,12 @@ def read(archive: Archive, queries: Queries, rows: np.ndarray) -> None:
         telling, strengths = queries.telling[row], queries.strengths[row]
         for at in range(post["begin"], post["end"]):
             term, role = archive.terms[queries.numbers[at]], queries.roles[at]
-            if not term["size"] or (role % FORMS == HANDLE and term["owner"]):  # the author's history says it better
+            new, closing = term["size"] == 0, role >= BEFORE_LINK * FORMS
+            clue["closing"] += closing
+            clue["new_closing"] += new & closing
+            clue["new_names"] += new & (role % FORMS == NAME)
+            clue["has_at"] |= role >= AFTER_AT * FORMS
+            if new or (role % FORMS == HANDLE and term["owner"]):  # the author's history says it better
                 continue
             clue["known"] += 1
             if role % FORMS == MENTION and term["owner"]:

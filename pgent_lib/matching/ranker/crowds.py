@@ -11,8 +11,9 @@ import numpy as np
 from pgent_lib.matching.ranker.kernels import kernel, nearness
 from pgent_lib.slots import SLOTS_PER_DAY
 
-# Layers 0 to 5 are the slots of the day.
-EVER, LATELY = SLOTS_PER_DAY, SLOTS_PER_DAY + 1
+# Layers 0 to 5 are the slots of the day. The four from MANNER on are the manners of posts: see `manner`.
+EVER, LATELY, MANNER = range(SLOTS_PER_DAY, SLOTS_PER_DAY + 3)
+LAYERS = MANNER + 4
 CELL_M = 100
 _SIDE = 1024
 _WRAP = _SIDE - 1
@@ -25,7 +26,7 @@ class Crowds(NamedTuple):
 
 
 def no_crowds() -> Crowds:
-    return Crowds(np.zeros((_SIDE, _SIDE, LATELY + 1), np.int32), np.zeros(LATELY + 1))
+    return Crowds(np.zeros((_SIDE, _SIDE, LAYERS), np.int32), np.zeros(LAYERS, np.int64))
 
 
 @kernel
@@ -34,24 +35,22 @@ def _cell(metres: float) -> int:
 
 
 @kernel
-def stamp(crowds: Crowds, x: float, y: float, weight: float, slot: int, expired: bool) -> None:
-    """Count a geotag, or take an expired one out of the LATELY layer."""
-    column, row, layer = _cell(x), _cell(y), slot % SLOTS_PER_DAY
-    for j in range(row - 5, row + 6):
-        for i in range(column - 5, column + 6):
-            amount = int(_UNIT * weight * nearness(np.float32(i * CELL_M - x), np.float32(j * CELL_M - y)))
-            _add(crowds.sums[j & _WRAP, i & _WRAP], amount, layer, expired)
-    _add(crowds.totals, int(_UNIT * weight), layer, expired)
+def manner(linked: bool, strength: float) -> int:
+    """The layer of posts alike in having a link and in having telling words: chatter and check-ins crowd elsewhere."""
+    return MANNER + 2 * linked + (strength > 0.4)
 
 
 @kernel
-def _add(layers: np.ndarray, amount: int, layer: int, expired: bool) -> None:
-    if expired:
-        layers[LATELY] -= amount
-    else:
-        layers[LATELY] += amount
-        layers[EVER] += amount
-        layers[layer] += amount
+def stamp(crowds: Crowds, x: float, y: float, weight: float, layers: tuple[int, ...]) -> None:
+    """Count a geotag in some layers. The opposite weight takes it out again."""
+    column, row = _cell(x), _cell(y)
+    for j in range(row - 5, row + 6):
+        for i in range(column - 5, column + 6):
+            amount = int(_UNIT * weight * nearness(np.float32(i * CELL_M - x), np.float32(j * CELL_M - y)))
+            for layer in layers:
+                crowds.sums[j & _WRAP, i & _WRAP, layer] += amount
+    for layer in layers:
+        crowds.totals[layer] += int(_UNIT * weight)
 
 
 @kernel
@@ -74,7 +73,8 @@ def climb(crowds: Crowds, x: float, y: float, slot: int) -> tuple[float, float]:
         from_x, from_y, moved = x, y, False
         for j in range(-2, 3):
             for i in range(-2, 3):
-                height = busyness(crowds, from_x + i * CELL_M, from_y + j * CELL_M, slot)
+                to_x, to_y = np.float32(from_x + i * CELL_M), np.float32(from_y + j * CELL_M)
+                height = busyness(crowds, to_x, to_y, slot)
                 if height > top * 1.001:
-                    top, x, y, moved = height, from_x + i * CELL_M, from_y + j * CELL_M, True
+                    top, x, y, moved = height, to_x, to_y, True
     return x, y

@@ -7,16 +7,18 @@ import numpy as np
 from pgent_lib.matching.ranker import candidates as cd
 from pgent_lib.matching.ranker import crowds as cr
 from pgent_lib.matching.ranker import voters as vt
-from pgent_lib.matching.ranker.archive import Archive
-from pgent_lib.matching.ranker.clues import Queries
+from pgent_lib.matching.ranker.archive import Archive, trust_in_rare
+from pgent_lib.matching.ranker.clues import MAX_TERMS, Queries
 from pgent_lib.matching.ranker.kernels import ONE, ZERO, kernel, nearness, padded
+from pgent_lib.matching.ranker.terms import FORMS, PHRASE, ROLES
 from pgent_lib.matching.ranker.voters import PULL, X, Y
 from pgent_lib.slots import SLOTS_PER_DAY
 
 TALLIES = vt.WEIGHTS + 2  # for each ballot
 CROWD = 3 * TALLIES  # the first feature after the ballots'
+IS_COVER, IS_FIRST = CROWD + 4, CROWD + 5
 FEATURES = CROWD + 6
-CONTEXT = 12
+CONTEXT = 20
 _CLOCK = np.array([(np.sin(angle), np.cos(angle)) for angle in np.arange(SLOTS_PER_DAY) * 2 * np.pi / SLOTS_PER_DAY])
 _TIGHT, _WIDE = np.float32(1 / 200**2), np.float32(1 / 2500**2)
 
@@ -87,7 +89,7 @@ def _describe(
         voters[2] = vt.surrounding_voters(archive, queries, row, matched, sites, ballots[vt.SURROUNDINGS])
         peaks, size = cd.propose(cells, cd.merge(ballots, voters, grid, cells), crowds, near, places)
         lists.rows[i], lists.sizes[i] = post["row"], size
-        _context(post, queries.clues[row], ballots, voters, lists.context[:, i])
+        _context(post, queries.clues[row], ballots, voters, archive.track_record, lists.context[:, i])
         for group in range(3):
             count = padded(ballots[group], voters[group])
             for candidate in range(size):
@@ -99,9 +101,8 @@ def _describe(
             features[CROWD] = cr.share(crowds, x, y, cr.EVER)
             features[CROWD + 1] = cr.share(crowds, x, y, post["slot"] % SLOTS_PER_DAY)
             features[CROWD + 2] = cr.share(crowds, x, y, cr.LATELY)
-            features[CROWD + 3] = features[CROWD] / (features[CROWD] + 0.002)
-            features[CROWD + 4] = candidate >= peaks
-            features[CROWD + 5] = candidate == 0
+            features[CROWD + 3] = cr.share(crowds, x, y, cr.manner(post["linked"], queries.clues[row]["strength"]))
+            features[IS_COVER], features[IS_FIRST] = candidate >= peaks, candidate == 0
         for spare in range(size, cd.CANDIDATES):
             lists.places[X, spare, i], lists.places[Y, spare, i] = places[X, 0], places[Y, 0]
             for feature in range(FEATURES):
@@ -131,14 +132,22 @@ def tally(ballot: np.ndarray, count: int, x: np.float32, y: np.float32, out: np.
 
 
 @kernel
-def _context(post: np.void, clue: np.void, ballots: np.ndarray, voters: np.ndarray, out: np.ndarray) -> None:
+def _context(
+    post: np.void, clue: np.void, ballots: np.ndarray, voters: np.ndarray, track_record: np.ndarray, out: np.ndarray
+) -> None:
     length, visits = post["end"] - post["begin"], voters[vt.HISTORY]
     out[0], out[1], out[2] = np.log(min(length, 60)), clue["known"] / length, post["linked"]
     out[3], out[4], out[5] = np.sqrt(clue["strength"]), np.log(1 + visits), visits > 0
     out[6] = np.log(1 + min(ballots[vt.HISTORY, vt.SOURCE, 0], 2000)) if visits else 0
     out[7], out[8] = _CLOCK[post["slot"] % SLOTS_PER_DAY]
     out[9] = post["slot"] // SLOTS_PER_DAY % 7 > 4
-    for at, group in ((10, vt.WORDS), (11, vt.SURROUNDINGS)):
+    out[10], out[11] = clue["new_closing"] / (clue["closing"] + 1), np.sqrt(min(clue["new_names"], 9))
+    out[12], out[13] = clue["has_at"], clue["friend"] > 0
+    out[16] = np.sqrt(trust_in_rare(track_record, ROLES))
+    out[17] = np.sqrt(trust_in_rare(track_record, post["linked"] * FORMS + PHRASE))
+    out[18] = 1 / (1 + track_record[ROLES, 4, 1] / 10)  # how little those two rest on
+    out[19] = clue["size"] / MAX_TERMS
+    for at, group in ((14, vt.WORDS), (15, vt.SURROUNDINGS)):
         pull = ZERO
         for voter in range(voters[group]):
             pull += ballots[group, PULL, voter]

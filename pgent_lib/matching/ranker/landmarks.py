@@ -11,7 +11,7 @@ from pgent_lib.posts import slot_number
 from pgent_lib.slots import SLOTS_PER_WEEK
 
 _BUSIEST, _SEEDS, _EVENTS = 4, 3, 3
-_SAMPLE = 256  # latest geotags from which the busiest points are sought
+_SAMPLE = 128  # the busiest points are sought from this many of the latest geotags, and as many spread over the rest
 
 
 class Landmarks:
@@ -24,8 +24,9 @@ class Landmarks:
 
     def of(self, slot: int, crowds: cr.Crowds, geotags: np.ndarray) -> np.ndarray:
         """The sites of a slot, given the crowds and the geotags up to its end."""
-        busiest, sample = np.zeros(_BUSIEST, SITE), geotags[-_SAMPLE:]
-        count = _find_busiest(crowds, sample, slot, np.empty(len(sample)), busiest)
+        x, y = (np.append(geotags[axis][-_SAMPLE:], geotags[axis][:: len(geotags) // _SAMPLE + 1]) for axis in "xy")
+        busiest = np.zeros(_BUSIEST, SITE)
+        count = _find_busiest(crowds, x, y, slot, np.empty(len(x)), busiest)
         seeds = self._seeds.get(slot - slot % SLOTS_PER_WEEK, busiest[:0])
         events = self._events.get(slot, busiest[:0])
         return np.concatenate([busiest[:count], seeds[:_SEEDS], events[:_EVENTS]], dtype=SITE)
@@ -40,19 +41,19 @@ def _by_number(places: pl.DataFrame, plane: Plane) -> dict[int, np.ndarray]:
 
 
 @kernel
-def _find_busiest(crowds: cr.Crowds, geotags: np.ndarray, slot: int, heights: np.ndarray, sites: np.ndarray) -> int:
-    for i, post in enumerate(geotags):
-        heights[i] = cr.busyness(crowds, post["x"], post["y"], slot)
-    for count, site in enumerate(sites):
-        best, most = -1, 0.0
-        for i, height in enumerate(heights):
-            if height > most:
-                best, most = i, height
-        if best < 0:
+def _find_busiest(
+    crowds: cr.Crowds, xs: np.ndarray, ys: np.ndarray, slot: int, heights: np.ndarray, sites: np.ndarray
+) -> int:
+    for i in range(len(xs)):
+        heights[i] = cr.busyness(crowds, xs[i], ys[i], slot)
+    for count in range(len(sites)):
+        best, site = 0, sites[count]
+        for i in range(len(xs)):
+            best = i if heights[i] > heights[best] else best
+        if not heights[best]:
             return count
-        x, y = geotags[best]["x"], geotags[best]["y"]
-        site["x"], site["y"] = cr.climb(crowds, np.float64(x), np.float64(y), slot)
-        for i, post in enumerate(geotags):
-            if nearness(post["x"] - x, post["y"] - y) + nearness(post["x"] - site["x"], post["y"] - site["y"]) > 0:
+        site["x"], site["y"] = cr.climb(crowds, xs[best], ys[best], slot)
+        for i in range(len(xs)):
+            if nearness(xs[i] - xs[best], ys[i] - ys[best]) or nearness(xs[i] - site["x"], ys[i] - site["y"]):
                 heights[i] = 0
     return len(sites)

@@ -6,7 +6,6 @@ shortlist, so a candidate is judged against its rivals. The output layer is the 
 
 import hashlib
 from collections.abc import Callable
-from pathlib import Path
 from zipfile import BadZipFile
 
 import numpy as np
@@ -14,9 +13,9 @@ from numba import njit
 
 from pgent_lib.errors import PgentError
 from pgent_lib.matching.ranker.features import CONTEXT, FEATURES
+from pgent_lib.matching.settings import BUILT_IN
 
 Weights = dict[str, np.ndarray]
-BUILT_IN = Path(__file__).with_name("weights.npz")
 
 
 def load_weights(path: str | None) -> Weights:

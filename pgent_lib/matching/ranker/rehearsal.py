@@ -17,7 +17,7 @@ from pgent_lib.posts import inside
 from pgent_lib.settings import Settings
 
 POSTS_PER_AUTHOR = 30  # so that no bot or regular sets the model
-_PRIOR = 100  # the pull towards the built-in output layer
+PRIOR, BIAS_PRIOR = 100, 10  # the pull towards the built-in output layer
 
 
 class Trials(NamedTuple):
@@ -61,11 +61,11 @@ def make_trials(hidden: pl.DataFrame, kept: pl.DataFrame, settings: Settings) ->
 def adapt(prior: np.ndarray, activations: np.ndarray, hits: np.ndarray) -> np.ndarray:
     """Logistic regression, by Newton's method, with a Gaussian prior around the built-in output layer."""
     inputs = np.vstack([activations, np.ones(len(hits))])
-    output, pull = prior.astype(float), _PRIOR * np.eye(len(prior))
+    output, pull = prior.astype(float), np.diag([PRIOR] * len(activations) + [BIAS_PRIOR])
 
     def loss(layer: np.ndarray) -> float:
         logits = layer @ inputs
-        return (np.logaddexp(0, logits) - hits * logits).sum() + _PRIOR / 2 * ((layer - prior) ** 2).sum()
+        return (np.logaddexp(0, logits) - hits * logits).sum() + (layer - prior) @ pull @ (layer - prior) / 2
 
     for _ in range(4):
         chance = 0.5 + 0.5 * np.tanh(0.5 * output @ inputs)

@@ -46,6 +46,21 @@ def find_terms(posts: pl.DataFrame, tokens: tk.Tokens) -> Terms:
     return terms._replace(hashes=terms.hashes[: terms.starts[-1]])
 
 
+def spell_terms(post: pl.DataFrame) -> list[str]:
+    """The terms of one post as text, in the order of `find_terms`."""
+    tokens = tk.tokenize(post["text"])
+    signs = {tk.HASHTAG: "#", tk.MENTION: "@"}
+    words = [
+        f"{signs.get(kind, '')}{text}{'' if kind == tk.UNSPACED else ' '}"
+        for kind, text in zip(tokens.kinds, tokens.texts(np.arange(len(tokens.kinds))), strict=True)
+    ]
+    terms = find_terms(post, tokens)
+    return [
+        "(mentions of the author)" if role % FORMS == HANDLE else "".join(words[first : last + 1]).strip()
+        for role, (first, last) in zip(terms.roles[: len(terms.hashes)], terms.spans, strict=False)
+    ]
+
+
 class Vocabulary:
     """Numbers the distinct terms of the geotags."""
 

@@ -34,9 +34,20 @@ def test_any_script_gives_folded_tokens(text, expected):
 
 
 def test_kinds_and_breaks():
-    tokens = tokenize(pl.Series(["Fire #fire, @FIRE @ 火 a@b #北京# @bob好"]))
-    assert tokens.kinds.tolist() == [WORD, HASHTAG, MENTION, SYMBOL, UNSPACED, WORD, WORD, HASHTAG, MENTION, UNSPACED]
-    assert np.flatnonzero(tokens.breaks).tolist() == [0, 2, 6, 8]
+    tokens = tokenize(pl.Series(["Fire #fire, @FIRE @ 火 a@b #北#京 @bob好"]))
+    assert tokens.kinds.tolist() == [
+        WORD,
+        HASHTAG,
+        MENTION,
+        SYMBOL,
+        UNSPACED,
+        WORD,
+        WORD,
+        *[UNSPACED] * 2,
+        MENTION,
+        UNSPACED,
+    ]
+    assert np.flatnonzero(tokens.breaks).tolist() == [0, 2, 6, 7, 8]
     assert len(set(tokens.hashes[:3])) == 1
 
 

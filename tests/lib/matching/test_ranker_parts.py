@@ -1,0 +1,159 @@
+import datetime as dt
+from collections import defaultdict
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+from pgent_lib.events.detection import detect_events
+from pgent_lib.geometry import Plane
+from pgent_lib.matching.hiding import hide_geotags, lots
+from pgent_lib.matching.ranker import network, rehearsal
+from pgent_lib.matching.ranker import voters as vt
+from pgent_lib.matching.ranker.features import CONTEXT, CROWD, FEATURES, IS_COVER, TALLIES
+from pgent_lib.matching.ranker.replay import replay
+from pgent_lib.matching.ranker.terms import Vocabulary, spell_terms
+from pgent_lib.posts import geotagged, prepare_posts
+from pgent_lib.settings import Settings
+from pgent_lib.synthetic import ZONE, make_city
+
+BOX = (144.5, -38.5, 145.5, -37.5)
+SETTINGS = Settings(city={"timezone": ZONE, "bbox": BOX})
+PLANE = Plane.around(BOX)
+NOW = dt.datetime(2024, 1, 12, 1, tzinfo=dt.UTC)
+
+
+def shortlist(rows, text):
+    """The shortlist of author 0's post, given geotags as (author, hours earlier, text, x, y)."""
+    authors, hours, texts, x, y = zip(*rows, (0, 0, text, np.nan, np.nan), strict=True)
+    lat, lon = PLANE.to_degrees(x, y)
+    times = [NOW - dt.timedelta(hours=int(hour)) for hour in hours]
+    frame = {"post_id": range(len(x)), "user_id": authors, "created_at": times, "text": texts, "lat": lat, "lon": lon}
+    posts = prepare_posts(pl.DataFrame(frame).fill_nan(None), ZONE)
+    geotags, post = geotagged(posts), posts[-1].with_columns(wanted=True)
+    events = detect_events(geotags, post["slot"].to_list(), SETTINGS)
+    return replay(post, geotags, events, SETTINGS, lambda _, *results: results)[0]
+
+
+def near(points, x, y):
+    return np.clip((580**2 - ((points - [x, y]) ** 2).sum(axis=-1)) / (580**2 - 420**2), 0, 1)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_features_equal_their_plain_definitions(seed):
+    rng = np.random.default_rng(seed)
+    spots = 300.0 * rng.permutation([(x, y) for x in range(-4, 4) for y in range(-4, 4)])[:10]
+    words = ["pier", "tram", "gelato"]
+    uses = [(rng.integers(8), 4 * (n + 1), rng.integers(3), rng.integers(10)) for n in range(60)]
+    uses = [(author, hours, words[word], spot % 3 + 3 * word) for author, hours, word, spot in uses]
+    lists, scratch = shortlist([(*use[:3], *spots[use[3]]) for use in uses], "pier, gelato")
+
+    voters = defaultdict(set)
+    for author, _, word, spot in uses:
+        voters[word, spot].add(author)
+    votes = np.array([[len(voters[word, spot]) for spot in range(10)] for word in ("pier", "gelato")])
+    agreement = ((votes - 1).clip(0) / (votes.sum(axis=1, keepdims=True) + 2)).sum(axis=0)
+    own = [(hours, spot) for author, hours, _, spot in uses if author == 0]
+    hours, visited = np.array(own).T
+    for candidate in range(lists.sizes[0]):
+        (x, y), features = lists.places[:, candidate, 0], lists.features[:, candidate, 0] ** 2
+        assert features[2] == pytest.approx(agreement @ near(spots, x, y), abs=1e-3)
+        assert features[TALLIES + 1] == pytest.approx(near(spots[visited], x, y) @ (1 / (1 + hours)), abs=1e-3)
+        assert features[TALLIES + 3] == pytest.approx(near(spots[visited], x, y).sum() / (len(own) + 0.5), abs=1e-3)
+        for group, count in enumerate(scratch.voters):
+            points, weights = scratch.ballots[group, :2, :count].T, scratch.ballots[group, vt.PULL :, :count]
+            squared = ((points - [x, y]) ** 2).sum(axis=1)
+            rings = [weights[0] @ (1 - squared / radius**2).clip(0) for radius in (200, 2500)]
+            expected = [*weights @ near(points, x, y), *rings]
+            assert features[group * TALLIES :][:TALLIES] == pytest.approx(expected, abs=1e-3)
+
+
+def test_crowds_count_people_rather_than_posts_and_forget_yesterday():
+    people = [(n, 48, "", 0, 0) for n in range(1, 31)]
+    bot = [(99, n % 20, "", 5000, 0) for n in range(300)]
+    lists, _ = shortlist(people + bot, "")
+    square, station = (lists.features[:, abs(lists.places[0, :, 0] - x).argmin(), 0] ** 2 for x in (0, 5000))
+    assert square[CROWD] > 3 * station[CROWD] > 0
+    assert station[CROWD + 2] > square[CROWD + 2] == 0
+
+
+def test_a_cover_reaches_two_places_that_no_peak_does():
+    lists, _ = shortlist([(0, 4 * n + 4, "", 780 * (n % 2), 0) for n in range(10)], "")
+    reach = near(np.array([[[0, 0]], [[780, 0]]]) - lists.places[..., 0].T, 0, 0).sum(axis=0)
+    assert reach.max() == 2
+    assert lists.features[IS_COVER, reach == 2].all()
+
+
+def test_seeds_and_events_are_candidates_of_a_post_with_no_other_tie_to_them():
+    posts = prepare_posts(make_city(days=9, authors=60), ZONE)
+    post, geotags = posts[-1].with_columns(text=pl.lit(""), user_id=pl.lit("new"), wanted=True), geotagged(posts)
+    events = detect_events(geotags, post["slot"].to_list(), SETTINGS)
+    lat, lon = geotags["lat"][-1], geotags["lon"][-1]
+    seeds = events.seeds[:1].with_columns(lat=lat + 0.1, lon=lon)
+    clusters = pl.DataFrame(
+        [{"slot": post["slot"][0], "authors": 9, "lat": lat - 0.1, "lon": lon}], events.clusters.schema
+    )
+    events = events._replace(seeds=seeds, clusters=clusters, vectors=events.vectors.clear())
+    places = replay(post, geotags[-1], events, SETTINGS, lambda _, lists, __: lists.places)[0]
+    assert {round(north - lat, 3) for north in PLANE.to_degrees(*places[..., 0])[0]} >= {-0.1, 0.1}
+
+
+def test_terms_of_a_post():
+    post = pl.DataFrame({"user_id": "a", "user_name": None, "text": "Tea, tea @ Old Town Hall http://x.y 北京站"})
+    words = ["tea", "tea tea", "@", "tea @", "old", "@ old", "town", "old town", "hall", "town hall", "old town hall"]
+    assert spell_terms(post)[1:] == [*words, "北", "hall 北", "京", "北京", "站", "京站", "北京站"]
+
+
+def test_the_vocabulary_equals_a_dictionary():
+    rng = np.random.default_rng(0)
+    # Equal top bits, so that all of them compete for the table's last entry.
+    known, asked = (np.uint64(2**64 - 1) - rng.integers(400, size=300).astype(np.uint64) for _ in range(2))
+    numbers = {value: n for n, value in enumerate(dict.fromkeys(known), 1)}
+    vocabulary = Vocabulary(known)
+    assert vocabulary.numbers.tolist() == [numbers[value] for value in known]
+    assert vocabulary.look_up(asked).tolist() == [numbers.get(value, 0) for value in asked]
+
+
+def test_the_network_equals_plain_algebra_and_ignores_the_batch():
+    rng, weights = np.random.default_rng(0), network.load_weights(None)
+    features, context = rng.random((FEATURES, 8, 77), np.float32), rng.random((CONTEXT, 77), np.float32)
+
+    def chances(posts):
+        hidden = network.hidden_layers(weights, features[..., posts].copy(), context[:, posts].copy())[1]
+        return network.probabilities(weights["output"], hidden)
+
+    def layer(name, own, shared):
+        return (own @ weights[name].T + weights[f"{name}_shared"] @ shared + weights[f"{name}_bias"]).clip(0)
+
+    together = chances(slice(None))
+    for post in range(77):
+        first = layer("first", features[..., post].T, context[:, post])
+        logits = layer("second", first, first.max(axis=0)) @ weights["output"][:-1] + weights["output"][-1]
+        assert together[:, post] == pytest.approx(1 / (1 + np.exp(-logits.astype(float))), abs=1e-4)
+        assert (together[:, [post]] == chances([post])).all()
+
+
+def test_adapting_is_ridge_logistic_regression_around_the_prior():
+    rng = np.random.default_rng(0)
+    activations = rng.random((3, 5000))
+    hits = rng.random(5000) < activations[0] * activations[1]
+    peer = LogisticRegression(C=1 / rehearsal.PRIOR, fit_intercept=False, tol=1e-8)
+    scale = np.array([1, 1, 1, np.sqrt(rehearsal.PRIOR / rehearsal.BIAS_PRIOR)])
+    peer.fit(np.column_stack([activations.T, np.ones(5000)]) * scale, hits)
+    assert rehearsal.adapt(np.zeros(4), activations, hits) == pytest.approx(peer.coef_[0] * scale, abs=1e-3)
+    assert rehearsal.adapt(np.arange(4.0), activations[:, :0], hits[:0]).tolist() == [0, 1, 2, 3]
+
+
+def test_hiding_takes_whole_authors_and_whole_days_whatever_else_is_there():
+    geotags = geotagged(prepare_posts(make_city(days=8, authors=1500), ZONE))
+    kept, hidden = hide_geotags(geotags, "a")
+    assert len(kept) + len(hidden) == len(geotags)
+    assert hidden["lat"].count() == hidden["true_lat"].null_count() == 0
+    assert hidden.filter("stranger").join(kept, on="user_id").is_empty()
+    assert hidden.join(kept, on=["user_id", "slot"]).is_empty()
+    assert hidden.filter("stranger")["user_id"].n_unique() / geotags["user_id"].n_unique() == pytest.approx(0.15, 0.3)
+    assert len(hidden.filter(~pl.col("stranger"))) / len(kept) == pytest.approx(0.15 / 0.85, 0.3)
+    assert hide_geotags(geotags[::3], "a")[1].equals(hidden.join(geotags[::3], on="post_id", how="semi"))
+    assert not hide_geotags(geotags, "b")[1].equals(hidden)
+    assert lots(pl.Series([], dtype=pl.String), "a").dtype == float
