@@ -5,12 +5,12 @@ import json
 from pathlib import Path
 
 from pgent_assets import stages
-from pgent_assets.freshness import Freshness
+from pgent_assets.stages.freshness import Freshness
+from pgent_assets.stages.timeline import consecutive
 from pgent_assets.storage import intake
 from pgent_assets.storage.public import publish
 from pgent_assets.storage.store import Store
 from pgent_assets.summary import require_geotags
-from pgent_assets.timeline import consecutive
 from pgent_lib.errors import PgentError
 
 

@@ -9,14 +9,13 @@ import polars as pl
 from pgent_assets import summary
 from pgent_assets.catalog.posts import IS_GEOTAG, in_box
 from pgent_assets.home import replacing
+from pgent_assets.stages.timeline import Timeline
 from pgent_assets.storage.database import Connection
 from pgent_assets.storage.intake import city_of_posts
 from pgent_assets.storage.store import Store
-from pgent_assets.timeline import Timeline
+from pgent_lib.events.summary import describe_events
 from pgent_lib.report.content import Content
 from pgent_lib.report.page import render
-
-KEYWORDS_SHOWN = 6
 
 
 def save(content: Content, out: Path) -> None:
@@ -68,16 +67,9 @@ def _read_public(reader: Connection) -> Content:
 
 def private_content(store: Store) -> Content:
     public, timeline = public_content(store.home.file("public")), Timeline(store)
-    # A word that is part of one of the event's phrases is not listed again.
-    events = store.frame(
-        f"""SELECT slot, lat, lon, radius_m, authors, posts, array_to_string([
-            term FOR term IN terms IF NOT list_bool_or([other != term AND term IN split(other, ' ') FOR other IN terms])
-        ][:{KEYWORDS_SHOWN}], ', ') AS keywords
-        FROM clusters JOIN (
-            SELECT slot, cluster_id, list(keyword ORDER BY weight DESC, keyword)[:{3 * KEYWORDS_SHOWN}] AS terms
-            FROM event_vectors GROUP BY slot, cluster_id
-        ) USING (slot, cluster_id) ORDER BY authors DESC, slot, cluster_id"""
-    )
+    clusters = store.frame("SELECT slot, cluster_id, lat, lon, radius_m, authors, posts FROM clusters")
+    events = describe_events(clusters, store.frame("FROM event_vectors"))
+    events = events.with_columns(pl.col("keywords").list.join(", "))
     slots = pl.Series("slot", [timeline.name(number) for number in timeline.closed_slots()], pl.Datetime("us"))
     counts = (
         slots.to_frame()

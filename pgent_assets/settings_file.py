@@ -56,7 +56,8 @@ def save(home: Home, settings: Settings) -> None:
 
 def _document(home: Home) -> tomlkit.TOMLDocument:
     if not home.settings.exists():
-        document = tomlkit.document().add(tomlkit.comment("P-GENT settings, format version 1."))
+        document = tomlkit.document()
+        document.add(tomlkit.comment("P-GENT settings, format version 1."))
         for name, section in Settings():
             document.add(name, _commented(section))
         return document

@@ -4,10 +4,10 @@ import itertools
 
 from pgent_assets import stages
 from pgent_assets.catalog.posts import IS_GEOTAG, in_box
-from pgent_assets.freshness import Freshness
+from pgent_assets.stages.freshness import Freshness
+from pgent_assets.stages.timeline import Timeline
 from pgent_assets.storage.intake import city_of_posts
 from pgent_assets.storage.store import Store
-from pgent_assets.timeline import Timeline
 from pgent_lib.errors import PgentError
 from pgent_lib.privacy.settings import MICRO
 from pgent_lib.slots import number_of

@@ -9,17 +9,17 @@ from pydantic import Field
 
 from pgent_assets.assets.common import check_rows, check_spec, described, guarded
 from pgent_assets.assets.picture import bars
-from pgent_assets.batches import Batch
-from pgent_assets.freshness import Freshness
 from pgent_assets.orchestration.event_log import FINGERPRINT
 from pgent_assets.orchestration.partitions import describe_partitions, key_of, numbers_in
 from pgent_assets.orchestration.resources import StoreParam
 from pgent_assets.stages import Stage
+from pgent_assets.stages.batches import Batch
+from pgent_assets.stages.computing import compute_slots
+from pgent_assets.stages.freshness import Freshness
+from pgent_assets.stages.workers import Task
 from pgent_assets.storage import intake
-from pgent_assets.storage.slot_tables import compute_slots
 from pgent_assets.storage.store import Store
 from pgent_assets.summary import require_geotags
-from pgent_assets.workers import Task
 from pgent_lib.errors import PgentError
 from pgent_lib.slots import number_of
 

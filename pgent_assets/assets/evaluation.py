@@ -7,14 +7,14 @@ from dagster import MaterializeResult as Result
 from pydantic import Field
 
 from pgent_assets.assets.common import check_rows, check_spec, described, guarded
-from pgent_assets.batches import POST_COLUMNS
-from pgent_assets.catalog.evaluation import SCORES, TABLES
+from pgent_assets.catalog.evaluation import CALIBRATION, CURVES, EXPERIMENTS, SCORES, TABLES
 from pgent_assets.catalog.posts import IS_GEOTAG, IS_TO_PLACE
 from pgent_assets.orchestration.resources import StoreParam
+from pgent_assets.stages.batches import POST_COLUMNS
+from pgent_assets.stages.timeline import Timeline
 from pgent_assets.storage.intake import city_of_posts
 from pgent_assets.storage.store import Store
 from pgent_assets.summary import require_geotags
-from pgent_assets.timeline import Timeline
 from pgent_lib.evaluation.evaluate import Evaluation, evaluate
 from pgent_lib.evaluation.trial import MAX_WEEKS
 
@@ -40,7 +40,9 @@ def evaluation(config: EvaluationConfig, store: StoreParam) -> tuple[Result, Res
     headline = {f"hit rate: {method}": rate for method, rate in hit_rates.rows()}
     return (
         Result(asset_key=SCORES.name, metadata=headline, check_results=[check_rows(store, SCORES)]),
-        *(Result(asset_key=table.name) for table in TABLES if table is not SCORES),
+        Result(asset_key=CURVES.name),
+        Result(asset_key=CALIBRATION.name),
+        Result(asset_key=EXPERIMENTS.name),
     )
 
 

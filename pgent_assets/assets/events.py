@@ -2,8 +2,8 @@
 
 from pgent_assets import stages
 from pgent_assets.assets.by_slot import computed
-from pgent_assets.batches import Batch
-from pgent_assets.workers import Task
+from pgent_assets.stages.batches import Batch
+from pgent_assets.stages.workers import Task
 from pgent_lib.events.clusters import find_clusters
 from pgent_lib.events.keywords import find_burst_keywords
 from pgent_lib.events.seeds import find_seeds

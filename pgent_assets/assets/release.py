@@ -4,9 +4,9 @@ from pydantic import Field
 
 from pgent_assets import stages
 from pgent_assets.assets.by_slot import SlotConfig, written
-from pgent_assets.batches import batches
-from pgent_assets.freshness import Freshness
-from pgent_assets.storage import ledger
+from pgent_assets.stages import releasing
+from pgent_assets.stages.batches import batches
+from pgent_assets.stages.freshness import Freshness
 from pgent_assets.storage.public import publish
 from pgent_assets.storage.store import Store
 from pgent_lib.errors import PgentError
@@ -21,6 +21,6 @@ def sanitized_geocodes(store: Store, freshness: Freshness, slots: list[int], con
     if not store.settings.privacy.release:
         raise PgentError("Nothing is released while privacy.release is false. Set it to true, or leave this asset out.")
     for batch in batches(store, freshness.timeline, stages.SANITIZED_GEOCODES, slots):
-        ledger.release(batch, freshness, again=config.release_again)
+        releasing.release(batch, freshness, again=config.release_again)
         store.on_progress(batch.stage.name, slots.index(batch.numbers[-1]) + 1, len(slots) + 1)
     publish(store)

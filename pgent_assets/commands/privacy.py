@@ -16,7 +16,7 @@ from pgent_assets.home import Home
 def forget(user_ids: tuple[str, ...], home: Home) -> None:
     """Erase authors from the warehouse and the public file, for good."""
     from pgent_assets import pipeline
-    from pgent_assets.storage import withdrawals
+    from pgent_assets.ingestion import withdrawals
 
     home.require_data()
     ids = sorted({user_id.strip() for user_id in user_ids})

@@ -8,11 +8,11 @@ import polars as pl
 from pgent_assets import stages
 from pgent_assets.catalog.heatmaps import READINGS, RELEASED_CELLS, RELEASED_MAPS
 from pgent_assets.catalog.ledger import CHARGES, FORGOTTEN
-from pgent_assets.freshness import Freshness
+from pgent_assets.stages.freshness import Freshness
+from pgent_assets.stages.releasing import spending
+from pgent_assets.stages.timeline import Timeline
 from pgent_assets.storage import intake
-from pgent_assets.storage.ledger import spending
 from pgent_assets.storage.store import Store
-from pgent_assets.timeline import Timeline
 from pgent_lib import slots
 from pgent_lib.area import complete_city
 from pgent_lib.errors import PgentError

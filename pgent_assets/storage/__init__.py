@@ -1,1 +1,1 @@
-"""The three DuckDB files of a home, and every write to them. Imports no Dagster."""
+"""The three DuckDB files of a home: opening them, locking them and publishing."""

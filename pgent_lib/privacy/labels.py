@@ -40,7 +40,7 @@ def choose_labels(geocodes: pl.DataFrame, menus: pl.DataFrame, settings: Setting
     labels, first = np.zeros(len(turns), np.int32), 0
     for count, slot in turns["slot"].rle().struct.unnest().rows():
         own, theirs = slice(first, first + count), slice(bounds[first], bounds[first + count])
-        place_x, place_y = np.float32(plane.to_metres(places[slot,]["lat"], places[slot,]["lon"]))[:, :, None]
+        place_x, place_y = np.array(plane.to_metres(*places[slot,]["lat", "lon"]), np.float32)[:, :, None]
         covered = _coverage((x[theirs] - place_x) ** 2 + (y[theirs] - place_y) ** 2) * probability[theirs]
         chances = np.add.reduceat(covered, bounds[own] - bounds[first], axis=1)
         sure = chances.max(axis=0) > min_probability(settings.privacy) * posts[own]

@@ -98,7 +98,7 @@ def describe_missing(missing: list[str], subject: Subject) -> str:
     names = ["created_at" if field == "time" and "post_id" in subject.names else field for field in missing]
     remedy = f"Call the column {names[0]}, or give its name with --set reading.{missing[0]}_column=NAME"
     if "contributor" in missing:
-        remedy += ". If each row is a different person, say so with --one-row-per-person"
+        remedy += ". If each row is a different person, say so with --row-is-person"
     return f"no {' or '.join(names)} column, which {subject.noun} need. {remedy}"
 
 

@@ -91,7 +91,7 @@ def _layer(name: str, rows: pl.DataFrame, plane: Plane) -> dict:
     """Each row shows from slot number `first` to `last`."""
     x, y = plane.to_metres(rows["lat"], rows["lon"])
     numbers = rows.select(pl.selectors.numeric()).drop("lat", "lon").with_columns(x=x, y=y).cast(pl.Float32)
-    data = {column.name: column.to_numpy() for column in numbers}
+    data: dict = {column.name: column.to_numpy() for column in numbers}
     data |= rows.select(pl.selectors.string()).to_dict(as_series=False)
     view = CDSView(filter=IndexFilter([], name=f"{name} filter"))
     return {"x": "x", "y": "y", "source": ColumnDataSource(data, name=name), "view": view}

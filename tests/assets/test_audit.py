@@ -9,7 +9,7 @@ import shutil
 import polars as pl
 import pytest
 
-from pgent_assets.storage import ledger
+from pgent_assets.stages import releasing
 from pgent_lib.privacy.audit import loss_lower_bound
 from pgent_lib.privacy.labels import choose_labels
 
@@ -78,19 +78,19 @@ def test_it_catches_the_papers_mechanism(pgent, query, home):
 
 
 def test_it_catches_abstaining_outside_the_mechanism(observe, monkeypatch):
-    draw_labels = ledger.draw_labels
+    draw_labels = releasing.draw_labels
 
     def only_the_placed(turns, geocodes, menus, settings):
         placed = choose_labels(geocodes, menus, settings).filter(pl.col("place") > 0)
         return draw_labels(turns.join(placed, on=["slot", "user_id"], how="semi"), geocodes, menus, settings)
 
-    monkeypatch.setattr(ledger, "draw_labels", only_the_placed)
+    monkeypatch.setattr(releasing, "draw_labels", only_the_placed)
     assert audited_loss(observe(5)) > 5
 
 
 def test_it_catches_a_second_draw_on_recompute(observe, monkeypatch):
-    release = ledger.release
-    monkeypatch.setattr(ledger, "release", lambda batch, freshness, again: release(batch, freshness, again=True))
+    release = releasing.release
+    monkeypatch.setattr(releasing, "release", lambda batch, freshness, again: release(batch, freshness, again=True))
     assert audited_loss(observe(5)) > 5
 
 

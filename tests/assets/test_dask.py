@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from pgent_assets.storage import slot_tables
+from pgent_assets.stages import computing
 from pgent_lib.errors import PgentError
 
 distributed = pytest.importorskip("distributed", reason="needs the dask extra")
@@ -17,14 +17,14 @@ def test_workers_give_the_same_tables_even_if_one_is_killed(
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster, set_as_default=False) as client:
         victims = list(client.run(os.getpid).values())[:1]
-        replace = slot_tables._replace
+        replace = computing._replace
 
         def kill_a_worker_midway(batch, *arguments):
             if batch.stage.name == "geocodes" and victims:
                 os.kill(victims.pop(), signal.SIGKILL)
             replace(batch, *arguments)
 
-        monkeypatch.setattr(slot_tables, "_replace", kill_a_worker_midway)
+        monkeypatch.setattr(computing, "_replace", kill_a_worker_midway)
         remote = f"--set=compute.dask_scheduler={cluster.scheduler_address}", "--set=compute.batch_posts=400"
         pgent("run", city_file, *city_options, *remote, "--home", tmp_path)
         assert not victims

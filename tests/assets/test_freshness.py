@@ -8,9 +8,9 @@ import pytest
 
 from pgent_assets import stages
 from pgent_assets.assets import events
-from pgent_assets.freshness import Freshness
 from pgent_assets.home import Home
 from pgent_assets.orchestration.instance import open_instance
+from pgent_assets.stages.freshness import Freshness
 from pgent_assets.storage.store import open_store
 from pgent_lib.errors import PgentError
 

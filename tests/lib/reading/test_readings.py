@@ -38,7 +38,7 @@ def test_a_table_and_geojson(read):
     ["time,lat,lon,value\n1586787241,51.9,-8.4,-103.5", '{"time":1586787241,"lat":51.9,"lon":-8.4,"value":-103.5}'],
 )
 def test_no_contributor_column_needs_the_users_word(read, content):
-    with pytest.raises(PgentError, match="--one-row-per-person"):
+    with pytest.raises(PgentError, match="--row-is-person"):
         read(content)
     assert read(content, row_is_person=True).readings.rows() == [(None, *READING[1:])]
 

@@ -9,8 +9,8 @@ import polars as pl
 from pgent_assets import stages
 from pgent_assets.catalog.posts import IS_GEOTAG, IS_TO_PLACE
 from pgent_assets.stages import Stage, Window, week_start
+from pgent_assets.stages.timeline import Kind, Timeline
 from pgent_assets.storage.store import Store
-from pgent_assets.timeline import Kind, Timeline
 from pgent_lib import posts
 from pgent_lib.events.detection import Events
 from pgent_lib.settings import Settings

@@ -7,8 +7,8 @@ from pathlib import Path
 from pgent_assets import settings_file
 from pgent_assets.hashing import fingerprint_of
 from pgent_assets.stages import STAGES, Stage, week_start
+from pgent_assets.stages.timeline import Timeline
 from pgent_assets.storage.store import Store
-from pgent_assets.timeline import Timeline
 from pgent_lib.errors import PgentError
 from pgent_lib.slots import number_of
 

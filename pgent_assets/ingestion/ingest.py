@@ -8,10 +8,11 @@ import polars as pl
 from pgent_assets.catalog.ledger import IS_ERASED, IS_SCRUBBED
 from pgent_assets.catalog.posts import IS_GEOTAG
 from pgent_assets.home import replacing
+from pgent_assets.ingestion import arrivals, withdrawals
 from pgent_assets.stages import STAGES
-from pgent_assets.storage import arrivals, intake, withdrawals
+from pgent_assets.stages.timeline import Timeline
+from pgent_assets.storage import intake
 from pgent_assets.storage.store import Store
-from pgent_assets.timeline import Timeline
 from pgent_lib.area import complete_city
 from pgent_lib.errors import PgentError
 from pgent_lib.posts import slot_at

@@ -5,9 +5,9 @@ import datetime as dt
 import polars as pl
 
 from pgent_assets import stages
-from pgent_assets.batches import Batch
 from pgent_assets.catalog import ledger
-from pgent_assets.freshness import Freshness
+from pgent_assets.stages.batches import Batch
+from pgent_assets.stages.freshness import Freshness
 from pgent_assets.storage.store import Store
 from pgent_lib.errors import PgentError
 from pgent_lib.posts import week_start

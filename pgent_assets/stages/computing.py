@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import polars as pl
 
-from pgent_assets.batches import Batch, batches
-from pgent_assets.freshness import Freshness
 from pgent_assets.stages import Stage, week_start
+from pgent_assets.stages.batches import Batch, batches
+from pgent_assets.stages.freshness import Freshness
+from pgent_assets.stages.workers import Task, results
 from pgent_assets.storage.store import Store
-from pgent_assets.workers import Task, results
 from pgent_lib.posts import week_start as week_column
 
 

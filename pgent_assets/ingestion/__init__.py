@@ -1,0 +1,1 @@
+"""From input files and withdrawals to the `posts` table."""

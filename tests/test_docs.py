@@ -1,0 +1,84 @@
+"""Every command, query and program in the manual runs, page by page, after the demo."""
+
+import gzip
+import json
+import re
+import runpy
+import shlex
+import shutil
+from pathlib import Path
+
+import duckdb
+import polars as pl
+import pytest
+
+from pgent_assets.cli import pgent as command_line
+from pgent_lib import synthetic
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(sh|sql|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+@pytest.fixture(scope="module")
+def after_demo(pgent, tmp_path_factory):
+    """The demo's home, and the files that the manual's examples name."""
+    folder = tmp_path_factory.mktemp("manual")
+    pgent("demo", "--home", folder / "pgent_home")
+    posts = synthetic.make_city(days=6, authors=200, seed=1).drop("true_lat", "true_lon")
+    for name in ("exports", "archive"):
+        (folder / name).mkdir()
+    posts.write_parquet(folder / "exports/all.parquet")
+    posts.head(50).write_csv(folder / "archive/2019-01.csv")
+    posts.head(50).rename({"text": "Beitrag", "created_at": "Zeit"}).write_csv(folder / "survey.csv")
+    posts.head(50).select("post_id", label=pl.lit("flood")).write_csv(folder / "labels.csv")
+    tweet = {"id_str": "1", "user": {"id_str": "2"}, "created_at": "Wed Apr 12 03:00:00 +0000 2017", "text": "hello"}
+    (folder / "tweets.jsonl.gz").write_bytes(gzip.compress(json.dumps(tweet).encode()))
+    return folder
+
+
+def run_command(pgent, line):
+    words = shlex.split(line.rpartition("&&")[2], comments=True)
+    if not words or Path(words[0]).name != "pgent":
+        return
+    if words[1] == "ui" or "dask_scheduler" in line:  # these need servers, and have tests of their own
+        command_line.commands[words[1]].make_context(words[1], words[2:])
+    else:
+        pgent(*words[1:])
+
+
+def run_query(sql):
+    with duckdb.connect() as connection:
+        for name in ("warehouse", "public"):
+            connection.execute(f"ATTACH 'pgent_home/{name}.duckdb' (READ_ONLY)")
+        connection.execute("SET search_path = 'warehouse,public'")
+        assert len(connection.sql(sql).pl()), sql
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name)
+def test_the_examples_run(pgent, after_demo, tmp_path, monkeypatch, page):
+    monkeypatch.chdir(shutil.copytree(after_demo, tmp_path / "folder"))
+    monkeypatch.delenv("PGENT_HOME", raising=False)
+    for language, code in BLOCK.findall(page.read_text()):
+        if language == "sql":
+            run_query(code)
+        elif language == "python":
+            exec(code, {})
+        else:
+            for line in code.splitlines():
+                run_command(pgent, line)
+
+
+def test_the_generated_pages_are_current():
+    for name, lines in runpy.run_path(ROOT / "docs/generate.py")["PAGES"].items():
+        assert (ROOT / "docs" / name).read_text() == "\n".join(lines()) + "\n", "run python docs/generate.py"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
