@@ -10,14 +10,13 @@ import argparse
 import datetime as dt
 import html
 import json
-import os
 import random
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
+
+from processes import PGENT, timed
 
 START = dt.datetime(2019, 6, 3, tzinfo=dt.UTC)
 WORDS = "tram coffee rain match river market late café queue &amp; sunset library #footy 🙂 station dinner".split()  # noqa: SIM905
@@ -93,19 +92,9 @@ def read_with_pgent(path: Path) -> int:
 
 def measure(name: str, *command: object) -> float:
     """Print one row of the table, and return the seconds taken."""
-    started = time.perf_counter()
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
-        output = process.stdout.read().strip() if process.stdout else ""
-        _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - started
-    if status:
-        sys.exit(f"{name} failed.")
-    peak_mb = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    posts = f"{int(output):,} posts" if output.isdigit() else ""
-    print(
-        f"{name:24}{seconds:7.1f} s{usage.ru_utime + usage.ru_stime:7.1f} s CPU{peak_mb:7.0f} MB  {posts}", flush=True
-    )
-    return seconds
+    cost = timed(*command)
+    print(f"{name:24}{cost}", flush=True)
+    return cost.wall_s
 
 
 def main() -> None:
@@ -117,17 +106,17 @@ def main() -> None:
     if options.read:
         print({"loop": read_with_loop, "pgent": read_with_pgent}[options.read[0]](Path(options.read[1])))
         return
-    read, pgent = (sys.executable, __file__, "--read"), Path(sys.executable).with_name("pgent")
+    read = sys.executable, __file__, "--read"
     with tempfile.TemporaryDirectory(dir=options.folder) as folder:
         path = Path(folder, "tweets.json")
         write_file(path, options.size_mb * 2**20, as_array=False)
         peer = measure("json.loads loop, lines", *read, "loop", path)
         print(f"  {peer / measure('read_posts, lines', *read, 'pgent', path):.1f} times as fast as the loop")
-        ingest = measure("pgent ingest, lines", pgent, "ingest", path, "--home", Path(folder, "lines"))
+        ingest = measure("pgent ingest, lines", PGENT, "ingest", path, "--home", Path(folder, "lines"))
         print(f"  {peer / ingest:.1f} times as fast as the loop")
         write_file(path, options.size_mb * 2**20, as_array=True)
         measure("read_posts, array", *read, "pgent", path)
-        measure("pgent ingest, array", pgent, "ingest", path, "--home", Path(folder, "array"))
+        measure("pgent ingest, array", PGENT, "ingest", path, "--home", Path(folder, "array"))
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
     uv pip install sparse-dot-topn
     python benchmarks/pipeline.py PEER.py POSTS.parquet --timezone Africa/Nairobi [--larger MORE.parquet]
 
-The peer is called as `PEER.py POSTS.parquet GUESSES.parquet`. Times include start-up, but not Numba's first compilation.
+The peer is called as `PEER.py POSTS.parquet GUESSES.parquet`. Times include start-up, but no compiling.
 """
 
 import argparse

@@ -18,7 +18,7 @@ def pgent() -> None:
 
 for command in (
     *(run.demo, run.ingest, run.run, run.status, ui.ui),
-    *(insight.evaluate, insight.report),
+    *(insight.evaluate, insight.explain, insight.report),
     *(privacy.forget, privacy.release_again, privacy.export),
     heatmap.heatmap,
 ):

@@ -13,6 +13,7 @@ import polars as pl
 import pytest
 
 from pgent_assets.cli import pgent as command_line
+from pgent_assets.home import Home
 from pgent_lib import synthetic
 
 ROOT = Path(__file__).parents[1]
@@ -37,8 +38,10 @@ def after_demo(pgent, tmp_path_factory):
     return folder
 
 
-def run_command(pgent, line):
+def run_command(pgent, line, monkeypatch):
     words = shlex.split(line.rpartition("&&")[2], comments=True)
+    if words[:1] == ["export"]:
+        monkeypatch.setenv(*words[1].split("="))
     if not words or Path(words[0]).name != "pgent":
         return
     if words[1] == "ui" or "dask_scheduler" in line:  # these need servers, and have tests of their own
@@ -50,7 +53,7 @@ def run_command(pgent, line):
 def run_query(sql):
     with duckdb.connect() as connection:
         for name in ("warehouse", "public"):
-            connection.execute(f"ATTACH 'pgent_home/{name}.duckdb' (READ_ONLY)")
+            connection.execute(f"ATTACH '{Home.locate().file(name)}' (READ_ONLY)")
         connection.execute("SET search_path = 'warehouse,public'")
         assert len(connection.sql(sql).pl()), sql
 
@@ -66,7 +69,7 @@ def test_the_examples_run(pgent, after_demo, tmp_path, monkeypatch, page):
             exec(code, {})
         else:
             for line in code.splitlines():
-                run_command(pgent, line)
+                run_command(pgent, line, monkeypatch)
 
 
 def test_the_generated_pages_are_current():

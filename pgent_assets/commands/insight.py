@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pgent_assets.commands.common import OUT_FILE, home_option, say, set_option, working_in
+from pgent_assets.commands.common import OUT_FILE, home_option, say, set_option, warn, working_in
 from pgent_assets.home import Home
 
 if TYPE_CHECKING:
@@ -34,6 +34,18 @@ def evaluate(sweeps: bool, assignments: tuple[str, ...], home: Home) -> None:
             "Every figure is in the warehouse's evaluation tables, and `pgent report` charts them.",
         ],
     )
+
+
+@click.command()
+@click.argument("post_id")
+@home_option
+def explain(post_id: str, home: Home) -> None:
+    """Show a post's candidates and the evidence for each."""
+    from pgent_assets.explaining import explain_post
+    from pgent_assets.storage.store import open_store
+
+    with open_store(home, read_only=True, wait=warn) as store:
+        say(explain_post(store, post_id))
 
 
 @click.command()

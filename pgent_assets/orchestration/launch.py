@@ -21,8 +21,7 @@ def materialize(store: Store, assets: Mapping[str, Mapping[str, Any]], slots: Se
     with instance.open_instance(store.home) as dagster:
         instance.close_killed_runs(dagster)
         result = dg.materialize(
-            build_assets(store.home),
-            selection=dg.AssetSelection.assets(*assets).required_multi_asset_neighbors(),
+            build_assets(store.home, assets),
             instance=dagster,
             resources={"store": dg.ResourceDefinition.hardcoded_resource(store)},
             run_config={

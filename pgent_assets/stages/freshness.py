@@ -1,7 +1,6 @@
 """Fingerprints: one for each stage and slot, from the code version, the settings and the inputs."""
 
 from collections.abc import Iterable
-from importlib.resources import files
 from pathlib import Path
 
 from pgent_assets import settings_file
@@ -10,6 +9,7 @@ from pgent_assets.stages import STAGES, Stage, week_start
 from pgent_assets.stages.timeline import Timeline
 from pgent_assets.storage.store import Store
 from pgent_lib.errors import PgentError
+from pgent_lib.matching.settings import BUILT_IN
 from pgent_lib.slots import number_of
 
 
@@ -77,6 +77,6 @@ def _setup(stage: Stage, values: dict[str, object]) -> str:
         if key in keys or key.partition(".")[0] in keys
     }
     if "matching.weights_file" in used and values["matching.method"] == "ranker":
-        weights = Path(str(values["matching.weights_file"] or files("pgent_lib.matching.ranker") / "weights.npz"))
+        weights = Path(str(values["matching.weights_file"] or BUILT_IN))
         used["matching.weights_file"] = weights.is_file() and fingerprint_of(weights.read_bytes())
     return fingerprint_of(stage.name, stage.code_version, used)
