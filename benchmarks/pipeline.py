@@ -19,6 +19,7 @@ from pathlib import Path
 from processes import PGENT, timed
 
 PORT = 3917
+LAUNCH = "mutation($p: LaunchBackfillParams!) { launchPartitionBackfill(backfillParams: $p) { __typename } }"
 LIBRARY = "import sys, polars, pgent_lib; pgent_lib.geocode(polars.read_parquet(sys.argv[1]))"
 SQL = """import sys, duckdb; duckdb.connect(sys.argv[1], read_only=True).sql(
     'SELECT hour(created_at), count(*) FROM confident_geocodes JOIN posts USING (post_id) GROUP BY 1').fetchall()"""
@@ -42,10 +43,7 @@ def backfill_in_ui(home: Path) -> float:
             nodes = graphql("{ assetNodes { assetKey { path } jobNames } }")["assetNodes"]
             assets = [node["assetKey"] for node in nodes if "backfill" in node["jobNames"]]
             start = time.perf_counter()
-            launch = (
-                "mutation($p: LaunchBackfillParams!) { launchPartitionBackfill(backfillParams: $p) { __typename } }"
-            )
-            graphql(launch, p={"assetSelection": assets, "allPartitions": True})
+            graphql(LAUNCH, p={"assetSelection": assets, "allPartitions": True})
             for _ in range(2000):
                 time.sleep(0.5)
                 runs = graphql("{ runsOrError { ... on Runs { results { status } } } }")["runsOrError"]["results"]
