@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pgent_lib.matching.ranker import crowds as cr
-from pgent_lib.matching.ranker.kernels import ONE, ZERO, kernel, nearness, prefetch
+from pgent_lib.matching.ranker.kernels import ONE, ZERO, kernel, nearness, part, prefetch
 from pgent_lib.matching.ranker.terms import FORMS, HANDLE, ROLES
 from pgent_lib.slots import SLOTS_PER_DAY
 
@@ -22,7 +22,8 @@ def record(**fields: str) -> np.dtype:
     return np.dtype([(name, kind) for kind, names in fields.items() for name in names.split()], align=True)
 
 
-# `begin:end` are the post's terms. `author` is 0 for someone without geotags.
+# `begin:end` are the post's terms, and `row` its place among the posts whose terms were found together.
+# `author` is 0 for someone without geotags.
 POST = record(f8="hour", u8="writer", i8="begin end", f4="x y weight", i4="slot author row", b1="linked wanted")
 # A vote is one author at one place. (x, y) is the peak: the place with the most votes within 500 m.
 TERM = record(f4="x y votes peak_votes peak_crowd posts", i4="begin size peak_author last_author owner")
@@ -43,14 +44,15 @@ class Archive(NamedTuple):
     visits: np.ndarray
     crowds: cr.Crowds
     track_record: np.ndarray  # by role (last: all) and case of a term: hits beyond chance, and the hits expected
+    progress: np.ndarray  # how many geotags are in, and how many of them are over a day old
 
 
 def empty_archive(geotags: np.ndarray, numbers: np.ndarray, roles: np.ndarray) -> Archive:
     """Room for these geotags, none of them added yet."""
     terms, places = _lists(np.bincount(numbers, minlength=1).clip(max=MAX_PLACES), TERM, PLACE)
     authors, visits = _lists(np.bincount(geotags["author"], minlength=1), AUTHOR, VISIT)
-    track_record = np.zeros((ROLES + 1, 2 * 5 * 5, 2))
-    return Archive(geotags, numbers, roles, terms, places, authors, visits, cr.no_crowds(), track_record)
+    track_record, progress = np.zeros((ROLES + 1, 2 * 5 * 5, 2)), np.zeros(2, np.int64)
+    return Archive(geotags, numbers, roles, terms, places, authors, visits, cr.no_crowds(), track_record, progress)
 
 
 def _lists(sizes: np.ndarray, head: np.dtype, item: np.dtype) -> tuple[np.ndarray, np.ndarray]:
@@ -59,7 +61,7 @@ def _lists(sizes: np.ndarray, head: np.dtype, item: np.dtype) -> tuple[np.ndarra
     return heads, np.zeros(sizes.sum(), item)
 
 
-@kernel
+@part
 def judge_term(track_record: np.ndarray, term: np.void, role: int, author: int) -> tuple[float, int, float]:
     """The term's strength: the chance, beyond that of any post, that a post with it is at its peak.
 
@@ -76,21 +78,21 @@ def judge_term(track_record: np.ndarray, term: np.void, role: int, author: int) 
     return min(expected * trust, 0.98), case, expected
 
 
-@kernel
+@part
 def _shrunk(tally: np.ndarray, prior: float) -> float:
     return max(tally[0] + prior, 0.05) / (tally[1] + 1)
 
 
-@kernel
+@part
 def trust_in_rare(track_record: np.ndarray, role: int) -> float:
     """How often a term that only one other person has used pointed right, relative to what was expected."""
     return _shrunk(track_record[role, 4], _shrunk(track_record[ROLES, 4], 0.5))
 
 
 @kernel
-def advance(archive: Archive, added: int, expired: int, slot: int) -> tuple[int, int]:
-    """Add the geotags up to the end of a slot. Takes and returns how many are added and how many are a day old."""
-    geotags = archive.geotags
+def advance(archive: Archive, slot: int) -> int:
+    """Add the geotags up to the end of a slot. Returns how many are in."""
+    geotags, added, expired = archive.geotags, archive.progress[0], archive.progress[1]
     while added < len(geotags) and geotags[added]["slot"] <= slot:
         post = geotags[added]
         _add_visit(archive.authors[post["author"]], archive.visits, post)
@@ -102,10 +104,11 @@ def advance(archive: Archive, added: int, expired: int, slot: int) -> tuple[int,
         post = geotags[expired]
         cr.stamp(archive.crowds, post["x"], post["y"], -post["weight"], (cr.LATELY,))
         expired += 1
-    return added, expired
+    archive.progress[0], archive.progress[1] = added, expired
+    return added
 
 
-@kernel
+@part
 def _add_visit(author: np.void, visits: np.ndarray, post: np.void) -> None:
     """Extend the author's history. The post's weight falls with each return, so a bot or a regular makes no crowd."""
     x, y, end = post["x"], post["y"], author["begin"] + author["size"]
@@ -126,7 +129,7 @@ def _add_visit(author: np.void, visits: np.ndarray, post: np.void) -> None:
         author["size"] += 1
 
 
-@kernel
+@part
 def _add_terms(archive: Archive, geotag: int) -> float:
     """Test the geotag's terms, then cast its votes. Returns the highest strength that other people had given them."""
     post, numbers, terms = archive.geotags[geotag], archive.numbers, archive.terms
@@ -136,6 +139,7 @@ def _add_terms(archive: Archive, geotag: int) -> float:
         if at + 16 < len(numbers):
             prefetch(terms, numbers[at + 16])
             prefetch(archive.places, terms[numbers[at + 6]]["begin"])
+            prefetch(archive.places, terms[numbers[at + 6]]["begin"] + 2)
         term, role = terms[numbers[at]], archive.roles[at]
         if term["size"]:
             strength, case, expected = judge_term(archive.track_record, term, role, post["author"])
@@ -151,22 +155,31 @@ def _add_terms(archive: Archive, geotag: int) -> float:
     return strongest
 
 
-@kernel
+@part
+def _weakest(places: np.ndarray, slot: int) -> int:
+    """The place to forget: one with few votes, and none for a long time."""
+    least = np.int32(2**31 - 1)
+    for at in range(MAX_PLACES):
+        worth = np.float32(places[at]["votes"] / np.float32(200 + slot - places[at]["slot"]))
+        least = min(least, np.int32(worth.view(np.int32) & -MAX_PLACES | at))  # positive floats order as their bits do
+    return least % MAX_PLACES
+
+
+@part
 def _add_vote(places: np.ndarray, term: np.void, post: np.void, geotag: int, crowd: float) -> None:
     x, y = post["x"], post["y"]
-    same, weakest, least, here, at_peak = -1, -1, ONE, ZERO, ZERO
-    for at in range(term["begin"], term["begin"] + term["size"]):
+    begin, same, here, at_peak = term["begin"], -1, ZERO, ZERO
+    peak_x, peak_y = term["x"], term["y"]
+    for at in range(begin, begin + term["size"]):
         place = places[at]
-        here += place["votes"] * nearness(place["x"] - x, place["y"] - y)
-        at_peak += place["votes"] * nearness(place["x"] - term["x"], place["y"] - term["y"])
-        if (place["x"] - x) ** 2 + (place["y"] - y) ** 2 < SAME_PLACE_M**2:
-            same = at
-        worth = place["votes"] / np.float32(200 + post["slot"] - place["slot"])
-        if worth < least or weakest < 0:
-            weakest, least = at, worth
+        dx, dy = place["x"] - x, place["y"] - y
+        here += place["votes"] * nearness(dx, dy)
+        at_peak += place["votes"] * nearness(place["x"] - peak_x, place["y"] - peak_y)
+        same = at if dx * dx + dy * dy < np.float32(SAME_PLACE_M**2) else same
     if same < 0:
-        same = weakest if term["size"] == MAX_PLACES else term["begin"] + term["size"]
-        term["size"] = min(term["size"] + 1, MAX_PLACES)
+        full = term["size"] == MAX_PLACES
+        same = begin + (_weakest(places[begin:], post["slot"]) if full else term["size"])
+        term["size"] += not full
         place = places[same]
         place["x"], place["y"], place["votes"], place["posts"], place["voters"] = x, y, 0, 0, 0
     # One bit stands for each author who voted here. The bits are cleared before they fill up.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pgent_lib.matching.ranker import crowds as cr
-from pgent_lib.matching.ranker.kernels import ZERO, kernel, nearness, padded
+from pgent_lib.matching.ranker.kernels import ZERO, nearness, padded, part
 from pgent_lib.matching.ranker.voters import PULL, X, Y
 
 PEAKS = 6
@@ -18,7 +18,7 @@ _MOVES = np.array([0, *400 * np.exp(np.arange(8) * np.pi * 0.25j), *230 * 1j ** 
 _STEPS = np.array([_MOVES.real, _MOVES.imag], np.float32)
 
 
-@kernel
+@part
 def merge(ballots: np.ndarray, counts: np.ndarray, grid: np.ndarray, cells: np.ndarray) -> int:
     """Sum the pull in cells of 200 m, each at its centre of mass. Returns the number of cells."""
     size = 0
@@ -37,7 +37,7 @@ def merge(ballots: np.ndarray, counts: np.ndarray, grid: np.ndarray, cells: np.n
     return padded(cells, size)
 
 
-@kernel
+@part
 def propose(cells: np.ndarray, size: int, crowds: cr.Crowds, near: np.ndarray, places: np.ndarray) -> tuple[int, int]:
     """Fill `places` with peaks, then with covers. Returns the number of peaks and of both together."""
     xs, ys, left, peaks = cells[X], cells[Y], cells[_LEFT], 0
@@ -67,7 +67,7 @@ def propose(cells: np.ndarray, size: int, crowds: cr.Crowds, near: np.ndarray, p
     return peaks, count
 
 
-@kernel
+@part
 def _best_step(cells: np.ndarray, size: int, crowds: cr.Crowds, x: np.float32, y: np.float32, near: np.ndarray) -> int:
     """The move from a peak after which 500 m hold the most pull and crowd."""
     count = 0

@@ -6,10 +6,10 @@ import numpy as np
 
 from pgent_lib.matching.ranker.archive import Archive, judge_term, record
 from pgent_lib.matching.ranker.kernels import kernel, prefetch
-from pgent_lib.matching.ranker.terms import AFTER_AT, BEFORE_LINK, FORMS, HANDLE, MENTION, NAME
+from pgent_lib.matching.ranker.terms import AFTER_AT, BEFORE_LINK, FORMS, HANDLE, MENTION, NAME, Terms
 
 MAX_TERMS = 12
-MIN_STRENGTH = 0.001  # for each place of a term: a weak term is worth a look only if that is quick
+MIN_STRENGTH = 0.003  # for each place of a term: a weak term is worth a look only if that is quick
 # (x, y) is the peak of the strongest term. The `closing` terms stand where a venue would: after an @ or before a link.
 # Closing terms and names that the archive has never seen suggest a place that it cannot know.
 CLUE = record(f4="x y strength", i4="size friend other_friend known closing new_closing new_names", b1="has_at")
@@ -19,18 +19,16 @@ class Queries(NamedTuple):
     """The posts to place, ordered by writer and time, and what has been read from them."""
 
     posts: np.ndarray
-    numbers: np.ndarray
-    roles: np.ndarray
     clues: np.ndarray
-    telling: np.ndarray  # for each post, the positions in `numbers` of its strongest terms
+    numbers: np.ndarray  # this and the rest cover only a stretch of slots
+    roles: np.ndarray
+    telling: np.ndarray  # for each `row`, the positions in `numbers` of its strongest terms
     strengths: np.ndarray
 
 
-def unread(posts: np.ndarray, numbers: np.ndarray, roles: np.ndarray) -> Queries:
-    shape = len(posts), MAX_TERMS
-    return Queries(
-        posts, numbers, roles, np.zeros(len(posts), CLUE), np.zeros(shape, np.int32), np.zeros(shape, np.float32)
-    )
+def unread(posts: np.ndarray, clues: np.ndarray, numbers: np.ndarray, terms: Terms) -> Queries:
+    shape = len(terms.linked), MAX_TERMS
+    return Queries(posts, clues, numbers, terms.roles, np.zeros(shape, np.int32), np.zeros(shape, np.float32))
 
 
 @kernel
@@ -42,7 +40,7 @@ def read(archive: Archive, queries: Queries, rows: np.ndarray) -> None:
         for number in queries.numbers[following["begin"] : following["end"]]:
             prefetch(archive.terms, number)
         post, clue = queries.posts[row], queries.clues[row]
-        telling, strengths = queries.telling[row], queries.strengths[row]
+        telling, strengths = queries.telling[post["row"]], queries.strengths[post["row"]]
         for at in range(post["begin"], post["end"]):
             term, role = archive.terms[queries.numbers[at]], queries.roles[at]
             new, closing = term["size"] == 0, role >= BEFORE_LINK * FORMS

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgent_lib.matching.ranker.kernels import kernel, nearness
+from pgent_lib.matching.ranker.kernels import nearness, part
 from pgent_lib.slots import SLOTS_PER_DAY
 
 # Layers 0 to 5 are the slots of the day. The four from MANNER on are the manners of posts: see `manner`.
@@ -29,43 +29,45 @@ def no_crowds() -> Crowds:
     return Crowds(np.zeros((_SIDE, _SIDE, LAYERS), np.int32), np.zeros(LAYERS, np.int64))
 
 
-@kernel
+@part
 def _cell(metres: float) -> int:
     return int(np.floor(metres / CELL_M + 0.5))
 
 
-@kernel
+@part
 def manner(linked: bool, strength: float) -> int:
     """The layer of posts alike in having a link and in having telling words: chatter and check-ins crowd elsewhere."""
     return MANNER + 2 * linked + (strength > 0.4)
 
 
-@kernel
+@part
 def stamp(crowds: Crowds, x: float, y: float, weight: float, layers: tuple[int, ...]) -> None:
     """Count a geotag in some layers. The opposite weight takes it out again."""
-    column, row = _cell(x), _cell(y)
+    column, row, full = _cell(x), _cell(y), int(_UNIT * weight)
+    if not full:
+        return
     for j in range(row - 5, row + 6):
         for i in range(column - 5, column + 6):
-            amount = int(_UNIT * weight * nearness(np.float32(i * CELL_M - x), np.float32(j * CELL_M - y)))
+            amount = int(full * nearness(np.float32(i * CELL_M - x), np.float32(j * CELL_M - y)))
             for layer in layers:
                 crowds.sums[j & _WRAP, i & _WRAP, layer] += amount
     for layer in layers:
-        crowds.totals[layer] += int(_UNIT * weight)
+        crowds.totals[layer] += full
 
 
-@kernel
+@part
 def share(crowds: Crowds, x: float, y: float, layer: int) -> float:
     """The share of a layer's geotags that lie within 500 m."""
     row, column = _cell(y), _cell(x)
     return crowds.sums[row & _WRAP, column & _WRAP, layer] / (crowds.totals[layer] + 10 * _UNIT)
 
 
-@kernel
+@part
 def busyness(crowds: Crowds, x: float, y: float, slot: int) -> float:
     return 0.5 * (share(crowds, x, y, EVER) + share(crowds, x, y, slot % SLOTS_PER_DAY))
 
 
-@kernel
+@part
 def climb(crowds: Crowds, x: float, y: float, slot: int) -> tuple[float, float]:
     """The top of the hill of busyness on which a point lies."""
     top, moved = busyness(crowds, x, y, slot), True
@@ -73,7 +75,7 @@ def climb(crowds: Crowds, x: float, y: float, slot: int) -> tuple[float, float]:
         from_x, from_y, moved = x, y, False
         for j in range(-2, 3):
             for i in range(-2, 3):
-                to_x, to_y = np.float32(from_x + i * CELL_M), np.float32(from_y + j * CELL_M)
+                to_x, to_y = from_x + i * CELL_M, from_y + j * CELL_M
                 height = busyness(crowds, to_x, to_y, slot)
                 if height > top * 1.001:
                     top, x, y, moved = height, to_x, to_y, True

@@ -9,7 +9,7 @@ from pgent_lib.matching.ranker import crowds as cr
 from pgent_lib.matching.ranker import voters as vt
 from pgent_lib.matching.ranker.archive import Archive, trust_in_rare
 from pgent_lib.matching.ranker.clues import MAX_TERMS, Queries
-from pgent_lib.matching.ranker.kernels import ONE, ZERO, kernel, nearness, padded
+from pgent_lib.matching.ranker.kernels import ONE, ZERO, kernel, nearness, padded, part
 from pgent_lib.matching.ranker.terms import FORMS, PHRASE, ROLES
 from pgent_lib.matching.ranker.voters import PULL, X, Y
 from pgent_lib.slots import SLOTS_PER_DAY
@@ -51,9 +51,9 @@ def blank_shortlists(posts: int) -> Shortlists:
 
 
 def describe(
-    archive: Archive, queries: Queries, rows: np.ndarray, bounds: np.ndarray, matches: np.ndarray, sites: np.ndarray
+    archive: Archive, queries: Queries, bounds: np.ndarray, matches: np.ndarray, sites: np.ndarray, rows: np.ndarray
 ) -> tuple[Shortlists, Scratch]:
-    """Shortlists for posts of the archive's current slot. A post's matches are `bounds[row]:bounds[row + 1]`."""
+    """Shortlists for posts of the archive's current slot. A post's matches are found in `bounds` by its `row`."""
     lists = blank_shortlists(len(rows))
     scratch = Scratch(
         ballots=np.zeros((3, PULL + vt.WEIGHTS, vt.MAX_VOTERS), np.float32),
@@ -88,7 +88,7 @@ def _describe(
         voters[1] = vt.history_voters(archive, post, ballots[vt.HISTORY])
         voters[2] = vt.surrounding_voters(archive, queries, row, matched, sites, ballots[vt.SURROUNDINGS])
         peaks, size = cd.propose(cells, cd.merge(ballots, voters, grid, cells), crowds, near, places)
-        lists.rows[i], lists.sizes[i] = post["row"], size
+        lists.rows[i], lists.sizes[i] = row, size
         _context(post, queries.clues[row], ballots, voters, archive.track_record, lists.context[:, i])
         for group in range(3):
             count = padded(ballots[group], voters[group])
@@ -109,7 +109,7 @@ def _describe(
                 lists.features[feature, spare, i] = lists.features[feature, 0, i]
 
 
-@kernel
+@part
 def tally(ballot: np.ndarray, count: int, x: np.float32, y: np.float32, out: np.ndarray) -> None:
     """Each weight's sum within 500 m of a point, then the pull within 200 m and within 2.5 km."""
     # Separate variables, so that the loop runs in vector registers.
@@ -131,7 +131,7 @@ def tally(ballot: np.ndarray, count: int, x: np.float32, y: np.float32, out: np.
     out[8], out[9] = tight, wide
 
 
-@kernel
+@part
 def _context(
     post: np.void, clue: np.void, ballots: np.ndarray, voters: np.ndarray, track_record: np.ndarray, out: np.ndarray
 ) -> None:

@@ -8,19 +8,22 @@ from numba import njit, types
 from numba.extending import intrinsic
 
 # Kernels allocate nothing, so they can do without reference counts, on which threads would contend.
-kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False)  # type: ignore[call-overload]
+_OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+kernel = njit(cache=True, nogil=True, **_OPTIONS)
+# A part of a kernel. It compiles sooner for having no entry from Python, so only kernels and parts may call it.
+part = njit(no_cpython_wrapper=True, **_OPTIONS)
 
 ZERO, ONE = np.float32(0), np.float32(1)
 _OUTER, _SLOPE = np.float32(580**2), np.float32(1 / (580**2 - 420**2))
 
 
-@kernel
+@part
 def nearness(dx: np.float32, dy: np.float32) -> np.float32:
     """Whether two points are within 500 m, with a soft edge: 1 up to 420 m, 0 from 580 m."""
     return min(max((_OUTER - dx * dx - dy * dy) * _SLOPE, ZERO), ONE)
 
 
-@kernel
+@part
 def padded(table: np.ndarray, count: int) -> int:
     """Append columns of zeros up to a multiple of 8, so that loops over the table need no slow scalar tail."""
     for row in range(len(table)):
@@ -29,8 +32,7 @@ def padded(table: np.ndarray, count: int) -> int:
     return (count + 7) & ~7
 
 
-@intrinsic
-def prefetch(_: Any, array: Any, index: Any) -> Any:
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start loading `array[index]` into the cache. The archive is far larger than the cache, and is read at random."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -40,3 +42,6 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
         builder.call(builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind), [address, *flags])
 
     return types.void(array, types.intp), build
+
+
+prefetch: Any = intrinsic(_prefetch)

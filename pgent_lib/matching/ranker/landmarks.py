@@ -29,7 +29,9 @@ class Landmarks:
         count = _find_busiest(crowds, x, y, slot, np.empty(len(x)), busiest)
         seeds = self._seeds.get(slot - slot % SLOTS_PER_WEEK, busiest[:0])
         events = self._events.get(slot, busiest[:0])
-        return np.concatenate([busiest[:count], seeds[:_SEEDS], events[:_EVENTS]], dtype=SITE)
+        sites = np.concatenate([busiest[:count], seeds[:_SEEDS], events[:_EVENTS]], dtype=SITE)
+        _set_pulls(crowds, slot, sites)
+        return sites
 
 
 def _by_number(places: pl.DataFrame, plane: Plane) -> dict[int, np.ndarray]:
@@ -38,6 +40,12 @@ def _by_number(places: pl.DataFrame, plane: Plane) -> dict[int, np.ndarray]:
     sites["weight"] = places["weight"]
     numbers, firsts = np.unique(places["slot_number"].to_numpy(), return_index=True)
     return dict(zip(numbers.tolist(), np.split(sites, firsts)[1:], strict=True))
+
+
+@kernel
+def _set_pulls(crowds: cr.Crowds, slot: int, sites: np.ndarray) -> None:
+    for site in sites:
+        site["pull"] = 0.3 * cr.busyness(crowds, site["x"], site["y"], slot) * (1 - site["weight"] / 2)
 
 
 @kernel
@@ -52,7 +60,7 @@ def _find_busiest(
             best = i if heights[i] > heights[best] else best
         if not heights[best]:
             return count
-        site["x"], site["y"] = cr.climb(crowds, xs[best], ys[best], slot)
+        site["x"], site["y"] = cr.climb(crowds, np.float64(xs[best]), np.float64(ys[best]), slot)
         for i in range(len(xs)):
             if nearness(xs[i] - xs[best], ys[i] - ys[best]) or nearness(xs[i] - site["x"], ys[i] - site["y"]):
                 heights[i] = 0

@@ -76,7 +76,7 @@ def hidden_layers(
     def layer(name: str, own: np.ndarray, shared: np.ndarray) -> np.ndarray:
         units = multiply(weights[name], own.reshape(len(own), -1)).reshape(len(weights[name]), *own.shape[1:])
         units += (multiply(weights[f"{name}_shared"], shared) + weights[f"{name}_bias"][:, None])[:, None]
-        return np.maximum(units, 0, out=units)
+        return np.maximum(units, np.float32(0), out=units)
 
     first = layer("first", features, context)
     return first, layer("second", first, first.max(axis=1))

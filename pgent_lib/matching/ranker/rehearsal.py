@@ -17,7 +17,7 @@ from pgent_lib.posts import inside
 from pgent_lib.settings import Settings
 
 POSTS_PER_AUTHOR = 30  # so that no bot or regular sets the model
-PRIOR, BIAS_PRIOR = 100, 10  # the pull towards the built-in output layer
+PRIOR, BIAS_PRIOR = 30, 10  # the pull towards the built-in output layer
 
 
 class Trials(NamedTuple):

@@ -1,6 +1,5 @@
 """Walks through time: each slot's geotags join the archive, then the slot's posts get their shortlists."""
 
-import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -23,6 +22,7 @@ from pgent_lib.settings import Settings
 from pgent_lib.text.tokens import Tokens, tokenize
 
 Result = TypeVar("Result")
+_STRETCH = 100_000  # posts whose terms are in memory at once
 _PIECE = 500  # posts whose features fit in a core's cache; a power of two would make rows compete for it
 
 
@@ -39,35 +39,45 @@ def replay(
     """
     plane, near = Plane.around(settings.city.area), geotags.filter(inside(settings.city.area))
     authors = near.select("user_id").unique(maintain_order=True).with_row_index("author", offset=1)
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        indexing = pool.submit(_index, near, authors, plane)
-        tokens = tokenize(posts["text"])
-        matching = pool.submit(_match, posts, tokens, geotags, events, settings, plane)
-        terms = find_terms(posts, tokens)
-        order = posts.select(pl.arg_sort_by(pl.col("user_id").hash(), "created_at", "post_id")).to_series()
-        records = _records(posts, terms, authors)
-        records["wanted"] = posts["wanted"].to_numpy()
-        archive, vocabulary = indexing.result()
-        queries = clues.unread(records[order.to_numpy()], vocabulary.look_up(terms.hashes), terms.roles)
-        del tokens, terms, records, vocabulary
-        bounds, matches = matching.result()
-        landmarks = Landmarks(events.seeds, events.clusters, plane)
+    landmarks = Landmarks(events.seeds, events.clusters, plane)
+    results: list[Result] = []
+    with ThreadPoolExecutor(min(pl.thread_pool_size(), 8)) as pool:
+        indexing = pool.submit(_index, near, authors, plane, posts.select(slot_number().min()).item())
+        order = posts.select(pl.arg_sort_by(pl.col("user_id").hash(), "created_at", "post_id")).to_series().to_numpy()
+        records, found = _records(posts, authors)[order], np.zeros(len(posts), clues.CLUE)
 
-        def answer(slot: int, sites: np.ndarray, rows: np.ndarray) -> Result:
-            return use(slot, *describe(archive, queries, rows, bounds, matches, sites))
+        def prepare(stretch: np.ndarray) -> tuple[clues.Queries, np.ndarray, np.ndarray]:
+            frame = posts[order[stretch]]
+            tokens = tokenize(frame["text"])
+            terms, matched = find_terms(frame, tokens), _match(frame, tokens, geotags, events, settings, plane)
+            _attach(records, stretch, terms)
+            return clues.unread(records, found, indexing.result()[1].look_up(terms.hashes), terms), *matched
 
-        results: list[Result] = []
-        added = expired = 0
-        by_slot = np.argsort(queries.posts["slot"], kind="stable")
-        numbers, firsts = np.unique(queries.posts["slot"][by_slot], return_index=True)
-        for slot, rows in zip(numbers.tolist(), np.split(by_slot, firsts)[1:], strict=True):
-            added, expired = advance(archive, added, expired, slot)
-            if not added:
-                continue
-            _in_pieces(pool, partial(clues.read, archive, queries), rows, 4 * _PIECE)
-            sites = landmarks.of(slot, archive.crowds, archive.geotags[:added])
-            results += _in_pieces(pool, partial(answer, slot, sites), rows[queries.posts["wanted"][rows]], _PIECE)
+        def answer(slot: int, prepared: tuple, sites: np.ndarray, rows: np.ndarray) -> Result:
+            lists, scratch = describe(archive, *prepared, sites, rows)
+            return use(slot, lists._replace(rows=order[rows]), scratch)
+
+        stretches = _stretches(records["slot"], min(settings.compute.batch_posts, _STRETCH))
+        upcoming = pool.submit(prepare, stretches[0])
+        archive = indexing.result()[0]
+        for following, stretch in enumerate(stretches, 1):
+            prepared = upcoming.result()
+            if following < len(stretches):
+                upcoming = pool.submit(prepare, stretches[following])
+            numbers, firsts = np.unique(records["slot"][stretch], return_index=True)
+            for slot, rows in zip(numbers.tolist(), np.split(stretch, firsts[1:]), strict=True):
+                if added := advance(archive, slot):
+                    _in_pieces(pool, partial(clues.read, archive, prepared[0]), rows, 4 * _PIECE)
+                    sites = landmarks.of(slot, archive.crowds, archive.geotags[:added])
+                    wanted = rows[records["wanted"][rows]]
+                    results += _in_pieces(pool, partial(answer, slot, prepared, sites), wanted, _PIECE)
     return results
+
+
+def _stretches(slots: np.ndarray, size: int) -> list[np.ndarray]:
+    """The rows in order of slot, cut between slots into runs of about `size`."""
+    rows = np.argsort(slots, kind="stable")
+    return np.split(rows, np.unique(np.searchsorted(slots[rows], slots[rows[::size]]))[1:])
 
 
 def _in_pieces(
@@ -77,26 +87,35 @@ def _in_pieces(
     return list(pool.map(work, pieces) if len(pieces) > 1 else map(work, pieces))
 
 
-def _records(posts: pl.DataFrame, terms: Terms, authors: pl.DataFrame) -> np.ndarray:
+def _records(posts: pl.DataFrame, authors: pl.DataFrame) -> np.ndarray:
     columns = posts.join(authors, on="user_id", how="left", maintain_order="left").select(
         pl.col("author").fill_null(0),
         writer=pl.col("user_id").hash(),
         hour=pl.col("created_at").dt.epoch("s") / 3600,
         slot=slot_number(),
-        row=pl.int_range(pl.len()),
+        wanted=pl.col("wanted") if "wanted" in posts else False,
     )
     records = np.zeros(len(posts), POST)
     for column in columns:
         records[column.name] = column.to_numpy()
-    records["begin"], records["end"], records["linked"] = terms.starts[:-1], terms.starts[1:], terms.linked
     return records
 
 
-def _index(geotags: pl.DataFrame, authors: pl.DataFrame, plane: Plane) -> tuple[Archive, Vocabulary]:
+def _attach(records: np.ndarray, rows: np.ndarray, terms: Terms) -> None:
+    """Point some records to their terms."""
+    records["begin"][rows], records["end"][rows] = terms.starts[:-1], terms.starts[1:]
+    records["row"][rows], records["linked"][rows] = np.arange(len(rows)), terms.linked
+
+
+def _index(geotags: pl.DataFrame, authors: pl.DataFrame, plane: Plane, slot: int) -> tuple[Archive, Vocabulary]:
+    """The archive as of a slot."""
     terms = find_terms(geotags, tokenize(geotags["text"]))
-    records, vocabulary = _records(geotags, terms, authors), Vocabulary(terms.hashes)
+    records, vocabulary = _records(geotags, authors), Vocabulary(terms.hashes)
+    _attach(records, np.arange(len(records)), terms)
     records["x"], records["y"] = plane.to_metres(geotags["lat"], geotags["lon"])
-    return empty_archive(records, vocabulary.numbers, terms.roles), vocabulary
+    archive = empty_archive(records, vocabulary.numbers, terms.roles)
+    advance(archive, slot)
+    return archive, vocabulary
 
 
 def _match(

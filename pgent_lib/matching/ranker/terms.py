@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from pgent_lib.matching.ranker.kernels import kernel, prefetch
+from pgent_lib.matching.ranker.kernels import kernel, part, prefetch
 from pgent_lib.text import tokens as tk
 
 WORD, NAME, HASHTAG, MENTION, CHARACTER, PAIR, NAME_PAIR, TRIPLE, PHRASE, HANDLE = range(10)
@@ -98,7 +98,7 @@ def _probe(
         numbers[i] = table[at]
 
 
-@kernel
+@part
 def _joined(hashes: np.ndarray, sizes: np.ndarray, begin: int, end: int) -> np.uint64:
     """The hash of tokens written as one, so that `town hall` meets `#townhall`."""
     value = np.uint64(0)

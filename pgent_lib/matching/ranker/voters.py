@@ -6,10 +6,9 @@ pull, is a rough probability that proposes the candidates. The network sees all 
 
 import numpy as np
 
-from pgent_lib.matching.ranker import crowds as cr
 from pgent_lib.matching.ranker.archive import MAX_PLACES, Archive, record
 from pgent_lib.matching.ranker.clues import MAX_TERMS, Queries
-from pgent_lib.matching.ranker.kernels import kernel, prefetch
+from pgent_lib.matching.ranker.kernels import ONE, part, prefetch
 from pgent_lib.slots import SLOTS_PER_DAY
 
 WORDS, HISTORY, SURROUNDINGS = range(3)  # the ballots
@@ -21,51 +20,61 @@ MAX_MATCHES = 4
 OWN_POST_SLOTS = 6  # how far back the author's other untagged posts count
 OVERLAP_SIZE = 1 << 14
 # The weights of SURROUNDINGS.
-OWN_POST_NOW, FRIEND, OWN_POST, CIRCLE, S1, S2, LANDMARK = range(PULL + 1, PULL + WEIGHTS)
+OWN_POST_NOW, FRIEND, OWN_POST, CIRCLE, S1, S2, LANDMARK = np.arange(PULL + 1, PULL + WEIGHTS)
 # An event that shares a keyword with a post, and a place that is a candidate for every post of a slot.
 MATCH = record(f4="x y s1 s2 similarity", i4="cluster_id")
-SITE = record(f4="x y weight")
+SITE = record(f4="x y weight pull")
 
 
-@kernel
+@part
 def word_voters(archive: Archive, queries: Queries, row: int, overlap: np.ndarray, ballot: np.ndarray) -> int:
-    """The places of the post's telling terms. `overlap` is scratch, left zero, that sums the terms of each geotag."""
+    """The places of the post's telling terms. `overlap` is scratch, left zero, that sums the terms of each geotag.
+
+    Weights: pull, similarity of the geotag last seen there, share of the other votes, terms shared with that geotag,
+    share of recent votes, share of the author's own posts, share of all posts, pull squared.
+    """
     post, count = queries.posts[row], 0
-    length = post["end"] - post["begin"]
-    for at in queries.telling[row, : queries.clues[row]["size"]]:
-        prefetch(archive.places, archive.terms[queries.numbers[at]]["begin"])
-    for rank in range(queries.clues[row]["size"]):
-        at, chance = queries.telling[row, rank], queries.strengths[row, rank]
+    length = np.float32(post["end"] - post["begin"])
+    for at in queries.telling[post["row"], : queries.clues[row]["size"]]:
         term = archive.terms[queries.numbers[at]]
-        votes, rarity = term["votes"], 1 / np.sqrt(np.sqrt(term["votes"]))
-        for index in range(term["begin"], term["begin"] + term["size"]):
-            place = archive.places[index]
-            if place["votes"] * 12 < term["peak_votes"]:
+        for index in range(term["begin"], term["begin"] + term["size"], 2):
+            prefetch(archive.places, index)
+    for rank in range(queries.clues[row]["size"]):
+        at = queries.telling[post["row"], rank]
+        term = archive.terms[queries.numbers[at]]
+        votes, least = term["votes"], term["peak_votes"] / np.float32(12)
+        rarity, pull_of_vote = ONE / np.sqrt(np.sqrt(votes)), queries.strengths[post["row"], rank] / term["peak_votes"]
+        of_votes, of_others, of_posts = ONE / (votes + ONE), ONE / (votes + ONE + ONE), ONE / (term["posts"] + ONE)
+        for place in archive.places[term["begin"] : term["begin"] + term["size"]]:
+            if place["votes"] < least:
                 continue
-            pull, agreement = chance * place["votes"] / term["peak_votes"], place["votes"] / (votes + 1)
+            pull, age = pull_of_vote * place["votes"], np.float32((post["slot"] - place["slot"]) / 2)
             ballot[X, count], ballot[Y, count], ballot[SOURCE, count] = place["x"], place["y"], at - post["begin"]
-            ballot[PULL, count] = pull
-            ballot[PULL + 1, count] = place["geotag"] % OVERLAP_SIZE
-            ballot[PULL + 2, count] = (place["votes"] - 1) / (votes + 2)
-            ballot[PULL + 3, count] = 1 / np.sqrt(length * place["length"])
-            ballot[PULL + 4, count] = agreement / (1 + (post["slot"] - place["slot"]) ** 2 / 4)
-            ballot[PULL + 5, count] = place["posts"] / (term["posts"] + 1) * (place["author"] == post["author"])
-            ballot[PULL + 6, count] = place["posts"] / (term["posts"] + 1)
-            ballot[PULL + 7, count] = pull * pull
-            overlap[place["geotag"] % OVERLAP_SIZE] += rarity
+            ballot[PULL, count], ballot[PULL + 7, count] = pull, pull * pull
+            ballot[PULL + 2, count] = (place["votes"] - ONE) * of_others
+            ballot[PULL + 4, count] = place["votes"] * of_votes / (ONE + age * age)
+            ballot[PULL + 5, count] = place["posts"] * of_posts * (place["author"] == post["author"])
+            ballot[PULL + 6, count] = place["posts"] * of_posts
+            geotag = place["geotag"] & (OVERLAP_SIZE - 1)
+            ballot[PULL + 1, count], ballot[PULL + 3, count] = geotag, place["length"]  # for the loop below
+            overlap[geotag] += rarity
             count += 1
     for voter in range(count):
-        shared = overlap[int(ballot[PULL + 1, voter])]
-        overlap[int(ballot[PULL + 1, voter])] = 0  # each geotag votes once
-        similarity = shared * ballot[PULL + 3, voter]
+        geotag = int(ballot[PULL + 1, voter])
+        shared, overlap[geotag] = overlap[geotag], 0  # each geotag votes once
+        similarity = shared / np.sqrt(length * ballot[PULL + 3, voter])
         ballot[PULL + 1, voter], ballot[PULL + 3, voter] = similarity, shared * shared / MAX_TERMS
         ballot[PULL, voter] += similarity * similarity
     return count
 
 
-@kernel
+@part
 def history_voters(archive: Archive, post: np.void, ballot: np.ndarray) -> int:
-    """The author's visits, latest first. All weights but closeness in time are shares of the author's total."""
+    """The author's visits, latest first. SOURCE holds the hours between visit and post.
+
+    Weights: pull, closeness in time, closeness in order, then the shares of all visits, of the last days, of this time
+    of day, of this time on such a day, and of posts that are alike in having a link.
+    """
     if not post["author"]:
         return 0
     author = archive.authors[post["author"]]
@@ -94,7 +103,7 @@ def history_voters(archive: Archive, post: np.void, ballot: np.ndarray) -> int:
     return count
 
 
-@kernel
+@part
 def _vote(ballot: np.ndarray, count: int, x: float, y: float, pull: float, kind: int, weight: float) -> int:
     for other in range(PULL + 1, PULL + WEIGHTS):
         ballot[other, count] = 0
@@ -102,7 +111,7 @@ def _vote(ballot: np.ndarray, count: int, x: float, y: float, pull: float, kind:
     return count + 1
 
 
-@kernel
+@part
 def surrounding_voters(
     archive: Archive, queries: Queries, row: int, matches: np.ndarray, sites: np.ndarray, ballot: np.ndarray
 ) -> int:
@@ -113,8 +122,7 @@ def surrounding_voters(
         count = _vote(ballot, count, match["x"], match["y"], 0.3 * match["similarity"], S2, match["s2"])
         ballot[S1, count - 1] = match["s1"]
     for site in sites:
-        pull = 0.3 * cr.busyness(archive.crowds, site["x"], site["y"], post["slot"])
-        count = _vote(ballot, count, site["x"], site["y"], pull * (1 - site["weight"] / 2), LANDMARK, site["weight"])
+        count = _vote(ballot, count, site["x"], site["y"], site["pull"], LANDMARK, site["weight"])
     for friend in (clue["friend"], clue["other_friend"]):
         author = archive.authors[friend]
         end, size = author["begin"] + author["size"], min(author["size"], 8) if friend else 0

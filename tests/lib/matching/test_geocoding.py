@@ -111,6 +111,13 @@ def test_a_slot_that_is_split_among_threads_gives_each_author_what_they_get_alon
     assert_frame_equal(together.filter(pl.col("post_id").is_in(apart["post_id"].implode())), apart, check_exact=True)
 
 
+def test_the_batch_size_changes_nothing(posts):
+    slots, settings = posts["slot"].unique().sort().to_list()[-20:], configured()
+    small = Settings(city=settings.city, compute={"batch_posts": 40})
+    given = inputs(posts, slots, settings)
+    assert_frame_equal(geocode(*given, slots, small), geocode(*given, slots, settings), check_exact=True)
+
+
 def in_han(text):
     return "".join(
         chr(0x4E00 + (sum(map(ord, word)) * 31 + i * len(word)) % 900) for word in text.split() for i in (1, 2)
