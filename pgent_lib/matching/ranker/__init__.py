@@ -1,1 +1,1 @@
-"""The default matcher: terms -> archive -> voters -> candidates -> features -> network, driven by `replay`."""
+"""The default matcher: terms -> archive -> clues -> voters -> candidates -> features -> network, driven by `replay`."""

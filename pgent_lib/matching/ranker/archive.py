@@ -15,6 +15,7 @@ from pgent_lib.slots import SLOTS_PER_DAY
 
 MAX_PLACES = 16  # remembered for a term, which bounds the work for a post
 SAME_PLACE_M = 150
+LONE_VOTE = 4  # the case of a term that one other person has used, at one place
 
 
 def record(**fields: str) -> np.dtype:
@@ -71,6 +72,7 @@ def judge_term(track_record: np.ndarray, term: np.void, role: int, author: int) 
     own = (author == term["peak_author"]) | (author == term["last_author"])
     amount = (peak > 1.5) + (peak > 2.5) + (peak > 4.5) + (peak > 11)
     focus = (peak > 0.15 * votes) + (peak > 0.3 * votes) + (peak > 0.55 * votes) + (peak > 0.85 * votes)
+    # Cases part terms by whose they are, by the votes at their peak and by how well all their votes agree.
     case = (own * 5 + amount) * 5 + focus
     crowd = term["peak_crowd"]
     expected = max(peak - 0.85 - (votes - 1) * crowd, 0.02) / ((votes + 1) * (1 - crowd))
@@ -86,7 +88,7 @@ def _shrunk(tally: np.ndarray, prior: float) -> float:
 @part
 def trust_in_rare(track_record: np.ndarray, role: int) -> float:
     """How often a term that only one other person has used pointed right, relative to what was expected."""
-    return _shrunk(track_record[role, 4], _shrunk(track_record[ROLES, 4], 0.5))
+    return _shrunk(track_record[role, LONE_VOTE], _shrunk(track_record[ROLES, LONE_VOTE], 0.5))
 
 
 @kernel
@@ -156,7 +158,7 @@ def _add_terms(archive: Archive, geotag: int) -> float:
 
 
 @part
-def _weakest(places: np.ndarray, slot: int) -> int:
+def _weakest(places: np.ndarray, slot: int) -> np.int32:
     """The place to forget: one with few votes, and none for a long time."""
     least = np.int32(2**31 - 1)
     for at in range(MAX_PLACES):

@@ -7,7 +7,7 @@ import numpy as np
 from pgent_lib.matching.ranker import candidates as cd
 from pgent_lib.matching.ranker import crowds as cr
 from pgent_lib.matching.ranker import voters as vt
-from pgent_lib.matching.ranker.archive import Archive, trust_in_rare
+from pgent_lib.matching.ranker.archive import LONE_VOTE, Archive, trust_in_rare
 from pgent_lib.matching.ranker.clues import MAX_TERMS, Queries
 from pgent_lib.matching.ranker.kernels import ONE, ZERO, kernel, nearness, padded, part
 from pgent_lib.matching.ranker.terms import FORMS, PHRASE, ROLES
@@ -135,6 +135,7 @@ def tally(ballot: np.ndarray, count: int, x: np.float32, y: np.float32, out: np.
 def _context(
     post: np.void, clue: np.void, ballots: np.ndarray, voters: np.ndarray, track_record: np.ndarray, out: np.ndarray
 ) -> None:
+    """What holds for all of a post's candidates: its text, its author, its time, and the archive's track record."""
     length, visits = post["end"] - post["begin"], voters[vt.HISTORY]
     out[0], out[1], out[2] = np.log(min(length, 60)), clue["known"] / length, post["linked"]
     out[3], out[4], out[5] = np.sqrt(clue["strength"]), np.log(1 + visits), visits > 0
@@ -145,7 +146,7 @@ def _context(
     out[12], out[13] = clue["has_at"], clue["friend"] > 0
     out[16] = np.sqrt(trust_in_rare(track_record, ROLES))
     out[17] = np.sqrt(trust_in_rare(track_record, post["linked"] * FORMS + PHRASE))
-    out[18] = 1 / (1 + track_record[ROLES, 4, 1] / 10)  # how little those two rest on
+    out[18] = 1 / (1 + track_record[ROLES, LONE_VOTE, 1] / 10)  # how little those two rest on
     out[19] = clue["size"] / MAX_TERMS
     for at, group in ((14, vt.WORDS), (15, vt.SURROUNDINGS)):
         pull = ZERO

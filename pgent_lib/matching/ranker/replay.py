@@ -54,7 +54,8 @@ def replay(
             return clues.unread(records, found, indexing.result()[1].look_up(terms.hashes), terms), *matched
 
         def answer(slot: int, prepared: tuple, sites: np.ndarray, rows: np.ndarray) -> Result:
-            lists, scratch = describe(archive, *prepared, sites, rows)
+            queries, bounds, matches = prepared
+            lists, scratch = describe(archive, queries, bounds, matches, sites, rows)
             return use(slot, lists._replace(rows=order[rows]), scratch)
 
         stretches = _stretches(records["slot"], min(settings.compute.batch_posts, _STRETCH))
