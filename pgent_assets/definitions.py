@@ -3,7 +3,7 @@
 import dagster as dg
 from dagster_duckdb import DuckDBResource
 
-from pgent_assets import stages
+from pgent_assets import settings_file, stages
 from pgent_assets.home import Home
 from pgent_assets.orchestration import automation
 from pgent_assets.orchestration.graph import build_assets
@@ -12,7 +12,7 @@ from pgent_assets.orchestration.resources import StoreResource
 
 
 def build_definitions(home: Home) -> dg.Definitions:
-    by_slot = [stage.name for stage in stages.STAGES if stage is not stages.ALPHA_SET_GEOCODES]
+    by_slot = [stage.name for stage in stages.wanted(settings_file.load(home))]
     return dg.Definitions(
         assets=build_assets(home),
         jobs=[

@@ -21,6 +21,8 @@ class Home:
         return cls(Path(path or os.environ.get("PGENT_HOME") or "pgent_home").expanduser().resolve())
 
     def create(self) -> None:
+        if self.path.is_file():
+            raise PgentError(f"{self.path} is a file. --home takes the folder that holds pgent.toml.")
         self.path.mkdir(parents=True, exist_ok=True)
         for folder in (self.inbox, self.dagster):
             folder.mkdir(mode=0o700, exist_ok=True)

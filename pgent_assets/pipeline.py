@@ -8,17 +8,17 @@ from pgent_assets import stages
 from pgent_assets.stages.freshness import Freshness
 from pgent_assets.stages.timeline import consecutive
 from pgent_assets.storage import intake
+from pgent_assets.storage.intake import require_geotags
 from pgent_assets.storage.public import publish
 from pgent_assets.storage.store import Store
-from pgent_assets.summary import require_geotags
 from pgent_lib.errors import PgentError
 
 
-def ingest(store: Store, files: list[Path]) -> None:
+def ingest(store: Store, files: list[Path], *, any_city: bool = False) -> None:
     if intake.unread(store, files) or not intake.posts_are_current(store):
         from pgent_assets.orchestration.launch import materialize
 
-        materialize(store, {"posts": {"files": [str(file.resolve()) for file in files]}})
+        materialize(store, {"posts": {"files": [str(file.resolve()) for file in files], "any_city": any_city}})
 
 
 def run(

@@ -3,12 +3,10 @@
 import itertools
 
 from pgent_assets import stages
-from pgent_assets.catalog.posts import IS_GEOTAG, in_box
 from pgent_assets.stages.freshness import Freshness
 from pgent_assets.stages.timeline import Timeline
-from pgent_assets.storage.intake import city_of_posts
+from pgent_assets.storage.intake import geotags_inside
 from pgent_assets.storage.store import Store
-from pgent_lib.errors import PgentError
 from pgent_lib.privacy.settings import MICRO
 from pgent_lib.slots import number_of
 
@@ -16,29 +14,13 @@ PILE_SHARE = 0.05
 PILE_POSTS = 20
 
 
-def require_geotags(store: Store) -> None:
-    timeline = Timeline(store)
-    if not timeline.count("posts"):
-        raise PgentError(f"{store.home.path} holds no posts. Name the files to read: `pgent run FILE...`.")
-    if not timeline.count("geotags"):
-        raise PgentError(
-            "None of the posts has an exact geotag, and places are learned from those that do. "
-            "Add an export that has coordinates."
-        )
-    if not _inside(store):
-        raise PgentError(
-            "No geotag lies inside city.bbox. Give the box as --bbox WEST,SOUTH,EAST,NORTH, and check that the "
-            "input's latitude and longitude are not swapped."
-        )
-
-
 def about_posts(store: Store) -> list[str]:
     timeline = Timeline(store)
     posts, geotags = timeline.count("posts"), timeline.count("geotags")
     lines = [f"Posts: {posts:,}, of which {geotags:,} are geotagged."]
     if posts and not geotags:
-        lines.append("There are no geotags at all, so `pgent run` needs more data.")
-    if geotags and (far := geotags - _inside(store)):
+        lines.append("There are no geotags at all, so `pgent run` needs more data, or reading.lat_column.")
+    if geotags and (far := geotags - geotags_inside(store)):
         lines.append(f"Far away: {far:,} geotags lie outside the city. They are kept, but are no evidence.")
     pile = store.value("SELECT max(n) FROM (SELECT count(*) AS n FROM posts WHERE lat IS NOT NULL GROUP BY lat, lon)")
     if pile and pile >= max(PILE_POSTS, PILE_SHARE * geotags):
@@ -54,7 +36,7 @@ def about_posts(store: Store) -> list[str]:
 def about_city(store: Store) -> list[str]:
     city = store.settings.city
     if not (city.bbox and city.timezone):
-        return [f"City: not settled until the first run. Slots are in {Timeline(store).zone} for now."]
+        return [f"City: not settled until the first run. Slots are in {city.timezone or Timeline(store).zone} for now."]
     return [f"City: time zone {city.timezone}, box {','.join(f'{edge:g}' for edge in city.bbox)} (W,S,E,N)."]
 
 
@@ -94,8 +76,13 @@ def about_results(store: Store) -> list[str]:
             maps = store.value("SELECT count(*) FROM public.heatmaps")
         also = f" and {maps:,} heatmaps" if maps else ""
         lines.append(f"Public: {rows:,} sanitized geocodes ({placed:,} name a place){also} in {public}")
-    if not store.settings.privacy.release:
+    privacy = store.settings.privacy
+    if not privacy.release:
         lines.append("Nothing new is released, because privacy.release is false.")
+    elif privacy.epsilon > privacy.most_for_one_release:
+        lines.append("Nothing new is released, because privacy.epsilon is more than the budget.")
+    elif store.value("SELECT max(edition) = 0 FROM ledger.releases"):
+        lines.append(f"Nothing is released, because no place has geotags by {privacy.min_place_authors} authors.")
     return lines
 
 
@@ -125,8 +112,3 @@ def about_budget(store: Store) -> list[str]:
         *(f"  epsilon {amounts:<12}{weeks:>9,} author-weeks" for amounts, weeks in spending_bands(store)),
         f"  most in all weeks together: {most / MICRO:g} ({limit})",
     ]
-
-
-def _inside(store: Store) -> int:
-    sql = f"SELECT count(*) FROM posts WHERE {IS_GEOTAG} AND {in_box()}"
-    return store.value(sql, box=list(city_of_posts(store).area))

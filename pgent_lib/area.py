@@ -7,6 +7,7 @@ import polars as pl
 from pgent_lib.geometry import distance_m
 from pgent_lib.settings import CitySettings
 
+_AT_SEA = "Etc/"
 CITY_RADIUS_M = 60_000
 MIN_HALF_SIDE_DEGREES = 0.25  # later files reach further than the first one
 
@@ -16,11 +17,25 @@ def complete_city(city: CitySettings, geotags: pl.DataFrame) -> CitySettings:
     if city.bbox is None and len(geotags):
         city = city.model_copy(update={"bbox": _bulk_box(geotags)})
     if city.timezone is None and city.bbox is not None:
-        from tzfpy import get_tz  # loads the world's borders
-
-        west, south, east, north = city.bbox
-        city = city.model_copy(update={"timezone": get_tz((west + east) / 2, (south + north) / 2)})
+        city = city.model_copy(update={"timezone": _zone_of(*city.bbox)})
     return city
+
+
+def looks_swapped(box: tuple[float, float, float, float], stated_zone: str | None) -> bool:
+    """Whether only the box with latitude and longitude exchanged lies in the stated zone or, with none, on land."""
+    west, south, east, north = box
+    if max(abs(west), abs(east)) > 90:
+        return False
+    here, there = _zone_of(*box), _zone_of(south, west, north, east)
+    if stated_zone:
+        return here != there == stated_zone
+    return here.startswith(_AT_SEA) and not there.startswith(_AT_SEA)
+
+
+def _zone_of(west: float, south: float, east: float, north: float) -> str:
+    from tzfpy import get_tz  # loads the world's borders
+
+    return get_tz((west + east) / 2, (south + north) / 2)
 
 
 def _bulk_box(geotags: pl.DataFrame) -> tuple[float, float, float, float]:

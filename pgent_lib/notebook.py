@@ -34,8 +34,10 @@ def read_posts(*files: str | Path, settings: Settings | None = None) -> pl.DataF
         if count := sum(len(getattr(batch, part)) for batch in batches):
             warnings.warn(f"{count:,} {what}. `pgent ingest` deals with them.", stacklevel=2)
     posts = pl.concat(batch.posts for batch in batches)
-    fullest = posts.sort(pl.col("lat").is_not_null(), pl.col("text").str.len_chars(), maintain_order=True)
-    return fullest.unique("post_id", keep="last").sort("created_at", "post_id")
+    fullest = pl.col("text").get(pl.col("text").str.len_chars().arg_max())
+    latest = pl.exclude("text", "is_repost").drop_nulls().last()
+    merged = posts.group_by("post_id").agg(latest, fullest, pl.col("is_repost").any())
+    return merged.select(posts.columns).sort("created_at", "post_id")
 
 
 def find_seeds(posts: pl.DataFrame, settings: Settings | None = None) -> pl.DataFrame:

@@ -17,9 +17,13 @@ def number_of(slot: dt.datetime) -> int:
     return (slot - ORIGIN) // SLOT
 
 
+def first_of_week(number: int) -> int:
+    return number - number % SLOTS_PER_WEEK
+
+
 def week_of(slot: dt.datetime) -> dt.datetime:
     """Monday 02:00 of the slot's week."""
-    return ORIGIN + number_of(slot) // SLOTS_PER_WEEK * SLOTS_PER_WEEK * SLOT
+    return ORIGIN + first_of_week(number_of(slot)) * SLOT
 
 
 def start_of(number: int, zone: str) -> dt.datetime:

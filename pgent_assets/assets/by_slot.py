@@ -18,8 +18,8 @@ from pgent_assets.stages.computing import compute_slots
 from pgent_assets.stages.freshness import Freshness
 from pgent_assets.stages.workers import Task
 from pgent_assets.storage import intake
+from pgent_assets.storage.intake import require_geotags
 from pgent_assets.storage.store import Store
-from pgent_assets.summary import require_geotags
 from pgent_lib.errors import PgentError
 from pgent_lib.slots import number_of
 
@@ -85,7 +85,7 @@ def _materialize(
         check = check_rows(store, stage.table, in_range, **bounds)
         counts = store.rows(f"SELECT slot, count(*) FROM {stage.table} WHERE {in_range} GROUP BY slot", **bounds)
     if not check.passed and not is_public:
-        freshness.forget(stage, slots)  # or the next run would build on them
+        freshness.invalidate(stage, slots)  # or the next run would build on them
     _describe_slots(context, freshness, stage, slots, {number_of(slot): count for slot, count in counts})
     return dg.MaterializeResult(
         check_results=[check], data_version=dg.DataVersion(freshness.fingerprint(stage, slots[-1]))

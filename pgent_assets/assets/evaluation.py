@@ -12,9 +12,8 @@ from pgent_assets.catalog.posts import IS_GEOTAG, IS_TO_PLACE
 from pgent_assets.orchestration.resources import StoreParam
 from pgent_assets.stages.batches import POST_COLUMNS
 from pgent_assets.stages.timeline import Timeline
-from pgent_assets.storage.intake import city_of_posts
+from pgent_assets.storage.intake import city_of_posts, require_geotags
 from pgent_assets.storage.store import Store
-from pgent_assets.summary import require_geotags
 from pgent_lib.evaluation.evaluate import Evaluation, evaluate
 from pgent_lib.evaluation.trial import MAX_WEEKS
 

@@ -15,6 +15,7 @@ from pgent_lib.reading.files import find_files
 
 class PostsConfig(dg.Config):
     files: list[str] = Field([], description="Files, folders or globs to read, besides the home's inbox.")
+    any_city: bool = Field(False, description="Also take files whose geotags all lie outside the city.")
 
 
 @dg.multi_asset(
@@ -24,7 +25,7 @@ class PostsConfig(dg.Config):
 @guarded
 def posts(config: PostsConfig, store: StoreParam) -> tuple[dg.MaterializeResult, dg.MaterializeResult]:
     try:
-        ingest(store, find_files(config.files) if config.files else [])
+        ingest(store, find_files(config.files) if config.files else [], any_city=config.any_city)
     finally:
         if store.home.file("public").exists():
             publish(store)  # withdrawals take effect at once

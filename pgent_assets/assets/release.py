@@ -20,7 +20,6 @@ class ReleaseConfig(SlotConfig):
 def sanitized_geocodes(store: Store, freshness: Freshness, slots: list[int], config: ReleaseConfig) -> None:
     if not store.settings.privacy.release:
         raise PgentError("Nothing is released while privacy.release is false. Set it to true, or leave this asset out.")
-    for batch in batches(store, freshness.timeline, stages.SANITIZED_GEOCODES, slots):
-        releasing.release(batch, freshness, again=config.release_again)
-        store.on_progress(batch.stage.name, slots.index(batch.numbers[-1]) + 1, len(slots) + 1)
+    todo = list(batches(store, freshness.timeline, stages.SANITIZED_GEOCODES, slots))
+    releasing.release(todo, freshness, again=config.release_again)
     publish(store)

@@ -10,7 +10,7 @@ GUARANTEE = (
     "Who posted when, and the posts that their authors geotagged, count as public. Given those, whatever an author "
     "wrote and whichever history was used to place them, the probability of anything in this file changes by at most a "
     "factor e^epsilon for each slot or map in which the author is released. A sensor map gives the same bound for "
-    "adding or removing a contributor. No one is charged more than the weekly budget.",
+    "adding or removing a contributor. No one is charged more than weekly_budget, in the table meta, in any week.",
     "Each row of sanitized_geocodes is a random draw: the estimated place with the slot's keep_probability, otherwise "
     "another outcome of the slot's menu. The estimate itself is often wrong. No row is evidence of where a person was.",
     "Counting the rows of sanitized_geocodes misleads, since noise adds to every place. Use place_counts.",

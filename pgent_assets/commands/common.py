@@ -1,7 +1,8 @@
 """Options and terminal output that the commands share."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,7 +24,27 @@ set_option = click.option(
     "--set", "assignments", metavar="KEY=VALUE", multiple=True, help="Change a setting in pgent.toml. Saved."
 )
 OUT_FILE = click.Path(dir_okay=False, path_type=Path)
-DAY = click.DateTime(["%Y-%m-%d"])
+
+
+def day_options(*, required: bool = False) -> Callable[[Callable], Callable]:
+    """`--from` and `--to`, as the dates `first_day` and `last_day`."""
+    day = partial(
+        click.option,
+        type=click.DateTime(["%Y-%m-%d"]),
+        callback=lambda context, option, value: value and value.date(),
+        metavar="DATE",
+        required=required,
+    )
+    first = day("--from", "first_day", help="First local date, as 2017-04-22.")
+    last = day("--to", "last_day", help="Last local date, included.")
+    return lambda command: first(last(command))
+
+
+def key_values(assignments: Iterable[str], option: str) -> dict[str, str]:
+    parts = [assignment.partition("=") for assignment in assignments]
+    if wrong := [key for key, equals, _ in parts if not equals]:
+        raise click.BadParameter(f"{wrong[0]!r} is not KEY=VALUE.", param_hint=option)
+    return {key.strip(): value.strip() for key, _, value in parts}
 
 
 def say(*paragraphs: Iterable[str]) -> None:
@@ -46,11 +67,7 @@ def working_in(home: Home, assignments: Iterable[str] = (), **city: str | None) 
     from pgent_assets.storage.store import open_store
 
     changes = {f"city.{key}": value for key, value in city.items() if value is not None}
-    for assignment in assignments:
-        key, equals, value = assignment.partition("=")
-        if not equals:
-            raise click.BadParameter(f"{assignment!r} is not KEY=VALUE.", param_hint="--set")
-        changes[key.strip()] = value.strip()
+    changes |= key_values(assignments, "--set")
     settings_file.changed(settings_file.load(home), changes)  # a mistake is refused before any waiting
 
     console = Console(stderr=True)
@@ -68,4 +85,6 @@ def working_in(home: Home, assignments: Iterable[str] = (), **city: str | None) 
 
         store.on_progress = show
         store.change_settings(settings_file.changed(store.settings, changes))
+        if changes:
+            warn(f"Saved in {home.settings.name}: {', '.join(changes)}.")
         yield store

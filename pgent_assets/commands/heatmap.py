@@ -1,6 +1,5 @@
 """`pgent heatmap`: `release` and `crowd` for the collector, `draw` for the recipient."""
 
-import datetime as dt
 import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -9,7 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from pgent_assets.commands.common import DAY, home_option, say, set_option, timezone_option, warn, working_in
+from pgent_assets.commands.common import (
+    OUT_FILE,
+    day_options,
+    home_option,
+    key_values,
+    say,
+    set_option,
+    timezone_option,
+    warn,
+    working_in,
+)
 from pgent_assets.home import Home
 from pgent_lib.errors import PgentError
 from pgent_lib.reading.files import find_files
@@ -22,16 +31,6 @@ FEW_PEOPLE = 200  # on a map
 PERIOD = click.Choice(["slot", "day", "week", "all"])
 
 
-def _date(context: click.Context, option: click.Parameter, value: dt.datetime | None) -> dt.date | None:
-    return value.date() if value else None
-
-
-from_option = click.option("--from", "first_day", type=DAY, callback=_date, metavar="DATE", help="First local date.")
-to_option = click.option(
-    "--to", "last_day", type=DAY, callback=_date, metavar="DATE", help="Last local date, included."
-)
-
-
 def collector_options(command: Callable) -> Callable:
     for option in (
         home_option,
@@ -39,8 +38,7 @@ def collector_options(command: Callable) -> Callable:
         click.option("--force", is_flag=True, help="Release although privacy.release is false."),
         click.option("--cells", type=int, help="Cells along a side.  [default: from a noisy head count]"),
         click.option("--name", help="Name of the series. Under a new name, periods are released and charged again."),
-        to_option,
-        from_option,
+        day_options(),
     ):
         command = option(command)
     return command
@@ -80,7 +78,7 @@ def release(
 
     if tree and stated["method"] != "tree":
         raise PgentError("--tree shapes the paper's index. Add --method tree, or leave it out.")
-    series = parse_series(stated | {"tree": dict(assignment.partition("=")[::2] for assignment in tree)})
+    series = parse_series(stated | {"tree": key_values(tree, "--tree")})
     readings = {"files": [str(file.resolve()) for file in find_files(files)], "row_is_person": row_is_person}
     with working_in(home, assignments, timezone=timezone) as store:
         lines = list(_collect(store, series, force, {"readings": readings}))
@@ -98,7 +96,7 @@ def crowd(force: bool, assignments: tuple[str, ...], home: Home, **stated: Any) 
 
     Everyone who posted in a period is charged, from the same budget as `pgent run`.
     """
-    from pgent_assets import pipeline, summary
+    from pgent_assets import pipeline
     from pgent_assets.storage import intake
     from pgent_lib.heatmap.series import parse_series
 
@@ -106,7 +104,7 @@ def crowd(force: bool, assignments: tuple[str, ...], home: Home, **stated: Any) 
     topic = stated["topic"]
     with working_in(home, assignments) as store:
         pipeline.ingest(store, [])
-        summary.require_geotags(store)
+        intake.require_geotags(store)
         stated["kind"] = "crowd" if topic is None else "topic"
         stated["name"] = stated["name"] or ("crowd" if topic is None else f"topic {topic.lower().strip('# ')}")
         stated["bbox"] = stated["bbox"] or intake.city_of_posts(store).area
@@ -118,11 +116,10 @@ def crowd(force: bool, assignments: tuple[str, ...], home: Home, **stated: Any) 
 @click.argument("public_db", type=click.Path(dir_okay=False, path_type=Path), required=False)
 @click.option("--threshold", type=float, required=True, help="A value, people in a cell, or a share from 0 to 1.")
 @click.option("--grid", type=int, default=64, show_default=True, help="Cells along each side.")
-@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), required=True, help=".csv, .geojson or .png")
+@click.option("--out", type=OUT_FILE, required=True, help=".csv, .geojson or .png")
 @click.option("--name", help="Only this series.")
 @click.option("--period", type=PERIOD, help="Only maps of this length.")
-@from_option
-@to_option
+@day_options()
 @click.option(
     "--vote",
     type=click.Choice(["ratio", "one", "two", "weighted"]),

@@ -76,7 +76,7 @@ def _score_tables(scores: "pl.DataFrame") -> Iterator[str]:
             method: f"{low:.3f}-{high:.3f}"
             for method, low, high in rows.filter(metric="hit_500m").select("method", "low", "high").drop_nulls().rows()
         }
-        table = rows.pivot("metric", index="method", values="value").drop("answered")
+        table = rows.pivot("metric", index="method", values="value")
         table.insert_column(2, table["method"].replace_strict(intervals, default=None).alias("95%"))
         yield from ("", f"Authors: {group} ({rows['posts'].max():,} hidden posts)", *_aligned(table))  # type: ignore[str-bytes-safe]
 
@@ -91,7 +91,13 @@ def _aligned(table: "pl.DataFrame") -> list[str]:
     def cell(name: str, value: object) -> str:
         if not isinstance(value, float):
             return "-" if value is None else str(value)
-        return f"{value:g}" if name == "setting" else f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3f}"
+        return (
+            f"{value:g}"
+            if name == "setting"
+            else f"{value:,.0f}"
+            if abs(value) >= 100 or name.endswith("_m")
+            else f"{value:.3f}"
+        )
 
     columns = [[column.name, *(cell(column.name, value) for value in column)] for column in table]
     widths = [max(map(len, column)) for column in columns]

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from pgent_assets.catalog import public
-from pgent_assets.commands.common import DAY, OUT_FILE, home_option, say, set_option, working_in
+from pgent_assets.commands.common import OUT_FILE, day_options, home_option, say, set_option, warn, working_in
 from pgent_assets.home import Home
 
 
@@ -14,21 +14,21 @@ from pgent_assets.home import Home
 @click.argument("user_ids", metavar="USER_ID...", nargs=-1, required=True)
 @home_option
 def forget(user_ids: tuple[str, ...], home: Home) -> None:
-    """Erase authors from the warehouse and the public file, for good."""
+    """Erase authors, named by id or handle, from the warehouse and the public file, for good."""
     from pgent_assets import pipeline
     from pgent_assets.ingestion import withdrawals
 
     home.require_data()
-    ids = sorted({user_id.strip() for user_id in user_ids})
     with working_in(home) as store:
-        ((posts, found),) = store.rows(
-            "SELECT count(*), count(DISTINCT user_id) FROM posts WHERE user_id IN (SELECT unnest($ids))", ids=ids
-        )
-        withdrawals.record(store, "SELECT 'forget', unnest($ids), NULL", ids=ids)
-        pipeline.ingest(store, [])
+        try:
+            erased = [withdrawals.forget(store, name.strip()) for name in dict.fromkeys(user_ids)]
+        finally:
+            pipeline.ingest(store, [])
+    if unknown := [str(position) for position, count in enumerate(erased, start=1) if not count]:
+        warn(f"Nothing is stored for argument {', '.join(unknown)}. Check the spelling. It is blocked all the same.")
     say(
         [
-            f"Erased {posts:,} posts by {found:,} of the {len(ids):,} ids given. No file brings those authors back.",
+            f"Erased {sum(erased):,} posts and readings. No file brings those authors back.",
             "Their spending stays counted. `pgent run` recomputes what was derived from them.",
             "Your input files, and exports and reports saved elsewhere, are not changed.",
         ]
@@ -36,11 +36,10 @@ def forget(user_ids: tuple[str, ...], home: Home) -> None:
 
 
 @click.command("release-again")
-@click.option("--from", "first", type=DAY, metavar="DATE", required=True, help="First local date, as 2017-04-22.")
-@click.option("--to", "last", type=DAY, metavar="DATE", required=True, help="Last local date, included.")
+@day_options(required=True)
 @set_option
 @home_option
-def release_again(first: dt.datetime, last: dt.datetime, assignments: tuple[str, ...], home: Home) -> None:
+def release_again(first_day: dt.date, last_day: dt.date, assignments: tuple[str, ...], home: Home) -> None:
     """Draw anew for released slots, and charge their authors again.
 
     Authors who have no budget left keep their old rows.
@@ -49,8 +48,14 @@ def release_again(first: dt.datetime, last: dt.datetime, assignments: tuple[str,
 
     home.require_data()
     with working_in(home, assignments) as store:
-        pipeline.run(store, [], first.date(), last.date(), release_again=True)
-        lines = [*summary.about_results(store), *summary.about_budget(store)]
+        before = store.value("SELECT count(*) FROM ledger.draws")
+        pipeline.run(store, [], first_day, last_day, release_again=True)
+        drawn = store.value("SELECT count(*) FROM ledger.draws") - before
+        lines = [
+            f"New draws: {drawn:,}. Authors with no budget left keep their old rows.",
+            *summary.about_results(store),
+            *summary.about_budget(store),
+        ]
     say(lines)
 
 

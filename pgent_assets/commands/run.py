@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from pgent_assets.commands.common import DAY, home_option, say, set_option, timezone_option, working_in
+from pgent_assets.commands.common import day_options, home_option, say, set_option, timezone_option, working_in
 from pgent_assets.home import Home
 from pgent_lib.errors import PgentError
 from pgent_lib.reading.files import find_files
@@ -59,7 +59,7 @@ def ingest(files: tuple[str, ...], timezone: str | None, assignments: tuple[str,
     found = find_files(files)
     with working_in(home, assignments, timezone=timezone) as store:
         _keep_apart_from_demo(home, found)
-        pipeline.ingest(store, found)
+        pipeline.ingest(store, found, any_city=True)
         lines = summary.about_posts(store)
     say(lines)
 
@@ -68,16 +68,15 @@ def ingest(files: tuple[str, ...], timezone: str | None, assignments: tuple[str,
 @click.argument("files", metavar="[FILE]...", nargs=-1)
 @timezone_option
 @click.option("--bbox", metavar="W,S,E,N", help="The city's edges in degrees. Saved.")
-@click.option("--from", "first", type=DAY, metavar="DATE", help="First local date to process, as 2017-04-22.")
-@click.option("--to", "last", type=DAY, metavar="DATE", help="Last local date to process, included.")
+@day_options()
 @set_option
 @home_option
 def run(
     files: tuple[str, ...],
     timezone: str | None,
     bbox: str | None,
-    first: dt.datetime | None,
-    last: dt.datetime | None,
+    first_day: dt.date | None,
+    last_day: dt.date | None,
     assignments: tuple[str, ...],
     home: Home,
 ) -> None:
@@ -89,9 +88,11 @@ def run(
     from pgent_assets import pipeline, summary
 
     found = find_files(files) if files else []
+    if not (found or home.inbox_files()):
+        home.require_data()
     with working_in(home, assignments, timezone=timezone, bbox=bbox) as store:
         _keep_apart_from_demo(home, found)
-        slots = pipeline.run(store, found, first and first.date(), last and last.date())
+        slots = pipeline.run(store, found, first_day, last_day)
         done = f"Slots brought up to date: {slots:,}." if slots else "Nothing to do: every slot is up to date."
         lines = [*summary.about_posts(store), *summary.about_city(store), done, *summary.about_results(store)]
     say(lines)

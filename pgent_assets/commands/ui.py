@@ -41,7 +41,7 @@ def ui(port: int, home: Home) -> None:
         [sys.executable, "-m", "dagster", *command, "--log-level", "warning"], cwd=home.dagster
     ) as dev:
         try:
-            _reload_on_new_slots(dev, home, port)
+            _reload_on_change(dev, home, port)
         except KeyboardInterrupt:
             dev.send_signal(signal.SIGINT)
             dev.wait()
@@ -50,19 +50,23 @@ def ui(port: int, home: Home) -> None:
         raise PgentError("Dagster stopped with an error; its own message is above.")
 
 
-def _reload_on_new_slots(dev: subprocess.Popen, home: Home, port: int) -> None:
-    """Partitions are fixed when the definitions load, so they are loaded again when the archive grows."""
+def _reload_on_change(dev: subprocess.Popen, home: Home, port: int) -> None:
+    """Partitions and jobs are fixed once loaded, so they are loaded again when the archive or the settings change."""
     reload = urllib.request.Request(
         f"http://{HOST}:{port}/graphql",
         json.dumps({"query": "mutation { reloadWorkspace { __typename } }"}).encode(),
         {"Content-Type": "application/json"},
     )
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    loaded = home.read_span()
+    loaded = _shape(home)
     while dev.poll() is None:
         with contextlib.suppress(subprocess.TimeoutExpired):
             dev.wait(1)
-        if (span := home.read_span()) != loaded:
+        if (shape := _shape(home)) != loaded:
             with contextlib.suppress(OSError):  # not listening yet; the next turn tries again
                 direct.open(reload, timeout=120).close()
-                loaded = span
+                loaded = shape
+
+
+def _shape(home: Home) -> list[bytes]:
+    return [file.read_bytes() for file in (home.span, home.settings) if file.exists()]

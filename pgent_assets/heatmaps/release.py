@@ -37,7 +37,7 @@ class Outcome(NamedTuple):
 def release(store: Store, series: Series) -> Outcome:
     """Release the closed periods that have no map of this name yet."""
     privacy = store.settings.privacy
-    if series.epsilon > (budget := min(privacy.weekly_budget, privacy.lifetime_budget or privacy.weekly_budget)):
+    if series.epsilon > (budget := privacy.most_for_one_release):
         raise PgentError(f"Nobody can pay epsilon {series.epsilon:g} from a budget of {budget:g}. Lower --epsilon.")
     zone = _settle_zone(store, series)
     open_slot = slots.number_at(dt.datetime.now(dt.UTC), zone)
@@ -69,7 +69,7 @@ def release(store: Store, series: Series) -> Outcome:
         store.insert(RELEASED_MAPS, maps)
         store.insert(RELEASED_CELLS, cells)
         store.insert(CHARGES, charges.with_columns(purpose=pl.lit(f"heatmap {series.name}")))
-        store.freeze_timezone()
+        store.record_terms()
     charged = charges.n_unique(refused.columns)
     return Outcome(len(periods), len(closed) - len(periods), charged, len(contributions), len(refused))
 

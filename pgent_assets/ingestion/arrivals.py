@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from pgent_assets.catalog.posts import in_box
 from pgent_assets.storage.store import Store
 from pgent_lib.errors import PgentError
 from pgent_lib.reading.posts import read_posts
@@ -33,16 +32,8 @@ def stage(store: Store, file: Path, source: int) -> None:
                     store.execute(f"INSERT INTO {table} BY NAME SELECT {source} AS source, * FROM batch", batch=rows)
 
 
-def drop_swapped(store: Store, box: tuple[float, float, float, float]) -> list[int]:
-    """Take out the files whose geotags would mostly lie in the city if latitude and longitude changed places."""
-    rows = store.rows(
-        f"""SELECT source FROM arrivals WHERE lat IS NOT NULL GROUP BY source
-        HAVING 2 * count_if({in_box("lon", "lat")} AND NOT {in_box()}) > count(*)""",
-        box=list(box),
-    )
-    for (source,) in rows:
-        store.execute("; ".join(f"DELETE FROM {table} WHERE source = {source}" for table in _STAGING))
-    return [source for (source,) in rows]
+def drop(store: Store, source: int) -> None:
+    store.execute("; ".join(f"DELETE FROM {table} WHERE source = {source}" for table in _STAGING))
 
 
 def merge_copies(store: Store, files: list[Path]) -> None:

@@ -8,7 +8,7 @@ import polars as pl
 from pgent_assets.catalog.ledger import IS_ERASED, IS_SCRUBBED
 from pgent_assets.catalog.posts import IS_GEOTAG
 from pgent_assets.home import replacing
-from pgent_assets.ingestion import arrivals, withdrawals
+from pgent_assets.ingestion import arrivals, mistakes, withdrawals
 from pgent_assets.stages import STAGES
 from pgent_assets.stages.timeline import Timeline
 from pgent_assets.storage import intake
@@ -17,12 +17,14 @@ from pgent_lib.area import complete_city
 from pgent_lib.errors import PgentError
 from pgent_lib.posts import slot_at
 from pgent_lib.settings import CitySettings
+from pgent_lib.slots import number_of
 
+_BY_SLOT = ("progress", *(stage.table for stage in STAGES if stage.recorded_in == "warehouse"))
 _QUARTER_HOUR_US = 900_000_000  # every zone's slots start on one
 _QUARTER = f"epoch_us(created_at) // {_QUARTER_HOUR_US}"
 
 
-def ingest(store: Store, files: list[Path]) -> None:
+def ingest(store: Store, files: list[Path], *, any_city: bool) -> None:
     """A refused file costs only itself: the others load, and then the refusal is raised.
 
     A refused file in the inbox is listed in `rejected_rows` instead, so that it does not hold up the later ones.
@@ -41,11 +43,11 @@ def ingest(store: Store, files: list[Path]) -> None:
     withdrawals.record(store, "SELECT kind, user_id, post_id FROM arrived_notices")
 
     city = _city(store)
-    for source in arrivals.drop_swapped(store, city.bbox) if city.bbox else ():
-        refusals[unread[source]] = (
-            f"{unread[source]}: latitude and longitude look swapped, since most geotags would lie in the city if they "
-            "changed places. Exchange the two columns' names, or give the box as west,south,east,north."
-        )
+    while causes := mistakes.renamed_authors(store) | mistakes.misplaced(store, city, any_city):
+        for source, cause in causes.items():
+            refusals[unread[source]] = f"{unread[source]}: {cause}"
+            arrivals.drop(store, source)
+        city = _city(store)
     with store.transaction():
         arrivals.merge_copies(store, unread)
         _change_zone(store, city.zone)
@@ -54,6 +56,8 @@ def ingest(store: Store, files: list[Path]) -> None:
         _record_files(store, dict(zip(unread, versions, strict=True)), refusals, named)
         _digest_slots(store)
         store.set_meta("warehouse", "city", city.model_dump_json())
+        store.set_meta("warehouse", "city_settings", store.settings.city.model_dump_json())
+        _drop_departed_slots(store)
         store.set_meta("warehouse", "applied_tombstones", "unknown")  # until the steps below are done too
     arrivals.end(store)
     withdrawals.purge_bytes(store)
@@ -85,7 +89,7 @@ def _change_zone(store: Store, zone: str) -> None:
         f"UPDATE posts SET slot = calendar.slot FROM calendar WHERE quarter = {_QUARTER}",
         calendar=_calendar(store, "posts", zone),
     )
-    for table in ("progress", *(stage.table for stage in STAGES if stage.recorded_in == "warehouse")):
+    for table in _BY_SLOT:
         store.execute(f"DELETE FROM {table}")
 
 
@@ -134,6 +138,16 @@ def _digest_slots(store: Store) -> None:
             FROM posts
         ) GROUP BY slot ORDER BY slot"""
     )
+
+
+def _drop_departed_slots(store: Store) -> None:
+    """No run would ever replace the rows of slots that corrections or withdrawals have taken out of the archive."""
+    timeline = Timeline(store)
+    done = {slot for (slot,) in store.rows("SELECT DISTINCT slot FROM progress")}
+    periods = timeline.periods()
+    if departed := [slot for slot in done if not any(number_of(slot) in period for period in periods)]:
+        for table in _BY_SLOT:
+            store.execute(f"DELETE FROM {table} WHERE slot IN (SELECT unnest($slots))", slots=departed)
 
 
 def _save_span(store: Store) -> None:

@@ -5,6 +5,7 @@ from pgent_assets.catalog.ledger import FORGOTTEN, IS_ERASED, IS_SCRUBBED
 from pgent_assets.catalog.posts import POSTS
 from pgent_assets.catalog.table import POST_ID, USER_ID
 from pgent_assets.storage.store import Store
+from pgent_lib.errors import PgentError
 
 
 def record(store: Store, notices: str, **arguments: object) -> None:
@@ -13,6 +14,27 @@ def record(store: Store, notices: str, **arguments: object) -> None:
     if store.value(f"SELECT count(*) FROM ({new})", **arguments):
         with store.ledger_transaction():
             store.execute(f"INSERT INTO ledger.tombstones {new}", **arguments)
+
+
+def forget(store: Store, name: str) -> int:
+    """Record a tombstone for each id of the author that an id or a handle names. Returns their posts and readings.
+
+    Some exports know authors by their handles alone, so those get tombstones too.
+    """
+    known = "SELECT user_id FROM posts UNION ALL SELECT user_id FROM readings"
+    user_id = name
+    if not store.value(f"SELECT count(*) FROM ({known}) WHERE user_id = $name", name=name):
+        owners = store.rows(
+            "SELECT DISTINCT user_id FROM posts WHERE lower($handle) IN (lower(user_name), lower(user_id))",
+            handle=name.removeprefix("@"),
+        )
+        if len(owners) > 1:
+            raise PgentError(f"{len(owners)} authors have used one of those handles. Give the user_id from posts.")
+        user_id = owners[0][0] if owners else name
+    handles = "SELECT DISTINCT user_name FROM posts WHERE user_id = $id AND regexp_matches(user_name, '[^0-9]')"
+    ids = [user_id, *(handle for (handle,) in store.rows(handles, id=user_id))]
+    record(store, "SELECT 'forget', unnest($ids), NULL", ids=ids)
+    return store.value(f"SELECT count(*) FROM ({known}) WHERE user_id IN (SELECT unnest($ids))", ids=ids)
 
 
 def apply(store: Store) -> None:
@@ -31,7 +53,9 @@ def apply(store: Store) -> None:
         if USER_ID.name in (column.name for column in table.columns):
             store.execute(f"DELETE FROM {table} WHERE user_id IN ({FORGOTTEN})")
     for table in (events.CLUSTERS, events.BURST_KEYWORDS, events.EVENT_VECTORS):
-        store.execute(f"DELETE FROM {table} WHERE slot IN (SELECT slot FROM withdrawn WHERE lat IS NOT NULL)")
+        theirs = "slot IN (SELECT slot FROM withdrawn WHERE lat IS NOT NULL)"
+        store.execute(f"DELETE FROM {table} WHERE {theirs}")
+        store.execute(f"UPDATE progress SET fingerprint = '' WHERE asset = $asset AND {theirs}", asset=table.name)
     store.execute(
         """DELETE FROM posts WHERE post_id IN (SELECT post_id FROM withdrawn WHERE erased);
         UPDATE posts SET lat = NULL, lon = NULL, geo_scrubbed = true WHERE post_id IN (SELECT post_id FROM withdrawn);

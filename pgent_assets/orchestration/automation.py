@@ -6,6 +6,7 @@ import time
 import dagster as dg
 
 from pgent_assets import pipeline
+from pgent_assets.assets.common import guarded
 from pgent_assets.hashing import fingerprint_of
 from pgent_assets.home import Home
 from pgent_assets.orchestration.resources import StoreParam
@@ -20,6 +21,7 @@ class CatchUpConfig(dg.Config):
 
 
 @dg.op(description="Does what `pgent run` does. New posts add partitions, so it launches the asset runs itself.")
+@guarded
 def ingest_and_materialize(config: CatchUpConfig, store: StoreParam) -> None:
     pipeline.run(store, [], first_day=dt.date.fromisoformat(config.first_day) if config.first_day else None)
 

@@ -10,17 +10,13 @@ from pgent_assets.catalog import events, geocodes, public
 from pgent_assets.catalog.table import Database, Table
 from pgent_lib.matching.settings import MatchingSettings
 from pgent_lib.settings import Settings
-from pgent_lib.slots import SLOTS_PER_DAY, SLOTS_PER_WEEK
+from pgent_lib.slots import SLOTS_PER_DAY, first_of_week
 
 Window = Callable[[int, Settings], range]
 
 
-def week_start(number: int) -> int:
-    return number - number % SLOTS_PER_WEEK
-
-
 def _before_week(days: Callable[[Settings], int]) -> Window:
-    return lambda slot, settings: range(week_start(slot) - days(settings) * SLOTS_PER_DAY, week_start(slot))
+    return lambda slot, settings: range(first_of_week(slot) - days(settings) * SLOTS_PER_DAY, first_of_week(slot))
 
 
 def _up_to_slot(days: Callable[[Settings], int]) -> Window:
@@ -29,7 +25,7 @@ def _up_to_slot(days: Callable[[Settings], int]) -> Window:
 
 def _evidence(slot: int, settings: Settings) -> range:
     days = max(settings.matching.history_days, settings.paper.author_days, settings.keywords.history_days)
-    return range(week_start(slot) - days * SLOTS_PER_DAY, slot + 1)
+    return range(first_of_week(slot) - days * SLOTS_PER_DAY, slot + 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +38,7 @@ class Stage:
     geotags: Window | None = None  # the slots whose geotagged posts it reads
     posts: Window | None = None  # the slots whose other posts it reads
     weekly: bool = False  # all slots of a week share one result
+    batch_scale: int = 1  # for a stage that needs little memory for each post
 
     @property
     def name(self) -> str:
@@ -108,6 +105,7 @@ SANITIZED_GEOCODES = Stage(
     ("privacy",),
     _evidence,
     posts=_up_to_slot(lambda settings: 0),
+    batch_scale=4,
 )
 
 STAGES = (

@@ -8,13 +8,13 @@ import polars as pl
 
 from pgent_assets import stages
 from pgent_assets.catalog.posts import IS_GEOTAG, IS_TO_PLACE
-from pgent_assets.stages import Stage, Window, week_start
+from pgent_assets.stages import Stage, Window
 from pgent_assets.stages.timeline import Kind, Timeline
 from pgent_assets.storage.store import Store
 from pgent_lib import posts
 from pgent_lib.events.detection import Events
 from pgent_lib.settings import Settings
-from pgent_lib.slots import ORIGIN, SLOT, SLOTS_PER_WEEK, week_of
+from pgent_lib.slots import ORIGIN, SLOT, SLOTS_PER_WEEK, first_of_week, week_of
 
 POST_COLUMNS = ", ".join(posts.SCHEMA)
 
@@ -72,17 +72,19 @@ class Batch:
 
 
 def batches(store: Store, timeline: Timeline, stage: Stage, numbers: list[int]) -> Iterator[Batch]:
-    """Whole weeks go together where they fit, since each week builds its own indexes."""
+    """Each batch indexes the history anew, so a dense week is cut only if it must be. Sparse weeks go together."""
     compute = store.settings.compute
     kind: Kind = "posts" if stage.posts else "geotags"
-    # A cluster has many workers to keep busy.
-    most_slots = SLOTS_PER_WEEK if compute.dask_scheduler else len(numbers)
+    most = compute.batch_posts * stage.batch_scale
     batch: list[int] = []
     for number in numbers:
-        starts_week = number == week_start(number)
-        ahead = range(batch[0] if batch else number, number + (SLOTS_PER_WEEK if starts_week else 1))
-        full = timeline.count(kind, ahead) > compute.batch_posts or len(ahead) > most_slots + SLOTS_PER_WEEK - 1
-        if batch and (number != batch[-1] + 1 or (full and (starts_week or not stage.weekly))):
+        starts_week, first = number == first_of_week(number), batch[0] if batch else number
+        if starts_week:
+            crowded = 3 * timeline.count(kind, range(first, number + SLOTS_PER_WEEK)) > most
+            full = crowded or compute.dask_scheduler is not None  # a cluster has many workers to keep busy
+        else:
+            full = not stage.weekly and timeline.count(kind, range(first, number + 1)) > most
+        if batch and (number != batch[-1] + 1 or full):
             yield Batch(store, timeline, stage, batch)
             batch = []
         batch.append(number)

@@ -4,12 +4,13 @@ from collections.abc import Callable
 
 import polars as pl
 
-from pgent_assets.stages import Stage, week_start
+from pgent_assets.stages import Stage
 from pgent_assets.stages.batches import Batch, batches
 from pgent_assets.stages.freshness import Freshness
 from pgent_assets.stages.workers import Task, results
 from pgent_assets.storage.store import Store
-from pgent_lib.posts import week_start as week_column
+from pgent_lib.posts import week_start
+from pgent_lib.slots import first_of_week
 
 
 def compute_slots(
@@ -27,10 +28,10 @@ def compute_slots(
 def _copy_from_same_week(store: Store, freshness: Freshness, stage: Stage, numbers: list[int]) -> set[int]:
     """Slots whose week was computed for another slot take that result."""
     others = sorted(freshness.recorded(stage).keys() - numbers)
-    donors = {week_start(n): n for n in set(others).difference(freshness.outdated(stage, others))}
-    copies = [number for number in numbers if week_start(number) in donors]
+    donors = {first_of_week(n): n for n in set(others).difference(freshness.outdated(stage, others))}
+    copies = [number for number in numbers if first_of_week(number) in donors]
     for batch in batches(store, freshness.timeline, stage, copies):
-        sources = {donors[week_start(number)] for number in batch.numbers}
+        sources = {donors[first_of_week(number)] for number in batch.numbers}
         rows = [Batch(store, freshness.timeline, stage, [source]).read(stage) for source in sorted(sources)]
         _replace(batch, freshness, pl.concat(rows))
     return set(copies)
@@ -39,7 +40,7 @@ def _copy_from_same_week(store: Store, freshness: Freshness, stage: Stage, numbe
 def _replace(batch: Batch, freshness: Freshness, rows: pl.DataFrame) -> None:
     store, stage = batch.store, batch.stage
     if stage.weekly:
-        weeks = pl.DataFrame({"slot": batch.slots}).with_columns(week_column())
+        weeks = pl.DataFrame({"slot": batch.slots}).with_columns(week_start())
         rows = weeks.join(rows, on="week", maintain_order="left_right")
     with store.transaction():
         store.execute(f"DELETE FROM {stage.table} WHERE slot BETWEEN $first AND $last", **batch.bounds)

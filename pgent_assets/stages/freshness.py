@@ -5,26 +5,26 @@ from pathlib import Path
 
 from pgent_assets import settings_file
 from pgent_assets.hashing import fingerprint_of
-from pgent_assets.stages import STAGES, Stage, week_start
+from pgent_assets.stages import STAGES, Stage
 from pgent_assets.stages.timeline import Timeline
 from pgent_assets.storage.store import Store
 from pgent_lib.errors import PgentError
 from pgent_lib.matching.settings import BUILT_IN
-from pgent_lib.slots import number_of
+from pgent_lib.slots import first_of_week, number_of
 
 
 class Freshness:
     def __init__(self, store: Store) -> None:
-        self._store = store
+        self.store = store
         self.timeline = Timeline(store)
         self._known: dict[tuple[Stage, int], str] = {}
         values = {key: value for key, value, _ in settings_file.fields(store.settings)}
         self._setups = {stage: _setup(stage, values) for stage in STAGES}
 
     def fingerprint(self, stage: Stage, slot: int) -> str:
-        slot = week_start(slot) if stage.weekly else slot
+        slot = first_of_week(slot) if stage.weekly else slot
         if (stage, slot) not in self._known:
-            settings = self._store.settings
+            settings = self.store.settings
             self._known[stage, slot] = fingerprint_of(
                 self._setups[stage],
                 slot,
@@ -36,7 +36,7 @@ class Freshness:
 
     def recorded(self, stage: Stage) -> dict[int, str]:
         sql = f"SELECT slot, fingerprint FROM {stage.recorded_in}.progress WHERE asset = $asset"
-        return {number_of(slot): fingerprint for slot, fingerprint in self._store.rows(sql, asset=stage.name)}
+        return {number_of(slot): fingerprint for slot, fingerprint in self.store.rows(sql, asset=stage.name)}
 
     def outdated(self, stage: Stage, slots: Iterable[int]) -> list[int]:
         """Those that are missing or stale."""
@@ -52,16 +52,16 @@ class Freshness:
 
     def record(self, stage: Stage, slots: list[int]) -> None:
         """Call it in the transaction that writes the slots."""
-        self.forget(stage, slots)
-        self._store.execute(
+        self.invalidate(stage, slots)
+        self.store.execute(
             f"INSERT INTO {stage.recorded_in}.progress SELECT $asset, unnest($slots), unnest($fingerprints)",
             asset=stage.name,
             slots=[self.timeline.name(slot) for slot in slots],
             fingerprints=[self.fingerprint(stage, slot) for slot in slots],
         )
 
-    def forget(self, stage: Stage, slots: list[int]) -> None:
-        self._store.execute(
+    def invalidate(self, stage: Stage, slots: list[int]) -> None:
+        self.store.execute(
             f"DELETE FROM {stage.recorded_in}.progress WHERE asset = $asset AND slot IN (SELECT unnest($slots))",
             asset=stage.name,
             slots=[self.timeline.name(slot) for slot in slots],

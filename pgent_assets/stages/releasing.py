@@ -18,8 +18,11 @@ from pgent_lib.privacy.randomised_response import keep_probability
 from pgent_lib.privacy.settings import micros
 from pgent_lib.slots import number_at
 
+_IN_RANGE = "slot BETWEEN $first AND $last"
 # Which posts get a row never depends on their text or their geocode, so reposts are in.
-_RELEASABLE = "FROM posts WHERE lat IS NULL AND NOT geo_scrubbed AND slot BETWEEN $first AND $last"
+_RELEASABLE = f"SELECT post_id, slot, user_id FROM posts WHERE lat IS NULL AND NOT geo_scrubbed AND {_IN_RANGE}"
+# A post has one row for good, even if a later export gives it another time.
+_UNRELEASED = f"FROM ({_RELEASABLE}) ANTI JOIN ledger.released_posts USING (post_id)"
 _CURRENT = "SELECT slot, max(edition) AS edition, arg_max(cost, edition) AS cost FROM ledger.releases GROUP BY slot"
 
 
@@ -29,23 +32,27 @@ def spending(store: Store, since: dt.datetime = dt.datetime.min) -> pl.DataFrame
     return store.frame(sql, since=since)
 
 
-def release(batch: Batch, freshness: Freshness, *, again: bool) -> None:
-    """Draw for the authors who have no draw yet. `again` opens a new edition of each slot, in which nobody has one."""
-    store = batch.store
-    if batch.numbers[-1] >= number_at(dt.datetime.now(dt.UTC), batch.timeline.zone):
-        raise PgentError(f"The slot {batch.slots[-1]} is still open. It can be released once it has ended.")
+def release(batches: list[Batch], freshness: Freshness, *, again: bool) -> None:
+    """Draw for the authors who have no draw yet. `again` opens a new edition of each slot, and draws for all in it."""
+    store = freshness.store
     with store.ledger_transaction():
-        _open_editions(batch, freshness, again)
-        draws = _draw(batch)
-        store.insert(ledger.DRAWS, draws)
-        store.insert(ledger.CHARGES, draws.with_columns(purpose=pl.lit("geocodes")))
-        store.execute(
-            f"""INSERT INTO ledger.released_posts BY NAME SELECT post_id, slot, user_id FROM ({_RELEASABLE})
-            SEMI JOIN (FROM ledger.draws WHERE slot BETWEEN $first AND $last) USING (slot, user_id)
-            ANTI JOIN ledger.released_posts USING (post_id)""",
-            **batch.bounds,
-        )
-        freshness.record(batch.stage, batch.numbers)
+        for done, batch in enumerate(batches, start=1):
+            if batch.numbers[-1] >= number_at(dt.datetime.now(dt.UTC), batch.timeline.zone):
+                raise PgentError(f"The slot {batch.slots[-1]} is still open. It can be released once it has ended.")
+            if store.settings.privacy.epsilon <= store.settings.privacy.most_for_one_release:
+                _open_editions(batch, freshness, again)
+            draws = _draw(batch, again)
+            store.insert(ledger.DRAWS, draws)
+            store.insert(ledger.CHARGES, draws.with_columns(purpose=pl.lit("geocodes")))
+            if len(draws):
+                store.record_terms()
+            store.execute(
+                f"""INSERT INTO ledger.released_posts BY NAME FROM ({_UNRELEASED})
+                SEMI JOIN (FROM ledger.draws WHERE {_IN_RANGE}) USING (slot, user_id)""",
+                **batch.bounds,
+            )
+            freshness.record(batch.stage, batch.numbers)
+            store.on_progress(batch.stage.name, done, len(batches) + 1)
 
 
 def _open_editions(batch: Batch, freshness: Freshness, again: bool) -> None:
@@ -78,31 +85,34 @@ def _open_editions(batch: Batch, freshness: Freshness, again: bool) -> None:
         store.insert(ledger.RELEASES, opened)
         store.insert(ledger.MENUS, menus.join(opened, on="slot"))
     if sizes:
-        store.freeze_timezone()
+        store.record_terms()
 
 
-def _draw(batch: Batch) -> pl.DataFrame:
-    store, privacy = batch.store, batch.settings.privacy
+def _draw(batch: Batch, again: bool) -> pl.DataFrame:
+    store, privacy, start = batch.store, batch.settings.privacy, batch.bounds["first"]
     since = batch.weeks[0] if privacy.lifetime_budget is None else dt.datetime.min
+    waiting = f"""SELECT DISTINCT user_id, slot FROM ({_UNRELEASED})
+        ANTI JOIN (FROM ledger.draws WHERE {_IN_RANGE}) USING (slot, user_id)"""
+    if again:
+        waiting += f"""UNION SELECT user_id, slot FROM ({_RELEASABLE})
+            SEMI JOIN ledger.released_posts USING (post_id, slot, user_id) WHERE slot >= $start"""
     turns = store.frame(
         f"""SELECT user_id, slot, edition, coalesce(cost, $cost) AS cost
-        FROM (SELECT DISTINCT user_id, slot {_RELEASABLE}) LEFT JOIN ({_CURRENT}) USING (slot)
-        ANTI JOIN (FROM ledger.draws WHERE slot BETWEEN $first AND $last) USING (slot, edition, user_id)""",
+        FROM ({waiting}) LEFT JOIN ({_CURRENT}) USING (slot)
+        ANTI JOIN (FROM ledger.draws WHERE slot BETWEEN $start AND $last) USING (slot, edition, user_id)""",
         cost=micros(privacy.epsilon),
         first=since,
+        start=start,
         last=batch.bounds["last"],
     )
     turns = budget.affordable(turns.with_columns(week_start()), spending(store, since), privacy)
-    turns = turns.filter(pl.col("slot") >= batch.bounds["first"])
+    turns = turns.filter(pl.col("slot") >= start)
     menus = store.frame(
-        f"FROM ledger.menus SEMI JOIN ({_CURRENT}) USING (slot, edition) WHERE slot BETWEEN $first AND $last",
-        **batch.bounds,
+        f"FROM ledger.menus SEMI JOIN ({_CURRENT}) USING (slot, edition) WHERE {_IN_RANGE}", **batch.bounds
     )
     geocodes = store.frame(
-        f"""SELECT post_id, slot, user_id, {", ".join(CANDIDATES)}
-        FROM (FROM geocodes WHERE slot BETWEEN $first AND $last)
-        JOIN (SELECT post_id, slot, user_id FROM ({_RELEASABLE}) SEMI JOIN turns USING (slot, user_id))
-            USING (post_id, slot)""",
+        f"""SELECT slot, user_id, {", ".join(CANDIDATES)} FROM (FROM geocodes WHERE {_IN_RANGE})
+        JOIN (FROM ({_RELEASABLE}) SEMI JOIN turns USING (slot, user_id)) USING (post_id, slot)""",
         turns=turns,
         **batch.bounds,
     )

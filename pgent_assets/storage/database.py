@@ -84,7 +84,7 @@ class Connection:
             cause = str(error).partition("\n")[0]
             raise PgentError(f"{path} cannot be opened as a P-GENT {database} file: {cause}") from None
         if version != str(FORMAT_VERSIONS[database]):
-            raise PgentError(f"{path} has format version {version}, which a newer P-GENT wrote. Upgrade P-GENT.")
+            raise PgentError(f"{path} has format version {version}, which this P-GENT does not know. Upgrade P-GENT.")
 
     @contextmanager
     def attached(self, database: Database, path: Path) -> Iterator[None]:

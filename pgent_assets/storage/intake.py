@@ -1,10 +1,12 @@
-"""Whether there is anything to ingest. It is cheap to import, so a run with nothing to do stays quick."""
+"""The state of the input: what is unread, and which city it is about. Cheap to import."""
 
 from collections.abc import Iterable
 from pathlib import Path
 
+from pgent_assets.catalog.posts import IS_GEOTAG, in_box
 from pgent_assets.hashing import fingerprint_of
 from pgent_assets.storage.store import Store
+from pgent_lib.errors import PgentError
 from pgent_lib.settings import CitySettings
 
 
@@ -27,7 +29,9 @@ def city_of_posts(store: Store) -> CitySettings:
 
 def settle_city(store: Store) -> None:
     """The first run saves the area and time zone, so that later posts cannot move them."""
-    store.change_settings(store.settings.model_copy(update={"city": city_of_posts(store)}))
+    city = city_of_posts(store)
+    store.change_settings(store.settings.model_copy(update={"city": city}))
+    store.set_meta("warehouse", "city_settings", city.model_dump_json())
 
 
 def tombstones(store: Store) -> str:
@@ -36,9 +40,29 @@ def tombstones(store: Store) -> str:
 
 def posts_are_current(store: Store) -> bool:
     """Whether `posts` and its partitions follow the city's settings and all withdrawals."""
-    city = city_of_posts(store)
     return (
-        all(value in (None, getattr(city, name)) for name, value in store.settings.city)
+        store.settings.city.model_dump_json() in (store.meta("warehouse", key) for key in ("city", "city_settings"))
         and store.meta("warehouse", "applied_tombstones") == tombstones(store)
         and store.home.span.exists()
     )
+
+
+def geotags_inside(store: Store) -> int:
+    sql = f"SELECT count(*) FROM posts WHERE {IS_GEOTAG} AND {in_box()}"
+    return store.value(sql, box=list(city_of_posts(store).area))
+
+
+def require_geotags(store: Store) -> None:
+    ((posts, geotags),) = store.rows("SELECT sum(posts), sum(geotags) FROM slot_inputs")
+    if not posts:
+        raise PgentError(f"{store.home.path} holds no posts. Name the files to read: `pgent run FILE...`.")
+    if not geotags:
+        raise PgentError(
+            "None of the posts has an exact geotag, and places are learned from those that do. Add an export that has "
+            "coordinates, or name their columns with reading.lat_column and reading.lon_column."
+        )
+    if not geotags_inside(store):
+        raise PgentError(
+            "No geotag lies inside city.bbox. Give it as --bbox WEST,SOUTH,EAST,NORTH, or take it from the geotags "
+            "with --set city.bbox=, and check that latitude and longitude are not swapped."
+        )

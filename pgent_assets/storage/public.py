@@ -25,6 +25,7 @@ def publish(store: Store) -> None:
                     store.execute(f"INSERT INTO {table} BY NAME {table.source}")
             store.set_meta("public", "ledger_id", store.meta("ledger", "id"))
             store.set_meta("public", "revision", store.revision("ledger"))
+            store.set_meta("public", "weekly_budget", store.meta("ledger", "weekly_budget") or 0)
             store.set_meta("public", "timezone", store.settings.city.zone)
     path.chmod(0o644)
 

@@ -16,6 +16,7 @@ from pgent_assets.catalog.table import Database
 from pgent_assets.home import Home
 from pgent_assets.storage.database import Connection, LockedError
 from pgent_lib.errors import PgentError
+from pgent_lib.privacy.settings import PrivacySettings
 from pgent_lib.settings import Settings
 
 log = logging.getLogger("pgent")
@@ -73,9 +74,13 @@ class Store(Connection):
     def revision(self, database: Database) -> int:
         return int(self.meta(database, "revision") or 0)
 
-    def freeze_timezone(self) -> None:
-        """Call it in the ledger transaction of any release: slots and weeks must never shift afterwards."""
+    def record_terms(self) -> None:
+        """Call it in the ledger transaction of any release. Slots and weeks must never shift afterwards."""
+        privacy = self.settings.privacy
         self.set_meta("ledger", "timezone", self.settings.city.zone)
+        self.set_meta("ledger", "privacy_settings", privacy.model_dump_json())
+        highest = max(privacy.weekly_budget, float(self.meta("ledger", "weekly_budget") or 0))
+        self.set_meta("ledger", "weekly_budget", f"{highest:.15g}")
 
     def change_settings(self, settings: Settings) -> None:
         released_in = self.meta("ledger", "timezone")
@@ -130,7 +135,11 @@ def open_store(
         store.open_file("ledger", read_only=True)
         if not read_only:
             store.check_ledger()
-            store.change_settings(store.settings)
+            settings = store.settings
+            # Losing pgent.toml must not bring back a larger default budget.
+            if not home.settings.exists() and (privacy := store.meta("ledger", "privacy_settings")):
+                settings = settings.model_copy(update={"privacy": PrivacySettings.model_validate_json(privacy)})
+            store.change_settings(settings)
         yield store
 
 

@@ -14,6 +14,7 @@ def affordable(turns: pl.DataFrame, spending: pl.DataFrame, settings: PrivacySet
     drawn: an earlier turn holds its share, so the order of a backfill does not matter. `spending` has one row for each
     author and week. Amounts are in millionths.
     """
+    turns = turns.filter(pl.col("cost") <= micros(settings.most_for_one_release))
     turns = turns.join(spending, on=["user_id", "week"], how="left")
     turns = _within(turns, settings.weekly_budget, "user_id", "week")
     if settings.lifetime_budget is None:

@@ -39,3 +39,8 @@ class PrivacySettings(Section):
     min_label_probability: Literal["auto"] | Annotated[float, Field(ge=0, le=1)] = Field(
         "auto", description='A less likely best place gives the label unknown. "auto": epsilon / 20, at most 0.25.'
     )
+
+    @property
+    def most_for_one_release(self) -> float:
+        """No one can pay a larger epsilon."""
+        return min(budget for budget in (self.weekly_budget, self.lifetime_budget) if budget is not None)

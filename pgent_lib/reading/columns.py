@@ -14,6 +14,7 @@ from pgent_lib.reading.settings import ReadingSettings
 _TIME = {
     "time": "created_at tweet_created_at created datetime timestamp timestamp_ms posted_at time date",
     "date": "date",
+    "offset": "timezone",
 }
 _PLACE = {
     "lat": "lat latitude geo.lat geo.latitude coordinates.latitude location.lat location.latitude gps_lat",

@@ -40,4 +40,6 @@ def is_data_file(path: PurePath) -> bool:
 def _files_at(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    return [file for file in path.rglob("*") if is_data_file(file.relative_to(path)) and file.is_file()]
+    homes = {settings.parent for settings in path.rglob("pgent.toml")} - {path}  # their files are results
+    files = (file for file in path.rglob("*") if is_data_file(file.relative_to(path)) and file.is_file())
+    return [file for file in files if homes.isdisjoint(file.parents)]

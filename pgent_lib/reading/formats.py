@@ -76,6 +76,8 @@ _BLUESKY_COMMIT = {
     .otherwise(pl.col("operation").replace_strict({"delete": "delete"}, default="post")),
 }
 
+_BATCH_COMPLIANCE = {"kind": pl.col("action").replace_strict({"delete": "delete"}, default="skip")}
+
 _ROW = Format("", columns_at="")  # any other object is a row of a table
 _FEATURES = (
     Format("[0]", holds="[*]"),
@@ -109,7 +111,8 @@ POST_FORMATS = (
         },
         kind="scrub_geo",
     ),
-    Format("id action reason", {"post_id": "id"}, kind="delete"),
+    Format("id action text", columns_at=""),  # a post, although it looks like the next
+    Format("id action reason", {"post_id": "id", "action": "action"}, _BATCH_COMPLIANCE),
     # Wrappers
     Format("data[0].id", holds="data[*]", authors="includes.users[*]"),  # v2 page
     Format("data.id", holds="data", authors="includes.users[*]"),  # v2 stream

@@ -1,6 +1,7 @@
 """Posts, and notices that withdraw posts, from a file of any known format."""
 
 import datetime as dt
+import logging
 import re
 from collections.abc import Iterator
 from functools import partial
@@ -54,6 +55,12 @@ def _batches(source: Source, settings: ReadingSettings) -> Iterator[Batch]:
             break
     places.check()
     tally.check()
+    if times.has_zoneless and settings.timezone == "UTC":
+        logging.getLogger("pgent").warning(
+            "%s has times without a zone, which are read as UTC. If they are local, read the file again with "
+            "--set reading.timezone=ZONE before anything is released.",
+            source.name,
+        )
 
 
 def _parse(cells: pl.DataFrame, times: Times, places: Places) -> tuple[pl.DataFrame, dict[str, pl.Series]]:

@@ -35,8 +35,9 @@ def read_delimited(stream: BinaryIO, subject: Subject, settings: ReadingSettings
             yield from _frames(islice(numbered_rows(lines, dialect), header.row + 1, None), header)
         except UnicodeError:
             raise PgentError(
-                f"it is not a file of {subject.noun}, or not {settings.encoding} text. Save it as UTF-8, or for CSV "
-                "use --set reading.encoding=cp1252 (Excel's plain CSV) or utf-16 (Excel's Unicode Text)."
+                f"it is not a file of {subject.noun}, or not valid {settings.encoding} text. Save it as UTF-8 or, if "
+                "all of it is in another encoding, use --set reading.encoding=cp1252 (Excel's plain CSV) or utf-16 "
+                "(Excel's Unicode Text)."
             ) from None
 
 

@@ -90,7 +90,7 @@ def test_it_catches_abstaining_outside_the_mechanism(observe, monkeypatch):
 
 def test_it_catches_a_second_draw_on_recompute(observe, monkeypatch):
     release = releasing.release
-    monkeypatch.setattr(releasing, "release", lambda batch, freshness, again: release(batch, freshness, again=True))
+    monkeypatch.setattr(releasing, "release", lambda batches, freshness, again: release(batches, freshness, again=True))
     assert audited_loss(observe(5)) > 5
 
 

@@ -71,7 +71,7 @@ def test_kill_9_at_every_kind_of_write(run, assert_recovers):
         ("ATTACH", 1),
         ("INSERT INTO posts", 1),
         ("INSERT INTO warehouse.geocodes", 2),
-        ("INSERT INTO ledger.draws", 2),
+        ("INSERT INTO ledger.draws", 1),
         ("INSERT INTO public.sanitized_geocodes", 1),
     ]:
         process = start(int(signal.SIGKILL), marker, count, *run, program=("-c", SABOTEUR))

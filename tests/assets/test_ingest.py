@@ -173,3 +173,43 @@ def test_far_posts_piles_and_stray_dates_are_kept_and_reported(pgent, home, writ
     for line in ("Far away: 1 ", "Stray dates: 1 ", "A pile of 468 ", "Rejected rows: 1 "):
         assert line in printed
     assert slot_partitions(Home(home)).get_partition_keys() == partitions
+
+
+def test_events_come_back_after_a_late_geotag_is_withdrawn(pgent, query, home, finished, stage_tables, write):
+    when = query(home / "warehouse.duckdb", "SELECT min(started_at) FROM clusters").item().isoformat()
+    pgent("ingest", write("late.csv", f"late,late,{when},hello,-37.8,145\n"), "--home", home)
+    pgent("forget", "late", "--home", home)
+    pgent("run", "--home", home)
+    assert stage_tables(home) == stage_tables(finished)
+
+
+def test_corrected_times_leave_no_rows_behind(pgent, query, city, tmp_path, caplog):
+    local = city.head(700).with_columns(pl.col("created_at").dt.convert_time_zone("Australia/Melbourne"))
+    local.with_columns(pl.col("created_at").dt.replace_time_zone(None)).write_csv(tmp_path / "local.csv")
+    for zone, warned in (("UTC", True), ("Australia/Melbourne", False)):
+        caplog.clear()
+        pgent("run", tmp_path / "local.csv", f"--set=reading.timezone={zone}", "--home", tmp_path / "home")
+        assert ("read as UTC" in caplog.text) == warned
+    assert len(query(tmp_path / "home/warehouse.duckdb", "FROM geocodes")) == local["lat"].null_count()
+
+
+@pytest.mark.parametrize(("lat", "lon", "options"), [(41.39, 2.17, ["--timezone=Europe/Madrid"]), (40.42, -3.7, [])])
+def test_a_swapped_first_file_is_refused(ingest, write, lat, lon, options):
+    rows = [f"{n},u{n},2017-04-12T03:00:00Z,hola" for n in range(60)]
+    with pytest.raises(PgentError, match="look swapped"):
+        ingest(write("wrong.csv", "".join(f"{row},{lon},{lat}\n" for row in rows)), *options)
+    assert "60 are geotagged" in ingest(write("right.csv", "".join(f"{row},{lat},{lon}\n" for row in rows)), *options)
+
+
+def test_a_run_refuses_another_citys_archive(pgent, home, city, tmp_path):
+    city.with_columns(post_id="x" + pl.col("post_id"), lon=pl.col("lon") + 6).write_parquet(tmp_path / "other.parquet")
+    with pytest.raises(PgentError, match="Give another city its own --home"):
+        pgent("run", tmp_path / "other.parquet", "--home", home)
+    assert "Far away" in pgent("ingest", tmp_path / "other.parquet", "--home", home)
+
+
+def test_a_wrong_box_can_be_reset_and_a_folder_does_not_read_its_own_home(pgent, city, tmp_path):
+    city.head(300).write_parquet(tmp_path / "posts.parquet")
+    with pytest.raises(PgentError, match="No geotag lies inside"):
+        pgent("run", tmp_path, "--bbox=10,10,11,11", "--timezone=Australia/Melbourne", "--home", tmp_path / "home")
+    assert "box 144." in pgent("run", tmp_path, "--set=city.bbox=", "--home", tmp_path / "home")

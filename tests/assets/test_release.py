@@ -167,3 +167,47 @@ def test_exports_hold_the_public_rows_and_keep_ids_as_text(pgent, query, city, t
     assert {f["properties"]["post_id"]: f["geometry"] and f["geometry"]["coordinates"] for f in features} == {
         post_id: lat and [lon, lat] for post_id, _, lat, lon, *_ in rows.rows()
     }
+
+
+def test_a_plain_run_never_finishes_a_release_again(pgent, home, public_rows):
+    pgent("release-again", "--from=2017-04-10", "--to=2017-04-13", "--home", home)
+    before = public_rows(home)
+    pgent("run", "--set=privacy.weekly_budget=30", "--home", home)
+    assert before < public_rows(home)
+
+
+def test_an_epsilon_beyond_the_budget_freezes_nothing(pgent, city, city_options, finished, public_rows, tmp_path):
+    assert "more than the budget" in run_on(pgent, city, tmp_path / "home", *city_options, "--set=privacy.epsilon=16")
+    assert not public_rows(tmp_path / "home")
+    pgent("run", "--set=privacy.epsilon=5", "--home", tmp_path / "home")
+    assert len(public_rows(tmp_path / "home")) == len(public_rows(finished))
+
+
+def test_the_budget_is_published_and_outlives_the_settings_file(pgent, query, city, public_rows, tmp_path):
+    home = tmp_path / "home"
+    run_on(pgent, city.head(900), home, "--set=privacy.weekly_budget=5")
+    assert query(home / "public.duckdb", "FROM meta WHERE key = 'weekly_budget'")["value"].item() == "5"
+    (home / "pgent.toml").unlink()
+    pgent("run", "--home", home)
+    assert most_spent(query, home) == 5
+
+
+def test_an_export_that_renames_released_authors_is_refused(pgent, home, city, public_rows):
+    before = public_rows(home)
+    numbered = city.with_columns(user_name="user_id", user_id=pl.col("user_id").str.replace("synthetic_", "900"))
+    with pytest.raises(PgentError, match="released under another author id"):
+        run_on(pgent, numbered, home)
+    run_on(pgent, numbered, home, "--set=reading.user_id_column=user_name")
+    assert public_rows(home) == before
+
+
+def test_an_author_is_forgotten_by_handle_and_stays_out_of_an_export_of_handles(
+    pgent, query, city, city_file, tmp_path
+):
+    home, theirs = tmp_path / "home", set(city.filter(user_id="synthetic_7")["post_id"])
+    numbered = city.with_columns(user_name="user_id", user_id=pl.col("user_id").str.replace("synthetic_", "900"))
+    run_on(pgent, numbered, home, "--set=privacy.release=false")
+    assert f"Erased {len(theirs)} posts" in pgent("forget", "@Synthetic_7", "--home", home)
+    pgent("ingest", city_file, "--home", home)
+    assert set(query(home / "warehouse.duckdb", "FROM posts")["post_id"]) == set(city["post_id"]) - theirs
+    assert "Nothing is stored for argument 1" in pgent("forget", "nobody", "--home", home)

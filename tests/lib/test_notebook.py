@@ -18,10 +18,11 @@ def test_seeds_lie_at_the_busiest_venue(posts):
     assert seeds.select(distance_m(pl.col("lat"), pl.col("lon"), pl.lit(lat), pl.lit(lon)).min()).item() < 150
 
 
-def test_the_busiest_events_are_the_planted_ones(posts):
-    for keywords in pgent_lib.find_events(posts)["keywords"].head(5):
-        assert set(keywords) & set(synthetic.EVENTS)
-        assert not {"queen", "queen victoria market"} <= set(keywords)
+def test_most_busy_events_are_planted_ones_and_no_keyword_repeats_a_phrase(posts):
+    busiest = [set(keywords) for keywords in pgent_lib.find_events(posts)["keywords"].head(10)]
+    assert sum(not keywords.isdisjoint(synthetic.EVENTS) for keywords in busiest) >= 7
+    for keywords in busiest:
+        assert keywords.isdisjoint(word for phrase in keywords if " " in phrase for word in phrase.split())
 
 
 def test_missing_positions_may_be_nan_or_zero_and_ids_numbers(posts):

@@ -36,6 +36,7 @@ class Times:
     earliest: dt.datetime
     needs_clock: bool
     read_again: Callable[[], Iterable[pl.DataFrame]]  # the whole source's cells
+    has_zoneless: bool = False
 
     def parse(self, cells: pl.DataFrame) -> Parsed:
         written = _written(cells)
@@ -66,6 +67,7 @@ class Times:
 
     def _in_utc(self, times: pl.Series) -> pl.Series:
         if getattr(times.dtype, "time_zone", None) is None:
+            self.has_zoneless |= times.count() > 0
             times = times.dt.replace_time_zone(self.settings.timezone, ambiguous="earliest", non_existent="null")
         return times.cast(_UTC)
 
@@ -154,12 +156,15 @@ def _evident_order(columns: Iterable[pl.Series]) -> str:
 
 
 def _written(cells: pl.DataFrame) -> pl.Series:
-    """The time column, joined to the date column where it holds only a clock."""
+    """The time column, joined to the date column where it holds only a clock, and to a column of offsets."""
     times = cells["time"]
     if isinstance(times.dtype, pl.Datetime) or times.dtype.is_numeric():
         return times
     times = as_text(times)
-    if is_absent(cells["date"]):
+    if not is_absent(cells["date"]):
+        joined = as_text(cells["date"]).str.replace(r"[ T]00:00:00[.0]*$", "") + " " + times
+        times = joined.zip_with(times.str.contains(r"^\d\d?:\d\d").fill_null(False), times)
+    if is_absent(cells["offset"]):
         return times
-    joined = as_text(cells["date"]).str.replace(r"[ T]00:00:00[.0]*$", "") + " " + times
-    return joined.zip_with(times.str.contains(r"^\d\d?:\d\d").fill_null(False), times)
+    offsets = as_text(cells["offset"]).str.extract(r"^([-+]\d\d:?\d\d)$").fill_null("")
+    return (times + offsets).zip_with(times.str.contains(r"[ T]\d\d?:\d\d(:\d\d)?$").fill_null(False), times)

@@ -230,3 +230,8 @@ def test_random_tweets_across_blocks_equal_a_plain_loop(read, tweet, monkeypatch
     posts = read(json.dumps(tweets) if as_array else lines(*tweets)).posts
     expected = [(t["id_str"], t["text"], t["coordinates"]["coordinates"][0]) for t in tweets]
     assert posts.select("post_id", "text", "lon").rows() == expected
+
+
+def test_a_post_with_an_action_and_a_reason_is_no_deletion(read):
+    batch = read(json.dumps({"id": 1, "user_id": 2, "created_at": ISO, "text": "hi", "action": "post", "reason": "x"}))
+    assert (batch.posts["text"].to_list(), len(batch.notices)) == (["hi"], 0)

@@ -214,3 +214,8 @@ def test_a_workbook(read):
     batch = read(file.getvalue())
     assert rows(batch) == [*POSTS, ("3", "8", dt.datetime(2020, 4, 14, tzinfo=dt.UTC), "midnight", None, None)]
     assert batch.rejected["line"].to_list() == [6]
+
+
+def test_a_column_of_offsets_is_honoured(read):
+    posts = read("id,user_id,date,time,timezone,tweet\n1,7,2020-03-03,21:00:00,+1100,hello\n").posts
+    assert posts["created_at"].item().isoformat() == "2020-03-03T10:00:00+00:00"
