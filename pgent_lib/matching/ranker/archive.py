@@ -25,7 +25,7 @@ def record(**fields: str) -> np.dtype:
 
 # `begin:end` are the post's terms, and `row` its place among the posts whose terms were found together.
 # `author` is 0 for someone without geotags.
-POST = record(f8="hour", u8="writer", i8="begin end", f4="x y weight", i4="slot author row", b1="linked wanted")
+POST = record(f8="hour", u8="writer", i8="begin end", f4="x y weight", i4="slot author row", b1="linked")
 # A vote is one author at one place. (x, y) is the peak: the place with the most votes within 500 m.
 TERM = record(f4="x y votes peak_votes peak_crowd posts", i4="begin size peak_author last_author owner")
 PLACE = record(f4="x y votes posts", u4="voters", i4="author geotag slot length")

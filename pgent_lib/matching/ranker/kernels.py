@@ -11,7 +11,7 @@ from numba.extending import intrinsic
 _OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 kernel = njit(cache=True, nogil=True, **_OPTIONS)
 # A part of a kernel. It compiles sooner for having no entry from Python, so only kernels and parts may call it.
-part = njit(**_OPTIONS | {"no_cpython_wrapper": True})
+part = njit(no_cpython_wrapper=True, **_OPTIONS)  # type: ignore[call-overload]
 
 ZERO, ONE = np.float32(0), np.float32(1)
 _OUTER, _SLOPE = np.float32(580**2), np.float32(1 / (580**2 - 420**2))

@@ -16,7 +16,7 @@ from pgent_lib.matching.ranker.archive import POST, Archive, advance, empty_arch
 from pgent_lib.matching.ranker.features import Scratch, Shortlists, describe
 from pgent_lib.matching.ranker.landmarks import Landmarks
 from pgent_lib.matching.ranker.terms import Terms, Vocabulary, find_terms
-from pgent_lib.matching.ranker.voters import MATCH
+from pgent_lib.matching.ranker.voters import MATCH, OWN_POST_SLOTS
 from pgent_lib.posts import inside, slot_number
 from pgent_lib.settings import Settings
 from pgent_lib.text.tokens import Tokens, tokenize
@@ -35,16 +35,19 @@ def replay(
 ) -> list[Result]:
     """Call `use(slot number, shortlists, scratch)` for the posts whose column `wanted` is true, in pieces and threads.
 
-    The other posts only lend hints to their own author's. All of `geotags` up to a slot's end is evidence for it.
+    At least one is wanted. The other posts only lend hints to their own author's. All of `geotags` up to a slot's
+    end is evidence for it.
     """
     plane, near = Plane.around(settings.city.area), geotags.filter(inside(settings.city.area))
     authors = near.select("user_id").unique(maintain_order=True).with_row_index("author", offset=1)
     landmarks = Landmarks(events.seeds, events.clusters, plane)
     results: list[Result] = []
     with ThreadPoolExecutor(min(pl.thread_pool_size(), 8)) as pool:
-        indexing = pool.submit(_index, near, authors, plane, posts.select(slot_number().min()).item())
-        order = posts.select(pl.arg_sort_by(pl.col("user_id").hash(), "created_at", "post_id")).to_series().to_numpy()
-        records, found = _records(posts, authors)[order], np.zeros(len(posts), clues.CLUE)
+        first = posts.select(slot_number().filter("wanted").min()).item() - OWN_POST_SLOTS
+        indexing = pool.submit(_index, near, authors, plane, first)
+        order = _by_writer(posts, first)
+        records = _records(posts.select("user_id", "created_at", "slot")[order], authors)
+        is_wanted, found = posts["wanted"].to_numpy()[order], np.zeros(len(order), clues.CLUE)
 
         def prepare(stretch: np.ndarray) -> tuple[clues.Queries, np.ndarray, np.ndarray]:
             frame = posts[order[stretch]]
@@ -70,9 +73,19 @@ def replay(
                 if added := advance(archive, slot):
                     _in_pieces(pool, partial(clues.read, archive, prepared[0]), rows, 4 * _PIECE)
                     sites = landmarks.of(slot, archive.crowds, archive.geotags[:added])
-                    wanted = rows[records["wanted"][rows]]
-                    results += _in_pieces(pool, partial(answer, slot, prepared, sites), wanted, _PIECE)
+                    results += _in_pieces(pool, partial(answer, slot, prepared, sites), rows[is_wanted[rows]], _PIECE)
     return results
+
+
+def _by_writer(posts: pl.DataFrame, first_slot: int) -> np.ndarray:
+    """The rows that bear on a wanted post, with each writer's together and in order of time."""
+    return (
+        posts.select("post_id", "created_at", "slot", "wanted", writer=pl.col("user_id").hash())
+        .with_row_index()
+        .filter(slot_number() >= first_slot, pl.col("wanted").any().over("writer"))
+        .select(pl.col("index").sort_by("writer", "created_at", "post_id"))["index"]
+        .to_numpy()
+    )
 
 
 def _stretches(slots: np.ndarray, size: int) -> list[np.ndarray]:
@@ -94,7 +107,6 @@ def _records(posts: pl.DataFrame, authors: pl.DataFrame) -> np.ndarray:
         writer=pl.col("user_id").hash(),
         hour=pl.col("created_at").dt.epoch("s") / 3600,
         slot=slot_number(),
-        wanted=pl.col("wanted") if "wanted" in posts else False,
     )
     records = np.zeros(len(posts), POST)
     for column in columns:

@@ -104,7 +104,9 @@ def history_voters(archive: Archive, post: np.void, ballot: np.ndarray) -> int:
 
 
 @part
-def _vote(ballot: np.ndarray, count: int, x: float, y: float, pull: float, kind: int, weight: float) -> int:
+def _vote(
+    ballot: np.ndarray, count: int, x: float, y: float, pull: float, kind: int | np.integer, weight: float
+) -> int:
     for other in range(PULL + 1, PULL + WEIGHTS):
         ballot[other, count] = 0
     ballot[X, count], ballot[Y, count], ballot[PULL, count], ballot[kind, count] = x, y, pull, weight
