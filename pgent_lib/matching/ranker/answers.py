@@ -12,7 +12,7 @@ from pgent_lib.matching.ranker.features import IS_COVER, Shortlists
 from pgent_lib.matching.ranker.kernels import kernel
 from pgent_lib.matching.ranker.replay import replay
 from pgent_lib.settings import Settings
-from pgent_lib.slots import SLOTS_PER_WEEK
+from pgent_lib.slots import first_of_week
 
 MAX_ANSWERS = 6
 COVER_DISCOUNT = 0.04  # a cover must be this much likelier than a peak, so that a sure guess stays on its venue
@@ -30,7 +30,7 @@ class Judge:
     def answer(self, slot: int, lists: Shortlists) -> np.ndarray:
         """x, y and probability, by post and rank, of the best candidates that lie apart. NaN fills the rest."""
         hidden = network.hidden_layers(self._weights, lists.features, lists.context)[1]
-        chances = network.probabilities(self._outputs[slot - slot % SLOTS_PER_WEEK], hidden)
+        chances = network.probabilities(self._outputs[first_of_week(slot)], hidden)
         answers = np.full((3, len(lists.rows), MAX_ANSWERS), np.nan, np.float32)
         _pick(lists.places, chances, chances * (1 - COVER_DISCOUNT * lists.features[IS_COVER]), answers)
         return answers

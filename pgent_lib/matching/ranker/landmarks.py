@@ -8,7 +8,7 @@ from pgent_lib.matching.ranker import crowds as cr
 from pgent_lib.matching.ranker.kernels import kernel, nearness
 from pgent_lib.matching.ranker.voters import SITE
 from pgent_lib.posts import slot_number
-from pgent_lib.slots import SLOTS_PER_WEEK
+from pgent_lib.slots import first_of_week
 
 _BUSIEST, _SEEDS, _EVENTS = 4, 3, 3
 _SAMPLE = 128  # the busiest points are sought from this many of the latest geotags, and as many spread over the rest
@@ -27,7 +27,7 @@ class Landmarks:
         x, y = (np.append(geotags[axis][-_SAMPLE:], geotags[axis][:: len(geotags) // _SAMPLE + 1]) for axis in "xy")
         busiest = np.zeros(_BUSIEST, SITE)
         count = _find_busiest(crowds, x, y, slot, np.empty(len(x)), busiest)
-        seeds = self._seeds.get(slot - slot % SLOTS_PER_WEEK, busiest[:0])
+        seeds = self._seeds.get(first_of_week(slot), busiest[:0])
         events = self._events.get(slot, busiest[:0])
         sites = np.concatenate([busiest[:count], seeds[:_SEEDS], events[:_EVENTS]], dtype=SITE)
         _set_pulls(crowds, slot, sites)

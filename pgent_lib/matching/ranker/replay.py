@@ -50,7 +50,7 @@ def replay(
         is_wanted, found = posts["wanted"].to_numpy()[order], np.zeros(len(order), clues.CLUE)
 
         def prepare(stretch: np.ndarray) -> tuple[clues.Queries, np.ndarray, np.ndarray]:
-            frame = posts[order[stretch]]
+            frame = posts.select("post_id", "user_id", "user_name", "slot", "text")[order[stretch]]
             tokens = tokenize(frame["text"])
             terms, matched = find_terms(frame, tokens), _match(frame, tokens, geotags, events, settings, plane)
             _attach(records, stretch, terms)
@@ -135,7 +135,8 @@ def _match(
     posts: pl.DataFrame, tokens: Tokens, geotags: pl.DataFrame, events: Events, settings: Settings, plane: Plane
 ) -> tuple[np.ndarray, np.ndarray]:
     """The paper's matches, likeliest first for each post, and where each post's begin."""
-    found = match_events(posts, geotags, events.clusters, events.vectors, settings, tokens).drop("post_id", "slot")
+    own = geotags.join(posts, on="user_id", how="semi")  # for the authors' proximity, which is all that it reads
+    found = match_events(posts, own, events.clusters, events.vectors, settings, tokens).drop("post_id", "slot")
     found = found.sort("row", "probability", "cluster_id", descending=[False, True, False])
     matches = np.zeros(len(found), MATCH)
     matches["x"], matches["y"] = plane.to_metres(found["lat"], found["lon"])
