@@ -9,6 +9,7 @@ import polars as pl
 from pgent_assets import summary
 from pgent_assets.catalog.posts import IS_GEOTAG, in_box
 from pgent_assets.home import replacing
+from pgent_assets.stages.freshness import evaluation_fingerprint
 from pgent_assets.stages.timeline import Timeline
 from pgent_assets.storage.database import Connection
 from pgent_assets.storage.intake import city_of_posts
@@ -100,6 +101,7 @@ def private_content(store: Store) -> Content:
         seeds=store.frame("SELECT DISTINCT week, lat, lon FROM seeds"),
         events=events,
         evaluation=evaluation if len(evaluation["scores"]) else None,
+        evaluation_is_stale=store.meta("warehouse", "evaluation_fingerprint") != evaluation_fingerprint(store),
         tables=(
             (f"Budget spent, of {store.settings.privacy.weekly_budget:g} a week", spending),
             *public.tables,

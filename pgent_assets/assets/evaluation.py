@@ -11,6 +11,7 @@ from pgent_assets.catalog.evaluation import CALIBRATION, CURVES, EXPERIMENTS, SC
 from pgent_assets.catalog.posts import IS_GEOTAG, IS_TO_PLACE
 from pgent_assets.orchestration.resources import StoreParam
 from pgent_assets.stages.batches import POST_COLUMNS
+from pgent_assets.stages.freshness import evaluation_fingerprint
 from pgent_assets.stages.timeline import Timeline
 from pgent_assets.storage.intake import city_of_posts, require_geotags
 from pgent_assets.storage.store import Store
@@ -34,6 +35,7 @@ def evaluation(config: EvaluationConfig, store: StoreParam) -> tuple[Result, Res
         for table, frame in zip(TABLES, frames, strict=True):
             store.execute(f"DELETE FROM {table}")
             store.insert(table, frame)
+        store.set_meta("warehouse", "evaluation_fingerprint", evaluation_fingerprint(store))
     store.on_progress(SCORES.name, 1, 1)
     hit_rates = frames.scores.filter(author_group="all", metric="hit_500m").select("method", "value")
     headline = {f"hit rate: {method}": rate for method, rate in hit_rates.rows()}

@@ -68,6 +68,12 @@ class Freshness:
         )
 
 
+def evaluation_fingerprint(store: Store) -> str:
+    """An evaluation reads every post and runs every stage."""
+    values = {key: value for key, value, _ in settings_file.fields(store.settings)}
+    return fingerprint_of(Timeline(store).digest("posts"), [_setup(stage, values) for stage in STAGES])
+
+
 def _setup(stage: Stage, values: dict[str, object]) -> str:
     keys = ("city.timezone", "city.bbox", *stage.settings)
     # A default is an int where the same value from a file is a float.

@@ -18,4 +18,5 @@ class Content:
     seeds: pl.DataFrame | None = None  # week, lat, lon
     events: pl.DataFrame | None = None  # slot, lat, lon, radius_m, authors, posts, keywords
     evaluation: dict[str, pl.DataFrame] | None = None  # scores, curves, calibration, experiments
+    evaluation_is_stale: bool = False
     tables: tuple[tuple[str, pl.DataFrame], ...] = ()  # further titled tables, shown as they are

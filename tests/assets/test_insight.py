@@ -32,6 +32,10 @@ def test_evaluate_needs_only_posts(pgent, city_file, tmp_path):
     assert "neighbour_vote" in pgent("evaluate", "--home", tmp_path)
     pgent("report", "--home", tmp_path)
     assert "Precision against recall" in (tmp_path / "report.html").read_text()
+    assert "changed since" not in (tmp_path / "report.html").read_text()
+    pgent("ingest", city_file, "--set=clusters.eps_m=100", "--home", tmp_path)
+    pgent("report", "--home", tmp_path)
+    assert "changed since" in (tmp_path / "report.html").read_text()
     assert [path.name for path in tmp_path.glob("*.duckdb")] == ["warehouse.duckdb"]
 
 

@@ -201,9 +201,7 @@ def test_an_export_that_renames_released_authors_is_refused(pgent, home, city, p
     assert public_rows(home) == before
 
 
-def test_an_author_is_forgotten_by_handle_and_stays_out_of_an_export_of_handles(
-    pgent, query, city, city_file, tmp_path
-):
+def test_an_author_is_forgotten_by_handle_in_every_kind_of_export(pgent, query, city, city_file, tmp_path):
     home, theirs = tmp_path / "home", set(city.filter(user_id="synthetic_7")["post_id"])
     numbered = city.with_columns(user_name="user_id", user_id=pl.col("user_id").str.replace("synthetic_", "900"))
     run_on(pgent, numbered, home, "--set=privacy.release=false")
