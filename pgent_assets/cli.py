@@ -26,7 +26,7 @@ for command in (
 
 
 def main() -> None:
-    gc.set_threshold(200_000)  # the libraries' millions of import-time objects are not worth scanning
+    gc.set_threshold(2_000_000)  # the libraries' millions of import-time objects are not worth scanning
     atexit.register(gc.freeze)
     try:
         pgent()

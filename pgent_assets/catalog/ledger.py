@@ -67,15 +67,12 @@ TABLES = (RELEASES, MENUS, DRAWS, RELEASED_POSTS, CHARGES, TOMBSTONES)
 
 FORGOTTEN = "SELECT user_id FROM ledger.tombstones WHERE kind = 'forget'"
 
-# SQL conditions on a row `post` that has post_id and user_id.
+# A condition on, and a join to, a row `post` that has post_id and user_id.
 IS_ERASED = f"""(
     post.user_id IN ({FORGOTTEN})
     OR post.post_id IN (SELECT post_id FROM ledger.tombstones WHERE kind = 'delete' AND post_id IS NOT NULL)
 )"""
 # Ids grow with time, so a longer one is a later one.
-IS_SCRUBBED = """EXISTS (
-    FROM ledger.tombstones AS scrub
-    WHERE scrub.kind = 'scrub_geo' AND scrub.user_id = post.user_id AND (
-        scrub.post_id IS NULL OR (length(post.post_id), post.post_id) <= (length(scrub.post_id), scrub.post_id)
-    )
+SCRUBS = """ledger.tombstones AS scrub ON scrub.kind = 'scrub_geo' AND scrub.user_id = post.user_id AND (
+    scrub.post_id IS NULL OR (length(post.post_id), post.post_id) <= (length(scrub.post_id), scrub.post_id)
 )"""

@@ -16,9 +16,10 @@ GUARANTEE = (
     "Counting the rows of sanitized_geocodes misleads, since noise adds to every place. Use place_counts.",
 )
 
-# Each surviving post, with its author's latest draw for the slot and the epsilon of all such draws.
-_ROWS = f"""
-    SELECT * FROM (FROM ledger.released_posts AS post WHERE NOT {ledger.IS_ERASED} AND NOT {ledger.IS_SCRUBBED})
+# The table `surviving`, made for each build: every post that stands,
+# with its author's latest draw for the slot and the epsilon of all such draws.
+SURVIVING = f"""
+    SELECT * FROM (FROM ledger.released_posts AS post ANTI JOIN {ledger.SCRUBS} WHERE NOT {ledger.IS_ERASED})
     JOIN (
         SELECT slot, user_id, max(edition) AS edition, arg_max(place, edition) AS place, sum(cost) / {MICRO} AS epsilon
         FROM ledger.draws JOIN ledger.releases USING (slot, edition) GROUP BY slot, user_id
@@ -37,9 +38,9 @@ SANITIZED_GEOCODES = Table(
         ledger.EDITION,
     ),
     key=("post_id",),
-    source=f"""
+    source="""
         SELECT post_id, slot, lat, lon, epsilon, edition
-        FROM ({_ROWS}) LEFT JOIN ledger.menus USING (slot, edition, place) ORDER BY slot, post_id
+        FROM surviving LEFT JOIN ledger.menus USING (slot, edition, place) ORDER BY slot, post_id
     """,
 )
 
@@ -69,7 +70,7 @@ DRAW_COUNTS = Table(
     "How many authors drew each outcome. It includes the noise; place_counts corrects for that.",
     (SLOT, ledger.EDITION, ledger.PLACE, Column("draws", "BIGINT", "Authors who drew it.")),
     key=("slot", "edition", "place"),
-    source=f"SELECT slot, edition, place, count(DISTINCT user_id) AS draws FROM ({_ROWS}) GROUP BY ALL ORDER BY ALL",
+    source="SELECT slot, edition, place, count(DISTINCT user_id) AS draws FROM surviving GROUP BY ALL ORDER BY ALL",
 )
 
 PLACE_COUNTS = Table(

@@ -36,8 +36,8 @@ def drop(store: Store, source: int) -> None:
     store.execute("; ".join(f"DELETE FROM {table} WHERE source = {source}" for table in _STAGING))
 
 
-def merge_copies(store: Store, files: list[Path]) -> None:
-    """Leave one arrival for each post, and take its stored copy out of `posts`.
+def merge_copies(store: Store, files: list[Path]) -> int:
+    """Leave one arrival for each post, and take its stored copy out of `posts`. Returns the number of copies.
 
     The fullest text wins, and otherwise the latest copy, so that a corrected export corrects. Copies agree on the time,
     or on the author and on the time up to a misread zone or date. Anything else is another post with the same id.
@@ -56,7 +56,7 @@ def merge_copies(store: Store, files: list[Path]) -> None:
             UNION ALL BY NAME SELECT arrivals.rowid AS turn, * FROM arrivals SEMI JOIN repeated USING (post_id)
         ) WINDOW post AS (PARTITION BY post_id ORDER BY turn)"""
     )
-    if store.value("SELECT count(*) FROM copies"):
+    if copies := store.value("SELECT count(*) FROM copies"):
         _reject_other_posts(store, files)
         store.execute(
             """DELETE FROM posts WHERE post_id IN (SELECT post_id FROM copies);
@@ -68,6 +68,7 @@ def merge_copies(store: Store, files: list[Path]) -> None:
             FROM copies WHERE same GROUP BY post_id"""
         )
     store.execute("DROP TABLE copies")
+    return copies
 
 
 def _reject_other_posts(store: Store, files: list[Path]) -> None:

@@ -1,11 +1,12 @@
 """Bringing `posts` up to date with the input files, the withdrawals and the time zone."""
 
+import datetime as dt
 import json
 from pathlib import Path
 
 import polars as pl
 
-from pgent_assets.catalog.ledger import IS_ERASED, IS_SCRUBBED
+from pgent_assets.catalog.ledger import IS_ERASED, SCRUBS
 from pgent_assets.catalog.posts import IS_GEOTAG
 from pgent_assets.home import replacing
 from pgent_assets.ingestion import arrivals, mistakes, withdrawals
@@ -49,12 +50,13 @@ def ingest(store: Store, files: list[Path], *, any_city: bool) -> None:
             arrivals.drop(store, source)
         city = _city(store)
     with store.transaction():
-        arrivals.merge_copies(store, unread)
-        _change_zone(store, city.zone)
+        copies = arrivals.merge_copies(store, unread)
+        if rezoned := intake.city_of_posts(store).zone != city.zone:
+            _change_zone(store, city.zone)
         _insert_arrivals(store, city.zone)
         withdrawals.apply(store)
         _record_files(store, dict(zip(unread, versions, strict=True)), refusals, named)
-        _digest_slots(store)
+        _digest_slots(store, only_arrivals=not (copies or rezoned) and intake.posts_are_current(store))
         store.set_meta("warehouse", "city", city.model_dump_json())
         store.set_meta("warehouse", "city_settings", store.settings.city.model_dump_json())
         _drop_departed_slots(store)
@@ -83,8 +85,6 @@ def _calendar(store: Store, table: str, zone: str) -> pl.DataFrame:
 
 
 def _change_zone(store: Store, zone: str) -> None:
-    if intake.city_of_posts(store).zone == zone:
-        return
     store.execute(
         f"UPDATE posts SET slot = calendar.slot FROM calendar WHERE quarter = {_QUARTER}",
         calendar=_calendar(store, "posts", zone),
@@ -97,7 +97,8 @@ def _insert_arrivals(store: Store, zone: str) -> None:
     if store.value("SELECT count(*) FROM ledger.tombstones"):
         # Withdrawn text and positions never touch the file.
         store.execute(f"DELETE FROM arrivals AS post WHERE {IS_ERASED}")
-        store.execute(f"UPDATE arrivals AS post SET lat = NULL, lon = NULL WHERE {IS_SCRUBBED}")
+        scrubbed = f"SELECT post.post_id FROM arrivals AS post SEMI JOIN {SCRUBS}"
+        store.execute(f"UPDATE arrivals SET lat = NULL, lon = NULL WHERE post_id IN ({scrubbed})")
     calendar = _calendar(store, "arrivals", zone)
     for part in ("lat IS NOT NULL", "lat IS NULL"):  # stored apart, since most stages read the few geotags alone
         store.execute(
@@ -128,15 +129,19 @@ def _record_files(store: Store, versions: dict[Path, str], refusals: dict[Path, 
         store.execute(statement, read=read)
 
 
-def _digest_slots(store: Store) -> None:
+def _digest_slots(store: Store, *, only_arrivals: bool) -> None:
+    """If posts were only added, the slots before them stay as they are."""
+    first = store.value("SELECT min(created_at)::TIMESTAMP - INTERVAL 1 DAY FROM arrivals") if only_arrivals else None
+    since = first or dt.datetime.min
+    store.execute("DELETE FROM slot_inputs WHERE slot >= $since", since=since)
     store.execute(
-        f"""DELETE FROM slot_inputs;
-        INSERT INTO slot_inputs
+        f"""INSERT INTO slot_inputs
         SELECT slot, count(*), count_if(geotag), sum(digest), coalesce(sum(digest) FILTER (geotag), 0) FROM (
             SELECT slot, {IS_GEOTAG} AS geotag,
                 hash(post_id, user_id, user_name, created_at, text, lat, lon, is_repost, geo_scrubbed) AS digest
-            FROM posts
-        ) GROUP BY slot ORDER BY slot"""
+            FROM posts WHERE slot >= $since
+        ) GROUP BY slot ORDER BY slot""",
+        since=since,
     )
 
 

@@ -1,7 +1,7 @@
 """Tombstones: recording them in the ledger, and applying them to the warehouse."""
 
 from pgent_assets.catalog import events, tables_in
-from pgent_assets.catalog.ledger import FORGOTTEN, IS_ERASED, IS_SCRUBBED
+from pgent_assets.catalog.ledger import FORGOTTEN, IS_ERASED, SCRUBS
 from pgent_assets.catalog.posts import POSTS
 from pgent_assets.catalog.table import POST_ID, USER_ID
 from pgent_assets.storage.store import Store
@@ -43,7 +43,8 @@ def apply(store: Store) -> None:
         return
     store.execute(
         f"""CREATE OR REPLACE TEMP TABLE withdrawn AS SELECT post_id, slot, lat, {IS_ERASED} AS erased
-        FROM posts AS post WHERE erased OR (NOT geo_scrubbed AND {IS_SCRUBBED})"""
+        FROM posts AS post WHERE erased
+        OR post_id IN (SELECT post.post_id FROM posts AS post SEMI JOIN {SCRUBS} WHERE NOT geo_scrubbed)"""
     )
     for table in tables_in("warehouse"):
         if table.is_view or table is POSTS:

@@ -5,6 +5,7 @@ from pathlib import Path
 import duckdb
 
 from pgent_assets.catalog import tables_in
+from pgent_assets.catalog.public import SURVIVING
 from pgent_assets.catalog.table import Table, quoted
 from pgent_assets.home import replacing
 from pgent_assets.storage.database import Connection
@@ -20,9 +21,11 @@ def publish(store: Store) -> None:
     with store.building(path, "public"):
         store.create_tables("public")
         with store.transaction():
+            store.execute(f"CREATE TEMP TABLE surviving AS {SURVIVING}")
             for table in tables_in("public"):
                 if table.source and not table.is_view:
                     store.execute(f"INSERT INTO {table} BY NAME {table.source}")
+            store.execute("DROP TABLE surviving")
             store.set_meta("public", "ledger_id", store.meta("ledger", "id"))
             store.set_meta("public", "revision", store.revision("ledger"))
             store.set_meta("public", "weekly_budget", store.meta("ledger", "weekly_budget") or 0)
