@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pyarrow as pa
+
 from pgent_assets.storage.store import Store
 from pgent_lib.errors import PgentError
 from pgent_lib.reading.posts import read_posts
@@ -21,15 +23,15 @@ def begin(store: Store) -> None:
 
 def end(store: Store) -> None:
     store.execute("; ".join(f"DROP TABLE {table}" for table in _STAGING))
+    pa.default_memory_pool().release_unused()  # the readers' buffers
 
 
 def stage(store: Store, file: Path, source: int) -> None:
-    """All of a file or, if it is refused, none of it."""
-    with store.transaction():
-        for batch in read_posts(file, store.settings.reading):
-            for table, rows in zip(_STAGING, (batch.posts, batch.rejected, batch.notices), strict=True):
-                if len(rows):
-                    store.execute(f"INSERT INTO {table} BY NAME SELECT {source} AS source, * FROM batch", batch=rows)
+    """Not in a transaction, which would keep every batch in memory. The caller drops a file that is refused midway."""
+    for batch in read_posts(file, store.settings.reading):
+        for table, rows in zip(_STAGING, (batch.posts, batch.rejected, batch.notices), strict=True):
+            if len(rows):
+                store.execute(f"INSERT INTO {table} BY NAME SELECT {source} AS source, * FROM batch", batch=rows)
 
 
 def drop(store: Store, source: int) -> None:

@@ -40,6 +40,7 @@ def ingest(store: Store, files: list[Path], *, any_city: bool) -> None:
             arrivals.stage(store, file, source)
         except PgentError as refusal:
             refusals[file] = str(refusal)
+            arrivals.drop(store, source)
         store.on_progress("posts", source + 1, len(unread) + 1)
     withdrawals.record(store, "SELECT kind, user_id, post_id FROM arrived_notices")
 

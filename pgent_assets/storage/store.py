@@ -131,6 +131,7 @@ def open_store(
         store = Store(stack.enter_context(connection or duckdb.connect()), home, wait=wait)
         store.execute("SET temp_directory = $spill", spill=str(spill))
         store.execute(f"SET memory_limit = '{store.settings.compute.duckdb_memory_mb}MB'")
+        store.execute("SET allocator_background_threads = true")  # or freed memory stays with DuckDB all run long
         store.open_file("warehouse", read_only=read_only)
         store.open_file("ledger", read_only=True)
         if not read_only:

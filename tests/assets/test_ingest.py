@@ -213,3 +213,9 @@ def test_a_wrong_box_can_be_reset_and_a_folder_does_not_read_its_own_home(pgent,
     with pytest.raises(PgentError, match="No geotag lies inside"):
         pgent("run", tmp_path, "--bbox=10,10,11,11", "--timezone=Australia/Melbourne", "--home", tmp_path / "home")
     assert "box 144." in pgent("run", tmp_path, "--set=city.bbox=", "--home", tmp_path / "home")
+
+
+def test_nothing_stays_of_a_file_that_is_refused_at_its_end(ingest, write, table):
+    with pytest.raises(PgentError, match="2 of 3 rows were rejected"):
+        ingest(write("bad.csv", "1,a,2017-04-12T03:00:00Z,one,,\n2,a,never,two,,\n3,a,never,three,,\n"))
+    assert table("FROM posts") == table("FROM rejected_rows") == []
