@@ -1,7 +1,13 @@
 """What the compiled loops of the event stages share."""
 
+from pathlib import Path
+
 import numpy as np
 from numba import njit
+
+from pgent_lib.kernel_cache import drop_stale_kernels
+
+drop_stale_kernels(Path(__file__).parent)
 
 # Every wrapper that Numba need not build shortens the first run.
 kernel = njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)  # type: ignore[call-overload]

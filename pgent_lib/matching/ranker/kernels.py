@@ -1,11 +1,16 @@
 """What the ranker's compiled loops share."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic
+
+from pgent_lib.kernel_cache import drop_stale_kernels
+
+drop_stale_kernels(Path(__file__).parent)
 
 # Kernels allocate nothing, so they can do without reference counts, on which threads would contend.
 _OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
