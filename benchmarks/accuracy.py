@@ -50,9 +50,9 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             rows += results(scorer, peer, city, Path(folder))
     table = pl.DataFrame(rows, infer_schema_length=None).with_columns(pl.col("median_error_m").round())
-    means = table.group_by("what", maintain_order=True).mean().with_columns(city=pl.lit("mean"))
+    means = table.drop("city").group_by("what", maintain_order=True).mean().with_columns(city=pl.lit("mean"))
     with pl.Config(tbl_rows=-1, tbl_cols=-1, tbl_width_chars=200, float_precision=3, tbl_formatting="MARKDOWN"):
-        print(pl.concat([table, means]).sort("what", maintain_order=True))
+        print(pl.concat([table, means], how="diagonal").sort("what", maintain_order=True))
 
 
 if __name__ == "__main__":

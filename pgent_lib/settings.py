@@ -33,7 +33,7 @@ class CitySettings(Section):
 class ComputeSettings(Section):
     """How the work is divided. Results do not depend on it."""
 
-    batch_posts: int = Field(800_000, ge=1, description="Most posts handled at once. Fewer use less memory.")
+    batch_posts: int = Field(900_000, ge=1, description="Most posts handled at once. Fewer use less memory.")
     duckdb_memory_mb: int = Field(600, ge=200, description="DuckDB's share of memory. Beyond it, it spills to disk.")
     dask_scheduler: str | None = Field(
         None, description="Address of a Dask scheduler whose workers compute the batches. Workers see private data."

@@ -19,3 +19,7 @@ event_log_storage:
 compute_logs:
   module: dagster._core.storage.noop_compute_log_manager
   class: NoOpComputeLogManager
+
+# At the default level, the terminal gets a line for every partition.
+python_logs:
+  python_log_level: INFO
