@@ -7,7 +7,9 @@ from bokeh.models import CustomJS, Range1d, Span
 from bokeh.plotting import figure
 
 from pgent_lib.report.style import INK, MUTED, SERIES, chart, tidy_legend
+from pgent_lib.slots import SLOT
 
+SLOT_MS = SLOT.total_seconds() * 1000
 NAMES = {"paper": "paper's matcher", "release": "P-GENT release", "alpha_set": "paper's alpha-set, not private"}
 
 
@@ -17,12 +19,12 @@ def name_of(method: str) -> str:
 
 def timelines(counts: pl.DataFrame) -> list[figure]:
     """One strip for each count, since their scales differ. A click moves the map's slider."""
-    times = counts["slot"].dt.epoch("ms").cast(pl.Float64).to_numpy()
+    middles = counts["slot"].dt.epoch("ms").to_numpy() + SLOT_MS / 2
     marker = Span(name="marker", dimension="height", line_color=INK, line_width=1.5)
     strips = []
     for column, colour in zip(counts.drop("slot"), SERIES, strict=False):
         strip = chart(height=115, x_axis_type="datetime", y_axis_label=column.name, min_border_left=70)
-        strip.varea_step(x=times, y1=0, y2=column.cast(pl.Float32).to_numpy(), step_mode="after", color=colour)
+        strip.vbar(x=middles, width=SLOT_MS, top=column.cast(pl.Float32).to_numpy(), color=colour, line_width=0.5)
         strip.x_range.range_padding, strip.y_range.start = 0.005, 0
         strip.yaxis.ticker.desired_num_ticks = 3
         strip.add_layout(marker)

@@ -9,10 +9,10 @@ from bokeh.plotting import figure
 from pgent_lib.geometry import Plane
 from pgent_lib.posts import slot_number
 from pgent_lib.report.content import Content
-from pgent_lib.report.style import BLUE, GREEN, INK, LINE, ORANGE, chart, tidy_legend
+from pgent_lib.report.style import BLUE, GREEN, LINE, ORANGE, chart, tidy_legend
 from pgent_lib.slots import SLOTS_PER_WEEK
 
-CELL_M = 125
+CELL_M = 90
 MAX_PIXELS = 700  # along a side of the backdrop
 EVENTS_PER_SLOT = 40
 
@@ -56,12 +56,13 @@ def _backdrop(plot: figure, plane: Plane, content: Content) -> None:
         cell = max(CELL_M, max(np.ptp(x), np.ptp(y)) / MAX_PIXELS)
         rows, columns = (np.arange(values.min() - cell, values.max() + 2 * cell, cell) for values in (y, x))
         density = np.histogram2d(y, x, (rows, columns), weights=counts)[0].clip(max=255).astype(np.uint8)
-        shades = LogColorMapper(interp_palette(["#cdd3de", INK], 32), low=1, high=255, low_color=(0, 0, 0, 0))
+        shades = LogColorMapper(interp_palette(["#d5dae3", "#5b6478"], 32), low=1, high=255, low_color=(0, 0, 0, 0))
         plot.image([density], columns[0], rows[0], np.ptp(columns), np.ptp(rows), color_mapper=shades)
     else:
         plot.scatter(x, y, size=5, color="#aab2c2", legend_label="places on any menu")
     # The view opens on the bulk of the city, not on its furthest point.
-    bulk = [np.quantile(values, [0.03, 0.97], weights=np.sqrt(counts), method="inverted_cdf") for values in (x, y)]
+    shares = [0.03, 0.97] if content.private else [0, 1]
+    bulk = [np.quantile(values, shares, weights=np.sqrt(counts), method="inverted_cdf") for values in (x, y)]
     corners = plot.scatter(*(np.add(edges, [-500, 500]) for edges in bulk), alpha=0)
     plot.x_range.renderers = plot.y_range.renderers = [corners]
 
@@ -70,13 +71,17 @@ def _events(plot: figure, plane: Plane, events: pl.DataFrame) -> None:
     """`events` comes busiest first."""
     events = events.with_columns(rank=pl.int_range(pl.len()).over("slot")).filter(pl.col("rank") < EVENTS_PER_SLOT)
     label = pl.when(pl.col("rank") < 3).then(pl.col("keywords").str.split(", ").list.first().str.slice(0, 24))
-    layer = _layer("events", events.with_columns(size=_size("authors"), label=label.fill_null("")), plane)
+    layer = _layer(
+        "events",
+        events.with_columns(size=_size("authors"), label=label.fill_null(""), offset=_size("authors") / 2 + 5),
+        plane,
+    )
     rings = plot.scatter(**layer, size="size", color=ORANGE, fill_alpha=0.08, line_width=2, legend_label="events")
     plot.text(
         **layer,
         text="label",
-        x_offset=12,
-        y_offset=-12,
+        x_offset="offset",
+        text_baseline="middle",
         text_font_size="12px",
         text_color=ORANGE,
         background_fill_color="white",
