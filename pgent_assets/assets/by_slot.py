@@ -76,6 +76,7 @@ def _materialize(
     slots = numbers_in(context.partition_key_range)
     for upstream in stage.upstream:
         freshness.require(upstream, slots, by=stage.name)
+    store.on_progress(stage.name, 0, 1)
     write(store, freshness, freshness.outdated(stage, slots) if config.only_outdated else slots, config)
     store.on_progress(stage.name, 1, 1)
 

@@ -34,6 +34,7 @@ def ingest(store: Store, files: list[Path], *, any_city: bool) -> None:
     unread = intake.unread(store, files)
     versions = [intake.file_version(store, file) for file in unread]
     refusals: dict[Path, str] = {}
+    store.on_progress("posts", 0, 1)
     arrivals.begin(store)
     for source, file in enumerate(unread):
         try:
