@@ -8,7 +8,6 @@ from pgent_assets import stages
 from pgent_assets.stages.freshness import Freshness
 from pgent_assets.stages.timeline import consecutive
 from pgent_assets.storage import intake
-from pgent_assets.storage.intake import require_geotags
 from pgent_assets.storage.public import publish
 from pgent_assets.storage.store import Store
 from pgent_lib.errors import PgentError
@@ -31,7 +30,7 @@ def run(
 ) -> int:
     """Returns how many slots had work."""
     ingest(store, files)
-    require_geotags(store)
+    intake.require_geotags(store)
     intake.settle_city(store)
     freshness = Freshness(store)
     timeline = freshness.timeline

@@ -64,3 +64,8 @@ IS_TO_PLACE = "lat IS NULL AND NOT is_repost AND NOT geo_scrubbed"
 
 def in_box(lat: str = "lat", lon: str = "lon") -> str:
     return f"({lon} BETWEEN $box[1] AND $box[3] AND {lat} BETWEEN $box[2] AND $box[4])"
+
+
+def rejected_from(path: str) -> str:
+    """A condition on a row of rejected_rows: it is of this file, or of a member if the file is a zip."""
+    return f"(file = {path} OR starts_with(file, {path} || '/'))"

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pgent_assets.catalog.heatmaps import READINGS
 from pgent_assets.catalog.ledger import FORGOTTEN
-from pgent_assets.catalog.posts import REJECTED_ROWS
+from pgent_assets.catalog.posts import REJECTED_ROWS, rejected_from
 from pgent_assets.storage.store import Store
 from pgent_lib.reading.readings import read_readings
 
@@ -17,9 +17,7 @@ def load_readings(store: Store, files: list[Path], *, row_is_person: bool) -> in
     with store.transaction():
         store.execute(f"DELETE FROM {READINGS}")
         for done, file in enumerate(files, start=1):
-            store.execute(
-                f"DELETE FROM {REJECTED_ROWS} WHERE file = $path OR starts_with(file, $path || '/')", path=str(file)
-            )
+            store.execute(f"DELETE FROM {REJECTED_ROWS} WHERE {rejected_from('$path')}", path=str(file))
             for batch in read_readings(file, store.settings.reading, row_is_person=row_is_person):
                 store.execute(
                     f"""INSERT INTO {READINGS} SELECT coalesce(contributor, '') AS user_id, time, lat, lon, value

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from pgent_assets.catalog.ledger import IS_ERASED, SCRUBS
-from pgent_assets.catalog.posts import IS_GEOTAG
+from pgent_assets.catalog.posts import IS_GEOTAG, rejected_from
 from pgent_assets.home import replacing
 from pgent_assets.ingestion import arrivals, mistakes, withdrawals
 from pgent_assets.stages import STAGES
@@ -122,7 +122,7 @@ def _record_files(store: Store, versions: dict[Path, str], refusals: dict[Path, 
         orient="row",
     )
     for statement in (
-        "DELETE FROM rejected_rows USING read WHERE file = path OR starts_with(file, path || '/')",
+        f"DELETE FROM rejected_rows USING read WHERE {rejected_from('path')}",
         "DELETE FROM ingested_files USING read WHERE file = path",
         "INSERT INTO ingested_files SELECT path, version FROM read",
         "INSERT INTO rejected_rows SELECT path, NULL, refusal FROM read WHERE refusal IS NOT NULL",
