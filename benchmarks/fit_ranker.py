@@ -16,11 +16,11 @@ import numpy as np
 import polars as pl
 from ranker_cities import make_town, read_city, without_spaces
 
+from pgent_lib.core.posts import geotagged, inside
 from pgent_lib.matching.hiding import hide_geotags, lots
 from pgent_lib.matching.ranker import network
 from pgent_lib.matching.ranker.rehearsal import POSTS_PER_AUTHOR, make_trials
 from pgent_lib.matching.settings import BUILT_IN
-from pgent_lib.posts import geotagged, inside
 from pgent_lib.settings import Settings
 
 UNITS = 32, 16

@@ -16,13 +16,13 @@ import polars as pl
 from fit_ranker import city_examples, join, town_examples, train
 from ranker_cities import read_city, without_spaces
 
+from pgent_lib.core.posts import geotagged, untagged
+from pgent_lib.core.slots import week_of
 from pgent_lib.evaluation.metrics import mark, score
 from pgent_lib.events.detection import Events, detect_events
 from pgent_lib.matching.geocoding import geocode
 from pgent_lib.matching.models import fit_models
-from pgent_lib.posts import geotagged, untagged
 from pgent_lib.settings import Settings
-from pgent_lib.slots import week_of
 
 METRICS = ["hit_500m", "recall_at_73", "recall_at_92", "calibration_error"]
 

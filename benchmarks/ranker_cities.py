@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from pgent_lib.area import complete_city
-from pgent_lib.geometry import Plane
-from pgent_lib.posts import geotagged, prepare_posts
+from pgent_lib.core.geometry import Plane
+from pgent_lib.core.posts import geotagged, prepare_posts
+from pgent_lib.places.city import complete_city
 from pgent_lib.settings import CitySettings, Settings
 
 

@@ -6,13 +6,13 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from pgent_assets import settings_file
-from pgent_assets.catalog import FORMAT_VERSIONS, tables_in
+from pgent_assets.home import settings_file
+from pgent_lib.catalog import FORMAT_VERSIONS, tables_in
 from pgent_lib.settings import Settings
 
 TABLES_INTRO = """# Tables
 
-Generated from `pgent_assets/catalog` by `python docs/generate.py`. The files hold the same text as comments, and open
+Generated from `pgent_lib/catalog` by `python docs/generate.py`. The files hold the same text as comments, and open
 in DuckDB 1.2 or later. Columns marked `?` can be NULL."""
 SETTINGS_INTRO = """# Settings
 

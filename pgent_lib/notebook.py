@@ -10,18 +10,18 @@ from pathlib import Path
 
 import polars as pl
 
-from pgent_lib.area import complete_city
-from pgent_lib.errors import PgentError
+from pgent_lib.core.errors import PgentError
+from pgent_lib.core.posts import geotagged, prepare_posts, untagged
+from pgent_lib.core.slots import week_of
 from pgent_lib.events import seeds
 from pgent_lib.events.detection import detect_events
 from pgent_lib.events.summary import describe_events
 from pgent_lib.matching import geocoding
 from pgent_lib.matching.models import fit_models
-from pgent_lib.posts import geotagged, prepare_posts, untagged
+from pgent_lib.places.city import complete_city
 from pgent_lib.reading import posts as reader
 from pgent_lib.reading.files import find_files
 from pgent_lib.settings import Settings
-from pgent_lib.slots import week_of
 
 _NEEDED = ("post_id", "user_id", "created_at", "text", "lat", "lon")
 

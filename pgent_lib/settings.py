@@ -2,32 +2,12 @@
 
 from pydantic import Field
 
-from pgent_lib.errors import PgentError
+from pgent_lib.core.section import Section
 from pgent_lib.events.settings import ClusterSettings, KeywordSettings, SeedSettings
 from pgent_lib.matching.settings import MatchingSettings, PaperSettings
+from pgent_lib.places.settings import CitySettings
 from pgent_lib.privacy.settings import PrivacySettings
 from pgent_lib.reading.settings import ReadingSettings
-from pgent_lib.section import Box, Section, Zone
-
-
-class CitySettings(Section):
-    """Where and when. The first run takes both from the bulk of the geotags unless they are given."""
-
-    timezone: Zone | None = Field(None, description="IANA time zone in which slots, days and weeks are counted.")
-    bbox: Box | None = Field(None, description="West, south, east and north edges of the city, in degrees.")
-    max_gap_days: int = Field(
-        90, ge=1, description="Longer gaps between posts are skipped, and so are a few stray posts beyond them."
-    )
-
-    @property
-    def area(self) -> tuple[float, float, float, float]:
-        if self.bbox is None:
-            raise PgentError("The city's area is not known yet. Set city.bbox, or run on posts with geotags.")
-        return self.bbox
-
-    @property
-    def zone(self) -> str:
-        return self.timezone or "UTC"
 
 
 class ComputeSettings(Section):

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 
-from pgent_lib.geometry import Plane
+from pgent_lib.core.geometry import Plane
 
 ZONE = "Australia/Melbourne"
 BOX = (144.75, -38.0, 145.2, -37.6)

@@ -13,7 +13,7 @@ import polars as pl
 import pytest
 
 from pgent_assets.cli import pgent as command_line
-from pgent_assets.home import Home
+from pgent_assets.home.paths import Home
 from pgent_lib import synthetic
 
 ROOT = Path(__file__).parents[1]

@@ -9,19 +9,19 @@ from pydantic import Field
 
 from pgent_assets.assets.common import check_rows, check_spec, described, guarded
 from pgent_assets.assets.picture import bars
+from pgent_assets.home import intake
+from pgent_assets.home.intake import require_geotags
+from pgent_assets.home.store import Store
 from pgent_assets.orchestration.event_log import FINGERPRINT
 from pgent_assets.orchestration.partitions import describe_partitions, key_of, numbers_in
 from pgent_assets.orchestration.resources import StoreParam
-from pgent_assets.stages import Stage
-from pgent_assets.stages.batches import Batch
-from pgent_assets.stages.computing import compute_slots
-from pgent_assets.stages.freshness import Freshness
-from pgent_assets.stages.workers import Task
-from pgent_assets.storage import intake
-from pgent_assets.storage.intake import require_geotags
-from pgent_assets.storage.store import Store
-from pgent_lib.errors import PgentError
-from pgent_lib.slots import number_of
+from pgent_assets.planning.batches import Batch
+from pgent_assets.planning.computing import compute_slots
+from pgent_assets.planning.freshness import Freshness
+from pgent_assets.planning.stage import Stage
+from pgent_assets.planning.workers import Task
+from pgent_lib.core.errors import PgentError
+from pgent_lib.core.slots import number_of
 
 Define = Callable[[dg.PartitionsDefinition], dg.AssetsDefinition]  # partitions differ from home to home
 Write = Callable[[Store, Freshness, list[int], Any], None]

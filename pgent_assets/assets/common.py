@@ -7,9 +7,9 @@ from typing import Any, ParamSpec, TypeVar
 
 import dagster as dg
 
-from pgent_assets.catalog.table import Table
-from pgent_assets.failures import safe_message
-from pgent_assets.storage.store import Store
+from pgent_assets.home.failures import safe_message
+from pgent_assets.home.store import Store
+from pgent_lib.catalog.table import Table
 
 CHECK = "valid_rows"
 Parameters = ParamSpec("Parameters")

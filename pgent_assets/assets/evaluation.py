@@ -7,14 +7,13 @@ from dagster import MaterializeResult as Result
 from pydantic import Field
 
 from pgent_assets.assets.common import check_rows, check_spec, described, guarded
-from pgent_assets.catalog.evaluation import CALIBRATION, CURVES, EXPERIMENTS, SCORES, TABLES
-from pgent_assets.catalog.posts import IS_GEOTAG, IS_TO_PLACE
+from pgent_assets.home.intake import city_of_posts, require_geotags
+from pgent_assets.home.store import Store
 from pgent_assets.orchestration.resources import StoreParam
-from pgent_assets.stages.batches import POST_COLUMNS
-from pgent_assets.stages.freshness import evaluation_fingerprint
-from pgent_assets.stages.timeline import Timeline
-from pgent_assets.storage.intake import city_of_posts, require_geotags
-from pgent_assets.storage.store import Store
+from pgent_assets.planning.freshness import evaluation_fingerprint
+from pgent_assets.planning.timeline import Timeline
+from pgent_lib.catalog.evaluation import CALIBRATION, CURVES, EXPERIMENTS, SCORES, TABLES
+from pgent_lib.catalog.posts import IS_GEOTAG, IS_TO_PLACE, SEEN
 from pgent_lib.evaluation.evaluate import Evaluation, evaluate
 from pgent_lib.evaluation.trial import MAX_WEEKS
 
@@ -52,7 +51,7 @@ def _evaluate(store: Store, sweeps: bool) -> Evaluation:
     timeline = Timeline(store)
     last = timeline.name(timeline.periods()[-1][-1])
     posts = store.frame(
-        f"SELECT {POST_COLUMNS} FROM posts WHERE slot <= $last AND ({IS_GEOTAG} OR {IS_TO_PLACE} AND slot >= $recent)",
+        f"SELECT {SEEN} FROM posts WHERE slot <= $last AND ({IS_GEOTAG} OR {IS_TO_PLACE} AND slot >= $recent)",
         last=last,
         recent=last - dt.timedelta(weeks=MAX_WEEKS + 1),
     )

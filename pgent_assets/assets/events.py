@@ -1,9 +1,9 @@
 """From geotagged posts to local events."""
 
-from pgent_assets import stages
 from pgent_assets.assets.by_slot import computed
-from pgent_assets.stages.batches import Batch
-from pgent_assets.stages.workers import Task
+from pgent_assets.planning import stages
+from pgent_assets.planning.batches import Batch
+from pgent_assets.planning.workers import Task
 from pgent_lib.events.clusters import find_clusters
 from pgent_lib.events.keywords import find_burst_keywords
 from pgent_lib.events.seeds import find_seeds

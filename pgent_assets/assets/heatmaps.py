@@ -6,12 +6,12 @@ import dagster as dg
 from pydantic import Field
 
 from pgent_assets.assets.common import check_rows, check_spec, described, guarded
-from pgent_assets.catalog.heatmaps import HEATMAP_CELLS, HEATMAPS, READINGS, RELEASED_CELLS
-from pgent_assets.heatmaps.readings import load_readings
-from pgent_assets.heatmaps.release import Outcome, release
+from pgent_assets.ingestion.readings import load_readings
 from pgent_assets.orchestration.resources import StoreParam
-from pgent_assets.storage.public import publish
-from pgent_lib.errors import PgentError
+from pgent_assets.release.maps import Outcome, release
+from pgent_assets.release.publishing import publish
+from pgent_lib.catalog.heatmaps import HEATMAP_CELLS, HEATMAPS, READINGS, RELEASED_CELLS
+from pgent_lib.core.errors import PgentError
 from pgent_lib.heatmap.series import parse_series
 from pgent_lib.reading.files import find_files
 

@@ -2,14 +2,14 @@
 
 from pydantic import Field
 
-from pgent_assets import stages
 from pgent_assets.assets.by_slot import SlotConfig, written
-from pgent_assets.stages import releasing
-from pgent_assets.stages.batches import batches
-from pgent_assets.stages.freshness import Freshness
-from pgent_assets.storage.public import publish
-from pgent_assets.storage.store import Store
-from pgent_lib.errors import PgentError
+from pgent_assets.home.store import Store
+from pgent_assets.planning import stages
+from pgent_assets.planning.batches import batches
+from pgent_assets.planning.freshness import Freshness
+from pgent_assets.release import posts as releasing
+from pgent_assets.release.publishing import publish
+from pgent_lib.core.errors import PgentError
 
 
 class ReleaseConfig(SlotConfig):

@@ -21,7 +21,7 @@ class ReportConfig(dg.Config):
 )
 @guarded
 def report(config: ReportConfig, store: StoreParam) -> dg.MaterializeResult:
-    from pgent_assets import reporting  # imports Bokeh
+    from pgent_assets.insight import reporting  # imports Bokeh
 
     out = Path(config.out or store.home.report)
     reporting.save(reporting.private_content(store), out)

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from pgent_assets.storage.store import Store
-from pgent_lib.errors import PgentError
+from pgent_assets.home.store import Store
+from pgent_lib.core.errors import PgentError
 from pgent_lib.reading.posts import read_posts
 
 ID_IN_USE = "its id belongs to another post, with another author or time"

@@ -6,19 +6,19 @@ from pathlib import Path
 
 import polars as pl
 
-from pgent_assets.catalog.ledger import IS_ERASED, SCRUBS
-from pgent_assets.catalog.posts import IS_GEOTAG, rejected_from
-from pgent_assets.home import replacing
+from pgent_assets.home import intake
+from pgent_assets.home.paths import replacing
+from pgent_assets.home.store import Store
 from pgent_assets.ingestion import arrivals, mistakes, withdrawals
-from pgent_assets.stages import STAGES
-from pgent_assets.stages.timeline import Timeline
-from pgent_assets.storage import intake
-from pgent_assets.storage.store import Store
-from pgent_lib.area import complete_city
-from pgent_lib.errors import PgentError
-from pgent_lib.posts import slot_at
-from pgent_lib.settings import CitySettings
-from pgent_lib.slots import number_of
+from pgent_assets.planning.stages import STAGES
+from pgent_assets.planning.timeline import Timeline
+from pgent_lib.catalog.ledger import IS_ERASED, SCRUBS
+from pgent_lib.catalog.posts import IS_GEOTAG, POSTS, rejected_from
+from pgent_lib.core.errors import PgentError
+from pgent_lib.core.posts import slot_at
+from pgent_lib.core.slots import number_of
+from pgent_lib.places.city import complete_city
+from pgent_lib.places.settings import CitySettings
 
 _BY_SLOT = ("progress", *(stage.table for stage in STAGES if stage.recorded_in == "warehouse"))
 _QUARTER_HOUR_US = 900_000_000  # every zone's slots start on one
@@ -140,7 +140,7 @@ def _digest_slots(store: Store, *, only_arrivals: bool) -> None:
         f"""INSERT INTO slot_inputs
         SELECT slot, count(*), count_if(geotag), sum(digest), coalesce(sum(digest) FILTER (geotag), 0) FROM (
             SELECT slot, {IS_GEOTAG} AS geotag,
-                hash(post_id, user_id, user_name, created_at, text, lat, lon, is_repost, geo_scrubbed) AS digest
+                hash({", ".join(POSTS.names)}) AS digest
             FROM posts WHERE slot >= $since
         ) GROUP BY slot ORDER BY slot""",
         since=since,

@@ -1,9 +1,9 @@
 """Staged files with a mistake that a release would make final. Each function gives the cause, by source."""
 
-from pgent_assets.catalog.posts import in_box
-from pgent_assets.storage.store import Store
-from pgent_lib.area import looks_swapped
-from pgent_lib.settings import CitySettings
+from pgent_assets.home.store import Store
+from pgent_lib.catalog.posts import in_box
+from pgent_lib.places.city import looks_swapped
+from pgent_lib.places.settings import CitySettings
 
 EVIDENT = 50  # geotags that are too many to be a few travellers
 

@@ -1,11 +1,11 @@
 """Tombstones: recording them in the ledger, and applying them to the warehouse."""
 
-from pgent_assets.catalog import events, tables_in
-from pgent_assets.catalog.ledger import FORGOTTEN, IS_ERASED, SCRUBS
-from pgent_assets.catalog.posts import POSTS
-from pgent_assets.catalog.table import POST_ID, USER_ID
-from pgent_assets.storage.store import Store
-from pgent_lib.errors import PgentError
+from pgent_assets.home.store import Store
+from pgent_lib.catalog import events, tables_in
+from pgent_lib.catalog.ledger import FORGOTTEN, IS_ERASED, SCRUBS
+from pgent_lib.catalog.posts import POSTS
+from pgent_lib.catalog.table import POST_ID, USER_ID
+from pgent_lib.core.errors import PgentError
 
 
 def record(store: Store, notices: str, **arguments: object) -> None:

@@ -5,12 +5,12 @@ import time
 
 import dagster as dg
 
-from pgent_assets import pipeline
 from pgent_assets.assets.common import guarded
-from pgent_assets.hashing import fingerprint_of
-from pgent_assets.home import Home
+from pgent_assets.home.paths import Home
+from pgent_assets.orchestration import pipeline
 from pgent_assets.orchestration.resources import StoreParam
-from pgent_lib import slots
+from pgent_lib.core import slots
+from pgent_lib.core.hashing import fingerprint_of
 
 QUIET_S = 3  # a file changed more recently than this may still be being written
 RECENT = dt.timedelta(days=7)

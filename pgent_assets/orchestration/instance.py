@@ -5,7 +5,7 @@ from importlib.resources import files
 
 import dagster as dg
 
-from pgent_assets.home import Home, replacing
+from pgent_assets.home.paths import Home, replacing
 
 HOLDS_LOCK = "pgent/holds_lock"  # tags the runs that start only once they hold the home's lock
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import dagster as dg
 
+from pgent_assets.home.store import Store
 from pgent_assets.orchestration import instance
 from pgent_assets.orchestration.graph import build_assets
 from pgent_assets.orchestration.partitions import key_of
-from pgent_assets.storage.store import Store
-from pgent_lib.errors import PgentError
+from pgent_lib.core.errors import PgentError
 
 
 def materialize(store: Store, assets: Mapping[str, Mapping[str, Any]], slots: Sequence[int] = ()) -> None:

@@ -6,8 +6,8 @@ from typing import Any
 import dagster as dg
 from dagster._core.execution.context.metadata_logging import AssetMetadataHandle
 
-from pgent_assets.home import Home
-from pgent_lib import slots
+from pgent_assets.home.paths import Home
+from pgent_lib.core import slots
 
 KEY_FORMAT = "%Y-%m-%d-%H:%M"
 LIVE_SLOTS = slots.SLOTS_PER_WEEK  # an archive that ends this close to now is still growing

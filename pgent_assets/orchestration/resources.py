@@ -7,8 +7,8 @@ from pathlib import Path
 import dagster as dg
 from dagster_duckdb import DuckDBResource
 
-from pgent_assets.home import Home
-from pgent_assets.storage.store import Store, open_store
+from pgent_assets.home.paths import Home
+from pgent_assets.home.store import Store, open_store
 
 StoreParam = dg.ResourceParam[Store]
 

@@ -39,7 +39,10 @@ def evaluate(posts: pl.DataFrame, settings: Settings, *, sweeps: bool = False) -
         *vary_privacy(trial, events, guesses[settings.matching.method], settings),
     ]
     if sweeps:
-        from pgent_lib.evaluation.sweeps import vary_clustering, vary_keyword_share  # imports scikit-learn
+        from pgent_lib.evaluation.sweeps import (
+            vary_clustering,
+            vary_keyword_share,  # imports scikit-learn
+        )
 
         rows += [*vary_keyword_share(trial, events, settings), *vary_clustering(trial, settings)]
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from pgent_lib.core.geometry import HIT_M, distance_m
+from pgent_lib.core.posts import week_start
 from pgent_lib.evaluation.metrics import mark, precision_and_recall
 from pgent_lib.evaluation.trial import MAX_QUESTIONS, Trial
 from pgent_lib.events.detection import Events
-from pgent_lib.geometry import HIT_M, distance_m
 from pgent_lib.matching.paper import best_events, dynamic_thresholds, match_events
-from pgent_lib.posts import week_start
 from pgent_lib.privacy.alpha_set import draw_from_alpha_sets
 from pgent_lib.privacy.labels import simulate_release
 from pgent_lib.privacy.menu import choose_menus, menu_size

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
+from pgent_lib.core.geometry import HIT_M, distance_m
 from pgent_lib.evaluation import schemas
-from pgent_lib.geometry import HIT_M, distance_m
 
 RESAMPLES = 200
 CURVE_POINTS = 100

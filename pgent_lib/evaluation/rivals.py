@@ -6,16 +6,16 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from pgent_lib.core.geometry import HIT_M
+from pgent_lib.core.kernels import kernel
+from pgent_lib.core.posts import inside, slot_number
+from pgent_lib.core.slots import SLOTS_PER_DAY
 from pgent_lib.evaluation.trial import SALT, Trial
 from pgent_lib.events.archive import with_metres
-from pgent_lib.events.compiled import kernel
 from pgent_lib.events.keywords import smoothed_idf
 from pgent_lib.events.terms import hash_spans
-from pgent_lib.geometry import HIT_M
 from pgent_lib.matching.hiding import lots
-from pgent_lib.posts import inside, slot_number
 from pgent_lib.settings import Settings
-from pgent_lib.slots import SLOTS_PER_DAY
 from pgent_lib.text.tokens import tokenize
 
 CELL_M = 500

@@ -9,6 +9,8 @@ import numpy as np
 import polars as pl
 from sklearn.cluster import DBSCAN
 
+from pgent_lib.core.posts import inside
+from pgent_lib.core.slots import SLOTS_PER_DAY
 from pgent_lib.evaluation.experiments import Row, changed, rows_of
 from pgent_lib.evaluation.metrics import mark, precision_and_recall
 from pgent_lib.evaluation.trial import Trial
@@ -19,10 +21,8 @@ from pgent_lib.events.keywords import find_burst_keywords
 from pgent_lib.events.osp_cluster import NOISE, osp_cluster
 from pgent_lib.events.vectors import weigh_keywords
 from pgent_lib.matching.paper import best_events, match_events
-from pgent_lib.posts import inside
 from pgent_lib.privacy.alpha_set import draw_from_alpha_sets
 from pgent_lib.settings import Settings
-from pgent_lib.slots import SLOTS_PER_DAY
 
 KEYWORD_SHARES = (0.1, 0.2, 0.4, 0.6, 0.8, 1)
 SIZE_SHARES = (0.125, 0.25, 0.5, 1)

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import polars as pl
 
-from pgent_lib.errors import PgentError
+from pgent_lib.core.errors import PgentError
+from pgent_lib.core.posts import SCHEMA, geotagged, inside, slot_number, untagged
+from pgent_lib.core.slots import SLOTS_PER_DAY, SLOTS_PER_WEEK, week_of
 from pgent_lib.matching.hiding import hide_geotags, lots
-from pgent_lib.posts import SCHEMA, geotagged, inside, slot_number, untagged
 from pgent_lib.settings import Settings
-from pgent_lib.slots import SLOTS_PER_DAY, SLOTS_PER_WEEK, week_of
 
 SALT = "evaluation"
 RECENT_SHARE = 0.4  # earlier geotags are only history

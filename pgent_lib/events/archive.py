@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from pgent_lib.geometry import Plane
-from pgent_lib.posts import inside, slot_number
+from pgent_lib.core.geometry import Plane
+from pgent_lib.core.posts import inside, slot_number
+from pgent_lib.core.slots import SLOTS_PER_DAY
 from pgent_lib.settings import Settings
-from pgent_lib.slots import SLOTS_PER_DAY
 
 
 def clip(geotags: pl.DataFrame, numbers: Sequence[int] | np.ndarray, days: int, settings: Settings) -> pl.DataFrame:

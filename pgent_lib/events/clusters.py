@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from pgent_lib.core.geometry import Plane
+from pgent_lib.core.posts import slot_number
+from pgent_lib.core.slots import SLOTS_PER_DAY, SLOTS_PER_WEEK, number_of, start_of
 from pgent_lib.events.archive import clip, with_metres
 from pgent_lib.events.osp_cluster import NOISE, osp_cluster
-from pgent_lib.geometry import Plane
-from pgent_lib.posts import slot_number
 from pgent_lib.settings import Settings
-from pgent_lib.slots import SLOTS_PER_DAY, SLOTS_PER_WEEK, number_of, start_of
 
 SCHEMA = pl.Schema(
     {

@@ -5,7 +5,7 @@ Most combine at the first point that they share. Shared points are counted in fu
 
 import numpy as np
 
-from pgent_lib.events.compiled import helper, kernel
+from pgent_lib.core.kernels import helper, kernel
 from pgent_lib.events.grid import RUNS, Grid, Reach, advance, near
 
 

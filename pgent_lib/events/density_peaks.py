@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgent_lib.events.compiled import first_from, kernel
+from pgent_lib.core.kernels import first_from, kernel
 
 EPS_CELLS = 10
 NEIGHBOUR_SHARE = 0.02  # the cutoff d_c makes an average point the neighbour of this share of all points

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import polars as pl
 
+from pgent_lib.core.slots import week_of
 from pgent_lib.events.clusters import find_clusters
 from pgent_lib.events.keywords import find_burst_keywords
 from pgent_lib.events.seeds import find_seeds
 from pgent_lib.events.vectors import weigh_keywords
 from pgent_lib.settings import Settings
-from pgent_lib.slots import week_of
 
 
 class Events(NamedTuple):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgent_lib.events.compiled import helper, kernel
+from pgent_lib.core.kernels import helper, kernel
 
 RUNS = 15  # the cells that can hold a neighbour: 3 in time by 5 in x, each a run of 5 in y
 

@@ -3,13 +3,13 @@
 import numpy as np
 import polars as pl
 
+from pgent_lib.core.kernels import first_from, kernel
+from pgent_lib.core.posts import slot_number
+from pgent_lib.core.slots import SLOTS_PER_DAY
 from pgent_lib.events.archive import clip, with_metres
-from pgent_lib.events.compiled import first_from, kernel
 from pgent_lib.events.phrases import find_phrases
 from pgent_lib.events.terms import Mentions, find_mentions, positions
-from pgent_lib.posts import slot_number
 from pgent_lib.settings import Settings
-from pgent_lib.slots import SLOTS_PER_DAY
 from pgent_lib.text.tokens import tokenize
 
 SCHEMA = pl.Schema(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pgent_lib.events.compiled import first_from, helper, kernel
+from pgent_lib.core.kernels import first_from, helper, kernel
 from pgent_lib.events.grid import RUNS, Grid, Reach, advance, near
 
 _GATHERED = 10  # up to this many times MinPts, counting all points around is quicker than stopping early

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from pgent_lib.core.geometry import Plane
+from pgent_lib.core.slots import SLOTS_PER_DAY, number_of
 from pgent_lib.events.archive import clip
 from pgent_lib.events.density_peaks import find_peaks
-from pgent_lib.geometry import Plane
 from pgent_lib.settings import Settings
-from pgent_lib.slots import SLOTS_PER_DAY, number_of
 
 SCHEMA = pl.Schema(
     {

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from pgent_lib.section import Section
+from pgent_lib.core.section import Section
 
 
 class SeedSettings(Section):

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from pgent_lib.events.compiled import kernel
+from pgent_lib.core.kernels import kernel
 from pgent_lib.events.terms import hash_terms, positions
 
 # Earlier languages win ties.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from pgent_lib.events.compiled import helper, kernel
+from pgent_lib.core.kernels import helper, kernel
 from pgent_lib.text.tokens import SHIFTS, Tokens, tokenize
 
 MAX_WORDS = 3

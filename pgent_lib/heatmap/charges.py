@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from pgent_lib import slots
-from pgent_lib.errors import PgentError
+from pgent_lib.core import slots
+from pgent_lib.core.errors import PgentError
 from pgent_lib.heatmap.series import Series
 from pgent_lib.privacy import budget
 from pgent_lib.privacy.settings import PrivacySettings, micros

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from pgent_lib import slots
+from pgent_lib.core import slots
 from pgent_lib.heatmap.grid import release_grid
 from pgent_lib.heatmap.nodes import Nodes
 from pgent_lib.heatmap.noise import to_steps

@@ -6,9 +6,9 @@ A person's contribution is chosen from their own rows alone, so it bounds their 
 import numpy as np
 import polars as pl
 
-from pgent_lib.errors import PgentError
+from pgent_lib.core.errors import PgentError
+from pgent_lib.core.posts import inside
 from pgent_lib.heatmap.series import Series
-from pgent_lib.posts import inside
 
 
 def from_readings(readings: pl.DataFrame, series: Series) -> pl.DataFrame:
@@ -40,7 +40,10 @@ def from_posts(posts: pl.DataFrame, series: Series) -> pl.DataFrame:
 
 def mentions(texts: pl.Series, topic: str) -> pl.Series:
     """Whether each text has the topic's tokens in a row, or run together as in a hashtag. Case does not count."""
-    from pgent_lib.text.tokens import SHIFTS, tokenize  # loads Numba, which sensor maps do without
+    from pgent_lib.text.tokens import (
+        SHIFTS,
+        tokenize,  # loads Numba, which sensor maps do without
+    )
 
     wanted, tokens = tokenize(pl.Series([topic])), tokenize(texts)
     if not len(wanted.hashes):

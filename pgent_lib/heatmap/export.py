@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from pgent_lib.errors import PgentError
+from pgent_lib.core.errors import PgentError
 from pgent_lib.heatmap.nodes import lattice
 from pgent_lib.heatmap.published import EDGES, KEY, in_degrees
 from pgent_lib.heatmap.recipient import VERDICTS, Drawing

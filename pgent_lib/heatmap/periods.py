@@ -4,8 +4,8 @@ import datetime as dt
 
 import polars as pl
 
-from pgent_lib import slots
-from pgent_lib.errors import PgentError
+from pgent_lib.core import slots
+from pgent_lib.core.errors import PgentError
 from pgent_lib.heatmap.series import Series
 
 MAX_PERIODS = 10_000

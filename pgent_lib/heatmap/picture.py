@@ -14,11 +14,11 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
-from pgent_lib.geometry import EARTH_RADIUS_M
+from pgent_lib.core.geometry import EARTH_RADIUS_M
+from pgent_lib.core.slots import SLOT
 from pgent_lib.heatmap.nodes import aspect_of
 from pgent_lib.heatmap.published import EDGES, Map
 from pgent_lib.heatmap.recipient import VERDICTS, Drawing
-from pgent_lib.slots import SLOT
 
 SHEET = 48  # maps, which leaves each about 200 pixels wide
 _GREY = "#dcdcdc"

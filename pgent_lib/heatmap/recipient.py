@@ -8,7 +8,7 @@ import polars as pl
 from scipy.special import ndtr
 from threadpoolctl import ThreadpoolController
 
-from pgent_lib.errors import PgentError
+from pgent_lib.core.errors import PgentError
 from pgent_lib.heatmap.nodes import Nodes, even_shares
 from pgent_lib.heatmap.published import KEY, Map, to_nodes
 from pgent_lib.heatmap.smoothing import inhabited, smooth

@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
-from pgent_lib.errors import PgentError
+from pgent_lib.core.errors import PgentError
+from pgent_lib.core.section import Box, Section
 from pgent_lib.privacy.settings import Epsilon
-from pgent_lib.section import Box, Section
 
 Period = Literal["slot", "day", "week", "all"]
 Range = Annotated[

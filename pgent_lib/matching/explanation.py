@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from pgent_lib.errors import PgentError
+from pgent_lib.core.errors import PgentError
+from pgent_lib.core.geometry import HIT_M, Plane
 from pgent_lib.events.detection import Events
-from pgent_lib.geometry import HIT_M, Plane
 from pgent_lib.matching.geocoding import cases, judge_of
 from pgent_lib.matching.paper import MAX_CANDIDATES, match_events
 from pgent_lib.matching.ranker import voters as vt

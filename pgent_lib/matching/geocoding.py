@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from pgent_lib.core.posts import slot_number, week_start
+from pgent_lib.core.slots import number_of, week_of
 from pgent_lib.events.detection import Events
 from pgent_lib.matching.history import windows, without_absent
 from pgent_lib.matching.models import model_of
 from pgent_lib.matching.paper import best_events, match_events
 from pgent_lib.matching.ranker.answers import Judge, rank
 from pgent_lib.matching.ranker.voters import OWN_POST_SLOTS
-from pgent_lib.posts import slot_number, week_start
 from pgent_lib.settings import Settings
-from pgent_lib.slots import number_of, week_of
 
 GEOCODES = pl.Schema(
     {"post_id": pl.String(), "slot": pl.Datetime("us")}

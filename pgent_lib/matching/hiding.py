@@ -5,8 +5,8 @@ import hashlib
 import numpy as np
 import polars as pl
 
-from pgent_lib.posts import slot_number
-from pgent_lib.slots import SLOTS_PER_DAY
+from pgent_lib.core.posts import slot_number
+from pgent_lib.core.slots import SLOTS_PER_DAY
 
 
 def lots(keys: pl.Series, salt: str, numbers: np.ndarray | int = 0) -> np.ndarray:

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from pgent_lib.geometry import distance_m
-from pgent_lib.posts import slot_number
+from pgent_lib.core.geometry import distance_m
+from pgent_lib.core.posts import slot_number
+from pgent_lib.core.slots import SLOTS_PER_DAY, number_of
 from pgent_lib.settings import Settings
-from pgent_lib.slots import SLOTS_PER_DAY, number_of
 
 
 def windows(

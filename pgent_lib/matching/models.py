@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from pgent_lib.errors import PgentError
+from pgent_lib.core.errors import PgentError
 from pgent_lib.matching.history import windows
 from pgent_lib.matching.paper import dynamic_thresholds
 from pgent_lib.matching.ranker.rehearsal import rehearse

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from pgent_lib.core.kernels import first_from, kernel
+from pgent_lib.core.posts import inside, slot_number
+from pgent_lib.core.slots import SLOTS_PER_DAY, number_of
 from pgent_lib.events.archive import clip, with_metres
-from pgent_lib.events.compiled import first_from, kernel
 from pgent_lib.events.detection import detect_events
 from pgent_lib.events.terms import Mentions, find_mentions, hash_terms
-from pgent_lib.posts import inside, slot_number
 from pgent_lib.settings import Settings
-from pgent_lib.slots import SLOTS_PER_DAY, number_of
 from pgent_lib.text.tokens import Tokens, tokenize
 
 MATCHES = pl.Schema(

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from pgent_lib.section import Section
+from pgent_lib.core.section import Section
 
 BUILT_IN = Path(__file__).parent / "ranker" / "weights.npz"
 

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from pgent_lib.geometry import HIT_M, Plane
-from pgent_lib.posts import week_start
+from pgent_lib.core.geometry import HIT_M, Plane
+from pgent_lib.core.posts import week_start
 from pgent_lib.privacy import budget
 from pgent_lib.privacy.randomised_response import UNKNOWN, respond
 from pgent_lib.privacy.settings import MICRO, PrivacySettings, micros

@@ -9,12 +9,12 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from pgent_lib.geometry import HIT_M, Plane
-from pgent_lib.posts import inside, slot_number
+from pgent_lib.core.geometry import HIT_M, Plane
+from pgent_lib.core.posts import inside, slot_number
+from pgent_lib.core.slots import SLOTS_PER_DAY, number_of, week_of
 from pgent_lib.privacy import places
 from pgent_lib.privacy.settings import PrivacySettings
 from pgent_lib.settings import Settings
-from pgent_lib.slots import SLOTS_PER_DAY, number_of, week_of
 
 SCHEMA = pl.Schema({"slot": pl.Datetime("us"), "place": pl.Int32(), "lat": pl.Float64(), "lon": pl.Float64()})
 HALF_LIFE_SLOTS = 14 * SLOTS_PER_DAY

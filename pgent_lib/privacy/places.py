@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from pgent_lib.geometry import EARTH_RADIUS_M, HIT_M, Plane, distance_m
+from pgent_lib.core.geometry import EARTH_RADIUS_M, HIT_M, Plane, distance_m
 
 PER_DEGREE = 1000
 PLACE_RADIUS_M = 100  # an author has used a place if they geotagged this close to it

@@ -5,9 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from pgent_lib.section import Section
-
-MICRO = 1_000_000
+from pgent_lib.catalog.table import MICRO
+from pgent_lib.core.section import Section
 
 
 def micros(epsilon: float) -> int:

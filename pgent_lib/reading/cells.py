@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 import polars as pl
 
-from pgent_lib.errors import PgentError
+from pgent_lib.core.errors import PgentError
 from pgent_lib.reading import tables
 from pgent_lib.reading.columns import Subject
 from pgent_lib.reading.json_fields import read_fields, without_mongo_types

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Self
 
-from pgent_lib.errors import PgentError
+from pgent_lib.core.errors import PgentError
 from pgent_lib.reading.formats import POST_FORMATS, READING_FORMATS, Format
 from pgent_lib.reading.settings import ReadingSettings
 

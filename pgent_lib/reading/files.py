@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path, PurePath
 
-from pgent_lib.errors import PgentError
+from pgent_lib.core.errors import PgentError
 
 _DATA = re.compile(
     r"\.((nd|geo)?json[ls]?|csv|tsv|txt|parquet|xlsx?|ods|gz|bz2|zst|xz|zip)(\.\d+)?$|^tweets?(-part\d+)?\.js$"

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from pgent_lib.errors import PgentError
+from pgent_lib.core.errors import PgentError
 from pgent_lib.reading.columns import Subject, match_columns, missing_fields, require_fields
 from pgent_lib.reading.delimited import numbered_rows
 from pgent_lib.reading.settings import ReadingSettings

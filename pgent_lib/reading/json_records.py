@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pgent_lib.errors import PgentError
+from pgent_lib.core.errors import PgentError
 from pgent_lib.reading.limits import MAX_RECORD_BYTES, MB
 
 _BLOCK_BYTES = 16 * MB

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import polars as pl
 
-from pgent_lib.posts import SCHEMA
 from pgent_lib.reading.cells import read_cells
 from pgent_lib.reading.columns import POSTS
 from pgent_lib.reading.limits import MB
@@ -26,7 +25,7 @@ from pgent_lib.reading.values.times import Times
 EARLIEST = dt.datetime(2000, 1, 1, tzinfo=dt.UTC)
 UNKNOWN_OWNER = "archive-owner"
 
-_COLUMNS = [name for name in SCHEMA if name != "slot"]
+_COLUMNS = ["post_id", "user_id", "user_name", "created_at", "text", "lat", "lon", "is_repost"]
 
 
 class Batch(NamedTuple):

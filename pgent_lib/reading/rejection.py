@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import polars as pl
 
-from pgent_lib.errors import PgentError
+from pgent_lib.core.errors import PgentError
 from pgent_lib.reading.limits import BATCH_ROWS
 from pgent_lib.reading.settings import ReadingSettings
 from pgent_lib.reading.sources import DAMAGE, Source, sources_in

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from pgent_lib.section import Section, Zone
+from pgent_lib.core.section import Section, Zone
 
 
 def _known_encoding(name: str) -> str:

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO, cast
 
-from pgent_lib.errors import PgentError
+from pgent_lib.core.errors import PgentError
 from pgent_lib.reading.files import is_data_file
 from pgent_lib.reading.limits import FREE_EXPANSION_BYTES, MB
 

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import python_calamine as calamine
 
-from pgent_lib.errors import PgentError
+from pgent_lib.core.errors import PgentError
 from pgent_lib.reading.columns import Subject, match_columns, require_fields
 from pgent_lib.reading.delimited import Row, numbered_rows
 from pgent_lib.reading.header import TITLE_ROWS, Header, find_dialect, find_header

@@ -6,8 +6,8 @@ import polars as pl
 from bokeh.models import CustomJS, Range1d, Span
 from bokeh.plotting import figure
 
+from pgent_lib.core.slots import SLOT
 from pgent_lib.report.style import INK, MUTED, SERIES, chart, tidy_legend
-from pgent_lib.slots import SLOT
 
 SLOT_MS = SLOT.total_seconds() * 1000
 NAMES = {"paper": "paper's matcher", "release": "P-GENT release", "alpha_set": "paper's alpha-set, not private"}

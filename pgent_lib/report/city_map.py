@@ -6,11 +6,11 @@ from bokeh.models import CDSView, ColumnDataSource, HoverTool, IndexFilter, LogC
 from bokeh.palettes import interp_palette
 from bokeh.plotting import figure
 
-from pgent_lib.geometry import Plane
-from pgent_lib.posts import slot_number
+from pgent_lib.core.geometry import Plane
+from pgent_lib.core.posts import slot_number
+from pgent_lib.core.slots import SLOTS_PER_WEEK
 from pgent_lib.report.content import Content
 from pgent_lib.report.style import BLUE, GREEN, LINE, ORANGE, chart, tidy_legend
-from pgent_lib.slots import SLOTS_PER_WEEK
 
 CELL_M = 90
 MAX_PIXELS = 700  # along a side of the backdrop

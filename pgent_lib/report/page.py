@@ -11,7 +11,7 @@ from bokeh.layouts import column
 from bokeh.resources import Resources
 from jinja2 import Environment, PackageLoader
 
-from pgent_lib.posts import slot_number
+from pgent_lib.core.posts import slot_number
 from pgent_lib.report import charts
 from pgent_lib.report.city_map import city_map
 from pgent_lib.report.content import Content

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numba import njit
 from numpy.typing import ArrayLike
 
+from pgent_lib.core.kernels import helper, kernel
 from pgent_lib.text import characters as chars
 
 WORD, HASHTAG, MENTION, UNSPACED, SYMBOL = range(5)
@@ -53,7 +53,7 @@ def tokenize(texts: pl.Series) -> Tokens:
     return Tokens(starts, hashes, kinds, breaks, sizes, offsets, utf8)
 
 
-@njit(cache=True, nogil=True, inline="always")
+@helper
 def _decode(utf8: np.ndarray, at: int) -> tuple[int, int]:
     """The code point at a byte, and the byte after it."""
     code = int(utf8[at])
@@ -66,7 +66,7 @@ def _decode(utf8: np.ndarray, at: int) -> tuple[int, int]:
     return code, at + width
 
 
-@njit(cache=True, nogil=True, inline="always")
+@helper
 def _opens_with(utf8: np.ndarray, at: int, end: int, prefix: np.ndarray) -> bool:
     size = 0
     while size < len(prefix) and at + size < end and utf8[at + size] | 0x20 == prefix[size]:
@@ -74,7 +74,7 @@ def _opens_with(utf8: np.ndarray, at: int, end: int, prefix: np.ndarray) -> bool
     return size == len(prefix)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _scan(
     utf8: np.ndarray,
     bounds: np.ndarray,
@@ -135,7 +135,7 @@ def _scan(
         starts[text + 1] = count
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _spell(
     utf8: np.ndarray, offsets: np.ndarray, sizes: np.ndarray, classes: np.ndarray, folded: np.ndarray
 ) -> np.ndarray:

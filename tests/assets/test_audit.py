@@ -9,7 +9,7 @@ import shutil
 import polars as pl
 import pytest
 
-from pgent_assets.stages import releasing
+from pgent_assets.release import posts as releasing
 from pgent_lib.privacy.audit import loss_lower_bound
 from pgent_lib.privacy.labels import choose_labels
 

@@ -6,13 +6,15 @@ import random
 import polars as pl
 import pytest
 
-from pgent_assets import pipeline, stages
-from pgent_assets.home import Home
+from pgent_assets.home.paths import Home
+from pgent_assets.home.store import open_store
+from pgent_assets.orchestration import pipeline
 from pgent_assets.orchestration.launch import materialize
 from pgent_assets.orchestration.partitions import key_of, slot_partitions
-from pgent_assets.storage.store import open_store
-from pgent_lib import slots, synthetic
-from pgent_lib.errors import PgentError
+from pgent_assets.planning import stages
+from pgent_lib import synthetic
+from pgent_lib.core import slots
+from pgent_lib.core.errors import PgentError
 
 TUESDAY = slots.number_of(dt.datetime(2017, 4, 18, 2))
 

@@ -5,8 +5,8 @@ import signal
 
 import pytest
 
-from pgent_assets.stages import computing
-from pgent_lib.errors import PgentError
+from pgent_assets.planning import computing
+from pgent_lib.core.errors import PgentError
 
 distributed = pytest.importorskip("distributed", reason="needs the dask extra")
 

@@ -10,14 +10,14 @@ import duckdb
 import pytest
 from dagster import AssetKey
 
-from pgent_assets.home import Home
+from pgent_assets.home.paths import Home
 from pgent_assets.orchestration.instance import open_instance
 
 # Runs the command line, and sends itself a signal at the n-th SQL statement that holds a marker.
 SABOTEUR = """
 import os, sys
 from pgent_assets.cli import main
-from pgent_assets.storage.database import Connection
+from pgent_assets.home.database import Connection
 
 number, marker, countdown = int(sys.argv.pop(1)), sys.argv.pop(1), int(sys.argv.pop(1))
 execute = Connection.execute

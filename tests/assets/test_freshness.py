@@ -6,13 +6,13 @@ import dagster as dg
 import polars as pl
 import pytest
 
-from pgent_assets import stages
 from pgent_assets.assets import events
-from pgent_assets.home import Home
+from pgent_assets.home.paths import Home
+from pgent_assets.home.store import open_store
 from pgent_assets.orchestration.instance import open_instance
-from pgent_assets.stages.freshness import Freshness
-from pgent_assets.storage.store import open_store
-from pgent_lib.errors import PgentError
+from pgent_assets.planning import stages
+from pgent_assets.planning.freshness import Freshness
+from pgent_lib.core.errors import PgentError
 
 ALL = {stage.name for stage in stages.STAGES} - {"alpha_set_geocodes"}
 

@@ -5,10 +5,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from pgent_assets.home import Home
+from pgent_assets.home.paths import Home
+from pgent_assets.home.store import open_store
 from pgent_assets.orchestration.launch import materialize
-from pgent_assets.storage.store import open_store
-from pgent_lib.errors import PgentError
+from pgent_lib.core.errors import PgentError
 from pgent_lib.heatmap import noise
 
 MONDAY = dt.datetime(2024, 1, 1, 3, tzinfo=dt.UTC)

@@ -5,9 +5,9 @@ import json
 import polars as pl
 import pytest
 
-from pgent_assets.home import Home
+from pgent_assets.home.paths import Home
 from pgent_assets.orchestration.partitions import slot_partitions
-from pgent_lib.errors import PgentError
+from pgent_lib.core.errors import PgentError
 
 HEADER = "post_id,user_id,created_at,text,lat,lon\n"
 

@@ -5,7 +5,7 @@ import shutil
 import duckdb
 import pytest
 
-from pgent_lib.errors import PgentError
+from pgent_lib.core.errors import PgentError
 
 ATTACK = "<script>alert(1)</script><img src=x onerror=alert(2)>"
 

@@ -8,7 +8,7 @@ import stat
 import polars as pl
 import pytest
 
-from pgent_lib.errors import PgentError
+from pgent_lib.core.errors import PgentError
 
 SECRET = "qzxsecretqzx"
 

@@ -1,10 +1,10 @@
 import duckdb
 import pytest
 
-from pgent_assets import settings_file
-from pgent_assets.catalog import FORMAT_VERSIONS
-from pgent_assets.home import Home
-from pgent_lib.errors import PgentError
+from pgent_assets.home import settings_file
+from pgent_assets.home.paths import Home
+from pgent_lib.catalog import FORMAT_VERSIONS
+from pgent_lib.core.errors import PgentError
 from pgent_lib.settings import Settings
 
 

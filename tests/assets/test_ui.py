@@ -15,10 +15,10 @@ import dagster as dg
 import polars as pl
 import pytest
 
-from pgent_assets import stages
 from pgent_assets.definitions import build_definitions
-from pgent_assets.home import Home
+from pgent_assets.home.paths import Home
 from pgent_assets.orchestration.instance import open_instance
+from pgent_assets.planning import stages
 
 CHECKOUT = Path(__file__).parents[2]
 WEEK = "slot >= '2017-04-11' AND slot < '2017-04-18'"

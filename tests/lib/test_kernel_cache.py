@@ -1,24 +1,38 @@
+import os
 import subprocess
 import sys
 
 KERNEL = """
-from pathlib import Path
-from numba import njit
-from helper import value
-from pgent_lib.kernel_cache import drop_stale_kernels
+import far.constants as constants
+from far.helpers import value
+from pgent_lib.core.kernels import kernel
 
-drop_stale_kernels(Path(__file__).parent)
+@kernel
+def answer():
+    return value() + constants.OFFSET
 
-@njit(cache=True)
-def kernel():
-    return value()
-
-print(kernel())
+print(answer(), sum(answer.stats.cache_hits.values()))
 """
 
 
-def test_a_cached_kernel_follows_an_edit_to_its_helper(tmp_path):
-    (tmp_path / "kernel.py").write_text(KERNEL)
-    for value in (1, 22):
-        (tmp_path / "helper.py").write_text(f"from numba import njit\nvalue = njit(lambda: {value})")
-        assert int(subprocess.check_output([sys.executable, tmp_path / "kernel.py"])) == value
+def run(folder, value, offset, cache):
+    (folder / "far").mkdir(exist_ok=True)
+    (folder / "far/helpers.py").write_text(
+        f"from pgent_lib.core.kernels import helper\nvalue = helper(lambda: {value})"
+    )
+    (folder / "far/constants.py").write_text(f"OFFSET = {offset}")
+    (folder / "main.py").write_text(KERNEL)
+    command = [sys.executable, "-B", folder / "main.py"]
+    return subprocess.check_output(command, env=os.environ | {"NUMBA_CACHE_DIR": str(cache)}, text=True).split()
+
+
+def test_a_kernel_is_reused_until_a_helper_or_constant_in_another_folder_changes(tmp_path):
+    cache = tmp_path / "cache"
+    assert run(tmp_path, 1, 10, cache) == ["11", "0"]
+    assert run(tmp_path, 1, 10, cache) == ["11", "1"]
+    assert run(tmp_path, 2, 10, cache) == ["12", "0"]
+    assert run(tmp_path, 2, 20, cache) == ["22", "0"]
+
+
+def test_kernels_run_where_nothing_can_be_written(tmp_path):
+    assert run(tmp_path, 1, 10, tmp_path / "main.py" / "not a folder") == ["11", "0"]

@@ -3,8 +3,8 @@ import pytest
 
 import pgent_lib
 from pgent_lib import synthetic
-from pgent_lib.errors import PgentError
-from pgent_lib.geometry import distance_m
+from pgent_lib.core.errors import PgentError
+from pgent_lib.core.geometry import distance_m
 
 
 @pytest.fixture(scope="module")

@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from pgent_lib import slots
-from pgent_lib.area import complete_city
-from pgent_lib.geometry import Plane, distance_m
-from pgent_lib.posts import slot_at, week_start
+from pgent_lib.core import slots
+from pgent_lib.core.geometry import Plane, distance_m
+from pgent_lib.core.posts import slot_at, week_start
+from pgent_lib.places.city import complete_city
 from pgent_lib.settings import CitySettings
 
 

@@ -4,15 +4,15 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from pgent_lib.errors import PgentError
+from pgent_lib.core.errors import PgentError
+from pgent_lib.core.geometry import HIT_M, Plane
+from pgent_lib.core.slots import first_of_week
 from pgent_lib.events.detection import Events
-from pgent_lib.geometry import HIT_M, Plane
 from pgent_lib.matching.ranker import network
 from pgent_lib.matching.ranker.features import IS_COVER, Shortlists
 from pgent_lib.matching.ranker.kernels import kernel
 from pgent_lib.matching.ranker.replay import replay
 from pgent_lib.settings import Settings
-from pgent_lib.slots import first_of_week
 
 MAX_ANSWERS = 6
 COVER_DISCOUNT = 0.04  # a cover must be this much likelier than a peak, so that a sure guess stays on its venue

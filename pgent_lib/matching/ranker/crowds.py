@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pgent_lib.core.slots import SLOTS_PER_DAY
 from pgent_lib.matching.ranker.kernels import nearness, part
-from pgent_lib.slots import SLOTS_PER_DAY
 
 # Layers 0 to 5 are the slots of the day. The four from MANNER on are the manners of posts: see `manner`.
 EVER, LATELY, MANNER = range(SLOTS_PER_DAY, SLOTS_PER_DAY + 3)

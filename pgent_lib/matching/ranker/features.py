@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pgent_lib.core.slots import SLOTS_PER_DAY
 from pgent_lib.matching.ranker import candidates as cd
 from pgent_lib.matching.ranker import crowds as cr
 from pgent_lib.matching.ranker import voters as vt
@@ -12,7 +13,6 @@ from pgent_lib.matching.ranker.clues import MAX_TERMS, Queries
 from pgent_lib.matching.ranker.kernels import ONE, ZERO, kernel, nearness, padded, part
 from pgent_lib.matching.ranker.terms import FORMS, PHRASE, ROLES
 from pgent_lib.matching.ranker.voters import PULL, X, Y
-from pgent_lib.slots import SLOTS_PER_DAY
 
 TALLIES = vt.WEIGHTS + 2  # for each ballot
 CROWD = 3 * TALLIES  # the first feature after the ballots'

@@ -1,22 +1,17 @@
 """What the ranker's compiled loops share."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.extending import intrinsic
 
-from pgent_lib.kernel_cache import drop_stale_kernels
-
-drop_stale_kernels(Path(__file__).parent)
+from pgent_lib.core.kernels import helper_with, kernel_with
 
 # Kernels allocate nothing, so they can do without reference counts, on which threads would contend.
-_OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-kernel = njit(cache=True, nogil=True, **_OPTIONS)
-# A part of a kernel. It compiles sooner for having no entry from Python, so only kernels and parts may call it.
-part = njit(no_cpython_wrapper=True, **_OPTIONS)  # type: ignore[call-overload]
+kernel = kernel_with(fastmath=True, _nrt=False)
+part = helper_with(fastmath=True)
 
 ZERO, ONE = np.float32(0), np.float32(1)
 _OUTER, _SLOPE = np.float32(580**2), np.float32(1 / (580**2 - 420**2))

@@ -3,12 +3,12 @@
 import numpy as np
 import polars as pl
 
-from pgent_lib.geometry import Plane
+from pgent_lib.core.geometry import Plane
+from pgent_lib.core.posts import slot_number
+from pgent_lib.core.slots import first_of_week
 from pgent_lib.matching.ranker import crowds as cr
 from pgent_lib.matching.ranker.kernels import kernel, nearness
 from pgent_lib.matching.ranker.voters import SITE
-from pgent_lib.posts import slot_number
-from pgent_lib.slots import first_of_week
 
 _BUSIEST, _SEEDS, _EVENTS = 4, 3, 3
 _SAMPLE = 128  # the busiest points are sought from this many of the latest geotags, and as many spread over the rest

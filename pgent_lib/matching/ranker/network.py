@@ -9,9 +9,9 @@ from collections.abc import Callable
 from zipfile import BadZipFile
 
 import numpy as np
-from numba import njit
 
-from pgent_lib.errors import PgentError
+from pgent_lib.core.errors import PgentError
+from pgent_lib.core.kernels import kernel_with
 from pgent_lib.matching.ranker.features import CONTEXT, FEATURES
 from pgent_lib.matching.settings import BUILT_IN
 
@@ -52,7 +52,7 @@ def fingerprint(weights: Weights) -> str:
     return hashlib.blake2b(weights["second"].tobytes(), digest_size=8).hexdigest()
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@kernel_with(fastmath={"contract"})
 def product(weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
     """`weights @ inputs` for sides that are multiples of 4. Unlike with BLAS, no column depends on the batch."""
     outputs = np.zeros((len(weights), inputs.shape[1]), np.float32)

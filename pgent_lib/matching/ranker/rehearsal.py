@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from pgent_lib.core.geometry import HIT_M, Plane
+from pgent_lib.core.posts import inside
 from pgent_lib.events.detection import detect_events
-from pgent_lib.geometry import HIT_M, Plane
 from pgent_lib.matching.hiding import hide_geotags
 from pgent_lib.matching.ranker import network
 from pgent_lib.matching.ranker.features import blank_shortlists
 from pgent_lib.matching.ranker.replay import replay
-from pgent_lib.posts import inside
 from pgent_lib.settings import Settings
 
 POSTS_PER_AUTHOR = 30  # so that no bot or regular sets the model

@@ -8,8 +8,9 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
+from pgent_lib.core.geometry import Plane
+from pgent_lib.core.posts import inside, slot_number
 from pgent_lib.events.detection import Events
-from pgent_lib.geometry import Plane
 from pgent_lib.matching.paper import match_events
 from pgent_lib.matching.ranker import clues
 from pgent_lib.matching.ranker.archive import POST, Archive, advance, empty_archive
@@ -17,7 +18,6 @@ from pgent_lib.matching.ranker.features import Scratch, Shortlists, describe
 from pgent_lib.matching.ranker.landmarks import Landmarks
 from pgent_lib.matching.ranker.terms import Terms, Vocabulary, find_terms
 from pgent_lib.matching.ranker.voters import MATCH, OWN_POST_SLOTS
-from pgent_lib.posts import inside, slot_number
 from pgent_lib.settings import Settings
 from pgent_lib.text.tokens import Tokens, tokenize
 

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from pgent_lib.errors import PgentError
+from pgent_lib.core.errors import PgentError
 from pgent_lib.reading.values.parsed import Parsed, as_text
 
 _MARKS = {"point": ".", "comma": ","}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from pgent_lib.errors import PgentError
+from pgent_lib.core.errors import PgentError
 from pgent_lib.reading.values.numbers import parse_degrees
 from pgent_lib.reading.values.parsed import as_text, is_absent
 from pgent_lib.reading.values.points import parse_points

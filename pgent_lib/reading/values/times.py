@@ -7,7 +7,7 @@ from functools import cached_property
 
 import polars as pl
 
-from pgent_lib.errors import PgentError
+from pgent_lib.core.errors import PgentError
 from pgent_lib.reading.settings import ReadingSettings
 from pgent_lib.reading.values.parsed import Parsed, as_text, is_absent
 

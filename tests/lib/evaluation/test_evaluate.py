@@ -3,14 +3,14 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from pgent_lib import synthetic
-from pgent_lib.errors import PgentError
+from pgent_lib.core.errors import PgentError
+from pgent_lib.core.posts import prepare_posts
 from pgent_lib.evaluation import schemas
 from pgent_lib.evaluation.evaluate import evaluate
 from pgent_lib.evaluation.experiments import EPSILONS, changed
 from pgent_lib.evaluation.rivals import guess_with_rivals
 from pgent_lib.evaluation.trial import MAX_QUESTIONS_PER_AUTHOR, set_trial
 from pgent_lib.events.detection import detect_events
-from pgent_lib.posts import prepare_posts
 from pgent_lib.privacy.menu import choose_menus, menu_size
 from pgent_lib.settings import Settings
 

@@ -6,12 +6,12 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from pgent_lib import synthetic
+from pgent_lib.core.geometry import distance_m
+from pgent_lib.core.posts import geotagged, prepare_posts
+from pgent_lib.core.slots import week_of
 from pgent_lib.events import clusters, seeds, vectors
 from pgent_lib.events.detection import detect_events
-from pgent_lib.geometry import distance_m
-from pgent_lib.posts import geotagged, prepare_posts
 from pgent_lib.settings import Settings
-from pgent_lib.slots import week_of
 
 CITY = {"timezone": synthetic.ZONE, "bbox": synthetic.BOX}
 SETTINGS = Settings(city=CITY, seeds={"history_days": 5}, keywords={"history_days": 3})

@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 import pytest
 
-from pgent_lib.errors import PgentError
+from pgent_lib.core.errors import PgentError
+from pgent_lib.core.posts import geotagged, prepare_posts
 from pgent_lib.events.detection import detect_events
 from pgent_lib.events.keywords import find_burst_keywords
 from pgent_lib.events.phrases import find_phrases
 from pgent_lib.events.terms import find_mentions, hash_terms
-from pgent_lib.posts import geotagged, prepare_posts
 from pgent_lib.settings import Settings
 
 SLOT = dt.datetime(2017, 4, 24, 10)

@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 from pydantic import ValidationError
 
-from pgent_lib import slots
-from pgent_lib.errors import PgentError
+from pgent_lib.core import slots
+from pgent_lib.core.errors import PgentError
 from pgent_lib.heatmap.contributions import from_posts, from_readings, mentions
 from pgent_lib.heatmap.periods import assign_periods, list_periods
 from pgent_lib.heatmap.published import CELLS, MAPS

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from matplotlib.image import imread
 
-from pgent_lib.errors import PgentError
+from pgent_lib.core.errors import PgentError
 from pgent_lib.heatmap import picture
 from pgent_lib.heatmap.export import to_frame, write_drawings
 from pgent_lib.heatmap.recipient import draw_maps

@@ -7,16 +7,16 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from pgent_lib.errors import PgentError
+from pgent_lib.core.errors import PgentError
+from pgent_lib.core.geometry import HIT_M, distance_m
+from pgent_lib.core.posts import geotagged, prepare_posts, untagged
+from pgent_lib.core.slots import SLOT, week_of
 from pgent_lib.events.detection import detect_events
-from pgent_lib.geometry import HIT_M, distance_m
 from pgent_lib.matching.explanation import explain
 from pgent_lib.matching.geocoding import GEOCODES, geocode
 from pgent_lib.matching.models import fit_models
 from pgent_lib.matching.ranker.network import load_weights
-from pgent_lib.posts import geotagged, prepare_posts, untagged
 from pgent_lib.settings import Settings
-from pgent_lib.slots import SLOT, week_of
 from pgent_lib.synthetic import BOX, ZONE, make_city
 
 NOON = dt.datetime(2024, 1, 3, 1, tzinfo=dt.UTC)

@@ -6,11 +6,11 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from pgent_lib import synthetic
+from pgent_lib.core.posts import geotagged, prepare_posts, untagged
+from pgent_lib.core.slots import week_of
 from pgent_lib.events.detection import detect_events
 from pgent_lib.matching.paper import MATCHES, best_events, dynamic_thresholds, match_events
-from pgent_lib.posts import geotagged, prepare_posts, untagged
 from pgent_lib.settings import Settings
-from pgent_lib.slots import week_of
 
 SLOT = dt.datetime(2017, 4, 24, 10)
 CITY = {"timezone": "UTC", "bbox": synthetic.BOX}

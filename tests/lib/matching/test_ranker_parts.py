@@ -6,15 +6,15 @@ import polars as pl
 import pytest
 from sklearn.linear_model import LogisticRegression
 
+from pgent_lib.core.geometry import Plane
+from pgent_lib.core.posts import geotagged, prepare_posts
 from pgent_lib.events.detection import detect_events
-from pgent_lib.geometry import Plane
 from pgent_lib.matching.hiding import hide_geotags, lots
 from pgent_lib.matching.ranker import network, rehearsal
 from pgent_lib.matching.ranker import voters as vt
 from pgent_lib.matching.ranker.features import CONTEXT, CROWD, FEATURES, IS_COVER, TALLIES
 from pgent_lib.matching.ranker.replay import replay
 from pgent_lib.matching.ranker.terms import Vocabulary, spell_terms
-from pgent_lib.posts import geotagged, prepare_posts
 from pgent_lib.settings import Settings
 from pgent_lib.synthetic import ZONE, make_city
 

@@ -5,10 +5,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from pgent_lib.posts import week_start
+from pgent_lib.core.posts import week_start
+from pgent_lib.core.slots import SLOT
 from pgent_lib.privacy.budget import SPENDING, affordable
 from pgent_lib.privacy.settings import PrivacySettings, micros
-from pgent_lib.slots import SLOT
 
 MONDAY = dt.datetime(2024, 1, 1, 2)
 

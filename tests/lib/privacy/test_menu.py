@@ -5,13 +5,13 @@ import polars as pl
 import pytest
 
 from pgent_lib import synthetic
+from pgent_lib.core.geometry import distance_m
+from pgent_lib.core.posts import geotagged, prepare_posts
+from pgent_lib.core.slots import SLOT
 from pgent_lib.events.detection import detect_events
-from pgent_lib.geometry import distance_m
-from pgent_lib.posts import geotagged, prepare_posts
 from pgent_lib.privacy.labels import choose_labels
 from pgent_lib.privacy.menu import choose_menus
 from pgent_lib.settings import Settings
-from pgent_lib.slots import SLOT
 
 SETTINGS = Settings(city={"timezone": synthetic.ZONE, "bbox": synthetic.BOX})
 EVENING = dt.datetime(2017, 4, 18, 18)

@@ -9,7 +9,7 @@ import zipfile
 import polars as pl
 import pytest
 
-from pgent_lib.errors import PgentError
+from pgent_lib.core.errors import PgentError
 from pgent_lib.reading import sources
 from pgent_lib.reading.files import find_files
 

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from pgent_lib.errors import PgentError
+from pgent_lib.core.errors import PgentError
 from pgent_lib.reading.readings import read_readings
 from pgent_lib.reading.settings import ReadingSettings
 

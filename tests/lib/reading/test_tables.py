@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from pgent_lib.errors import PgentError
+from pgent_lib.core.errors import PgentError
 from pgent_lib.reading import tables
 
 ID, TIME = "1249702384659554301", dt.datetime(2020, 4, 13, 14, 14, 1, tzinfo=dt.UTC)

@@ -2,7 +2,7 @@ import datetime as dt
 
 import pytest
 
-from pgent_lib.errors import PgentError
+from pgent_lib.core.errors import PgentError
 from pgent_lib.reading import cells, tables
 
 TIME = dt.datetime(2020, 4, 13, 14, 14, tzinfo=dt.UTC)

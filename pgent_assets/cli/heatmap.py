@@ -1,0 +1,191 @@
+"""`pgent heatmap`: `release` and `crowd` for the collector, `draw` for the recipient."""
+
+import shlex
+from collections import Counter
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from pgent_assets.cli.common import (
+    OUT_FILE,
+    day_options,
+    home_option,
+    key_values,
+    say,
+    set_option,
+    timezone_option,
+    warn,
+    working_in,
+)
+from pgent_assets.home.paths import Home
+from pgent_lib.core.errors import PgentError
+from pgent_lib.reading.files import find_files
+
+if TYPE_CHECKING:
+    from pgent_assets.home.store import Store
+    from pgent_lib.heatmap.series import Series
+
+FEW_PEOPLE = 200  # on a map
+PERIOD = click.Choice(["slot", "day", "week", "all"])
+
+
+def collector_options(command: Callable) -> Callable:
+    for option in (
+        home_option,
+        set_option,
+        click.option("--force", is_flag=True, help="Release although privacy.release is false."),
+        click.option("--cells", type=int, help="Cells along a side.  [default: from a noisy head count]"),
+        click.option("--name", help="Name of the series. Under a new name, periods are released and charged again."),
+        day_options(),
+    ):
+        command = option(command)
+    return command
+
+
+@click.group()
+def heatmap() -> None:
+    """Release private maps of sensor readings or crowds, and draw them."""
+
+
+@heatmap.command()
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@click.option("--bbox", metavar="W,S,E,N", required=True, help="The map's edges in degrees. Published.")
+@click.option("--range", metavar="LOW,HIGH", required=True, help="Values are clamped to it. Published.")
+@click.option("--epsilon", type=float, required=True, help="Privacy loss for each contributor and map.")
+@click.option("--period", type=PERIOD, default="slot", show_default=True, help="The time that one map covers.")
+@click.option("--row-is-person", is_flag=True, help="There is no contributor column: each row is a different person.")
+@click.option("--method", type=click.Choice(["grid", "tree"]), help="tree: the paper's index.  [default: grid]")
+@click.option("--tree", metavar="KEY=VALUE", multiple=True, help="depth, alpha, beta, max_fan_out or min_people.")
+@timezone_option
+@collector_options
+def release(
+    files: tuple[str, ...],
+    row_is_person: bool,
+    tree: tuple[str, ...],
+    timezone: str | None,
+    force: bool,
+    assignments: tuple[str, ...],
+    home: Home,
+    **stated: Any,
+) -> None:
+    """Release maps of readings: lat, lon, value, time and contributor.
+
+    State --from and --to, or the first and last map will tell that someone contributed then.
+    """
+    from pgent_lib.heatmap.series import parse_series
+
+    if tree and stated["method"] != "tree":
+        raise PgentError("--tree shapes the paper's index. Add --method tree, or leave it out.")
+    series = parse_series(stated | {"tree": key_values(tree, "--tree")})
+    readings = {"files": [str(file.resolve()) for file in find_files(files)], "row_is_person": row_is_person}
+    with working_in(home, assignments, timezone=timezone) as store:
+        lines = list(_collect(store, series, force, {"readings": readings}))
+    say(lines)
+
+
+@heatmap.command()
+@click.option("--topic", metavar="WORD", help="Map the share of people who mention this word or phrase. Published.")
+@click.option("--bbox", metavar="W,S,E,N", help="The map's edges in degrees.  [default: the city's]")
+@click.option("--epsilon", type=float, default=1.0, show_default=True, help="Privacy loss for each author and map.")
+@click.option("--period", type=PERIOD, default="week", show_default=True, help="The time that one map covers.")
+@collector_options
+def crowd(force: bool, assignments: tuple[str, ...], home: Home, **stated: Any) -> None:
+    """Release maps of how many authors were where, from geotags and confident geocodes.
+
+    Everyone who posted in a period is charged, from the same budget as `pgent run`.
+    """
+    from pgent_assets.home import intake
+    from pgent_assets.orchestration import pipeline
+    from pgent_lib.heatmap.series import parse_series
+
+    home.require_data()
+    topic = stated["topic"]
+    with working_in(home, assignments) as store:
+        pipeline.ingest(store, [])
+        intake.require_geotags(store)
+        stated["kind"] = "crowd" if topic is None else "topic"
+        stated["name"] = stated["name"] or ("crowd" if topic is None else f"topic {topic.lower().strip('# ')}")
+        stated["bbox"] = stated["bbox"] or intake.city_of_posts(store).area
+        lines = list(_collect(store, parse_series(stated), force, {}))
+    say(lines)
+
+
+@heatmap.command()
+@click.argument("public_db", type=click.Path(dir_okay=False, path_type=Path), required=False)
+@click.option("--threshold", type=float, required=True, help="A value, people in a cell, or a share from 0 to 1.")
+@click.option("--grid", type=int, default=64, show_default=True, help="Cells along each side.")
+@click.option("--out", type=OUT_FILE, required=True, help=".csv, .geojson or .png")
+@click.option("--name", help="Only this series.")
+@click.option("--period", type=PERIOD, help="Only maps of this length.")
+@day_options()
+@click.option(
+    "--vote",
+    type=click.Choice(["ratio", "one", "two", "weighted"]),
+    help="Use the paper's votes.  [default: two for a tree; a grid is smoothed]",
+)
+@home_option
+def draw(
+    public_db: Path | None, threshold: float, grid: int, out: Path, vote: str | None, home: Home, **chosen: Any
+) -> None:
+    """Draw released maps at any resolution and threshold. It reads the public file alone and costs no privacy."""
+    from pgent_assets.insight.maps import read_maps
+    from pgent_lib.heatmap.export import write_drawings
+    from pgent_lib.heatmap.recipient import VERDICTS, Drawing, draw_maps
+
+    maps, cells = read_maps(public_db or home.file("public"), **chosen)
+    if len(names := sorted(set(maps["name"]))) > 1:
+        warn(f"One threshold is applied to several series: {', '.join(names)}. Choose one with --name.")
+    tally: Counter[str] = Counter()
+
+    def counted(drawing: Drawing) -> Drawing:
+        tally.update({verdict: (drawing.verdict == index).sum() for index, verdict in enumerate(VERDICTS)})
+        tally["unsure"] += drawing.unsure.sum()
+        return drawing
+
+    paths = write_drawings(map(counted, draw_maps(maps, cells, threshold=threshold, grid=grid, rule=vote)), out)
+    where = f"{out} and {len(paths) - 1:,} more sheets beside it" if len(paths) > 1 else out
+    shares = ", ".join(f"{tally[verdict] / len(maps) / grid**2:.1%} {verdict}" for verdict in reversed(VERDICTS))
+    say([f"Maps drawn to {where}: {len(maps):,}. Cells: {shares}."])
+    if known := tally["above"] + tally["below"]:
+        say([f"Too close to call, within two standard errors: {tally['unsure'] / known:.0%} of the cells with data."])
+    if 2 * tally["unsure"] >= known or cells.filter("is_leaf")["people"].sum() < FEW_PEOPLE * len(maps):
+        say(["Little is known. More people, a longer period or a larger epsilon would tell more."])
+
+
+def _collect(store: "Store", series: "Series", force: bool, upstream: dict[str, dict]) -> Iterator[str]:
+    """Materialize the assets, and say what they recorded."""
+    from dagster import AssetKey
+
+    from pgent_assets.orchestration.instance import open_instance
+    from pgent_assets.orchestration.launch import materialize
+
+    assets = upstream | {"heatmaps": {"series": series.model_dump(mode="json", exclude_none=True), "force": force}}
+    materialize(store, assets)
+    with open_instance(store.home) as dagster:
+        events = dagster.get_latest_materialization_events([AssetKey(name) for name in assets]).values()
+    recorded = [event.asset_materialization.metadata for event in events if event and event.asset_materialization]
+    count: dict[str, Any] = {key: value.value for metadata in recorded for key, value in metadata.items()}
+
+    if upstream:
+        yield f"Readings: {count['dagster/row_count']:,}. Rows rejected (see rejected_rows): {count['rejected']:,}."
+    if count["earlier_maps"]:
+        yield (
+            f"Maps released earlier as {series.name!r}, and left as they are: {count['earlier_maps']:,}. "
+            "Another --name releases them again, and charges again."
+        )
+    if not count["new_maps"]:
+        yield "Nothing new was released." + ("" if count["earlier_maps"] else " No period with data has closed yet.")
+        return
+    yield f"Maps released at epsilon {series.epsilon:g}, in {store.settings.city.zone} time: {count['new_maps']:,}."
+    yield (
+        f"People, counted once a map: {count['people_charged']:,} charged, {count['people_mapped']:,} of them in "
+        f"the box; {count['people_without_budget']:,} left out with no budget. These counts are private."
+    )
+    if count["people_without_budget"]:
+        yield "Earlier releases used up their budget. To keep it for maps, run with --set privacy.release=false."
+    if series.kind == "sensor" and series.period != "all" and not series.dates_stated:
+        yield "The first and last map tell that someone contributed then. State --from and --to to avoid that."
+    public, name = shlex.quote(str(store.home.file("public"))), shlex.quote(series.name)
+    yield f"Next: pgent heatmap draw {public} --name {name} --threshold T --out map.png"

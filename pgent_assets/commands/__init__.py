@@ -1,1 +1,0 @@
-"""The `pgent` commands. Each imports its heavy parts when it runs, so `--help` and `status` stay quick."""

@@ -1,0 +1,141 @@
+"""A DuckDB connection with the home's files attached under their own names."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import duckdb
+
+from pgent_assets.home.paths import replacing
+from pgent_lib.catalog import FORMAT_VERSIONS, tables_in
+from pgent_lib.catalog.table import Database, Table, quoted
+from pgent_lib.core.errors import PgentError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+STORAGE_VERSION = "v1.2.0"  # DuckDB 1.x cannot open the default format of 2.x
+
+
+class LockedError(PgentError):
+    """Another process has the file open."""
+
+
+class Connection:
+    """Keyword arguments are `$parameters`, except frames, which appear as tables of that name."""
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+        self.connection = connection
+        self.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+
+    def execute(self, sql: str, **arguments: Any) -> None:
+        with self._bound(arguments) as parameters:
+            self.connection.execute(sql, parameters)
+
+    def rows(self, sql: str, **arguments: Any) -> list[tuple]:
+        with self._bound(arguments) as parameters:
+            return self.connection.sql(sql, params=parameters).fetchall()
+
+    def value(self, sql: str, **arguments: Any) -> Any:
+        rows = self.rows(sql, **arguments)
+        return rows[0][0] if rows else None
+
+    def frame(self, sql: str, **arguments: Any) -> "pl.DataFrame":
+        with self._bound(arguments) as parameters:
+            return self.connection.sql(sql, params=parameters).pl()
+
+    def insert(self, table: Table, frame: "pl.DataFrame") -> None:
+        columns = [column.name for column in table.columns]
+        self.execute(f"INSERT INTO {table} BY NAME FROM new_rows", new_rows=frame.select(columns))
+
+    def meta(self, database: Database, key: str) -> str | None:
+        return self.value(f'SELECT "value" FROM {database}.meta WHERE "key" = $key', key=key)
+
+    def set_meta(self, database: Database, key: str, value: object) -> None:
+        if self.meta(database, key) != str(value):
+            self.execute(
+                f"""MERGE INTO {database}.meta USING (SELECT $key AS "key", $value AS "value") USING ("key")
+                WHEN MATCHED THEN UPDATE WHEN NOT MATCHED THEN INSERT""",
+                key=key,
+                value=str(value),
+            )
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        self.execute("BEGIN")
+        try:
+            yield
+        except BaseException:
+            with suppress(duckdb.Error):  # a full disk has ended the transaction already
+                self.execute("ROLLBACK")
+            raise
+        self.execute("COMMIT")
+
+    def attach(self, database: Database, path: Path, *, read_only: bool) -> None:
+        try:
+            self.execute(f"ATTACH {quoted(str(path))} AS {database} (TYPE duckdb, READ_ONLY {read_only})")
+            version = self.meta(database, "format_version")
+        except duckdb.Error as error:
+            if "lock" in str(error).replace(str(path), "").lower().split():
+                raise LockedError(f"Another program has {path} open.") from None
+            cause = str(error).partition("\n")[0]
+            raise PgentError(f"{path} cannot be opened as a P-GENT {database} file: {cause}") from None
+        if version != str(FORMAT_VERSIONS[database]):
+            raise PgentError(f"{path} has format version {version}, which this P-GENT does not know. Upgrade P-GENT.")
+
+    @contextmanager
+    def attached(self, database: Database, path: Path) -> Iterator[None]:
+        """Read a file for a moment. If a reader has locked it, as DuckDB's shell does by default, read a copy."""
+        with ExitStack() as stack:
+            try:
+                self.attach(database, path, read_only=True)
+            except LockedError:
+                folder = stack.enter_context(tempfile.TemporaryDirectory())
+                self.attach(database, Path(shutil.copy(path, folder)), read_only=True)
+            stack.callback(self.detach, database)
+            yield
+
+    def attach_empty(self, database: Database) -> None:
+        self.execute(f"ATTACH ':memory:' AS {database}")
+        self.create_tables(database)
+
+    def detach(self, database: str) -> None:
+        self.execute(f"DETACH DATABASE IF EXISTS {database}")
+
+    @contextmanager
+    def building(self, path: Path, name: str) -> Iterator[None]:
+        """An empty database called `name`, which replaces the file once it is whole."""
+        with replacing(path) as draft:
+            self.execute(f"ATTACH {quoted(str(draft))} AS {name} (storage_version '{STORAGE_VERSION}')")
+            try:
+                yield
+                self.execute(f"CHECKPOINT {name}")
+                path.with_name(f"{path.name}.wal").unlink(missing_ok=True)  # it belongs to the old file
+            finally:
+                with suppress(duckdb.Error):
+                    self.detach(name)
+
+    def create_tables(self, database: Database) -> None:
+        with self.connection.cursor() as cursor:
+            ddl = "; ".join(table.ddl() for table in tables_in(database))
+            stamp = f"INSERT INTO meta VALUES ('format_version', '{FORMAT_VERSIONS[database]}')"
+            cursor.execute(f"USE {database}; BEGIN; {ddl}; {stamp}; COMMIT")
+
+    @contextmanager
+    def _bound(self, arguments: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        with ExitStack() as frames:
+            parameters = {}
+            for name, argument in arguments.items():
+                if hasattr(argument, "to_arrow"):
+                    self.connection.register(name, argument.to_arrow())
+                    frames.callback(self._unregister, name)
+                else:
+                    parameters[name] = argument
+            yield parameters
+
+    def _unregister(self, name: str) -> None:
+        with suppress(duckdb.Error):  # an aborted transaction must not hide the error that aborted it
+            self.connection.unregister(name)

@@ -1,0 +1,28 @@
+"""Turning any failure into one message that is safe to print and to log."""
+
+import re
+import sqlite3
+import traceback
+
+import duckdb
+
+from pgent_lib.core.errors import PgentError
+
+_DISK_FULL = re.compile("No space left|disk is full|Disk quota|File too large|disk I/O error")
+
+
+def safe_message(error: BaseException) -> str:
+    """Libraries quote the offending value in their errors, so only messages known to be safe are passed on."""
+    if isinstance(error, PgentError):
+        return str(error)
+    if _DISK_FULL.search(str(error)):
+        return "The disk is full. Finished work is kept: free some space and run the command again."
+    if isinstance(error, duckdb.OutOfMemoryException | MemoryError):
+        return "Out of memory. Lower compute.batch_posts, or raise compute.duckdb_memory_mb if the machine has room."
+    if isinstance(error, OSError | duckdb.IOException | sqlite3.OperationalError):
+        return f"A file could not be read or written: {error}"
+    where = traceback.extract_tb(error.__traceback__)[-1]
+    return (
+        f"Unexpected {type(error).__name__} at {where.filename}:{where.lineno}. Its message is withheld because it may "
+        "quote private data; set PGENT_DEBUG=1 to see it."
+    )

@@ -1,0 +1,143 @@
+"""A home: the folder that holds one city's settings and files."""
+
+import json
+import os
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from filelock import FileLock
+
+from pgent_lib.catalog.table import Database
+from pgent_lib.core.errors import PgentError
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+
+    @classmethod
+    def locate(cls, path: str | Path | None = None) -> Self:
+        return cls(Path(path or os.environ.get("PGENT_HOME") or "pgent_home").expanduser().resolve())
+
+    def create(self) -> None:
+        if self.path.is_file():
+            raise PgentError(f"{self.path} is a file. --home takes the folder that holds pgent.toml.")
+        self.path.mkdir(parents=True, exist_ok=True)
+        for folder in (self.inbox, self.dagster):
+            folder.mkdir(mode=0o700, exist_ok=True)
+
+    def require_data(self) -> None:
+        if not (self.file("warehouse").exists() or self.file("ledger").exists()):
+            raise PgentError(
+                f"{self.path} holds no data. Try `pgent demo` or `pgent run FILE`, or pass another --home."
+            )
+
+    def require_public(self) -> Path:
+        if not self.file("public").exists():
+            raise PgentError(f"{self.path} has no public file yet. `pgent run` makes it.")
+        return self.file("public")
+
+    def file(self, database: Database) -> Path:
+        return self.path / f"{database}.duckdb"
+
+    @property
+    def settings(self) -> Path:
+        return self.path / "pgent.toml"
+
+    @property
+    def inbox(self) -> Path:
+        return self.path / "inbox"
+
+    @property
+    def report(self) -> Path:
+        return self.path / "report.html"
+
+    @property
+    def dagster(self) -> Path:
+        return self.path / "dagster"
+
+    @property
+    def span(self) -> Path:
+        """The first and last slot, kept outside the warehouse so that Dagster can load while a run holds it."""
+        return self.dagster / "span.json"
+
+    @property
+    def lock(self) -> Path:
+        return self.path / ".lock"
+
+    @property
+    def outputs(self) -> Path:
+        """The list of the reports and exports that hold personal data, so that `forget` can find them."""
+        return self.path / ".outputs.json"
+
+    def read_outputs(self) -> list[Path]:
+        return (
+            [self.path / file for file in json.loads(self.outputs.read_text())["files"]]
+            if self.outputs.exists()
+            else []
+        )
+
+    def save_outputs(self, files: Collection[Path]) -> None:
+        """Those in the home are relative to it, so that it can be moved."""
+        names = {str(file.relative_to(self.path) if file.is_relative_to(self.path) else file) for file in files}
+        with replacing(self.outputs) as draft:
+            draft.touch(0o600)
+            draft.write_text(json.dumps({"format_version": 2, "files": sorted(names)}))
+
+    def read_span(self) -> dict[str, Any]:
+        return json.loads(self.span.read_text()) if self.span.exists() else {}
+
+    def inbox_files(self) -> list[Path]:
+        """Hidden files and unfinished downloads are passed over."""
+        return sorted(
+            file
+            for file in self.inbox.rglob("*")
+            if file.is_file()
+            and file.suffix not in (".part", ".tmp")
+            and not any(part.startswith(".") for part in file.relative_to(self.inbox).parts)
+        )
+
+
+def check_output(home: Home, path: Path, suffixes: Collection[str]) -> None:
+    """Refuse an `--out` of an unknown kind, or one that would replace or feed one of the home's own files."""
+    path = path.resolve()
+    if path.parent == home.path and (path.name.startswith(".") or ".duckdb" in path.name or path == home.settings):
+        raise PgentError(f"{path} is one of the home's own files. Give --out another name.")
+    if path.is_relative_to(home.inbox) or path.is_relative_to(home.dagster):
+        raise PgentError(f"{path} is in one of the home's own folders. Give --out another place.")
+    if path.suffix.lower() not in suffixes:
+        raise PgentError(f"--out must end in {' or '.join(suffixes)}.")
+
+
+@contextmanager
+def output(home: Home, path: Path, suffixes: Collection[str], *, public: bool = False) -> Iterator[Path]:
+    """A draft for a user's `--out`, which does not exist yet. Only a file made from the public file alone is `public`."""
+    check_output(home, path, suffixes)
+    with replacing(path) as draft:
+        if home.path.is_dir() and not public:
+            with FileLock(home.path / ".outputs.lock"):
+                home.save_outputs({*home.read_outputs(), path.resolve()})
+        yield draft
+        draft.chmod(0o644 if public else 0o600)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft that takes the file's place only once it is whole. Open readers keep the old one."""
+    if not path.parent.is_dir():
+        raise PgentError(f"The folder {path.parent} does not exist. Create it, or choose another place.")
+    draft = path.with_name(f".draft.{path.name}")
+    leftovers = draft, draft.with_name(f"{draft.name}.wal")
+    try:
+        for file in leftovers:
+            file.unlink(missing_ok=True)
+        yield draft
+        with draft.open("rb+") as written:
+            os.fsync(written.fileno())
+        draft.replace(path)
+    finally:
+        for file in leftovers:
+            file.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Reading a home for people: summaries, explanations, reports and exports."""

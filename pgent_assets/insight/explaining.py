@@ -1,0 +1,48 @@
+"""A post's candidates and their evidence, in words."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from pgent_assets.home.store import Store
+from pgent_assets.planning import stages
+from pgent_assets.planning.batches import Batch
+from pgent_assets.planning.freshness import Freshness
+from pgent_lib.core.errors import PgentError
+from pgent_lib.core.slots import number_of
+from pgent_lib.matching.explanation import explain
+
+
+def explain_post(store: Store, post_id: str) -> Iterator[str]:
+    found = store.rows(
+        "SELECT slot, lat IS NOT NULL, is_repost, geo_scrubbed FROM posts WHERE post_id = $id", id=post_id.strip()
+    )
+    if not found:
+        raise PgentError("No post has that id. Take a post_id from the geocodes table.")
+    slot, *exclusions = found[0]
+    for applies, reason in zip(exclusions, ("has a geotag", "is a repost", "had its geotag scrubbed"), strict=True):
+        if applies:
+            raise PgentError(f"That post {reason}, so it is not geocoded. Take a post_id from the geocodes table.")
+    freshness, numbers = Freshness(store), [number_of(slot)]
+    freshness.require(stages.GEOCODES, numbers, by="An explanation")
+    inputs = Batch(store, freshness.timeline, stages.GEOCODES, numbers).matcher_inputs()
+    candidates = explain(post_id.strip(), *inputs, store.settings)
+
+    yield f"Slot {slot:%Y-%m-%d %H:%M}, matching.method = {store.settings.matching.method}. This is private."
+    if candidates.is_empty():
+        yield "No guess: the author was evidently in another city, or there was no evidence."
+    for candidate in candidates.iter_rows(named=True):
+        yield "\n{rank}. {lat:.5f}, {lon:.5f}  probability {probability:.2f}".format_map(candidate)
+        yield from (f"   {kind:<10}{evidence}" for kind, evidence in _evidence(candidate))
+
+
+def _evidence(candidate: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    sentences = {
+        "words": ("words", "{words}"),
+        "event_keywords": ("event", "cluster {cluster_id}: {event_keywords} (S1 {s1:.2f}, S2 {s2:.2f})"),
+        "author_visits": ("history", "the author's geotags here: {author_visits}, one {hours_from_visit:.0f} h apart"),
+        "other_posts": ("author", "other posts whose words point here: {other_posts}"),
+        "mentioned_visits": ("mentions", "geotags here by people whom it mentions: {mentioned_visits}"),
+        "crowd_share": ("crowd", "{crowd_share:.1%} of the city's geotagging is here"),
+    }
+    values = {name: ", ".join(value) if isinstance(value, list) else value for name, value in candidate.items()}
+    return ((kind, text.format_map(values)) for name, (kind, text) in sentences.items() if values[name])

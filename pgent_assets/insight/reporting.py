@@ -1,0 +1,110 @@
+"""Gathering a report's content from a home's files, and saving the page."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import duckdb
+import polars as pl
+
+from pgent_assets.home.database import Connection
+from pgent_assets.home.intake import city_of_posts
+from pgent_assets.home.paths import replacing
+from pgent_assets.home.store import Store
+from pgent_assets.insight import summary
+from pgent_assets.planning.freshness import evaluation_fingerprint
+from pgent_assets.planning.timeline import Timeline
+from pgent_lib.catalog.posts import IS_GEOTAG, in_box
+from pgent_lib.events.summary import describe_events
+from pgent_lib.report.content import Content
+from pgent_lib.report.page import render
+
+
+def save(content: Content, out: Path) -> None:
+    with replacing(out) as draft:
+        draft.touch(0o600 if content.private else 0o644)
+        draft.write_text(render(content), encoding="utf-8")
+
+
+def public_content(public_file: Path) -> Content:
+    """Its own connection sees the public file and nothing else. A file that does not exist yet reads as empty."""
+    with duckdb.connect() as connection:
+        reader = Connection(connection)
+        if public_file.exists():
+            with reader.attached("public", public_file):
+                return _read_public(reader)
+        reader.attach_empty("public")
+        return _read_public(reader)
+
+
+def _read_public(reader: Connection) -> Content:
+    timeline = reader.frame(
+        """SELECT slot, count(post_id) AS "rows", count(lat) AS "with a place"
+        FROM (SELECT DISTINCT slot FROM public.releases) LEFT JOIN public.sanitized_geocodes USING (slot)
+        GROUP BY slot ORDER BY slot"""
+    )
+    maps = reader.frame("FROM public.heatmaps")
+    terms = """SELECT printf('%g', epsilon) AS epsilon, count(*) AS slots, avg(keep_probability) AS "keep probability"
+        FROM public.releases GROUP BY ALL ORDER BY ALL"""
+    return Content(
+        private=False,
+        timezone=reader.meta("public", "timezone") or "UTC",
+        figures={
+            "released slots": len(timeline),
+            "public rows": int(timeline["rows"].sum()),
+            "name a place": int(timeline["with a place"].sum()),
+            "heatmaps": len(maps),
+        },
+        timeline=timeline,
+        released=reader.frame(
+            """SELECT *, printf('%.3f, %.3f', lat, lon) AS position FROM public.place_counts
+            WHERE authors > 2 * standard_error ORDER BY authors DESC, slot, lat, lon"""
+        ),
+        backdrop=reader.frame("SELECT lat, lon, count(*) AS count FROM public.menus GROUP BY ALL ORDER BY ALL"),
+        guarantee=[text for (text,) in reader.rows("FROM public.guarantee")],
+        heatmaps=(maps, reader.frame("FROM public.heatmap_cells")) if len(maps) else None,
+        tables=(("Terms of the release", reader.frame(terms)),),
+    )
+
+
+def private_content(store: Store) -> Content:
+    public, timeline = public_content(store.home.file("public")), Timeline(store)
+    clusters = store.frame("SELECT slot, cluster_id, lat, lon, radius_m, authors, posts FROM clusters")
+    events = describe_events(clusters, store.frame("FROM event_vectors"))
+    events = events.with_columns(pl.col("keywords").list.join(", "))
+    slots = pl.Series("slot", [timeline.name(number) for number in timeline.closed_slots()], pl.Datetime("us"))
+    counts = (
+        slots.to_frame()
+        .join(store.frame("SELECT slot, posts FROM slot_inputs"), on="slot", how="left")
+        .join(events.group_by("slot").len("events"), on="slot", how="left")
+    )
+    parts = {"scores": "", "curves": "_curves", "calibration": "_calibration", "experiments": "_experiments"}
+    evaluation = {part: store.frame(f"FROM evaluation{suffix}") for part, suffix in parts.items()}
+    spending = pl.DataFrame(summary.spending_bands(store), ["epsilon in a week", "author-weeks"], orient="row")
+    rejected = "SELECT reason, count(*) AS rows FROM rejected_rows GROUP BY reason ORDER BY rows DESC, reason LIMIT 20"
+    return replace(
+        public,
+        private=True,
+        timezone=timeline.zone,
+        figures={
+            "posts": timeline.count("posts"),
+            "geotagged": timeline.count("geotags"),
+            "events": len(events),
+            "confident geocodes": store.value("SELECT count(*) FROM confident_geocodes"),
+            "public rows": public.figures["public rows"],
+        },
+        timeline=counts.fill_null(0).sort("slot"),
+        backdrop=store.frame(
+            f"""SELECT round(lat, 4) AS lat, round(lon, 4) AS lon, count(*) AS count FROM posts
+            WHERE {IS_GEOTAG} AND {in_box()} GROUP BY ALL""",
+            box=list(city_of_posts(store).bbox or (0, 0, 0, 0)),
+        ),
+        seeds=store.frame("SELECT DISTINCT week, lat, lon FROM seeds"),
+        events=events,
+        evaluation=evaluation if len(evaluation["scores"]) else None,
+        evaluation_is_stale=store.meta("warehouse", "evaluation_fingerprint") != evaluation_fingerprint(store),
+        tables=(
+            (f"Budget spent, of {store.settings.privacy.weekly_budget:g} a week", spending),
+            *public.tables,
+            ("Rejected rows", store.frame(rejected)),
+        ),
+    )

@@ -1,0 +1,57 @@
+"""A whole run: ingest, materialize what is missing or stale, publish. Dagster is imported only if there is work."""
+
+import datetime as dt
+import json
+from pathlib import Path
+
+from pgent_assets.home import intake
+from pgent_assets.home.store import Store
+from pgent_assets.planning import stages
+from pgent_assets.planning.freshness import Freshness
+from pgent_assets.planning.timeline import consecutive
+from pgent_assets.release.publishing import publish
+from pgent_lib.core.errors import PgentError
+
+
+def ingest(store: Store, files: list[Path], *, any_city: bool = False) -> None:
+    if intake.unread(store, files) or not intake.posts_are_current(store):
+        from pgent_assets.orchestration.launch import materialize
+
+        materialize(store, {"posts": {"files": [str(file.resolve()) for file in files], "any_city": any_city}})
+
+
+def run(
+    store: Store,
+    files: list[Path],
+    first_day: dt.date | None = None,
+    last_day: dt.date | None = None,
+    *,
+    release_again: bool = False,
+) -> int:
+    """Returns how many slots had work."""
+    ingest(store, files)
+    intake.require_geotags(store)
+    intake.settle_city(store)
+    freshness = Freshness(store)
+    timeline = freshness.timeline
+    slots = timeline.closed_slots(first_day, last_day)
+    if not slots and (archive := timeline.closed_slots()):
+        raise PgentError(f"No slot starts on those dates. The archive covers {timeline.describe(archive)}.")
+
+    # Dagster hears of a stage's slots only when all are written, so a run that was cut short is gone over again.
+    untold = set(range(*json.loads(store.meta("warehouse", "running") or "[0]"))).intersection(slots)
+    work = {stage: untold.union(freshness.outdated(stage, slots)) for stage in stages.wanted(store.settings)}
+    config = {stage.name: {"only_outdated": True} for stage in work}
+    if release_again:
+        work[stages.SANITIZED_GEOCODES] = set(slots)
+        config[stages.SANITIZED_GEOCODES.name] = {"release_again": True}
+    todo = sorted(set().union(*work.values()))
+    for stretch in consecutive(todo):
+        from pgent_assets.orchestration.launch import materialize
+
+        names = [stage.name for stage, own in work.items() if own.intersection(stretch)]
+        store.set_meta("warehouse", "running", [stretch[0], stretch[-1] + 1])
+        materialize(store, {name: config[name] for name in names}, stretch)
+        store.set_meta("warehouse", "running", "")
+    publish(store)
+    return len(todo)

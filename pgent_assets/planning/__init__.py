@@ -1,0 +1,1 @@
+"""What each stage depends on, which slots are stale, and computing them in batches."""

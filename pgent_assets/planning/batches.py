@@ -1,0 +1,94 @@
+"""A stage's slots, cut into batches that fit in memory, and the rows that each batch reads."""
+
+import datetime as dt
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from pgent_assets.home.store import Store
+from pgent_assets.planning import stages
+from pgent_assets.planning.stage import Stage, Window
+from pgent_assets.planning.timeline import Kind, Timeline
+from pgent_lib.catalog.posts import IS_GEOTAG, IS_TO_PLACE, SEEN
+from pgent_lib.core import posts
+from pgent_lib.core.slots import ORIGIN, SLOT, SLOTS_PER_WEEK, first_of_week, week_of
+from pgent_lib.events.detection import Events
+from pgent_lib.settings import Settings
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Consecutive slots of one stage."""
+
+    store: Store
+    timeline: Timeline
+    stage: Stage
+    numbers: list[int]
+
+    @property
+    def settings(self) -> Settings:
+        return self.store.settings
+
+    @property
+    def slots(self) -> list[dt.datetime]:
+        return [self.timeline.name(number) for number in self.numbers]
+
+    @property
+    def weeks(self) -> list[dt.datetime]:
+        return sorted({week_of(slot) for slot in self.slots})
+
+    @property
+    def bounds(self) -> dict[str, dt.datetime]:
+        """The parameters of `slot BETWEEN $first AND $last`."""
+        return {"first": self.timeline.name(self.numbers[0]), "last": self.timeline.name(self.numbers[-1])}
+
+    def geotags(self) -> pl.DataFrame:
+        return posts.geotagged(self._posts(IS_GEOTAG, self.stage.geotags))
+
+    def places(self) -> pl.DataFrame:
+        assert self.stage.gazetteer, "a stage reads only what its fingerprint covers"
+        return self.store.frame("FROM places")
+
+    def matcher_inputs(self) -> tuple[pl.DataFrame, pl.DataFrame, Events, pl.DataFrame]:
+        """The posts to place, the geotags, the events and the models."""
+        events = Events(*map(self.read, (stages.SEEDS, stages.CLUSTERS, stages.EVENT_VECTORS)))
+        return self._posts(IS_TO_PLACE, self.stage.posts), self.geotags(), events, self.read(stages.MATCHER_MODELS)
+
+    def read(self, stage: Stage) -> pl.DataFrame:
+        """A stage's rows for these slots; for a weekly stage, once for each week."""
+        rows = f"FROM {stage.table} WHERE slot BETWEEN $first AND $last"
+        if stage.weekly:
+            rows = f"SELECT * EXCLUDE (slot) {rows} AND slot IN (SELECT min(slot) {rows} GROUP BY week)"
+        order = ["week" if stage.weekly and column == "slot" else column for column in stage.table.key]
+        return self.store.frame(rows, **self.bounds).sort(order)
+
+    def _posts(self, condition: str, window: Window | None) -> pl.DataFrame:
+        assert window, "a stage reads only the posts that its fingerprint covers"
+        first, last = (window(number, self.settings) for number in (self.numbers[0], self.numbers[-1]))
+        return self.store.frame(
+            f"SELECT {SEEN} FROM posts WHERE {condition} AND slot >= $start AND slot < $stop",
+            start=ORIGIN + max(first.start, 0) * SLOT,
+            stop=ORIGIN + last.stop * SLOT,
+        )
+
+
+def batches(store: Store, timeline: Timeline, stage: Stage, numbers: list[int]) -> Iterator[Batch]:
+    """Each batch indexes the history anew, so a dense week is cut only if it must be. Sparse weeks go together."""
+    compute = store.settings.compute
+    kind: Kind = "posts" if stage.posts else "geotags"
+    most = compute.batch_posts * stage.batch_scale
+    batch: list[int] = []
+    for number in numbers:
+        starts_week, first = number == first_of_week(number), batch[0] if batch else number
+        if starts_week:
+            crowded = 3 * timeline.count(kind, range(first, number + SLOTS_PER_WEEK)) > most
+            full = crowded or compute.dask_scheduler is not None  # a cluster has many workers to keep busy
+        else:
+            full = not stage.weekly and timeline.count(kind, range(first, number + 1)) > most
+        if batch and (number != batch[-1] + 1 or full):
+            yield Batch(store, timeline, stage, batch)
+            batch = []
+        batch.append(number)
+    if batch:
+        yield Batch(store, timeline, stage, batch)

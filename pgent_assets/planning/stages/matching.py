@@ -1,0 +1,34 @@
+"""From evidence to private estimates."""
+
+from pgent_assets.planning.stage import Stage, before_week, evidence, up_to_slot
+from pgent_assets.planning.stages.events import CLUSTERS, EVENT_VECTORS, SEEDS
+from pgent_lib.catalog import geocodes
+from pgent_lib.matching.settings import MatchingSettings
+
+_MATCHING = (
+    *("seeds", "clusters", "keywords"),
+    *(f"matching.{name}" for name in MatchingSettings.model_fields if name != "min_confidence"),
+    *("paper.author_days", "paper.decay_per_km", "paper.threshold_days", "paper.threshold_percent"),
+)
+
+MATCHER_MODELS = Stage(
+    geocodes.MATCHER_MODELS,
+    "matching",
+    "1",
+    settings=_MATCHING,
+    geotags=before_week(lambda settings: settings.matching.history_days),
+    weekly=True,
+)
+GEOCODES = Stage(
+    geocodes.GEOCODES,
+    "matching",
+    "1",
+    (SEEDS, CLUSTERS, EVENT_VECTORS, MATCHER_MODELS),
+    _MATCHING,
+    evidence,
+    posts=up_to_slot(lambda settings: 1),
+)
+ALPHA_SET_GEOCODES = Stage(
+    geocodes.ALPHA_SET_GEOCODES, "matching", "1", (GEOCODES,), ("paper",), posts=up_to_slot(lambda settings: 0)
+)
+STAGES = (MATCHER_MODELS, GEOCODES, ALPHA_SET_GEOCODES)

@@ -1,1 +1,0 @@
-"""The three DuckDB files of a home: opening them, locking them and publishing."""

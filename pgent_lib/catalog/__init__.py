@@ -1,0 +1,25 @@
+"""Every table of a home, declared once."""
+
+from pgent_lib.catalog import counts, evaluation, events, geocodes, heatmaps, ledger, places, posts, release
+from pgent_lib.catalog.table import Database, Table, meta, progress
+
+# Raise a file's version with any change to its tables, and migrate the older one when it is opened.
+FORMAT_VERSIONS: dict[Database, int] = {"warehouse": 1, "ledger": 1, "public": 1}
+
+# A group's assets are in the module of the same name in `pgent_assets.assets`.
+GROUPS: dict[str, tuple[Table, ...]] = {
+    group.__name__.rpartition(".")[2]: group.TABLES
+    for group in (posts, places, events, geocodes, counts, release, heatmaps, evaluation)
+}
+
+TABLES: tuple[Table, ...] = (
+    *map(meta, FORMAT_VERSIONS),
+    progress("warehouse"),
+    progress("ledger"),
+    *ledger.TABLES,
+    *(table for tables in GROUPS.values() for table in tables),
+)
+
+
+def tables_in(database: Database) -> list[Table]:
+    return [table for table in TABLES if table.database == database]

@@ -1,0 +1,87 @@
+"""What ingestion writes."""
+
+from pgent_lib.catalog.table import POST_ID, SLOT, USER_ID, Column, Table, position
+
+FILE = Column("file", "VARCHAR", "Path of the input file.")
+
+POSTS = Table(
+    "warehouse",
+    "posts",
+    "Every post that was read, once, wherever on Earth it is.",
+    (
+        POST_ID,
+        USER_ID,
+        Column("user_name", "VARCHAR", "The author's handle, where the source has one.", nullable=True),
+        Column("created_at", "TIMESTAMPTZ", "When it was posted."),
+        SLOT,
+        Column("text", "VARCHAR", "The fullest text that any export held."),
+        *position("the exact geotag; NULL without one", nullable=True),
+        Column("tag_kind", "VARCHAR", "Its place tag: `venue`, `district`, `town` or `region`.", nullable=True),
+        Column("tag_name", "VARCHAR", "The place tag's name.", nullable=True),
+        *(
+            Column(f"tag_{edge}", "FLOAT", f"The {edge} edge of the place tag's box, in degrees.", nullable=True)
+            for edge in ("west", "south", "east", "north")
+        ),
+        Column("venue_lat", "DOUBLE", "Latitude of a venue tag, which counts as a geotag.", True, (-90, 90)),
+        Column("venue_lon", "DOUBLE", "Its longitude.", True, (-180, 180)),
+        Column("profile_location", "VARCHAR", "Where the author's profile says that they are.", nullable=True),
+        Column("app", "VARCHAR", "The app that it was posted with.", nullable=True),
+        Column("is_repost", "BOOLEAN", "Reposts are neither evidence nor geocoded."),
+        Column("geo_scrubbed", "BOOLEAN", "Covered by a `scrub_geo` notice: never geocoded or released."),
+    ),
+    key=("post_id",),
+)
+
+REJECTED_ROWS = Table(
+    "warehouse",
+    "rejected_rows",
+    "Records that could not be read, and why.",
+    (
+        FILE,
+        Column("line", "BIGINT", "Line or record number; NULL where no single line is at fault.", nullable=True),
+        Column("reason", "VARCHAR", "What was wrong."),
+    ),
+)
+
+INGESTED_FILES = Table(
+    "warehouse",
+    "ingested_files",
+    "The files that were read, so that unchanged ones are skipped.",
+    (FILE, Column("version", "VARCHAR", "Hash of its size, its modification time and the reading settings.")),
+    key=("file",),
+)
+
+SLOT_INPUTS = Table(
+    "warehouse",
+    "slot_inputs",
+    "Counts and digests of each slot's posts. Fingerprints are built from them.",
+    (
+        SLOT,
+        Column("posts", "BIGINT", "Posts in the slot."),
+        Column("geotags", "BIGINT", "Those with a geotag, reposts aside."),
+        Column("posts_digest", "HUGEINT", "Sum of the hashes of all the posts."),
+        Column("geotags_digest", "HUGEINT", "Sum of the hashes of the geotagged ones."),
+    ),
+    key=("slot",),
+)
+
+TABLES = (POSTS, REJECTED_ROWS, INGESTED_FILES, SLOT_INPUTS)
+
+# A post's known position is its exact point or, without one, its venue tag. Both are called geotags.
+LAT, LON = "coalesce(lat, venue_lat)", "coalesce(lon, venue_lon)"
+# What the stages do not see of a post. Their `lat` and `lon` are its known position.
+UNSEEN = ("venue_lat", "venue_lon", "geo_scrubbed")
+SEEN = ", ".join({"lat": f"{LAT} AS lat", "lon": f"{LON} AS lon"}.get(c, c) for c in POSTS.names if c not in UNSEEN)
+
+# SQL conditions on a row of posts.
+IS_GEOTAG = "(lat IS NOT NULL OR venue_lat IS NOT NULL) AND NOT is_repost"
+IS_TO_PLACE = "lat IS NULL AND venue_lat IS NULL AND NOT is_repost AND NOT geo_scrubbed"
+
+
+def in_box(lat: str = LAT, lon: str = LON) -> str:
+    return f"({lon} BETWEEN $box[1] AND $box[3] AND {lat} BETWEEN $box[2] AND $box[4])"
+
+
+def rejected_from(path: str) -> str:
+    """A condition on a row of rejected_rows: it is of this file, or of a member if the file is a zip."""
+    return f"(file = {path} OR starts_with(file, {path} || '/'))"

@@ -1,0 +1,1 @@
+"""What every stage shares: geometry, slots, the frame of posts, errors and Numba's set-up."""

@@ -1,0 +1,89 @@
+"""Compiled kernels on disk, known by all the code and constants that went into them.
+
+Numba's own cache checks a kernel against its own file only, so an edited helper elsewhere would stay inside it.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+from numba.core import caching
+from platformdirs import user_cache_path
+
+from pgent_lib.core.hashing import fingerprint_of
+
+
+class KernelCache(caching.NullCache):
+    """The user's cache folder holds it, or `NUMBA_CACHE_DIR`. Where neither can be written, each process compiles."""
+
+    def __init__(self, dispatcher: Any) -> None:
+        self._dispatcher = dispatcher
+
+    @cached_property
+    def _file(self) -> caching.IndexDataCacheFile:
+        """Found at the first call, when the helpers further down the module exist too."""
+        name = f"{self._dispatcher.__name__}-{fingerprint_of(*_ingredients(self._dispatcher, set()))}"
+        return caching.IndexDataCacheFile(str(self.cache_path), name, None)
+
+    @property
+    def cache_path(self) -> Path:
+        return Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("pgent"))
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        context.refresh()
+        with suppress(OSError):
+            if saved := self._file.load((signature, context.codegen().magic_tuple())):
+                return caching.compiler.CompileResult._rebuild(context, *saved)
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        if not compiled.library.has_dynamic_globals:  # addresses in this process
+            with suppress(OSError):
+                self.cache_path.mkdir(parents=True, exist_ok=True)
+                self._file.save((signature, compiled.codegen.magic_tuple()), compiled._reduce())
+
+
+def _ingredients(value: Any, seen: set[FunctionType]) -> Iterator[object]:
+    """The bytecode and constants that Numba reads, starting from a kernel."""
+    if hasattr(value, "py_func"):
+        yield sorted((option, repr(setting)) for option, setting in value.targetoptions.items())
+        value = value.py_func
+    value = getattr(value, "_defn", value)  # an intrinsic
+    if isinstance(value, FunctionType):
+        if value not in seen:
+            seen.add(value)
+            yield value.__module__, value.__qualname__
+            names = sorted(set(_names(value.__code__)))
+            used = [value.__globals__[name] for name in names if name in value.__globals__]
+            ours = [module for module in used if isinstance(module, ModuleType) and not _is_library(module)]
+            used += [getattr(module, name) for module in ours for name in names if hasattr(module, name)]
+            cells = [cell.cell_contents for cell in value.__closure__ or ()]
+            yield from _ingredients((value.__code__, value.__defaults__, *cells, *used), seen)
+    elif isinstance(value, CodeType):
+        yield value.co_code, value.co_names
+        yield from _ingredients(value.co_consts, seen)
+    elif isinstance(value, tuple):
+        for item in value:
+            yield from _ingredients(item, seen)
+    elif isinstance(value, np.ndarray):
+        yield value.dtype, value.shape, value.tobytes()
+    elif isinstance(value, int | float | str | bytes | np.generic | np.dtype):
+        yield value
+    elif isinstance(value, type):
+        yield value.__name__, getattr(value, "_fields", None)
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _names(inner)
+
+
+def _is_library(module: ModuleType) -> bool:
+    return module.__name__.partition(".")[0] in ("numpy", "numba", "llvmlite", "math")

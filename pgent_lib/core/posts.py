@@ -1,0 +1,57 @@
+"""The frame of posts that every stage reads, and the expressions that they share."""
+
+import datetime as dt
+
+import polars as pl
+
+from pgent_lib.catalog.posts import POSTS, UNSEEN
+from pgent_lib.core import slots
+
+SCHEMA = POSTS.schema(without=UNSEEN)
+_SLOT_US = slots.SLOT // dt.timedelta(microseconds=1)
+
+
+def slot_number(column: str | pl.Expr = "slot") -> pl.Expr:
+    """`slots.number_of` for a column."""
+    wall = pl.col(column) if isinstance(column, str) else column
+    return ((wall - slots.ORIGIN).dt.total_microseconds() // _SLOT_US).alias("slot_number")
+
+
+def week_start() -> pl.Expr:
+    """`slots.week_of` for the `slot` column."""
+    offset = dt.timedelta(hours=slots.ORIGIN.hour)
+    return ((pl.col("slot") - offset).dt.truncate("1w") + offset).alias("week")
+
+
+def slot_at(instants: pl.Series, zone: str) -> pl.Series:
+    """The slot of each instant, found between the slots' UTC bounds."""
+    wall = instants.dt.convert_time_zone(zone).dt.replace_time_zone(None)
+    guesses = pl.select(slot_number(pl.lit(wall)).unique()).to_series()
+    numbers = sorted({number - back for number in guesses for back in (0, 1)})
+    starts = pl.Series([slots.start_of(number, zone) for number in numbers], dtype=SCHEMA["created_at"])
+    names = pl.Series("slot", [slots.name_of(number, zone) for number in numbers], dtype=SCHEMA["slot"])
+    return names.gather(starts.search_sorted(instants.cast(SCHEMA["created_at"]), side="right") - 1)
+
+
+def prepare_posts(posts: pl.DataFrame, zone: str) -> pl.DataFrame:
+    """Give a frame of post_id, user_id, created_at, text, lat and lon the full schema."""
+    defaults = {column.name: None for column in POSTS.columns if column.nullable} | {"is_repost": False}
+    posts = posts.with_columns(pl.lit(value).alias(name) for name, value in defaults.items() if name not in posts)
+    posts = posts.with_columns(lat=pl.coalesce("lat", "venue_lat"), lon=pl.coalesce("lon", "venue_lon"))
+    posts = posts.with_columns(slot=slot_at(posts["created_at"].cast(SCHEMA["created_at"]), zone))
+    return posts.select(SCHEMA.names()).cast(SCHEMA).with_columns(pl.col("text").fill_null(""))
+
+
+def geotagged(posts: pl.DataFrame) -> pl.DataFrame:
+    """The posts that are evidence, near or far, in an order that does not depend on the input's."""
+    return posts.filter(pl.col("lat").is_not_null(), ~pl.col("is_repost")).sort("created_at", "post_id")
+
+
+def untagged(posts: pl.DataFrame) -> pl.DataFrame:
+    """The posts to place."""
+    return posts.filter(pl.col("lat").is_null(), ~pl.col("is_repost"))
+
+
+def inside(box: tuple[float, float, float, float]) -> pl.Expr:
+    west, south, east, north = box
+    return pl.col("lon").is_between(west, east) & pl.col("lat").is_between(south, north)

@@ -1,0 +1,1 @@
+"""The city and its named places."""
