@@ -18,7 +18,7 @@ from pgent_assets.orchestration.resources import StoreParam
 from pgent_assets.planning.batches import Batch
 from pgent_assets.planning.computing import compute_slots
 from pgent_assets.planning.freshness import Freshness
-from pgent_assets.planning.stage import Stage
+from pgent_assets.planning.stage import Stage, lineage
 from pgent_assets.planning.workers import Task
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.slots import number_of
@@ -52,7 +52,7 @@ def written(stage: Stage, config_type: type[SlotConfig] = SlotConfig) -> Callabl
 
         return lambda partitions: dg.asset(
             **described(stage.table, stage.group),
-            deps=["posts", *(upstream.name for upstream in stage.upstream)],
+            deps=lineage(stage),
             partitions_def=partitions,
             backfill_policy=dg.BackfillPolicy.single_run(),
             code_version=stage.code_version,

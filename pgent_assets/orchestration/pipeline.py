@@ -6,10 +6,11 @@ from pathlib import Path
 
 from pgent_assets.home import intake
 from pgent_assets.home.store import Store
-from pgent_assets.planning import stages
+from pgent_assets.planning import products, stages
 from pgent_assets.planning.freshness import Freshness
 from pgent_assets.planning.timeline import consecutive
 from pgent_assets.release.publishing import publish
+from pgent_lib.catalog import TABLES
 from pgent_lib.core.errors import PgentError
 
 
@@ -53,5 +54,9 @@ def run(
         store.set_meta("warehouse", "running", [stretch[0], stretch[-1] + 1])
         materialize(store, {name: config[name] for name in names}, stretch)
         store.set_meta("warehouse", "running", "")
+    if any(table.name == "events" for table in TABLES) and products.state(store, products.EVENTS) != "done":
+        from pgent_assets.orchestration.launch import materialize
+
+        materialize(store, {"events": {}})
     publish(store)
     return len(todo)

@@ -1,17 +1,15 @@
 """Fingerprints: one for each stage and slot, from the code version, the settings and the inputs."""
 
 from collections.abc import Iterable
-from pathlib import Path
 
-from pgent_assets.home import settings_file
 from pgent_assets.home.store import Store
-from pgent_assets.planning.stage import Stage
-from pgent_assets.planning.stages import STAGES
+from pgent_assets.planning import products
+from pgent_assets.planning.stage import Stage, reads_gazetteer
 from pgent_assets.planning.timeline import Timeline
+from pgent_assets.planning.versions import Versions
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.hashing import fingerprint_of
 from pgent_lib.core.slots import first_of_week, number_of
-from pgent_lib.matching.settings import BUILT_IN
 
 
 class Freshness:
@@ -19,8 +17,7 @@ class Freshness:
         self.store = store
         self.timeline = Timeline(store)
         self._known: dict[tuple[Stage, int], str] = {}
-        values = {key: value for key, value, _ in settings_file.fields(store.settings)}
-        self._setups = {stage: _setup(stage, values) for stage in STAGES}
+        self.versions = Versions(store.settings)
         self._gazetteer = store.meta("warehouse", "places_digest")
 
     def fingerprint(self, stage: Stage, slot: int) -> str:
@@ -28,9 +25,9 @@ class Freshness:
         if (stage, slot) not in self._known:
             settings = self.store.settings
             self._known[stage, slot] = fingerprint_of(
-                self._setups[stage],
+                self.versions[stage],
                 slot,
-                stage.gazetteer and self._gazetteer,
+                reads_gazetteer(stage) and self._gazetteer,
                 stage.geotags and self.timeline.digest("geotags", stage.geotags(slot, settings)),
                 stage.posts and self.timeline.digest("posts", stage.posts(slot, settings)),
                 [self.fingerprint(upstream, slot) for upstream in stage.upstream],
@@ -72,20 +69,4 @@ class Freshness:
 
 
 def evaluation_fingerprint(store: Store) -> str:
-    """An evaluation reads every post and runs every stage."""
-    values = {key: value for key, value, _ in settings_file.fields(store.settings)}
-    return fingerprint_of(Timeline(store).digest("posts"), [_setup(stage, values) for stage in STAGES])
-
-
-def _setup(stage: Stage, values: dict[str, object]) -> str:
-    keys = ("city.timezone", "city.bbox", *stage.settings)
-    # A default is an int where the same value from a file is a float.
-    used = {
-        key: float(value) if isinstance(value, int) else value
-        for key, value in values.items()
-        if key in keys or key.partition(".")[0] in keys
-    }
-    if "matching.weights_file" in used and values["matching.method"] == "ranker":
-        weights = Path(str(values["matching.weights_file"] or BUILT_IN))
-        used["matching.weights_file"] = weights.is_file() and fingerprint_of(weights.read_bytes())
-    return fingerprint_of(stage.name, stage.code_version, used)
+    return products.fingerprint(store, products.EVALUATION)

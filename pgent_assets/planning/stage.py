@@ -1,4 +1,4 @@
-"""How a slot-partitioned stage is declared. Its lineage, reads and fingerprints follow from this."""
+"""How an asset's inputs are declared. Its lineage in Dagster, its reads and what makes it stale follow from this."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -25,6 +25,8 @@ def evidence(slot: int, settings: Settings) -> range:
 
 @dataclass(frozen=True, eq=False)
 class Stage:
+    """A table that is partitioned by slot."""
+
     table: Table
     group: str
     code_version: str
@@ -35,6 +37,7 @@ class Stage:
     gazetteer: bool = False  # whether it reads `places`
     weekly: bool = False  # all slots of a week share one result
     batch_scale: int = 1  # for a stage that needs little memory for each post
+    reruns: tuple["Stage", ...] = ()  # the stages whose code it runs itself, with their settings
 
     @property
     def name(self) -> str:
@@ -43,3 +46,25 @@ class Stage:
     @property
     def recorded_in(self) -> Database:
         return "ledger" if self.table.database == "public" else "warehouse"
+
+
+@dataclass(frozen=True, eq=False)
+class Product:
+    """An asset that looks across slots: at every post, and at whatever its upstream holds."""
+
+    name: str
+    code_version: str
+    upstream: tuple["Stage | Product", ...] = ()
+    settings: tuple[str, ...] = ()
+    gazetteer: bool = False
+    reruns: tuple[Stage, ...] = ()
+    ledger: bool = False  # whether it reads what was released
+
+
+def lineage(asset: Stage | Product) -> list[str]:
+    """The assets that it reads."""
+    return ["posts", *["places"] * reads_gazetteer(asset), *(upstream.name for upstream in asset.upstream)]
+
+
+def reads_gazetteer(asset: Stage | Product) -> bool:
+    return asset.gazetteer or any(map(reads_gazetteer, asset.reruns))

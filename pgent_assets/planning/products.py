@@ -1,0 +1,48 @@
+"""The assets that look across slots, and whether each is up to date. Raise `code_version` when a result changes."""
+
+from typing import Literal
+
+from pgent_assets.home.store import Store
+from pgent_assets.planning.stage import Product, Stage, reads_gazetteer
+from pgent_assets.planning.stages import CLUSTERS, EVENT_VECTORS, GEOCODES, STAGES
+from pgent_assets.planning.versions import Versions
+from pgent_lib.core.hashing import fingerprint_of
+
+State = Literal["done", "stale", "missing"]
+
+EVENTS = Product("events", "1", (CLUSTERS, EVENT_VECTORS, GEOCODES), ("events", "matching"), gazetteer=True)
+COUNTS = Product("counts", "1", (GEOCODES,), ("counts",), gazetteer=True)
+EVALUATION = Product("evaluation", "1", reruns=STAGES)
+REPORT = Product("report", "1", (GEOCODES, EVENTS, COUNTS, EVALUATION), ("report",), gazetteer=True, ledger=True)
+PRODUCTS = (EVENTS, COUNTS, EVALUATION, REPORT)
+
+
+def record(store: Store, product: Product) -> None:
+    """Call it in the transaction that writes the product."""
+    store.set_meta("warehouse", f"{product.name}_fingerprint", fingerprint(store, product))
+
+
+def recorded(store: Store, product: Product) -> str | None:
+    return store.meta("warehouse", f"{product.name}_fingerprint")
+
+
+def state(store: Store, product: Product) -> State:
+    made_from = recorded(store, product)
+    return "missing" if not made_from else "done" if made_from == fingerprint(store, product) else "stale"
+
+
+def fingerprint(store: Store, product: Product) -> str:
+    return fingerprint_of(
+        Versions(store.settings)[product],
+        store.value("SELECT sum(posts_digest) FROM slot_inputs"),
+        reads_gazetteer(product) and store.meta("warehouse", "places_digest"),
+        product.ledger and store.revision("ledger"),
+        [_contents(store, upstream) for upstream in product.upstream],
+    )
+
+
+def _contents(store: Store, asset: Stage | Product) -> object:
+    if isinstance(asset, Product):
+        return recorded(store, asset)
+    sql = f"SELECT sum(hash(fingerprint)) FROM {asset.recorded_in}.progress WHERE asset = $asset"
+    return store.value(sql, asset=asset.name)
