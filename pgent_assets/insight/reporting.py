@@ -37,32 +37,17 @@ def public_content(public_file: Path) -> Content:
 
 
 def _read_public(reader: Connection) -> Content:
-    timeline = reader.frame(
-        """SELECT slot, count(post_id) AS "rows", count(lat) AS "with a place"
-        FROM (SELECT DISTINCT slot FROM public.releases) LEFT JOIN public.sanitized_geocodes USING (slot)
-        GROUP BY slot ORDER BY slot"""
-    )
     maps = reader.frame("FROM public.heatmaps")
-    terms = """SELECT printf('%g', epsilon) AS epsilon, count(*) AS slots, avg(keep_probability) AS "keep probability"
-        FROM public.releases GROUP BY ALL ORDER BY ALL"""
+    places = {"slot": pl.Datetime("us")} | dict.fromkeys(("lat", "lon", "authors", "standard_error"), pl.Float64())
     return Content(
         private=False,
         timezone=reader.meta("public", "timezone") or "UTC",
-        figures={
-            "released slots": len(timeline),
-            "public rows": int(timeline["rows"].sum()),
-            "name a place": int(timeline["with a place"].sum()),
-            "heatmaps": len(maps),
-        },
-        timeline=timeline,
-        released=reader.frame(
-            """SELECT *, printf('%.3f, %.3f', lat, lon) AS position FROM public.place_counts
-            WHERE authors > 2 * standard_error ORDER BY authors DESC, slot, lat, lon"""
-        ),
-        backdrop=reader.frame("SELECT lat, lon, count(*) AS count FROM public.menus GROUP BY ALL ORDER BY ALL"),
+        figures={"heatmaps": len(maps)},
+        timeline=pl.DataFrame(schema={"slot": pl.Datetime("us")}),
+        released=pl.DataFrame(schema=places),
+        backdrop=pl.DataFrame(),
         guarantee=[text for (text,) in reader.rows("FROM public.guarantee")],
         heatmaps=(maps, reader.frame("FROM public.heatmap_cells")) if len(maps) else None,
-        tables=(("Terms of the release", reader.frame(terms)),),
     )
 
 
@@ -90,7 +75,6 @@ def private_content(store: Store) -> Content:
             "geotagged": timeline.count("geotags"),
             "events": len(events),
             "confident geocodes": store.value("SELECT count(*) FROM confident_geocodes"),
-            "public rows": public.figures["public rows"],
         },
         timeline=counts.fill_null(0).sort("slot"),
         backdrop=store.frame(
