@@ -45,7 +45,7 @@ def run_command(pgent, line, monkeypatch):
     if not words or Path(words[0]).name != "pgent":
         return
     if words[1] == "ui" or "dask_scheduler" in line:  # these need servers, and have tests of their own
-        command_line.commands[words[1]].make_context(words[1], words[2:])
+        command_line.get_command(None, words[1]).make_context(words[1], words[2:])
     else:
         pgent(*words[1:])
 

@@ -114,7 +114,7 @@ def check_output(home: Home, path: Path, suffixes: Collection[str]) -> None:
 
 @contextmanager
 def output(home: Home, path: Path, suffixes: Collection[str], *, public: bool = False) -> Iterator[Path]:
-    """A draft for a user's `--out`, which does not exist yet. Only a file made from the public file alone is `public`."""
+    """A draft for a user's `--out`, which does not exist yet. `public`: it is made from the public file alone."""
     check_output(home, path, suffixes)
     with replacing(path) as draft:
         if home.path.is_dir() and not public:

@@ -1,6 +1,8 @@
 """Tombstones: recording them in the ledger, and applying them to the warehouse."""
 
+from pgent_assets.home.intake import tombstones
 from pgent_assets.home.store import Store
+from pgent_assets.release.publishing import publish
 from pgent_lib.catalog import events, tables_in
 from pgent_lib.catalog.ledger import FORGOTTEN, IS_ERASED, SCRUBS
 from pgent_lib.catalog.posts import POSTS
@@ -14,6 +16,21 @@ def record(store: Store, notices: str, **arguments: object) -> None:
     if store.value(f"SELECT count(*) FROM ({new})", **arguments):
         with store.ledger_transaction():
             store.execute(f"INSERT INTO ledger.tombstones {new}", **arguments)
+    if store.meta("warehouse", "applied_tombstones") != tombstones(store):
+        with store.transaction():
+            apply(store)
+        purge_bytes(store)
+        if store.home.file("public").exists():
+            publish(store)
+
+
+def screen(store: Store, table: str) -> None:
+    """Take what was withdrawn out of staged posts or readings, before they reach the warehouse."""
+    if "post_id" not in store.connection.sql(f"FROM {table}").columns:
+        return store.execute(f"DELETE FROM {table} WHERE user_id IN ({FORGOTTEN})")
+    store.execute(f"DELETE FROM {table} AS post WHERE {IS_ERASED}")
+    scrubbed = f"SELECT post.post_id FROM {table} AS post SEMI JOIN {SCRUBS}"
+    store.execute(f"UPDATE {table} SET lat = NULL, lon = NULL, geo_scrubbed = true WHERE post_id IN ({scrubbed})")
 
 
 def forget(store: Store, name: str) -> int:
