@@ -1,6 +1,7 @@
-"""A small bar chart for an asset's page. It shows counts only."""
+"""Pictures for an asset's page. They show counts only, never a single post or person."""
 
 import base64
+import re
 from collections.abc import Sequence
 
 import dagster as dg
@@ -19,4 +20,13 @@ def bars(counts: Sequence[int], title: str, first: str, last: str) -> dg.Markdow
         f'<text y="{HEIGHT + 2 * MARGIN - 4}">{first}</text>'
         f'<text x="{WIDTH}" y="{HEIGHT + 2 * MARGIN - 4}" text-anchor="end">{last}</text></svg>'
     )
-    return dg.MetadataValue.md(f"![{title}](data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()})")
+    return _inline(svg.encode(), "svg+xml", title)
+
+
+def png(image: bytes, title: str) -> dg.MarkdownMetadataValue:
+    return _inline(image, "png", title)
+
+
+def _inline(image: bytes, kind: str, title: str) -> dg.MarkdownMetadataValue:
+    words = re.sub(r"[^\w ,]", " ", title)  # a user's title must not become markup
+    return dg.MetadataValue.md(f"![{words}](data:image/{kind};base64,{base64.b64encode(image).decode()})")

@@ -28,7 +28,7 @@ class Freshness:
                 self.versions[stage],
                 slot,
                 reads_gazetteer(stage) and self._gazetteer,
-                stage.geotags and self.timeline.digest("geotags", stage.geotags(slot, settings)),
+                stage.geotags and self.timeline.digest("geotags", range(stage.geotags(slot, settings).stop)),
                 stage.posts and self.timeline.digest("posts", stage.posts(slot, settings)),
                 [self.fingerprint(upstream, slot) for upstream in stage.upstream],
             )

@@ -3,18 +3,21 @@
 from typing import Literal
 
 from pgent_assets.home.store import Store
-from pgent_assets.planning.stage import Product, Stage, reads_gazetteer
-from pgent_assets.planning.stages import CLUSTERS, EVENT_VECTORS, GEOCODES, STAGES
+from pgent_assets.planning.stage import NOT_PLACES, Product, Stage, reads_gazetteer
+from pgent_assets.planning.stages import CLUSTERS, GEOCODES, STAGES
 from pgent_assets.planning.versions import Versions
+from pgent_lib.catalog import evaluation
 from pgent_lib.core.hashing import fingerprint_of
 
 State = Literal["done", "stale", "missing"]
 
-EVENTS = Product("events", "1", (CLUSTERS, EVENT_VECTORS, GEOCODES), ("events", "matching"), gazetteer=True)
-COUNTS = Product("counts", "1", (GEOCODES,), ("counts",), gazetteer=True)
-EVALUATION = Product("evaluation", "1", reruns=STAGES)
+EVENTS = Product("events", "1", (NOT_PLACES, CLUSTERS, GEOCODES), ("events", "matching"), gazetteer=True)
+COUNTS = Product("counts", "1", (NOT_PLACES, GEOCODES), ("counts",), gazetteer=True)
+EVALUATION = Product(
+    "evaluation", "1", gazetteer=True, reruns=STAGES, also=tuple(t.name for t in evaluation.TABLES[1:])
+)
 REPORT = Product("report", "1", (GEOCODES, EVENTS, COUNTS, EVALUATION), ("report",), gazetteer=True, ledger=True)
-PRODUCTS = (EVENTS, COUNTS, EVALUATION, REPORT)
+PRODUCTS = (NOT_PLACES, EVENTS, COUNTS, EVALUATION, REPORT)
 
 
 def record(store: Store, product: Product) -> None:
@@ -34,7 +37,7 @@ def state(store: Store, product: Product) -> State:
 def fingerprint(store: Store, product: Product) -> str:
     return fingerprint_of(
         Versions(store.settings)[product],
-        store.value("SELECT sum(posts_digest) FROM slot_inputs"),
+        store.value(f"SELECT sum({'geotags' if product.geotags_only else 'posts'}_digest) FROM slot_inputs"),
         reads_gazetteer(product) and store.meta("warehouse", "places_digest"),
         product.ledger and store.revision("ledger"),
         [_contents(store, upstream) for upstream in product.upstream],

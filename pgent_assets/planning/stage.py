@@ -59,12 +59,23 @@ class Product:
     gazetteer: bool = False
     reruns: tuple[Stage, ...] = ()
     ledger: bool = False  # whether it reads what was released
+    geotags_only: bool = False
+    also: tuple[str, ...] = ()  # the other assets that are written with it
+
+
+# Every reading of geotags leaves these out. They are found from all earlier geotags, however old.
+NOT_PLACES = Product("not_places", "1", settings=("not_places",), gazetteer=True, geotags_only=True)
+
+
+def sifts_geotags(asset: Stage | Product) -> bool:
+    return isinstance(asset, Stage) and asset.geotags is not None
 
 
 def lineage(asset: Stage | Product) -> list[str]:
     """The assets that it reads."""
-    return ["posts", *["places"] * reads_gazetteer(asset), *(upstream.name for upstream in asset.upstream)]
+    upstream = (*[NOT_PLACES] * sifts_geotags(asset), *asset.upstream)
+    return ["posts", *["places"] * asset.gazetteer, *(other.name for other in upstream)]
 
 
 def reads_gazetteer(asset: Stage | Product) -> bool:
-    return asset.gazetteer or any(map(reads_gazetteer, asset.reruns))
+    return asset.gazetteer or sifts_geotags(asset) or any(map(reads_gazetteer, asset.reruns))

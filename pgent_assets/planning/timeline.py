@@ -3,9 +3,11 @@
 import bisect
 import datetime as dt
 import itertools
+import json
 from typing import Literal
 
 from pgent_assets.home.intake import city_of_posts
+from pgent_assets.home.paths import Home, replacing
 from pgent_assets.home.store import Store
 from pgent_lib.core import slots
 
@@ -15,7 +17,7 @@ MAX_STRAY_SHARE = 0.001
 
 
 class Timeline:
-    """Slots are handled by number; see `pgent_lib.slots`."""
+    """Slots are handled by number; see `pgent_lib.core.slots`."""
 
     def __init__(self, store: Store) -> None:
         self.zone = city_of_posts(store).zone
@@ -58,6 +60,12 @@ class Timeline:
             if number < now
             and (first_day or dt.date.min) <= (slots.ORIGIN + number * slots.SLOT).date() <= (last_day or dt.date.max)
         ]
+
+    def save_span(self, home: Home) -> None:
+        periods = self.periods()
+        span = {"zone": self.zone, "start": periods[0].start, "stop": periods[-1].stop} if periods else {}
+        with replacing(home.span) as draft:
+            draft.write_text(json.dumps({"format_version": 1, **span}))
 
     def describe(self, numbers: list[int], most: int = 4) -> str:
         spans = [

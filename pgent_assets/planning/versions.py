@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from pgent_assets.home import settings_file
-from pgent_assets.planning.stage import Product, Stage
+from pgent_assets.planning.stage import NOT_PLACES, Product, Stage, sifts_geotags
 from pgent_lib.core.hashing import fingerprint_of
 from pgent_lib.matching.settings import BUILT_IN
 from pgent_lib.settings import Settings
@@ -22,6 +22,6 @@ class Versions(dict[Stage | Product, str]):
     def __missing__(self, asset: Stage | Product) -> str:
         keys = ("city.timezone", "city.bbox", *asset.settings)
         used = {key: value for key, value in self._values.items() if key in keys or key.partition(".")[0] in keys}
-        beneath = [self[other] for other in (*asset.upstream, *asset.reruns)]
+        beneath = [self[other] for other in (*asset.upstream, *asset.reruns, *[NOT_PLACES] * sifts_geotags(asset))]
         self[asset] = fingerprint_of(asset.name, asset.code_version, used, beneath)
         return self[asset]
