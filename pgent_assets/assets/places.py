@@ -1,1 +1,28 @@
 """The gazetteer."""
+
+import dagster as dg
+from pydantic import Field
+
+from pgent_assets.assets.common import check_rows, check_spec, described, guarded
+from pgent_assets.ingestion import gazetteer
+from pgent_assets.orchestration.resources import StoreParam
+from pgent_lib.catalog.places import PLACES
+from pgent_lib.reading.files import find_files
+
+
+class PlacesConfig(dg.Config):
+    files: list[str] = Field([], description="Gazetteer files or globs to add.")
+    name_column: str | None = Field(None, description="Their column of names, if it has an unusual name.")
+
+
+@dg.asset(**described(PLACES, "input"), check_specs=[check_spec(PLACES)])
+@guarded
+def places(config: PlacesConfig, store: StoreParam) -> dg.MaterializeResult:
+    files = find_files(config.files) if config.files else []
+    for file, name_column in gazetteer.unread(store, files, config.name_column).items():
+        gazetteer.add(store, file, name_column)
+    return dg.MaterializeResult(
+        metadata={"dagster/row_count": store.value("SELECT count(*) FROM places")},
+        data_version=dg.DataVersion(store.meta("warehouse", "places_digest") or "none"),
+        check_results=[check_rows(store, PLACES)],
+    )

@@ -2,18 +2,73 @@
 
 from pgent_lib.catalog.table import Column, Table, position
 
+# What a place can be, with how far from its point, in metres, people still say that they are at it.
+KINDS = {
+    "venue": 60,  # anything visited that is none of the below: a restaurant, a museum, a stadium
+    "shop": 40,
+    "hotel": 60,
+    "school": 100,
+    "hospital": 100,
+    "worship": 70,
+    "building": 50,
+    "stop": 50,  # of a bus or a tram
+    "station": 120,
+    "airport": 1500,
+    "park": 200,
+    "beach": 300,
+    "water": 150,
+    "street": 80,  # squares and bridges too
+    "neighbourhood": 1200,
+    "town": 5000,
+    "region": 30000,
+}
+AREA_KINDS = ("neighbourhood", "town", "region")
+
+_MAJOR = Column("major", "BOOLEAN", "A main road or river, or a place that its source marks as well known.", True)
+_SOURCE = Column("source", "VARCHAR", "Whom to credit for it.", nullable=True)
+_FILE = Column("file", "VARCHAR", "Path of the file that it was read from.", nullable=True)
+
 PLACES = Table(
     "warehouse",
     "places",
-    "The gazetteer: one row for each named thing.",
+    "The gazetteer: one row for each named thing, or each stretch of a street.",
     (
         Column("name", "VARCHAR", "What it is called locally."),
-        Column("kind", "VARCHAR", "Such as `venue`, `street`, `stop`, `park`, `water`, `neighbourhood` or `town`."),
+        Column("kind", "VARCHAR", f"One of {', '.join(f'`{kind}`' for kind in KINDS)}."),
         *position("a point on it"),
         Column("other_names", "VARCHAR[]", "Alternate names, and names in other languages.", nullable=True),
         Column("shape", "BLOB", "Its line or outline, as WKB in degrees. NULL for a point.", nullable=True),
-        Column("source", "VARCHAR", "Where it came from, for credit.", nullable=True),
+        _MAJOR,
+        _SOURCE,
+        _FILE,
     ),
 )
 
-TABLES = (PLACES,)
+SCENERY = Table(
+    "warehouse",
+    "scenery",
+    "What the gazetteer's files hold that has no name but belongs on a map.",
+    (
+        Column("kind", "VARCHAR", "`street`, `rail`, `water`, `park`, `beach`, or `coast` with the land on its left."),
+        Column("shape", "BLOB", "Its line or outline, as WKB in degrees."),
+        _MAJOR,
+        _SOURCE,
+        _FILE,
+    ),
+)
+
+PLACE_FILES = Table(
+    "warehouse",
+    "place_files",
+    "The files that the gazetteer was read from.",
+    (
+        Column("file", "VARCHAR", "Its path."),
+        Column("version", "VARCHAR", "Hash of its content and of the reading settings."),
+        Column("name_column", "VARCHAR", "The column of names, if the user chose it.", nullable=True),
+        Column("clipped_to", "DOUBLE[]", "West, south, east and north edges. NULL if all was kept.", nullable=True),
+        Column("unreadable", "BIGINT", "Rows left out because they have no readable position."),
+    ),
+    key=("file",),
+)
+
+TABLES = (PLACES, SCENERY, PLACE_FILES)

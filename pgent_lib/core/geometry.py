@@ -7,6 +7,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
+from pgent_lib.core.boxes import Edges, middle, unwrapped, wrapped
+
 EARTH_RADIUS_M = 6_371_009
 HIT_M = 500  # a guess this close to the truth is right
 
@@ -19,10 +21,9 @@ class Plane:
     lon: float
 
     @classmethod
-    def around(cls, box: tuple[float, float, float, float]) -> Self:
+    def around(cls, box: Edges) -> Self:
         """Whole degrees, so that a small change of the box moves no grid."""
-        west, south, east, north = box
-        return cls(round((south + north) / 2), round((west + east) / 2))
+        return cls(*map(round, middle(box)))
 
     def to_metres(self, lat: ArrayLike, lon: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         """Metres east and north."""
@@ -35,7 +36,7 @@ class Plane:
         east, north = np.asarray(x, float) / EARTH_RADIUS_M, np.asarray(y, float) / EARTH_RADIUS_M
         up, phi0 = np.sqrt(1 - east**2 - north**2), np.radians(self.lat)
         lat = np.degrees(np.arcsin(up * np.sin(phi0) + north * np.cos(phi0)))
-        return lat, self.lon + np.degrees(np.arctan2(east, up * np.cos(phi0) - north * np.sin(phi0)))
+        return lat, wrapped(self.lon + np.degrees(np.arctan2(east, up * np.cos(phi0) - north * np.sin(phi0))))
 
 
 def distance_m(lat: pl.Expr, lon: pl.Expr, other_lat: pl.Expr, other_lon: pl.Expr) -> pl.Expr:
@@ -43,3 +44,10 @@ def distance_m(lat: pl.Expr, lon: pl.Expr, other_lat: pl.Expr, other_lon: pl.Exp
     lat, lon, other_lat, other_lon = (angle.radians() for angle in (lat, lon, other_lat, other_lon))
     haversine = ((other_lat - lat) / 2).sin() ** 2 + lat.cos() * other_lat.cos() * ((other_lon - lon) / 2).sin() ** 2
     return 2 * EARTH_RADIUS_M * haversine.sqrt().arcsin()
+
+
+def distance_to_box_m(lat: pl.Expr, lon: pl.Expr, box: Edges) -> pl.Expr:
+    """0 inside it."""
+    west, south, east, north = unwrapped(box)
+    lon = wrapped(lon, middle(box)[1])
+    return distance_m(lat, lon, lat.clip(south, north), lon.clip(west, east))

@@ -5,6 +5,10 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
+from pgent_lib.core.boxes import Edges
+
+_WIDEST_CROSSING_DEGREES = 90  # a wider box with west > east has its edges exchanged, or has lost its minus signs
+
 
 class Section(BaseModel):
     """Immutable, and strict about unknown keys. Each field's description becomes its comment in `pgent.toml`."""
@@ -22,16 +26,20 @@ def _known_zone(name: str) -> str:
         return spellings[name.lower()]
 
 
-def _ordered_box(box: tuple[float, float, float, float]) -> tuple[float, float, float, float]:
+def _ordered_box(box: Edges) -> Edges:
     west, south, east, north = box
-    if not (-180 <= west < east <= 180 and -90 <= south < north <= 90):
-        raise ValueError("expected west,south,east,north in degrees, with west < east and south < north")
+    ordered = west < east or 0 < east + 360 - west <= _WIDEST_CROSSING_DEGREES
+    if not (ordered and max(abs(west), abs(east)) <= 180 and -90 <= south < north <= 90):
+        raise ValueError(
+            "expected west,south,east,north in degrees, with south < north and, unless it crosses the antimeridian, "
+            "west < east"
+        )
     return box
 
 
 Zone = Annotated[str, AfterValidator(_known_zone)]
 Box = Annotated[
-    tuple[float, float, float, float],
+    Edges,
     BeforeValidator(lambda value: value.split(",") if isinstance(value, str) else value),
     AfterValidator(_ordered_box),
 ]

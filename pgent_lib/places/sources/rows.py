@@ -1,0 +1,17 @@
+"""What the readers of gazetteers share."""
+
+import polars as pl
+
+from pgent_lib.places.kinds import kind_of_category
+
+# Best first. Case, spaces and punctuation do not count.
+NAME_COLUMNS = (
+    "name place_name venue_name poi_name nom nombre nome naam navn nazwa nama название 名称 名前 이름 title label"
+)
+
+
+def categories_as_kinds(categories: pl.Series) -> pl.Series:
+    """Null where a category says nothing that we know."""
+    text = categories.cast(pl.String)
+    kinds = {category: kind_of_category(category) for category in text.drop_nulls().unique()}
+    return text.replace_strict(kinds, default=None, return_dtype=pl.String)

@@ -1,0 +1,57 @@
+"""A table of names and points, in any form that posts come in. GTFS stops are one."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import polars as pl
+
+from pgent_lib.places.sources.rows import NAME_COLUMNS, categories_as_kinds
+from pgent_lib.reading.cells import read_cells
+from pgent_lib.reading.columns import READINGS
+from pgent_lib.reading.rejection import Tally
+from pgent_lib.reading.settings import ReadingSettings
+from pgent_lib.reading.sources import Source
+from pgent_lib.reading.values.parsed import as_text
+from pgent_lib.reading.values.places import Places
+
+_NAMES = {
+    "name": f"{NAME_COLUMNS} stop_name",
+    "category": "kind category type class fclass amenity feature_type place_type",
+    "other_names": "other_names alternate_names alt_names alt_name aliases alias",
+    "english_name": "name_en english_name",
+    "credit": "source credit attribution",
+    "stop_id": "stop_id",
+    "stop_type": "location_type",
+    "lat": f"{READINGS.names['lat']} stop_lat y",
+    "lon": f"{READINGS.names['lon']} stop_lon x",
+    "lon_lat": READINGS.names["lon_lat"],
+    "lat_lon": READINGS.names["lat_lon"],
+}
+_STATION = "1"  # in GTFS
+
+
+def read_table(source: Source, settings: ReadingSettings, name_column: str | None) -> Iterator[pl.DataFrame]:
+    names = _NAMES | ({"name": name_column.replace(" ", "_")} if name_column else {})
+    subject = replace(READINGS, noun="places", names=names, required=("name", "lat", "lon"))
+    points, tally = Places(chosen_by_user=bool(settings.lat_column)), Tally(source.name)
+    for cells in read_cells(source, subject, settings):
+        lat, lon, faults = points.parse(cells)
+        others = cells["other_names"]
+        if not others.dtype.is_nested():
+            others = as_text(others).str.replace_all("|", ";", literal=True).str.split(";")
+        is_stop, is_station = cells["stop_id"].is_not_null(), as_text(cells["stop_type"]) == _STATION
+        rows = pl.select(
+            name=as_text(cells["name"]),
+            kind=pl.when(is_stop & is_station)
+            .then(pl.lit("station"))
+            .when(is_stop)
+            .then(pl.lit("stop"))
+            .otherwise(categories_as_kinds(cells["category"]).fill_null("venue")),
+            lat=lat,
+            lon=lon,
+            other_names=pl.concat_list(others.fill_null([]), as_text(cells["english_name"])),
+            source=as_text(cells["credit"]),
+        )
+        yield tally.split(rows, cells, faults | {"the position is missing or 0, 0": lat.is_null()})[0]
+    points.check()
+    tally.check()
