@@ -4,7 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba import njit
+from llvmlite import ir
+from numba import njit, types
+from numba.extending import intrinsic
 
 from pgent_lib.core.kernel_cache import KernelCache
 
@@ -39,3 +41,18 @@ def first_from(values: np.ndarray, low: int, high: int, wanted: int) -> int:
         middle = (low + high) // 2
         low, high = (middle + 1, high) if values[middle] < wanted else (low, middle)
     return low
+
+
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start loading `array[index]` into the cache. It pays for large arrays that are read at random."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        item = builder.gep(context.make_array(signature.args[0])(context, builder, arguments[0]).data, [arguments[1]])
+        address, flags = builder.bitcast(item, ir.IntType(8).as_pointer()), [ir.IntType(32)(flag) for flag in (0, 3, 1)]
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *(flag.type for flag in flags)])
+        builder.call(builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind), [address, *flags])
+
+    return types.void(array, types.intp), build
+
+
+prefetch: Any = intrinsic(_prefetch)

@@ -13,9 +13,9 @@ from pgent_lib.core.slots import SLOTS_PER_DAY
 from pgent_lib.evaluation.trial import SALT, Trial
 from pgent_lib.events.archive import with_metres
 from pgent_lib.events.keywords import smoothed_idf
-from pgent_lib.events.terms import hash_spans
 from pgent_lib.matching.hiding import lots
 from pgent_lib.settings import Settings
+from pgent_lib.text.hashes import hash_spans
 from pgent_lib.text.tokens import tokenize
 
 CELL_M = 500

@@ -13,7 +13,8 @@ import polars as pl
 
 from pgent_lib.core.errors import PgentError
 from pgent_lib.events.stop_words import is_stop_word
-from pgent_lib.events.terms import MAX_WORDS, hash_spans
+from pgent_lib.events.terms import MAX_WORDS
+from pgent_lib.text.hashes import hash_spans
 from pgent_lib.text.tokens import HASHTAG, MENTION, UNSPACED, WORD, Tokens, tokenize
 
 _NOUNS = {"NOUN", "PROPN"}

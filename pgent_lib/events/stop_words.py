@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from pgent_lib.core.kernels import kernel
-from pgent_lib.events.terms import hash_terms, positions
+from pgent_lib.events.terms import positions
+from pgent_lib.text.hashes import hash_terms
 
 # Earlier languages win ties.
 LANGUAGES = (  # noqa: SIM905

@@ -11,8 +11,9 @@ from pgent_lib.core.posts import inside, slot_number
 from pgent_lib.core.slots import SLOTS_PER_DAY, number_of
 from pgent_lib.events.archive import clip, with_metres
 from pgent_lib.events.detection import detect_events
-from pgent_lib.events.terms import Mentions, find_mentions, hash_terms
+from pgent_lib.events.terms import Mentions, find_mentions
 from pgent_lib.settings import Settings
+from pgent_lib.text.hashes import hash_terms
 from pgent_lib.text.tokens import Tokens, tokenize
 
 MATCHES = pl.Schema(

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pgent_lib.core.kernels import prefetch
 from pgent_lib.matching.ranker.archive import Archive, judge_term, record
-from pgent_lib.matching.ranker.kernels import kernel, prefetch
+from pgent_lib.matching.ranker.kernels import kernel
 from pgent_lib.matching.ranker.terms import AFTER_AT, BEFORE_LINK, FORMS, HANDLE, MENTION, NAME, Terms
 
 MAX_TERMS = 12

@@ -1,11 +1,6 @@
 """What the ranker's compiled loops share."""
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from pgent_lib.core.kernels import helper_with, kernel_with
 
@@ -30,18 +25,3 @@ def padded(table: np.ndarray, count: int) -> int:
         for extra in range(8):
             table[row, count + extra] = 0
     return (count + 7) & ~7
-
-
-def _prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Start loading `array[index]` into the cache. The archive is far larger than the cache, and is read at random."""
-
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        item = builder.gep(context.make_array(signature.args[0])(context, builder, arguments[0]).data, [arguments[1]])
-        address, flags = builder.bitcast(item, ir.IntType(8).as_pointer()), [ir.IntType(32)(flag) for flag in (0, 3, 1)]
-        kind = ir.FunctionType(ir.VoidType(), [address.type, *(flag.type for flag in flags)])
-        builder.call(builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind), [address, *flags])
-
-    return types.void(array, types.intp), build
-
-
-prefetch: Any = intrinsic(_prefetch)

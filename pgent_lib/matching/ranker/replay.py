@@ -16,10 +16,11 @@ from pgent_lib.matching.ranker import clues
 from pgent_lib.matching.ranker.archive import POST, Archive, advance, empty_archive
 from pgent_lib.matching.ranker.features import Scratch, Shortlists, describe
 from pgent_lib.matching.ranker.landmarks import Landmarks
-from pgent_lib.matching.ranker.terms import Terms, Vocabulary, find_terms
+from pgent_lib.matching.ranker.terms import Terms, find_terms
 from pgent_lib.matching.ranker.voters import MATCH, OWN_POST_SLOTS
 from pgent_lib.settings import Settings
 from pgent_lib.text.tokens import Tokens, tokenize
+from pgent_lib.text.vocabulary import Vocabulary, numbered
 
 Result = TypeVar("Result")
 _STRETCH = 100_000  # posts whose terms are in memory at once
@@ -123,10 +124,10 @@ def _attach(records: np.ndarray, rows: np.ndarray, terms: Terms) -> None:
 def _index(geotags: pl.DataFrame, authors: pl.DataFrame, plane: Plane, slot: int) -> tuple[Archive, Vocabulary]:
     """The archive as of a slot."""
     terms = find_terms(geotags, tokenize(geotags["text"]))
-    records, vocabulary = _records(geotags, authors), Vocabulary(terms.hashes)
+    records, (vocabulary, numbers) = _records(geotags, authors), numbered(terms.hashes)
     _attach(records, np.arange(len(records)), terms)
     records["x"], records["y"] = plane.to_metres(geotags["lat"], geotags["lon"])
-    archive = empty_archive(records, vocabulary.numbers, terms.roles)
+    archive = empty_archive(records, numbers, terms.roles)
     advance(archive, slot)
     return archive, vocabulary
 

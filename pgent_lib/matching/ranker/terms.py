@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from pgent_lib.matching.ranker.kernels import kernel, part, prefetch
+from pgent_lib.matching.ranker.kernels import kernel
 from pgent_lib.text import tokens as tk
+from pgent_lib.text.hashes import hash_span
 
 WORD, NAME, HASHTAG, MENTION, CHARACTER, PAIR, NAME_PAIR, TRIPLE, PHRASE, HANDLE = range(10)
 FORMS = 10
@@ -61,52 +62,6 @@ def spell_terms(post: pl.DataFrame) -> list[str]:
     ]
 
 
-class Vocabulary:
-    """Numbers the distinct terms of the geotags."""
-
-    def __init__(self, hashes: np.ndarray) -> None:
-        self._bits = max(len(hashes) * 5 // 4, 2).bit_length()
-        self._table = np.zeros(1 << self._bits, np.int32)
-        self._keys = np.zeros(len(hashes) + 1, np.uint64)
-        self.numbers = self._number(hashes, grow=True)
-
-    def look_up(self, hashes: np.ndarray) -> np.ndarray:
-        """Each term's number, or 0 for one that no geotag has."""
-        return self._number(hashes, grow=False)
-
-    def _number(self, hashes: np.ndarray, *, grow: bool) -> np.ndarray:
-        numbers = np.empty(len(hashes), np.int32)
-        _probe(hashes, self._table, self._keys, np.uint64(64 - self._bits), grow, numbers)
-        return numbers
-
-
-@kernel
-def _probe(
-    hashes: np.ndarray, table: np.ndarray, keys: np.ndarray, shift: np.uint64, grow: bool, numbers: np.ndarray
-) -> None:
-    count = 0
-    for i in range(len(hashes)):
-        if i + 32 < len(hashes):
-            prefetch(table, np.int64(hashes[i + 32] >> shift))
-            prefetch(keys, table[hashes[i + 16] >> shift])
-        at = np.int64(hashes[i] >> shift)
-        while table[at] and keys[table[at]] != hashes[i]:
-            at = (at + 1) & (len(table) - 1)
-        if grow and not table[at]:
-            count += 1
-            table[at], keys[count] = count, hashes[i]
-        numbers[i] = table[at]
-
-
-@part
-def _joined(hashes: np.ndarray, sizes: np.ndarray, begin: int, end: int) -> np.uint64:
-    """The hash of tokens written as one, so that `town hall` meets `#townhall`."""
-    value = np.uint64(0)
-    for i in range(begin, end):
-        value = value * tk.SHIFTS[sizes[i]] + hashes[i]
-    return value
-
-
 @kernel
 def _extract(tokens: tk.Tokens, handles: tk.Tokens, terms: Terms, seen: np.ndarray) -> None:
     starts, hashes, roles, spans, linked = terms
@@ -125,7 +80,7 @@ def _extract(tokens: tk.Tokens, handles: tk.Tokens, terms: Terms, seen: np.ndarr
         begin = phrase = tokens.starts[post]
         end = min(tokens.starts[post + 1], begin + MAX_TOKENS)
         setting, was_name = LINKED if linked[post] else PLAIN, False
-        handle = _joined(handles.hashes, handles.sizes, handles.starts[post], handles.starts[post + 1])
+        handle = hash_span(handles.hashes, handles.sizes, handles.starts[post], handles.starts[post + 1])
         put(post, handle ^ _PERSON, setting * FORMS + HANDLE, 0, 0)
         for i in range(begin, end):
             kind, letter, last = tokens.kinds[i], tokens.utf8[tokens.offsets[i]], i - begin
@@ -137,11 +92,11 @@ def _extract(tokens: tk.Tokens, handles: tk.Tokens, terms: Terms, seen: np.ndarr
             value = tokens.hashes[i] ^ _PERSON if kind == tk.MENTION else tokens.hashes[i]
             put(post, value, role + _FORM_OF_KIND[kind] + is_name, last, last)
             if i > begin:
-                value = _joined(tokens.hashes, tokens.sizes, i - 1, i + 1)
+                value = hash_span(tokens.hashes, tokens.sizes, i - 1, i + 1)
                 put(post, value, role + PAIR + (is_name & was_name), last - 1, last)
             phrase = i + 1 if kind == tk.SYMBOL else i if tokens.breaks[i] else phrase
             if i - phrase >= 2 and kind == tk.UNSPACED:
-                put(post, _joined(tokens.hashes, tokens.sizes, i - 2, i + 1), role + TRIPLE, last - 2, last)
+                put(post, hash_span(tokens.hashes, tokens.sizes, i - 2, i + 1), role + TRIPLE, last - 2, last)
             if (i + 1 == end or tokens.breaks[i + 1]) and i - phrase >= 2:
-                put(post, _joined(tokens.hashes, tokens.sizes, phrase, i + 1), role + PHRASE, phrase - begin, last)
+                put(post, hash_span(tokens.hashes, tokens.sizes, phrase, i + 1), role + PHRASE, phrase - begin, last)
             was_name = is_name

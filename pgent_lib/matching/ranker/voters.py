@@ -6,10 +6,11 @@ pull, is a rough probability that proposes the candidates. The network sees all 
 
 import numpy as np
 
+from pgent_lib.core.kernels import prefetch
 from pgent_lib.core.slots import SLOTS_PER_DAY
 from pgent_lib.matching.ranker.archive import MAX_PLACES, Archive, record
 from pgent_lib.matching.ranker.clues import MAX_TERMS, Queries
-from pgent_lib.matching.ranker.kernels import ONE, part, prefetch
+from pgent_lib.matching.ranker.kernels import ONE, part
 
 WORDS, HISTORY, SURROUNDINGS = range(3)  # the ballots
 X, Y, SOURCE, PULL = range(4)

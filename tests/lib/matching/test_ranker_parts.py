@@ -14,7 +14,7 @@ from pgent_lib.matching.ranker import network, rehearsal
 from pgent_lib.matching.ranker import voters as vt
 from pgent_lib.matching.ranker.features import CONTEXT, CROWD, FEATURES, IS_COVER, TALLIES
 from pgent_lib.matching.ranker.replay import replay
-from pgent_lib.matching.ranker.terms import Vocabulary, spell_terms
+from pgent_lib.matching.ranker.terms import spell_terms
 from pgent_lib.settings import Settings
 from pgent_lib.synthetic import ZONE, make_city
 
@@ -103,16 +103,6 @@ def test_terms_of_a_post():
     post = pl.DataFrame({"user_id": "a", "user_name": None, "text": "Tea, tea @ Old Town Hall http://x.y 北京站"})
     words = ["tea", "tea tea", "@", "tea @", "old", "@ old", "town", "old town", "hall", "town hall", "old town hall"]
     assert spell_terms(post)[1:] == [*words, "北", "hall 北", "京", "北京", "站", "京站", "北京站"]
-
-
-def test_the_vocabulary_equals_a_dictionary():
-    rng = np.random.default_rng(0)
-    # Equal top bits, so that all of them compete for the table's last entry.
-    known, asked = (np.uint64(2**64 - 1) - rng.integers(400, size=300).astype(np.uint64) for _ in range(2))
-    numbers = {value: n for n, value in enumerate(dict.fromkeys(known), 1)}
-    vocabulary = Vocabulary(known)
-    assert vocabulary.numbers.tolist() == [numbers[value] for value in known]
-    assert vocabulary.look_up(asked).tolist() == [numbers.get(value, 0) for value in asked]
 
 
 def test_the_network_equals_plain_algebra_and_ignores_the_batch():
