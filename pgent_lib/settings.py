@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from pgent_lib.core.section import Section
-from pgent_lib.events.settings import ClusterSettings, KeywordSettings, SeedSettings
+from pgent_lib.events.settings import ClusterSettings, KeywordSettings, NotPlaceSettings, SeedSettings
 from pgent_lib.matching.settings import MatchingSettings, PaperSettings
 from pgent_lib.places.settings import CitySettings
 from pgent_lib.privacy.settings import PrivacySettings
@@ -23,6 +23,7 @@ class ComputeSettings(Section):
 class Settings(Section):
     city: CitySettings = Field(default_factory=CitySettings)
     reading: ReadingSettings = Field(default_factory=ReadingSettings)
+    not_places: NotPlaceSettings = Field(default_factory=NotPlaceSettings)
     seeds: SeedSettings = Field(default_factory=SeedSettings)
     clusters: ClusterSettings = Field(default_factory=ClusterSettings)
     keywords: KeywordSettings = Field(default_factory=KeywordSettings)

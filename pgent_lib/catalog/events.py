@@ -1,9 +1,29 @@
 """The stages that find local events."""
 
+from pgent_lib.catalog.posts import IS_GEOTAG, LAT, LON
 from pgent_lib.catalog.table import SLOT, WEEK, Column, Table, position
 
 CLUSTER_ID = Column("cluster_id", "INTEGER", "Number of the cluster within its slot.")
 KEYWORD = Column("keyword", "VARCHAR", "A noun phrase, hashtag or mention, in lower case.")
+
+NOT_PLACES = Table(
+    "warehouse",
+    "not_places",
+    "Town tags and bots: geotags that do not show where anyone was. The settings `not_places.*` overrule it.",
+    (
+        Column("kind", "VARCHAR", "`town` for a point that stands for a whole town or county, or `bot`."),
+        Column("user_id", "VARCHAR", "The bot's id.", nullable=True),
+        Column("point", "BIGINT", "The town tag's position to four decimals, as one number.", nullable=True),
+        *position("the town tag", nullable=True),
+        Column("name", "VARCHAR", "The town, if the tag's posts name it.", nullable=True),
+        Column("reason", "VARCHAR", "Why it is listed."),
+        Column("authors", "INTEGER", "Authors of its geotags."),
+        Column("posts", "INTEGER", "Its geotags."),
+        Column("since", "TIMESTAMP", "The slot that gave it away. Its geotags from this slot on are never evidence."),
+        Column("void_from", "TIMESTAMP", "From this slot on, its earlier geotags are no evidence either."),
+    ),
+    key=("point", "user_id"),
+)
 
 SEEDS = Table(
     "warehouse",
@@ -68,4 +88,41 @@ EVENT_VECTORS = Table(
     key=("slot", "cluster_id", "keyword"),
 )
 
-TABLES = (SEEDS, CLUSTERS, BURST_KEYWORDS, EVENT_VECTORS)
+EVENTS = Table(
+    "warehouse",
+    "events",
+    "One row for each happening, across slots and days, from geotags and confident geocodes. Private.",
+    (
+        Column("event_id", "INTEGER", "Rank by score, from 1. It changes when the table is refreshed."),
+        Column("start", "TIMESTAMP", "Local time of the first post."),
+        Column("end", "TIMESTAMP", "Local time of the last post."),
+        Column("first_slot", "TIMESTAMP", "The slot of the first post."),
+        Column("last_slot", "TIMESTAMP", "The slot of the last post."),
+        *position("the busiest spot"),
+        Column("radius_m", "DOUBLE", "Radius around it that holds nine posts in ten."),
+        Column("place_name", "VARCHAR", "What a person would call the spot, if anything names it.", nullable=True),
+        Column("keywords", "VARCHAR[]", "What its authors said that others seldom do, most telling first."),
+        Column("authors", "INTEGER", "Distinct authors."),
+        Column("geotag_authors", "INTEGER", "Those of them with a geotag there. The rest were geocoded."),
+        Column("usual_authors", "DOUBLE", "Authors to be expected at that place, on those weekdays and hours."),
+        Column("posts", "INTEGER", "Posts."),
+        Column("score", "DOUBLE", "How unusual it is: at 6, chance gives such a crowd about once in a million."),
+    ),
+    key=("event_id",),
+)
+
+TABLES = (NOT_PLACES, SEEDS, CLUSTERS, BURST_KEYWORDS, EVENT_VECTORS, EVENTS)
+
+POINTS_PER_DEGREE = 10_000
+
+
+def point_of(lat: str, lon: str) -> str:
+    """SQL, for DuckDB and Polars alike, that numbers positions: those within the same 11 m square are one point."""
+    row, column = (f"CAST(floor({angle} * {POINTS_PER_DEGREE} + 0.5) AS BIGINT)" for angle in (lat, lon))
+    return f"({row} * {1000 * POINTS_PER_DEGREE} + {column})"
+
+
+# SQL conditions on a row of posts, for readers that look across slots. They are never NULL.
+ON_TOWN_TAG = f"coalesce({point_of(LAT, LON)} IN (SELECT point FROM not_places WHERE kind = 'town'), false)"
+BY_BOT = "(user_id IN (SELECT user_id FROM not_places WHERE kind = 'bot'))"
+IS_PLACE = f"({IS_GEOTAG} AND NOT {ON_TOWN_TAG} AND NOT {BY_BOT})"

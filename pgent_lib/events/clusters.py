@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from pgent_lib.catalog.events import CLUSTERS
 from pgent_lib.core.geometry import Plane
 from pgent_lib.core.posts import slot_number
 from pgent_lib.core.slots import SLOTS_PER_DAY, SLOTS_PER_WEEK, number_of, start_of
@@ -13,21 +14,7 @@ from pgent_lib.events.archive import clip, with_metres
 from pgent_lib.events.osp_cluster import NOISE, osp_cluster
 from pgent_lib.settings import Settings
 
-SCHEMA = pl.Schema(
-    {
-        "slot": pl.Datetime("us"),
-        "cluster_id": pl.Int32(),
-        "lat": pl.Float64(),
-        "lon": pl.Float64(),
-        "radius_m": pl.Float64(),
-        "started_at": pl.Datetime("us", "UTC"),
-        "ended_at": pl.Datetime("us", "UTC"),
-        "posts": pl.Int32(),
-        "authors": pl.Int32(),
-        "entropy_bits": pl.Float64(),
-        "post_ids": pl.List(pl.String()),
-    }
-)
+SCHEMA = CLUSTERS.schema()
 AUTO_SHARE = 0.01  # "auto" asks for this share of a usual slot's authors, which is the paper's 70 at 7,000 a slot
 AUTO_LEAST = 2
 

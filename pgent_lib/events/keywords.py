@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from pgent_lib.catalog.events import BURST_KEYWORDS
 from pgent_lib.core.kernels import first_from, kernel
 from pgent_lib.core.posts import slot_number
 from pgent_lib.core.slots import SLOTS_PER_DAY
@@ -12,16 +13,7 @@ from pgent_lib.events.terms import Mentions, find_mentions, positions
 from pgent_lib.settings import Settings
 from pgent_lib.text.tokens import tokenize
 
-SCHEMA = pl.Schema(
-    {
-        "slot": pl.Datetime("us"),
-        "cluster_id": pl.Int32(),
-        "keyword": pl.String(),
-        "occurrences": pl.Int32(),
-        "temporal_idf": pl.Float64(),
-        "spatial_idf": pl.Float64(),
-    }
-)
+SCHEMA = BURST_KEYWORDS.schema()
 _MIN_RANKED = 4  # a slot with fewer co-occurring terms ranks all of its terms
 _CELL_M = 400  # of the index of past posts; results do not depend on it
 _COLUMN_KEY, _ROW_KEY = 2**46, 2**30  # a past post's key is made of its column, row and slot number

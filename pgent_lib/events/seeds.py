@@ -6,36 +6,30 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from pgent_lib.catalog.events import SEEDS
 from pgent_lib.core.geometry import Plane
 from pgent_lib.core.slots import SLOTS_PER_DAY, number_of
 from pgent_lib.events.archive import clip
 from pgent_lib.events.density_peaks import find_peaks
+from pgent_lib.events.not_places import as_of
 from pgent_lib.settings import Settings
 
-SCHEMA = pl.Schema(
-    {
-        "week": pl.Datetime("us"),
-        "seed_id": pl.Int32(),
-        "lat": pl.Float64(),
-        "lon": pl.Float64(),
-        "density": pl.Int64(),
-        "separation_m": pl.Float64(),
-    }
-)
+SCHEMA = SEEDS.schema(without=("slot",))
 
 
 def find_seeds(geotags: pl.DataFrame, weeks: Sequence[dt.datetime], settings: Settings) -> pl.DataFrame:
     """Each week's seeds, numbered from the most prominent. A week with no geotags before it has none."""
     options = settings.seeds
     archive = clip(geotags, [number_of(week) for week in weeks], options.history_days, settings)
-    numbers, x, y = (archive[name].to_numpy() for name in ("slot_number", "x", "y"))
+    spots = archive.select("slot_number", "x", "y", "^void_from$")
     frames = [pl.DataFrame(schema=SCHEMA)]
     for week in weeks:
         end = number_of(week)
-        before = slice(*np.searchsorted(numbers, [end - options.history_days * SLOTS_PER_DAY, end]))
+        first, stop = spots["slot_number"].search_sorted([end - options.history_days * SLOTS_PER_DAY, end], "left")
+        before = as_of(spots[first:stop], week)
         peaks = find_peaks(
-            x[before],
-            y[before],
+            before["x"].to_numpy(),
+            before["y"].to_numpy(),
             eps=settings.clusters.eps_m,
             cover_share=options.cover_share,
             max_peaks=options.max_seeds,

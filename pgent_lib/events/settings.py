@@ -2,9 +2,32 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from pgent_lib.core.section import Section
+
+
+def _split_at(separator: str | None) -> BeforeValidator:
+    """A list may be one text, as `--set` gives it."""
+    return BeforeValidator(lambda value: value.split(separator) if isinstance(value, str) else value)
+
+
+_Point = Annotated[
+    tuple[Annotated[float, Field(ge=-90, le=90)], Annotated[float, Field(ge=-180, le=180)]], _split_at(",")
+]
+_Points = Annotated[tuple[_Point, ...], _split_at(";")]
+_Id = Annotated[str, BeforeValidator(lambda value: str(value).strip())]
+_Ids = Annotated[tuple[_Id, ...], _split_at(",")]
+
+
+class NotPlaceSettings(Section):
+    """Town tags and bots, whose geotags are no evidence. `pgent not-places` lists them and changes these."""
+
+    detect: bool = Field(True, description="Look for them. If false, only those named here are left out.")
+    town_tags: _Points = Field((), description="Points, as [lat, lon], that are town tags whatever is found.")
+    venues: _Points = Field((), description="Points, as [lat, lon], that are real places whatever is found.")
+    bots: _Ids = Field((), description="Ids of authors who are bots whatever is found.")
+    people: _Ids = Field((), description="Ids of authors who are not bots whatever is found.")
 
 
 class SeedSettings(Section):

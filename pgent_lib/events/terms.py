@@ -6,8 +6,6 @@ import numpy as np
 
 from pgent_lib.core.kernels import kernel
 from pgent_lib.text.hashes import extended
-from pgent_lib.text.hashes import hash_spans as hash_spans
-from pgent_lib.text.hashes import hash_terms as hash_terms
 from pgent_lib.text.tokens import Tokens
 from pgent_lib.text.vocabulary import Vocabulary, number_of
 

@@ -3,24 +3,18 @@
 import numpy as np
 import polars as pl
 
+from pgent_lib.catalog.events import EVENT_VECTORS
 from pgent_lib.core.kernels import kernel
 from pgent_lib.core.posts import slot_number
 from pgent_lib.core.slots import SLOTS_PER_DAY
 from pgent_lib.events.archive import clip
 from pgent_lib.events.keywords import smoothed_idf
-from pgent_lib.events.terms import Mentions, find_mentions, hash_terms
+from pgent_lib.events.terms import Mentions, find_mentions
+from pgent_lib.text.hashes import hash_terms
 from pgent_lib.settings import Settings
 from pgent_lib.text.tokens import tokenize
 
-SCHEMA = pl.Schema(
-    {
-        "slot": pl.Datetime("us"),
-        "cluster_id": pl.Int32(),
-        "keyword": pl.String(),
-        "idf": pl.Float64(),
-        "weight": pl.Float64(),
-    }
-)
+SCHEMA = EVENT_VECTORS.schema()
 
 
 def weigh_keywords(

@@ -1,0 +1,56 @@
+"""Bots by their wording: weather, traffic and job feeds fill in long templates.
+
+People repeat themselves too, but in copies of one post or in an app's few words, so neither of those counts.
+"""
+
+import numpy as np
+import polars as pl
+
+from pgent_lib.events.not_places.labels import LINK
+from pgent_lib.text.tokens import UNSPACED, WORD, tokenize
+
+LEAST_POSTS, MOST_POSTS = 12, 40  # an author is judged after each post between these
+# A stock pair is two words in a row that the author has used in another post too.
+STOCK_PAIRS_PER_POST = 6.5
+STOCK_SHARE = 0.88
+ROAMING_STOCK_SHARE, ROAMING_POINTS_PER_POST = 0.68, 0.3  # a feed that reports on many places names them
+
+
+def find_bots(geotags: pl.DataFrame) -> pl.DataFrame:
+    """The verdicts on authors."""
+    posts = (
+        geotags.filter(pl.col("label").is_null())
+        .filter(pl.len().over("user_id") >= LEAST_POSTS)
+        .filter(pl.col("row").cum_count().over("user_id") <= 4 * MOST_POSTS)
+        .select("row", "user_id", "point", pl.col("text").str.replace_all(LINK, ""))
+        .unique(["user_id", "text"], keep="first", maintain_order=True)
+        .with_columns(posts=pl.col("row").cum_count().over("user_id"))
+        .filter(pl.col("posts") <= MOST_POSTS)
+    )
+    posts = posts.hstack(_count_pairs(posts)).with_columns(points=pl.col("point").is_first_distinct().over("user_id"))
+    posts = posts.with_columns(pl.col("pairs", "stock", "points").cum_sum().over("user_id"))
+    so_far, share = pl.col("posts"), pl.col("stock") / pl.col("pairs")
+    roams = pl.col("points") >= ROAMING_POINTS_PER_POST * so_far
+    return posts.filter(
+        so_far >= LEAST_POSTS,
+        pl.col("stock") >= STOCK_PAIRS_PER_POST * so_far,
+        share >= pl.when(roams).then(ROAMING_STOCK_SHARE).otherwise(STOCK_SHARE),
+    ).select("row", "user_id", reason=pl.lit("its posts fill in a template"))
+
+
+def _count_pairs(posts: pl.DataFrame) -> pl.DataFrame:
+    """Each post's pairs of words, and how many stock pairs it adds: a pair's second use makes the first one stock."""
+    tokens = tokenize(posts["text"].str.replace_all(r"\d+", "0"))
+    words = np.flatnonzero((tokens.kinds == WORD) | (tokens.kinds == UNSPACED))
+    post = np.arange(len(posts)).repeat(np.diff(tokens.starts))[words]
+    follows = np.flatnonzero(post[1:] == post[:-1])
+    first, second, post = words[follows], words[follows + 1], post[follows]
+    author = posts["user_id"].hash().to_numpy()[post]
+    pair = tokens.hashes[first] * np.uint64(3) + tokens.hashes[second] + author
+
+    order = np.argsort(pair, kind="stable")
+    order = order[np.append(True, (np.diff(pair[order]) != 0) | (np.diff(post[order]) != 0))[: len(order)]]
+    use = np.arange(len(order)) - np.searchsorted(pair[order], pair[order])
+    weight = np.where(tokens.kinds[second[order]] == UNSPACED, 0.5, 1)  # such a word has about two characters
+    counts = {"pairs": weight, "stock": weight * np.select([use == 1, use > 1], [2, 1])}
+    return pl.DataFrame({name: np.bincount(post[order], count, len(posts)) for name, count in counts.items()})

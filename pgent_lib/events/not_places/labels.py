@@ -1,0 +1,55 @@
+"""Town tags by their label: Instagram and its like end a post with "@ Doral, Florida" or "@ Yankee Stadium"."""
+
+import polars as pl
+
+from pgent_lib.events.not_places.town_names import USED_ALL_OVER, TownNames
+from pgent_lib.text.hashes import hash_terms
+
+LINK = r"https?://\S*"
+AUTHORS_FOR_BARE_NAME = 3  # "@ Doral" may be a bar, and "@ Gràcia, Barcelona" a square
+TOWNS_FOR_REGION = 2  # after this many towns "in Florida", "@ Broward County, Florida" needs no gazetteer
+AUTHORS_FOR_UNKNOWN_NAME = 2
+
+
+def label_of() -> pl.Expr:
+    """What a geotag says that its place is called. A label that was cut short ends in "…" and is not used."""
+    written = pl.col("text").str.extract(rf"(?:^|\s)[@＠] ([^@\n…]+?)(?:\s+{LINK})*\s*$")
+    return pl.when(tag_kind="venue").then("tag_name").otherwise(written)
+
+
+def judge_by_labels(geotags: pl.DataFrame, towns: TownNames) -> pl.DataFrame:
+    """The verdicts on points where most labels, and a quarter of the authors, name a town or county."""
+    labels = _agreed_labels(geotags).join(towns.table, on="hash", how="left")
+    is_town = pl.col("name").is_not_null()
+    within_town = pl.col("region").is_in(towns.table.filter(kind="town")["hash"].implode())
+    has_region = (pl.col("region") != 0) & ~within_town
+    regions = labels.filter(is_town, has_region)["region"].implode()
+    labels = towns.spread(labels.filter(is_town | pl.col("region").is_in(regions)))
+
+    not_local = pl.col("near") <= 3 * (pl.col("far") + 1)
+    bare = (pl.col("authors") >= AUTHORS_FOR_BARE_NAME) & USED_ALL_OVER
+    named = labels.filter(is_town, (has_region & not_local) | bare)
+    learnt = named.filter(has_region).unique(["region", "hash"], keep="first", maintain_order=True)
+    learnt = learnt.filter(pl.col("row").cum_count().over("region") == TOWNS_FOR_REGION).select("region", known="row")
+    others = labels.join(learnt, on="region").filter(
+        ~is_town, not_local, pl.col("row") > pl.col("known"), pl.col("authors") >= AUTHORS_FOR_UNKNOWN_NAME
+    )
+    name = pl.coalesce("name", "spelling")
+    return pl.concat(
+        verdicts.select("row", "point", name, reason=pl.lit(reason))
+        for verdicts, reason in ((named, "labelled as a town"), (others, "labelled like the towns around it"))
+    )
+
+
+def _agreed_labels(geotags: pl.DataFrame) -> pl.DataFrame:
+    """The labels that their point's authors agreed on when they were written, as the hashes of name and region."""
+    arrives = pl.struct("point", "user_id").is_first_distinct()
+    is_cut = pl.col("label").is_null() & pl.col("text").str.contains(rf"…\s*{LINK}$")
+    visitors = geotags.remove(is_cut).select("row", "point", "user_id", "label", visitors=arrives.cum_sum().over("point"))
+    parts = pl.col("label").str.extract_groups(r"^(?<spelling>[^,，、،]*)[,，、،]?(?<region>[^,，、،]*)")
+    labels = visitors.drop_nulls("label").with_columns(parts).unnest("label")
+    labels = labels.with_columns(hash=hash_terms(labels["spelling"]), region=hash_terms(labels["region"]))
+    return labels.with_columns(
+        authors=pl.struct("point", "hash", "user_id").is_first_distinct().cum_sum().over("point", "hash"),
+        labellers=arrives.cum_sum().over("point"),
+    ).filter(2 * pl.col("authors") > pl.col("labellers"), 4 * pl.col("authors") >= pl.col("visitors"))
