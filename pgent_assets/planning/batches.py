@@ -7,13 +7,14 @@ from dataclasses import dataclass
 import polars as pl
 
 from pgent_assets.home.store import Store
-from pgent_assets.planning import stages
+from pgent_assets.planning import not_places, stages
 from pgent_assets.planning.stage import Stage, Window
 from pgent_assets.planning.timeline import Kind, Timeline
-from pgent_lib.catalog.posts import IS_GEOTAG, IS_TO_PLACE, SEEN
+from pgent_lib.catalog.posts import IS_GEOTAG, IS_TO_PLACE, SEEN, in_box
 from pgent_lib.core import posts
 from pgent_lib.core.slots import ORIGIN, SLOT, SLOTS_PER_WEEK, first_of_week, week_of
 from pgent_lib.events.detection import Events
+from pgent_lib.events.not_places import leave_out
 from pgent_lib.settings import Settings
 
 
@@ -44,11 +45,12 @@ class Batch:
         return {"first": self.timeline.name(self.numbers[0]), "last": self.timeline.name(self.numbers[-1])}
 
     def geotags(self) -> pl.DataFrame:
-        return posts.geotagged(self._posts(IS_GEOTAG, self.stage.geotags))
+        """Less town tags and bots. Whatever learns from earlier slots must pass them through `as_of`."""
+        return leave_out(posts.geotagged(self._posts(IS_GEOTAG, self.stage.geotags)), not_places.listed(self.store))
 
     def places(self) -> pl.DataFrame:
         assert self.stage.gazetteer, "a stage reads only what its fingerprint covers"
-        return self.store.frame("FROM places")
+        return self.store.frame(f"FROM places WHERE {in_box('lat', 'lon')}", box=list(self.settings.city.area))
 
     def matcher_inputs(self) -> tuple[pl.DataFrame, pl.DataFrame, Events, pl.DataFrame]:
         """The posts to place, the geotags, the events and the models."""

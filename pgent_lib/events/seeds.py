@@ -21,11 +21,11 @@ def find_seeds(geotags: pl.DataFrame, weeks: Sequence[dt.datetime], settings: Se
     """Each week's seeds, numbered from the most prominent. A week with no geotags before it has none."""
     options = settings.seeds
     archive = clip(geotags, [number_of(week) for week in weeks], options.history_days, settings)
-    spots = archive.select("slot_number", "x", "y", "^void_from$")
+    numbers, spots = archive["slot_number"].to_numpy(), archive.select("x", "y", "^void_from$")
     frames = [pl.DataFrame(schema=SCHEMA)]
     for week in weeks:
         end = number_of(week)
-        first, stop = spots["slot_number"].search_sorted([end - options.history_days * SLOTS_PER_DAY, end], "left")
+        first, stop = np.searchsorted(numbers, [end - options.history_days * SLOTS_PER_DAY, end])
         before = as_of(spots[first:stop], week)
         peaks = find_peaks(
             before["x"].to_numpy(),

@@ -10,8 +10,8 @@ from pgent_lib.core.slots import SLOTS_PER_DAY
 from pgent_lib.events.archive import clip
 from pgent_lib.events.keywords import smoothed_idf
 from pgent_lib.events.terms import Mentions, find_mentions
-from pgent_lib.text.hashes import hash_terms
 from pgent_lib.settings import Settings
+from pgent_lib.text.hashes import hash_terms
 from pgent_lib.text.tokens import tokenize
 
 SCHEMA = EVENT_VECTORS.schema()

@@ -45,7 +45,9 @@ def _agreed_labels(geotags: pl.DataFrame) -> pl.DataFrame:
     """The labels that their point's authors agreed on when they were written, as the hashes of name and region."""
     arrives = pl.struct("point", "user_id").is_first_distinct()
     is_cut = pl.col("label").is_null() & pl.col("text").str.contains(rf"…\s*{LINK}$")
-    visitors = geotags.remove(is_cut).select("row", "point", "user_id", "label", visitors=arrives.cum_sum().over("point"))
+    visitors = geotags.remove(is_cut).select(
+        "row", "point", "user_id", "label", visitors=arrives.cum_sum().over("point")
+    )
     parts = pl.col("label").str.extract_groups(r"^(?<spelling>[^,，、،]*)[,，、،]?(?<region>[^,，、،]*)")
     labels = visitors.drop_nulls("label").with_columns(parts).unnest("label")
     labels = labels.with_columns(hash=hash_terms(labels["spelling"]), region=hash_terms(labels["region"]))

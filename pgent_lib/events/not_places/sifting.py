@@ -18,7 +18,12 @@ def sift(geotags: pl.DataFrame, places: pl.DataFrame | None, settings: Settings)
 
 def real_places(geotags: pl.DataFrame, places: pl.DataFrame | None, settings: Settings) -> pl.DataFrame:
     """With hindsight: no geotag of a town tag or bot at all. Not for a slot's results."""
-    return _dated(geotags, find_not_places(geotags, places, settings)).filter(pl.col("since").is_null())[geotags.columns]
+    return unlisted(geotags, find_not_places(geotags, places, settings))
+
+
+def unlisted(posts: pl.DataFrame, not_places: pl.DataFrame) -> pl.DataFrame:
+    """The posts that are neither on a town tag nor by a bot, whenever they were made."""
+    return posts.filter(_dated(posts, not_places)["since"].is_null())
 
 
 def leave_out(geotags: pl.DataFrame, not_places: pl.DataFrame) -> pl.DataFrame:

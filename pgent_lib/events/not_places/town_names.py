@@ -17,7 +17,7 @@ _MOST_TOKENS = 4
 
 
 class TownNames:
-    """`geotags` are in time order, with `row`, `point`, `x` and `y`. Names are hashes, so case and spaces are folded."""
+    """`geotags` are in time order, with `row`, `point`, `x` and `y`. A name's hash ignores case and spaces."""
 
     def __init__(self, geotags: pl.DataFrame, places: pl.DataFrame | None, box: Edges) -> None:
         self._geotags = geotags

@@ -13,8 +13,9 @@ from pgent_lib.core.posts import geotagged, prepare_posts
 from pgent_lib.events.detection import detect_events
 from pgent_lib.events.keywords import find_burst_keywords
 from pgent_lib.events.phrases import find_phrases
-from pgent_lib.events.terms import find_mentions, hash_terms
+from pgent_lib.events.terms import find_mentions
 from pgent_lib.settings import Settings
+from pgent_lib.text.hashes import hash_terms
 
 SLOT = dt.datetime(2017, 4, 24, 10)
 SPACY_MODEL = os.environ.get("PGENT_TEST_SPACY_MODEL")

@@ -1,0 +1,33 @@
+"""The home's list of town tags and bots."""
+
+import polars as pl
+
+from pgent_assets.home.intake import city_of_posts
+from pgent_assets.home.store import Store
+from pgent_assets.planning import products
+from pgent_lib.catalog.events import NOT_PLACES
+from pgent_lib.catalog.posts import IS_GEOTAG, SEEN
+from pgent_lib.events.not_places.finding import READ, find_not_places
+
+
+def listed(store: Store) -> pl.DataFrame:
+    """The list as the posts stand now, even if the table is behind them."""
+    if products.state(store, products.NOT_PLACES) == "done":
+        return store.frame(f"FROM {NOT_PLACES}")
+    return _find(store)
+
+
+def refresh(store: Store) -> None:
+    """Bring the table up to date, for readers that use it in SQL."""
+    if products.state(store, products.NOT_PLACES) != "done":
+        rows = _find(store)
+        with store.transaction():
+            store.execute(f"DELETE FROM {NOT_PLACES}")
+            store.insert(NOT_PLACES, rows)
+            products.record(store, products.NOT_PLACES)
+
+
+def _find(store: Store) -> pl.DataFrame:
+    geotags = store.frame(f"SELECT {', '.join(READ)} FROM (SELECT {SEEN} FROM posts WHERE {IS_GEOTAG})")
+    towns = store.frame("SELECT name, other_names, kind, lat, lon FROM places WHERE kind IN ('town', 'region')")
+    return find_not_places(geotags, towns, store.settings.model_copy(update={"city": city_of_posts(store)}))
