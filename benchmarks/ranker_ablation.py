@@ -11,10 +11,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 import polars as pl
-from fit_ranker import city_examples, join, town_examples, train
-from ranker_cities import read_city, without_spaces
 
 from pgent_lib.core.posts import geotagged, untagged
 from pgent_lib.core.slots import week_of
@@ -22,6 +19,10 @@ from pgent_lib.evaluation.metrics import mark, score
 from pgent_lib.events.detection import Events, detect_events
 from pgent_lib.matching.geocoding import geocode
 from pgent_lib.matching.models import fit_models
+from pgent_lib.matching.ranker.layout import Layout
+from pgent_lib.matching.training.cities import read_city
+from pgent_lib.matching.training.examples import city_examples, join, town_examples, without_spaces
+from pgent_lib.matching.training.fitting import fit_weights
 from pgent_lib.settings import Settings
 
 METRICS = ["hit_500m", "recall_at_73", "recall_at_92", "calibration_error"]
@@ -56,7 +57,7 @@ def variants(posts: pl.DataFrame, settings: Settings, weights: str | None) -> It
 
 
 def measure(folder: Path, weights: str | None) -> Iterator[dict]:
-    posts, settings = read_city(folder)
+    posts, _, settings = read_city(folder)
     truth = pl.read_parquet(folder / "truth.parquet").rename({"lat": "true_lat", "lon": "true_lon"})
     questions = truth.join(posts.select("post_id", "user_id"), on="post_id")
     for name, arguments in variants(posts, settings, weights):
@@ -70,14 +71,16 @@ def main() -> None:
     parser.add_argument("cities", nargs="+", type=Path)
     parser.add_argument("--unseen", action="store_true")
     options, rows = parser.parse_args(), []
-    examples = (
-        {city: city_examples(city) for city in options.cities} | {None: town_examples()} if options.unseen else {}
-    )
+    layout, examples = Layout(), {}
+    if options.unseen:
+        examples = {city: join(city_examples(read_city(city), layout, rounds=24)) for city in options.cities}
+        examples[None] = join(town_examples(layout, towns=500))
     with tempfile.TemporaryDirectory() as scratch:
         for city in options.cities:
             weights = f"{scratch}/weights.npz" if options.unseen else None
             if weights:
-                np.savez(weights, **train(join([part for other, part in examples.items() if other != city])))
+                others = join(part for other, part in examples.items() if other != city)
+                fit_weights(others, layout, epochs=16).save(Path(weights))
             rows += measure(city, weights)
     table = pl.DataFrame(rows)
     means = table.group_by("variant", maintain_order=True).agg(pl.lit("mean").alias("city"), pl.exclude("city").mean())

@@ -1,14 +1,9 @@
 """`pgent explain`."""
 
-from typing import TYPE_CHECKING
-
 import click
 
 from pgent_assets.cli.common import home_option, say, warn
 from pgent_assets.home.paths import Home
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command()

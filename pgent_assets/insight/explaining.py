@@ -1,7 +1,6 @@
 """A post's candidates and their evidence, in words."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from pgent_assets.home.store import Store
 from pgent_assets.planning import stages
@@ -9,7 +8,7 @@ from pgent_assets.planning.batches import Batch
 from pgent_assets.planning.freshness import Freshness
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.slots import number_of
-from pgent_lib.matching.explanation import explain
+from pgent_lib.matching.explanation import explain, in_words
 
 
 def explain_post(store: Store, post_id: str) -> Iterator[str]:
@@ -32,17 +31,4 @@ def explain_post(store: Store, post_id: str) -> Iterator[str]:
         yield "No guess: the author was evidently in another city, or there was no evidence."
     for candidate in candidates.iter_rows(named=True):
         yield "\n{rank}. {lat:.5f}, {lon:.5f}  probability {probability:.2f}".format_map(candidate)
-        yield from (f"   {kind:<10}{evidence}" for kind, evidence in _evidence(candidate))
-
-
-def _evidence(candidate: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    sentences = {
-        "words": ("words", "{words}"),
-        "event_keywords": ("event", "cluster {cluster_id}: {event_keywords} (S1 {s1:.2f}, S2 {s2:.2f})"),
-        "author_visits": ("history", "the author's geotags here: {author_visits}, one {hours_from_visit:.0f} h apart"),
-        "other_posts": ("author", "other posts whose words point here: {other_posts}"),
-        "mentioned_visits": ("mentions", "geotags here by people whom it mentions: {mentioned_visits}"),
-        "crowd_share": ("crowd", "{crowd_share:.1%} of the city's geotagging is here"),
-    }
-    values = {name: ", ".join(value) if isinstance(value, list) else value for name, value in candidate.items()}
-    return ((kind, text.format_map(values)) for name, (kind, text) in sentences.items() if values[name])
+        yield from (f"   {kind:<10}{evidence}" for kind, evidence in in_words(candidate))

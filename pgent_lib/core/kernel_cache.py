@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 from numba.core import caching
+from numba.core.types import BaseTuple
 from platformdirs import user_cache_path
 
 from pgent_lib.core.hashing import fingerprint_of
@@ -37,7 +38,7 @@ class KernelCache(caching.NullCache):
     def load_overload(self, signature: Any, context: Any) -> Any:
         context.refresh()
         with suppress(OSError):
-            if saved := self._file.load((signature, context.codegen().magic_tuple())):
+            if saved := self._file.load(_key(signature, context.codegen())):
                 return caching.compiler.CompileResult._rebuild(context, *saved)
         return None
 
@@ -45,7 +46,16 @@ class KernelCache(caching.NullCache):
         if not compiled.library.has_dynamic_globals:  # addresses in this process
             with suppress(OSError):
                 self.cache_path.mkdir(parents=True, exist_ok=True)
-                self._file.save((signature, compiled.codegen.magic_tuple()), compiled._reduce())
+                self._file.save(_key(signature, compiled.codegen), compiled._reduce())
+
+
+def _key(signature: Any, codegen: Any) -> tuple:
+    return signature, _fields(signature), codegen.magic_tuple()
+
+
+def _fields(kinds: Any) -> tuple:
+    """Numba takes two named tuples for the same if only the names of their fields are exchanged."""
+    return tuple((getattr(kind, "fields", None), _fields(kind)) for kind in kinds if isinstance(kind, BaseTuple))
 
 
 def _ingredients(value: Any, seen: set[FunctionType]) -> Iterator[object]:

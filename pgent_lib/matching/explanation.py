@@ -1,43 +1,38 @@
-"""Why a post got its geocode: the candidates, and the evidence within 500 m of each."""
+"""Why a post got its geocode: the candidates, and what each kind of evidence has within 500 m of each."""
+
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from pgent_lib.core.errors import PgentError
-from pgent_lib.core.geometry import HIT_M, Plane
+from pgent_lib.core.geometry import HIT_M
 from pgent_lib.events.detection import Events
 from pgent_lib.matching.geocoding import cases, judge_of
 from pgent_lib.matching.paper import MAX_CANDIDATES, match_events
-from pgent_lib.matching.ranker import voters as vt
 from pgent_lib.matching.ranker.answers import Judge
-from pgent_lib.matching.ranker.features import CROWD, Scratch, Shortlists
-from pgent_lib.matching.ranker.replay import replay
-from pgent_lib.matching.ranker.terms import spell_terms
+from pgent_lib.matching.ranker.evidence import KINDS
+from pgent_lib.matching.ranker.evidence.events import top_keywords
+from pgent_lib.matching.ranker.evidence.kind import Ballot, Known
+from pgent_lib.matching.ranker.replay import Replay
+from pgent_lib.matching.ranker.shortlists import Shortlists
 from pgent_lib.settings import Settings
 
 EXPLANATION = pl.Schema(
-    {
-        "rank": pl.Int32(),
-        "lat": pl.Float64(),
-        "lon": pl.Float64(),
-        "probability": pl.Float64(),
-        "words": pl.List(pl.String),  # of the post, that geotags here also used; strongest first
-        "cluster_id": pl.Int32(),  # an event here that shares a keyword with the post
-        "event_keywords": pl.List(pl.String),
-        "s1": pl.Float64(),
-        "s2": pl.Float64(),
-        "author_visits": pl.Int32(),
-        "hours_from_visit": pl.Float64(),
-        "other_posts": pl.Int32(),  # of the author, without a geotag, whose words point here
-        "mentioned_visits": pl.Int32(),  # of people whom the post mentions
-        "crowd_share": pl.Float64(),
-    }
+    {"rank": pl.Int32(), "lat": pl.Float64(), "lon": pl.Float64(), "probability": pl.Float64()}
+    | {name: column for kind in KINDS for name, column in kind.facts.items()}
 )
-_WORDS_SHOWN = 5
 
 
 def explain(
-    post_id: str, posts: pl.DataFrame, geotags: pl.DataFrame, events: Events, models: pl.DataFrame, settings: Settings
+    post_id: str,
+    posts: pl.DataFrame,
+    geotags: pl.DataFrame,
+    events: Events,
+    models: pl.DataFrame,
+    settings: Settings,
+    places: pl.DataFrame | None = None,
 ) -> pl.DataFrame:
     """The candidates that `geocode` gives this post, best first, from the same inputs. No rows if it has no geocode.
 
@@ -46,53 +41,51 @@ def explain(
     post = posts.filter(pl.col("post_id") == post_id)
     if post.is_empty():
         raise PgentError(f"No post without a geotag has the id {post_id}. Take a post_id from the geocodes table.")
-    slot, own = post["slot"][0], posts.join(post, on="user_id", how="semi")
-    rows: list[dict] = []
-    for weeks, questions, history in cases(own, geotags, [slot], settings):
+    own = posts.join(post, on="user_id", how="semi")
+    for weeks, questions, history in cases(own, geotags, [post["slot"][0]], settings):
         if settings.matching.method == "paper":
             matches = match_events(post, history, events.clusters, events.vectors, settings)
             rows = matches.sort("probability", "cluster_id", descending=[True, False])[:MAX_CANDIDATES].to_dicts()
-        else:
-            questions = questions.with_columns(wanted=pl.col("post_id") == post_id)
-            rows = _by_ranker(questions, history, events, judge_of(models, weeks, settings), settings)
-    vectors = events.vectors.filter(pl.col("slot") == slot).sort("weight", "keyword", descending=[True, False])
-    for rank, row in enumerate(rows, 1):
-        keywords = vectors["keyword"].filter(vectors["cluster_id"].eq_missing(row.get("cluster_id")))
-        row |= {"rank": rank, "event_keywords": keywords.head(_WORDS_SHOWN).to_list()}
-    return pl.DataFrame(rows, EXPLANATION)
+            return _ranked(
+                [row | {"event_keywords": top_keywords(events.vectors, post, row["cluster_id"])} for row in rows]
+            )
+        judge = judge_of(models, weeks, settings)
+        replay = Replay(Known(history, events, places, settings), judge.weights.layout)
+        return explain_ranking(questions.with_columns(wanted=pl.col("post_id") == post_id), replay, judge)
+    return _ranked([])
 
 
-def _by_ranker(
-    posts: pl.DataFrame, geotags: pl.DataFrame, events: Events, judge: Judge, settings: Settings
-) -> list[dict]:
-    plane, terms = Plane.around(settings.city.area), spell_terms(posts.filter("wanted"))
+def explain_ranking(posts: pl.DataFrame, replay: Replay, judge: Judge) -> pl.DataFrame:
+    """The ranker's candidates for the one post whose column `wanted` is true."""
+    post = posts.filter("wanted")
 
-    def describe(slot: int, lists: Shortlists, scratch: Scratch) -> list[dict]:
+    def describe(slot: int, lists: Shortlists, ballots: list[Ballot]) -> list[dict]:
         rows = []
         for x, y, probability in judge.answer(slot, lists)[:, 0].T:
-            if not np.isnan(probability):
-                lat, lon = map(np.float32, plane.to_degrees(x, y))
-                candidate = np.hypot(lists.places[0] - x, lists.places[1] - y).argmin()
-                crowd = lists.features[CROWD, candidate, 0] ** 2
-                place = {"lat": lat, "lon": lon, "probability": probability, "crowd_share": crowd}
-                rows.append(place | _evidence(x, y, scratch, terms))
+            if np.isnan(probability):
+                break
+            lat, lon = map(np.float32, replay.known.plane.to_degrees(x, y))
+            row = {"lat": lat, "lon": lon, "probability": probability}
+            roots = lists.features[:, np.hypot(lists.places[0] - x, lists.places[1] - y).argmin(), 0]
+            for kind, ballot in zip(replay.evidence, ballots, strict=True):
+                voters = ballot.voters[slice(*ballot.spans[0])]
+                measures = dict(
+                    zip(kind.measures, (roots * abs(roots))[replay.layout.measures_of[type(kind)]], strict=True)
+                )
+                row |= kind.explain(post, voters[np.hypot(voters["x"] - x, voters["y"] - y) <= HIT_M], measures)
+            rows.append(row)
         return rows
 
-    return next(iter(replay(posts, geotags, events, settings, describe)), [])
+    return _ranked(replay.run(posts, describe)[0])
 
 
-def _evidence(x: float, y: float, scratch: Scratch, terms: list[str]) -> dict:
-    ballots = (ballot[:, :count] for ballot, count in zip(scratch.ballots, scratch.voters, strict=True))
-    words, visits, others = (ballot[:, np.hypot(ballot[vt.X] - x, ballot[vt.Y] - y) <= HIT_M] for ballot in ballots)
-    pulls = np.bincount(words[vt.SOURCE].astype(int), words[vt.PULL])
-    strongest = np.argsort(-pulls, kind="stable")[:_WORDS_SHOWN]
-    evidence = {
-        "words": [terms[term] for term in strongest if pulls[term]],
-        "author_visits": visits.shape[1],
-        "hours_from_visit": min(visits[vt.SOURCE], default=None),
-        "other_posts": np.count_nonzero(others[vt.OWN_POST]),
-        "mentioned_visits": np.count_nonzero(others[vt.FRIEND]),
-    }
-    for event in others[:, others[vt.S2] > 0].T[:1]:
-        evidence |= {"cluster_id": int(event[vt.SOURCE]), "s1": event[vt.S1], "s2": event[vt.S2]}
-    return evidence
+def in_words(candidate: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """The name and sentence of each kind of evidence that has something to say of one row of an explanation."""
+    facts = {name: ", ".join(fact) if isinstance(fact, list) else fact for name, fact in candidate.items()}
+    for kind in KINDS:
+        if kind.facts and facts[next(iter(kind.facts))]:
+            yield kind.name, kind.sentence.format_map(facts)
+
+
+def _ranked(rows: list[dict]) -> pl.DataFrame:
+    return pl.DataFrame([row | {"rank": rank} for rank, row in enumerate(rows, 1)], EXPLANATION)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from pgent_lib.catalog import geocodes as catalog
 from pgent_lib.core.posts import slot_number, week_start
 from pgent_lib.core.slots import number_of, week_of
 from pgent_lib.events.detection import Events
@@ -12,15 +13,12 @@ from pgent_lib.matching.history import windows, without_absent
 from pgent_lib.matching.models import model_of
 from pgent_lib.matching.paper import best_events, match_events
 from pgent_lib.matching.ranker.answers import Judge, rank
-from pgent_lib.matching.ranker.voters import OWN_POST_SLOTS
+from pgent_lib.matching.ranker.clues import OWN_POST_SLOTS
+from pgent_lib.matching.ranker.evidence.kind import Known
+from pgent_lib.matching.ranker.replay import Replay
 from pgent_lib.settings import Settings
 
-GEOCODES = pl.Schema(
-    {"post_id": pl.String(), "slot": pl.Datetime("us")}
-    | dict.fromkeys(["lat", "lon", "confidence"], pl.Float64())
-    | {"above_threshold": pl.Boolean()}
-    | dict.fromkeys(["candidate_lats", "candidate_lons", "candidate_probabilities"], pl.List(pl.Float32))
-)
+GEOCODES = catalog.GEOCODES.schema()
 
 
 def geocode(
@@ -30,6 +28,7 @@ def geocode(
     models: pl.DataFrame,
     slots: Sequence[dt.datetime],
     settings: Settings,
+    places: pl.DataFrame | None = None,
 ) -> pl.DataFrame:
     """The geocodes of the slots, ordered by slot. `posts` are the untagged ones of the slots and of the 6 before."""
     frames = [pl.DataFrame(schema=GEOCODES)]
@@ -40,7 +39,9 @@ def geocode(
                 thresholds = model_of(models, week, settings)["thresholds"]
                 frames.append(best_events(matches.filter(week_start() == week), thresholds))
         else:
-            frames.append(rank(questions, history, events, judge_of(models, weeks, settings), settings))
+            judge = judge_of(models, weeks, settings)
+            replay = Replay(Known(history, events, places, settings), judge.weights.layout)
+            frames.append(rank(questions, replay, judge))
     return pl.concat(frame.cast(GEOCODES) for frame in frames if frame.width)
 
 

@@ -6,23 +6,26 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from pgent_lib.catalog.geocodes import MATCHER_MODELS
 from pgent_lib.core.errors import PgentError
 from pgent_lib.matching.history import windows
 from pgent_lib.matching.paper import dynamic_thresholds
 from pgent_lib.matching.ranker.rehearsal import rehearse
 from pgent_lib.settings import Settings
 
-MODELS = pl.Schema({"week": pl.Datetime("us"), "model": pl.String(), "rehearsed_posts": pl.Int32()})
+MODELS = MATCHER_MODELS.schema(without=("slot",))
 
 
-def fit_models(geotags: pl.DataFrame, weeks: Sequence[dt.datetime], settings: Settings) -> pl.DataFrame:
+def fit_models(
+    geotags: pl.DataFrame, weeks: Sequence[dt.datetime], settings: Settings, places: pl.DataFrame | None = None
+) -> pl.DataFrame:
     """One row for each week."""
     method, rows = settings.matching.method, []
     for run, history in windows(geotags, weeks, settings):
         if method == "paper":
             fitted = [({"thresholds": dynamic_thresholds(history, week, settings)}, 0) for week in run]
         else:
-            fitted = list(rehearse(history, run, settings))
+            fitted = list(rehearse(history, run, settings, places))
         for week, (model, posts) in zip(run, fitted, strict=True):
             rows.append((week, json.dumps({"method": method} | model), posts))
     return pl.DataFrame(rows, MODELS, orient="row")

@@ -26,7 +26,7 @@ class MatchingSettings(Section):
         3000, ge=0, description="Hidden geotags on which each week's ranker is adapted. 0 keeps the built-in weights."
     )
     weights_file: str | None = Field(
-        None, description="Path of weights from benchmarks/fit_ranker.py, to use in place of the built-in ones."
+        None, description="Path of weights from `pgent train`, to use in place of the built-in ones."
     )
     min_confidence: float = Field(0.7, ge=0, le=1, description="Lowest confidence in the confident_geocodes view.")
 

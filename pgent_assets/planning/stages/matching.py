@@ -1,12 +1,11 @@
 """From evidence to private estimates."""
 
 from pgent_assets.planning.stage import Stage, before_week, evidence, up_to_slot
-from pgent_assets.planning.stages.events import CLUSTERS, EVENT_VECTORS, SEEDS
+from pgent_assets.planning.stages.events import BURST_KEYWORDS, CLUSTERS, EVENT_VECTORS, SEEDS
 from pgent_lib.catalog import geocodes
 from pgent_lib.matching.settings import MatchingSettings
 
 _MATCHING = (
-    *("seeds", "clusters", "keywords"),
     *(f"matching.{name}" for name in MatchingSettings.model_fields if name != "min_confidence"),
     *("paper.author_days", "paper.decay_per_km", "paper.threshold_days", "paper.threshold_percent"),
 )
@@ -14,10 +13,11 @@ _MATCHING = (
 MATCHER_MODELS = Stage(
     geocodes.MATCHER_MODELS,
     "matching",
-    "1",
+    "2",
     settings=_MATCHING,
     geotags=before_week(lambda settings: settings.matching.history_days),
     weekly=True,
+    reruns=(SEEDS, CLUSTERS, BURST_KEYWORDS, EVENT_VECTORS),
 )
 GEOCODES = Stage(
     geocodes.GEOCODES,

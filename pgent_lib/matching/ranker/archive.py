@@ -11,17 +11,12 @@ import numpy as np
 from pgent_lib.core.kernels import prefetch
 from pgent_lib.core.slots import SLOTS_PER_DAY
 from pgent_lib.matching.ranker import crowds as cr
-from pgent_lib.matching.ranker.kernels import ONE, ZERO, kernel, nearness, part
+from pgent_lib.matching.ranker.kernels import ONE, ZERO, kernel, nearness, part, record
 from pgent_lib.matching.ranker.terms import FORMS, HANDLE, ROLES
 
 MAX_PLACES = 16  # remembered for a term, which bounds the work for a post
 SAME_PLACE_M = 150
 LONE_VOTE = 4  # the case of a term that one other person has used, at one place
-
-
-def record(**fields: str) -> np.dtype:
-    """A record type from the space-separated field names of each NumPy type."""
-    return np.dtype([(name, kind) for kind, names in fields.items() for name in names.split()], align=True)
 
 
 # `begin:end` are the post's terms, and `row` its place among the posts whose terms were found together.
@@ -93,8 +88,8 @@ def trust_in_rare(track_record: np.ndarray, role: int) -> float:
 
 
 @kernel
-def advance(archive: Archive, slot: int) -> int:
-    """Add the geotags up to the end of a slot. Returns how many are in."""
+def advance(archive: Archive, slot: int) -> None:
+    """Add the geotags up to the end of a slot."""
     geotags, added, expired = archive.geotags, archive.progress[0], archive.progress[1]
     while added < len(geotags) and geotags[added]["slot"] <= slot:
         post = geotags[added]
@@ -108,7 +103,6 @@ def advance(archive: Archive, slot: int) -> int:
         cr.stamp(archive.crowds, post["x"], post["y"], -post["weight"], (cr.LATELY,))
         expired += 1
     archive.progress[0], archive.progress[1] = added, expired
-    return added
 
 
 @part

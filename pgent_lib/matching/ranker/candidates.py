@@ -1,15 +1,19 @@
 """From a post's voters to a short list of places worth scoring."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from pgent_lib.matching.ranker import crowds as cr
+from pgent_lib.matching.ranker.evidence.kind import VOTER
 from pgent_lib.matching.ranker.kernels import ZERO, nearness, padded, part
-from pgent_lib.matching.ranker.voters import PULL, X, Y
 
 PEAKS = 6
 COVERS = 2  # the heaviest peaks are also tried at the point nearby that covers the most
 CANDIDATES = PEAKS + COVERS
-GRID_SIZE = 1 << 12
+MAX_VOTERS = 1016  # of a post: with its padding, the number of a cell has ten bits
+X, Y, PULL = map(VOTER.index, ("x", "y", "pull"))
+_GRID_SIZE = 1 << 12
 _PER_CELL = np.float32(1 / 200)
 _APART_M = np.float32(350)
 _TINY = np.float32(1e-9)
@@ -18,29 +22,44 @@ _MOVES = np.array([0, *400 * np.exp(np.arange(8) * np.pi * 0.25j), *230 * 1j ** 
 _STEPS = np.array([_MOVES.real, _MOVES.imag], np.float32)
 
 
-@part
-def merge(ballots: np.ndarray, counts: np.ndarray, grid: np.ndarray, cells: np.ndarray) -> int:
-    """Sum the pull in cells of 200 m, each at its centre of mass. Returns the number of cells."""
-    size = 0
-    for group in range(len(ballots)):
-        for voter in range(counts[group]):
-            x, y, pull = ballots[group, X, voter], ballots[group, Y, voter], ballots[group, PULL, voter] + _TINY
-            key = (int(np.floor(x * _PER_CELL)) & 2047) * 2053 + (int(np.floor(y * _PER_CELL)) & 2047)
-            bucket = key * 40503 >> 4 & (GRID_SIZE - 1)
-            cell = grid[bucket]
-            cells[X, size], cells[Y, size], cells[_MASS, size], cells[_KEY, size] = x, y, 0, key
-            cell = grid[bucket] = cell if (cell < size) & (cells[_KEY, cell] == key) else size
-            size += cell == size
-            mass = cells[_LEFT, cell] = cells[_MASS, cell] = cells[_MASS, cell] + pull
-            cells[X, cell] += (x - cells[X, cell]) * (pull / mass)
-            cells[Y, cell] += (y - cells[Y, cell]) * (pull / mass)
-    return padded(cells, size)
+class Scratch(NamedTuple):
+    """Room to work on one post."""
+
+    grid: np.ndarray
+    cells: np.ndarray
+    near: np.ndarray
+    places: np.ndarray  # the result: X and Y by candidate
+
+
+def blank_scratch() -> Scratch:
+    cells = np.empty((_KEY + 1 + _MASS + 1, MAX_VOTERS + 24), np.float32)
+    grid, places = np.zeros(_GRID_SIZE, np.int16), np.zeros((2, CANDIDATES), np.float32)
+    return Scratch(grid, cells[: _KEY + 1], cells[_KEY + 1 :], places)
 
 
 @part
-def propose(cells: np.ndarray, size: int, crowds: cr.Crowds, near: np.ndarray, places: np.ndarray) -> tuple[int, int]:
-    """Fill `places` with peaks, then with covers. Returns the number of peaks and of both together."""
-    xs, ys, left, peaks = cells[X], cells[Y], cells[_LEFT], 0
+def merge(voters: np.ndarray, scratch: Scratch, size: int) -> int:
+    """Add the voters' pull to `size` cells of 200 m, each at its centre of mass. Returns the new number of cells."""
+    grid, cells = scratch.grid, scratch.cells
+    for voter in range(len(voters)):
+        x, y, pull = voters[voter, X], voters[voter, Y], voters[voter, PULL] + _TINY
+        key = (int(np.floor(x * _PER_CELL)) & 2047) * 2053 + (int(np.floor(y * _PER_CELL)) & 2047)
+        bucket = key * 40503 >> 4 & (_GRID_SIZE - 1)
+        cell = grid[bucket]
+        cells[X, size], cells[Y, size], cells[_MASS, size], cells[_KEY, size] = x, y, 0, key
+        cell = grid[bucket] = cell if (cell < size) & (cells[_KEY, cell] == key) else size
+        size += cell == size
+        mass = cells[_LEFT, cell] = cells[_MASS, cell] = cells[_MASS, cell] + pull
+        cells[X, cell] += (x - cells[X, cell]) * (pull / mass)
+        cells[Y, cell] += (y - cells[Y, cell]) * (pull / mass)
+    return size
+
+
+@part
+def propose(scratch: Scratch, size: int, crowds: cr.Crowds) -> tuple[int, int]:
+    """Fill the places with peaks, then with covers. Returns the number of peaks and of both together."""
+    _, cells, near, places = scratch
+    xs, ys, left, size, peaks = cells[X], cells[Y], cells[_LEFT], padded(cells, size), 0
     while peaks < PEAKS:
         # Positive floats order as their bits do, and an integer maximum runs in vector registers.
         top = np.int32(0)

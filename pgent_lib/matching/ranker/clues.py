@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from pgent_lib.core.kernels import prefetch
-from pgent_lib.matching.ranker.archive import Archive, judge_term, record
-from pgent_lib.matching.ranker.kernels import kernel
+from pgent_lib.matching.ranker.archive import Archive, judge_term
+from pgent_lib.matching.ranker.kernels import kernel, record
 from pgent_lib.matching.ranker.terms import AFTER_AT, BEFORE_LINK, FORMS, HANDLE, MENTION, NAME, Terms
 
 MAX_TERMS = 12
+OWN_POST_SLOTS = 6  # for how long a post lends its hints
 MIN_STRENGTH = 0.003  # for each place of a term: a weak term is worth a look only if that is quick
 # (x, y) is the peak of the strongest term. The `closing` terms stand where a venue would: after an @ or before a link.
 # Closing terms and names that the archive has never seen suggest a place that it cannot know.

@@ -4,87 +4,71 @@ The first layer reads one candidate and its post. The second also sees the maxim
 shortlist, so a candidate is judged against its rivals. The output layer is the part that a weekly model adapts.
 """
 
-import hashlib
 from collections.abc import Callable
-from zipfile import BadZipFile
+from typing import NamedTuple
 
 import numpy as np
 
-from pgent_lib.core.errors import PgentError
 from pgent_lib.core.kernels import kernel_with
-from pgent_lib.matching.ranker.features import CONTEXT, FEATURES
-from pgent_lib.matching.settings import BUILT_IN
-
-Weights = dict[str, np.ndarray]
 
 
-def load_weights(path: str | None) -> Weights:
-    """The weights in a file, or the built-in ones."""
-    try:
-        with np.load(path or BUILT_IN) as stored:
-            weights = {name: stored[name].astype(np.float32) for name in stored}
-        first, second = len(weights["first"]), len(weights["second"])
-        if {name: array.shape for name, array in weights.items()} != shapes(first, second) or first % 4 or second % 4:
-            raise ValueError("wrong shapes")
-    except (OSError, EOFError, ValueError, KeyError, TypeError, BadZipFile):
-        raise PgentError(
-            f"{path or BUILT_IN} does not hold weights for this version of the ranker. "
-            "Unset matching.weights_file, or write the file again with benchmarks/fit_ranker.py."
-        ) from None
-    return weights
+class Algebra(NamedTuple):
+    """The operations of the network. Training swaps in ones that can be differentiated."""
 
-
-def shapes(first: int, second: int) -> dict[str, tuple[int, ...]]:
-    """The arrays of a network whose layers have these numbers of units."""
-    return {
-        "first": (first, FEATURES),
-        "first_shared": (first, CONTEXT),
-        "first_bias": (first,),
-        "second": (second, first),
-        "second_shared": (second, first),
-        "second_bias": (second,),
-        "output": (second + 1,),
-    }
-
-
-def fingerprint(weights: Weights) -> str:
-    """Ties an adapted output layer to the hidden layers under it."""
-    return hashlib.blake2b(weights["second"].tobytes(), digest_size=8).hexdigest()
+    multiply: Callable
+    rectify: Callable
+    best_of_shortlist: Callable
 
 
 @kernel_with(fastmath={"contract"})
 def product(weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-    """`weights @ inputs` for sides that are multiples of 4. Unlike with BLAS, no column depends on the batch."""
-    outputs = np.zeros((len(weights), inputs.shape[1]), np.float32)
-    for o in range(0, len(weights), 2):
+    """`weights @ inputs`. Unlike with BLAS, no column depends on the batch."""
+    units, last = len(weights), len(inputs) - 1
+    outputs = np.zeros((units + units % 2, inputs.shape[1]), np.float32)
+    # Two units and four inputs share a pass. Zeros fill up the last ones.
+    block = np.zeros((len(outputs), len(inputs) + 3), np.float32)
+    for o in range(units):
+        for i in range(len(inputs)):
+            block[o, i] = weights[o, i]
+    for o in range(0, units, 2):
         first, second = outputs[o], outputs[o + 1]
         for i in range(0, len(inputs), 4):
-            a0, a1, a2, a3 = weights[o, i], weights[o, i + 1], weights[o, i + 2], weights[o, i + 3]
-            b0, b1, b2, b3 = weights[o + 1, i], weights[o + 1, i + 1], weights[o + 1, i + 2], weights[o + 1, i + 3]
+            a0, a1, a2, a3 = block[o, i], block[o, i + 1], block[o, i + 2], block[o, i + 3]
+            b0, b1, b2, b3 = block[o + 1, i], block[o + 1, i + 1], block[o + 1, i + 2], block[o + 1, i + 3]
+            x0, x1, x2, x3 = inputs[i], inputs[min(i + 1, last)], inputs[min(i + 2, last)], inputs[min(i + 3, last)]
             for n in range(inputs.shape[1]):
-                x0, x1, x2, x3 = inputs[i, n], inputs[i + 1, n], inputs[i + 2, n], inputs[i + 3, n]
-                first[n] = first[n] + a0 * x0 + a1 * x1 + a2 * x2 + a3 * x3
-                second[n] = second[n] + b0 * x0 + b1 * x1 + b2 * x2 + b3 * x3
-    return outputs
+                v0, v1, v2, v3 = x0[n], x1[n], x2[n], x3[n]
+                first[n] = first[n] + a0 * v0 + a1 * v1 + a2 * v2 + a3 * v3
+                second[n] = second[n] + b0 * v0 + b1 * v1 + b2 * v2 + b3 * v3
+    return outputs[:units]
 
 
-def hidden_layers(
-    weights: Weights, features: np.ndarray, context: np.ndarray, multiply: Callable = product
-) -> tuple[np.ndarray, np.ndarray]:
-    """Both layers' activations, as unit, candidate, post."""
+EXACT = Algebra(product, lambda units: np.maximum(units, np.float32(0), out=units), lambda units: units.max(axis=1))
+
+
+def hidden_units(
+    arrays: dict[str, np.ndarray], features: np.ndarray, context: np.ndarray, algebra: Algebra = EXACT
+) -> np.ndarray:
+    """The second layer's activations, as unit, candidate, post."""
 
     def layer(name: str, own: np.ndarray, shared: np.ndarray) -> np.ndarray:
-        units = multiply(weights[name], own.reshape(len(own), -1)).reshape(len(weights[name]), *own.shape[1:])
-        units += (multiply(weights[f"{name}_shared"], shared) + weights[f"{name}_bias"][:, None])[:, None]
-        return np.maximum(units, np.float32(0), out=units)
+        units = _apply(arrays[name], own, algebra)
+        of_post = algebra.multiply(arrays[f"{name}_shared"], shared) + arrays[f"{name}_bias"].reshape(-1, 1)
+        units += of_post.reshape(len(units), 1, -1)
+        return algebra.rectify(units)
 
     first = layer("first", features, context)
-    return first, layer("second", first, first.max(axis=1))
+    return layer("second", first, algebra.best_of_shortlist(first))
 
 
-def probabilities(output: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+def logits(output: np.ndarray, hidden: np.ndarray, algebra: Algebra = EXACT) -> np.ndarray:
     """Apply an output layer: a weight for each unit, then the bias."""
-    logits = np.full(hidden.shape[1:], output[-1], np.float32)
-    for weight, unit in zip(output, hidden, strict=False):
-        logits += weight * unit
+    return _apply(output[None, :-1], hidden, algebra).reshape(hidden.shape[1:]) + output[-1]
+
+
+def probability(logits: np.ndarray) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh(0.5 * logits)
+
+
+def _apply(weights: np.ndarray, inputs: np.ndarray, algebra: Algebra) -> np.ndarray:
+    return algebra.multiply(weights, inputs.reshape(len(inputs), -1)).reshape(len(weights), *inputs.shape[1:])

@@ -12,8 +12,11 @@ from pgent_lib.core.posts import inside
 from pgent_lib.events.detection import detect_events
 from pgent_lib.matching.hiding import hide_geotags
 from pgent_lib.matching.ranker import network
-from pgent_lib.matching.ranker.features import blank_shortlists
-from pgent_lib.matching.ranker.replay import replay
+from pgent_lib.matching.ranker.evidence.kind import Known
+from pgent_lib.matching.ranker.layout import Layout
+from pgent_lib.matching.ranker.replay import Replay
+from pgent_lib.matching.ranker.shortlists import blank_shortlists
+from pgent_lib.matching.ranker.weights import load_weights
 from pgent_lib.settings import Settings
 
 POSTS_PER_AUTHOR = 30  # so that no bot or regular sets the model
@@ -30,32 +33,37 @@ class Trials(NamedTuple):
     real: np.ndarray  # false for spare candidates
 
 
-def rehearse(geotags: pl.DataFrame, weeks: Sequence[dt.datetime], settings: Settings) -> Iterator[tuple[dict, int]]:
+def rehearse(
+    geotags: pl.DataFrame, weeks: Sequence[dt.datetime], settings: Settings, places: pl.DataFrame | None
+) -> Iterator[tuple[dict, int]]:
     """The model of each week, and the number of posts behind it. All of `geotags` before a week is its history."""
-    weights = network.load_weights(settings.matching.weights_file)
+    weights = load_weights(settings.matching.weights_file)
     kept, hidden = hide_geotags(geotags.filter(pl.col("slot") < weeks[-1], inside(settings.city.area)), "rehearsal")
     samples = [_sample(hidden, week, settings.matching.rehearsal_posts) for week in weeks]
     hidden = hidden.with_columns(wanted=np.isin(np.arange(len(hidden)), np.concatenate(samples)))
-    trials = make_trials(hidden, kept, settings)
-    activations = network.hidden_layers(weights, trials.features, trials.context)[1]
+    trials = make_trials(hidden, kept, places, settings, weights.layout)
+    activations = network.hidden_units(weights.arrays, trials.features, trials.context)
     for sample in samples:
         chosen = np.flatnonzero(np.isin(trials.rows, sample))
         chosen = chosen[np.argsort(trials.rows[chosen])]
         real = trials.real[:, chosen]
-        output = adapt(weights["output"], activations[..., chosen][:, real], trials.hits[:, chosen][real])
-        yield {"weights": network.fingerprint(weights), "output": output.tolist()}, len(chosen)
+        output = adapt(weights.arrays["output"], activations[..., chosen][:, real], trials.hits[:, chosen][real])
+        yield {"weights": weights.fingerprint, "output": output.tolist()}, len(chosen)
 
 
-def make_trials(hidden: pl.DataFrame, kept: pl.DataFrame, settings: Settings) -> Trials:
-    """Put the hidden posts whose column `wanted` is true through the real stages, events included."""
-    pieces = [blank_shortlists(0)]
+def make_trials(
+    hidden: pl.DataFrame, kept: pl.DataFrame, places: pl.DataFrame | None, settings: Settings, layout: Layout
+) -> Trials:
+    """Put the hidden posts whose column `wanted` is true through the real stages. Those with no candidate drop out."""
+    pieces = [blank_shortlists(layout, np.zeros(0, int))]
     if hidden["wanted"].any():
         events = detect_events(kept, hidden.filter("wanted")["slot"].unique().sort().to_list(), settings)
-        pieces += replay(hidden, kept, events, settings, lambda _, lists, __: lists)
-    rows, sizes, places, features, context = (np.concatenate(parts, -1) for parts in zip(*pieces, strict=True))
+        pieces += Replay(Known(kept, events, places, settings), layout).run(hidden, lambda _, lists, __: lists)
+    rows, sizes, points, features, context = (np.concatenate(parts, -1) for parts in zip(*pieces, strict=True))
     x, y = Plane.around(settings.city.area).to_metres(hidden["true_lat"], hidden["true_lon"])
-    hits = np.hypot(places[0] - x[rows], places[1] - y[rows]) <= HIT_M
-    return Trials(rows, features, context, hits, np.arange(len(hits))[:, None] < sizes)
+    hits = np.hypot(points[0] - x[rows], points[1] - y[rows]) <= HIT_M
+    real = np.arange(len(hits))[:, None] < sizes
+    return Trials(*(array.compress(sizes > 0, axis=-1) for array in (rows, features, context, hits, real)))
 
 
 def adapt(prior: np.ndarray, activations: np.ndarray, hits: np.ndarray) -> np.ndarray:
@@ -65,15 +73,17 @@ def adapt(prior: np.ndarray, activations: np.ndarray, hits: np.ndarray) -> np.nd
 
     def loss(layer: np.ndarray) -> float:
         logits = layer @ inputs
-        return (np.logaddexp(0, logits) - hits * logits).sum() + (layer - prior) @ pull @ (layer - prior) / 2
+        softplus = np.log1p(np.exp(-abs(logits))) + logits.clip(0)  # several times as fast as np.logaddexp
+        return (softplus - hits * logits).sum() + (layer - prior) @ pull @ (layer - prior) / 2
 
+    before = loss(output)
     for _ in range(4):
-        chance = 0.5 + 0.5 * np.tanh(0.5 * output @ inputs)
+        chance = network.probability(output @ inputs)
         gradient = inputs @ (chance - hits) + pull @ (output - prior)
-        step, before = np.linalg.solve(inputs * (chance * (1 - chance)) @ inputs.T + pull, gradient), loss(output)
-        while loss(output - step) > before + 1e-6:
+        step = np.linalg.solve(inputs * (chance * (1 - chance)) @ inputs.T + pull, gradient)
+        while (after := loss(output - step)) > before + 1e-6:
             step /= 2
-        output -= step
+        output, before = output - step, after
     return output.astype(np.float32)
 
 

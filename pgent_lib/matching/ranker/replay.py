@@ -10,16 +10,13 @@ import polars as pl
 
 from pgent_lib.core.geometry import Plane
 from pgent_lib.core.posts import inside, slot_number
-from pgent_lib.events.detection import Events
-from pgent_lib.matching.paper import match_events
 from pgent_lib.matching.ranker import clues
 from pgent_lib.matching.ranker.archive import POST, Archive, advance, empty_archive
-from pgent_lib.matching.ranker.features import Scratch, Shortlists, describe
-from pgent_lib.matching.ranker.landmarks import Landmarks
+from pgent_lib.matching.ranker.evidence.kind import Asked, Ballot, Known
+from pgent_lib.matching.ranker.layout import Layout
+from pgent_lib.matching.ranker.shortlists import Shortlists, shortlist
 from pgent_lib.matching.ranker.terms import Terms, find_terms
-from pgent_lib.matching.ranker.voters import MATCH, OWN_POST_SLOTS
-from pgent_lib.settings import Settings
-from pgent_lib.text.tokens import Tokens, tokenize
+from pgent_lib.text.tokens import tokenize
 from pgent_lib.text.vocabulary import Vocabulary, numbered
 
 Result = TypeVar("Result")
@@ -27,55 +24,62 @@ _STRETCH = 100_000  # posts whose terms are in memory at once
 _PIECE = 500  # posts whose features fit in a core's cache; a power of two would make rows compete for it
 
 
-def replay(
-    posts: pl.DataFrame,
-    geotags: pl.DataFrame,
-    events: Events,
-    settings: Settings,
-    use: Callable[[int, Shortlists, Scratch], Result],
-) -> list[Result]:
-    """Call `use(slot number, shortlists, scratch)` for the posts whose column `wanted` is true, in pieces and threads.
+class Replay:
+    """The evidence, and an archive that only moves forward in time."""
 
-    At least one is wanted. The other posts only lend hints to their own author's. All of `geotags` up to a slot's
-    end is evidence for it.
-    """
-    plane, near = Plane.around(settings.city.area), geotags.filter(inside(settings.city.area))
-    authors = near.select("user_id").unique(maintain_order=True).with_row_index("author", offset=1)
-    landmarks = Landmarks(events.seeds, events.clusters, plane)
-    results: list[Result] = []
-    with ThreadPoolExecutor(min(pl.thread_pool_size(), 8)) as pool:
-        first = posts.select(slot_number().filter("wanted").min()).item() - OWN_POST_SLOTS
-        indexing = pool.submit(_index, near, authors, plane, first)
-        order = _by_writer(posts, first)
-        records = _records(posts.select("user_id", "created_at", "slot")[order], authors)
-        is_wanted, found = posts["wanted"].to_numpy()[order], np.zeros(len(order), clues.CLUE)
+    def __init__(self, known: Known, layout: Layout) -> None:
+        self.known, self.layout = known, layout
+        self.evidence = [kind(known) for kind in layout.kinds]
+        self._near = known.geotags.filter(inside(known.settings.city.area))
+        self._authors = self._near.select("user_id").unique(maintain_order=True).with_row_index("author", offset=1)
+        self._index: tuple[Archive, Vocabulary] | None = None
 
-        def prepare(stretch: np.ndarray) -> tuple[clues.Queries, np.ndarray, np.ndarray]:
-            frame = posts.select("post_id", "user_id", "user_name", "slot", "text")[order[stretch]]
-            tokens = tokenize(frame["text"])
-            terms, matched = find_terms(frame, tokens), _match(frame, tokens, geotags, events, settings, plane)
-            _attach(records, stretch, terms)
-            return clues.unread(records, found, indexing.result()[1].look_up(terms.hashes), terms), *matched
+    def run(self, posts: pl.DataFrame, use: Callable[[int, Shortlists, list[Ballot]], Result]) -> list[Result]:
+        """Call `use(slot number, shortlists, ballots)` for the posts whose `wanted` is true, in pieces and threads.
 
-        def answer(slot: int, prepared: tuple, sites: np.ndarray, rows: np.ndarray) -> Result:
-            queries, bounds, matches = prepared
-            lists, scratch = describe(archive, queries, bounds, matches, sites, rows)
-            return use(slot, lists._replace(rows=order[rows]), scratch)
+        At least one is wanted. The other posts only lend hints to their own author's. All geotags up to a slot's end
+        are evidence for it.
+        """
+        results: list[Result] = []
+        with ThreadPoolExecutor(min(pl.thread_pool_size(), 8)) as pool:
+            first = posts.select(slot_number().filter("wanted").min()).item() - clues.OWN_POST_SLOTS
+            indexing = pool.submit(self.advance_to, first)
+            order = _by_writer(posts, first)
+            records = _records(posts.select("user_id", "created_at", "slot")[order], self._authors)
+            is_wanted, found = posts["wanted"].to_numpy()[order], np.zeros(len(order), clues.CLUE)
 
-        stretches = _stretches(records["slot"], min(settings.compute.batch_posts, _STRETCH))
-        upcoming = pool.submit(prepare, stretches[0])
-        archive = indexing.result()[0]
-        for following, stretch in enumerate(stretches, 1):
-            prepared = upcoming.result()
-            if following < len(stretches):
-                upcoming = pool.submit(prepare, stretches[following])
-            numbers, firsts = np.unique(records["slot"][stretch], return_index=True)
-            for slot, rows in zip(numbers.tolist(), np.split(stretch, firsts[1:]), strict=True):
-                if added := advance(archive, slot):
-                    _in_pieces(pool, partial(clues.read, archive, prepared[0]), rows, 4 * _PIECE)
-                    sites = landmarks.of(slot, archive.crowds, archive.geotags[:added])
-                    results += _in_pieces(pool, partial(answer, slot, prepared, sites), rows[is_wanted[rows]], _PIECE)
-    return results
+            def prepare(stretch: np.ndarray) -> tuple[clues.Queries, list]:
+                frame = posts[order[stretch]]
+                tokens = tokenize(frame["text"])
+                terms, readings = find_terms(frame, tokens), [kind.read(frame, tokens) for kind in self.evidence]
+                _attach(records, stretch, terms)
+                return clues.unread(records, found, indexing.result()[1].look_up(terms.hashes), terms), readings
+
+            def answer(slot: int, queries: clues.Queries, readings: list, positions: np.ndarray) -> Result:
+                asked = Asked(slot, archive, queries, positions, records["row"][positions])
+                lists, ballots = shortlist(self.layout, self.evidence, readings, asked)
+                return use(slot, lists._replace(rows=order[positions]), ballots)
+
+            stretches = _stretches(records["slot"], min(self.known.settings.compute.batch_posts, _STRETCH))
+            upcoming = pool.submit(prepare, stretches[0])
+            archive = indexing.result()[0]
+            for following, stretch in enumerate(stretches, 1):
+                queries, readings = upcoming.result()
+                if following < len(stretches):
+                    upcoming = pool.submit(prepare, stretches[following])
+                numbers, firsts = np.unique(records["slot"][stretch], return_index=True)
+                for slot, rows in zip(numbers.tolist(), np.split(stretch, firsts[1:]), strict=True):
+                    advance(archive, slot)
+                    _in_pieces(pool, partial(clues.read, archive, queries), rows, 4 * _PIECE)
+                    results += _in_pieces(pool, partial(answer, slot, queries, readings), rows[is_wanted[rows]], _PIECE)
+        return results
+
+    def advance_to(self, slot: int) -> tuple[Archive, Vocabulary]:
+        """Take in the geotags up to the end of a slot."""
+        if self._index is None:
+            self._index = _index(self._near, self._authors, self.known.plane)
+        advance(self._index[0], slot)
+        return self._index
 
 
 def _by_writer(posts: pl.DataFrame, first_slot: int) -> np.ndarray:
@@ -121,26 +125,9 @@ def _attach(records: np.ndarray, rows: np.ndarray, terms: Terms) -> None:
     records["row"][rows], records["linked"][rows] = np.arange(len(rows)), terms.linked
 
 
-def _index(geotags: pl.DataFrame, authors: pl.DataFrame, plane: Plane, slot: int) -> tuple[Archive, Vocabulary]:
-    """The archive as of a slot."""
+def _index(geotags: pl.DataFrame, authors: pl.DataFrame, plane: Plane) -> tuple[Archive, Vocabulary]:
     terms = find_terms(geotags, tokenize(geotags["text"]))
     records, (vocabulary, numbers) = _records(geotags, authors), numbered(terms.hashes)
     _attach(records, np.arange(len(records)), terms)
     records["x"], records["y"] = plane.to_metres(geotags["lat"], geotags["lon"])
-    archive = empty_archive(records, numbers, terms.roles)
-    advance(archive, slot)
-    return archive, vocabulary
-
-
-def _match(
-    posts: pl.DataFrame, tokens: Tokens, geotags: pl.DataFrame, events: Events, settings: Settings, plane: Plane
-) -> tuple[np.ndarray, np.ndarray]:
-    """The paper's matches, likeliest first for each post, and where each post's begin."""
-    own = geotags.join(posts, on="user_id", how="semi")  # for the authors' proximity, which is all that it reads
-    found = match_events(posts, own, events.clusters, events.vectors, settings, tokens).drop("post_id", "slot")
-    found = found.sort("row", "probability", "cluster_id", descending=[False, True, False])
-    matches = np.zeros(len(found), MATCH)
-    matches["x"], matches["y"] = plane.to_metres(found["lat"], found["lon"])
-    for name in ("s1", "s2", "similarity", "cluster_id"):
-        matches[name] = found[name].to_numpy()
-    return np.searchsorted(found["row"].to_numpy(), np.arange(len(posts) + 1)), matches
+    return empty_archive(records, numbers, terms.roles), vocabulary

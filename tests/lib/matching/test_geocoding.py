@@ -15,7 +15,7 @@ from pgent_lib.events.detection import detect_events
 from pgent_lib.matching.explanation import explain
 from pgent_lib.matching.geocoding import GEOCODES, geocode
 from pgent_lib.matching.models import fit_models
-from pgent_lib.matching.ranker.network import load_weights
+from pgent_lib.matching.ranker.weights import load_weights
 from pgent_lib.settings import Settings
 from pgent_lib.synthetic import BOX, ZONE, make_city
 
@@ -199,8 +199,8 @@ def test_no_evidence_and_no_posts_give_an_empty_table(posts, method):
 
 def test_the_rehearsal_mends_overconfident_weights(posts, tmp_path):
     weights, path = load_weights(None), str(tmp_path / "bold.npz")
-    weights["output"][-1] += 2
-    np.savez(path, **weights)
+    weights.arrays["output"][-1] += 2
+    weights.save(tmp_path / "bold.npz")
     slots = [week_of(posts["slot"].max()) + SLOT * n for n in range(12)]
     sound, bold, mended = (
         run(posts, slots, **matching)["confidence"].mean()

@@ -11,20 +11,50 @@ from pgent_lib.core.posts import geotagged, prepare_posts
 from pgent_lib.events.detection import detect_events
 from pgent_lib.matching.hiding import hide_geotags, lots
 from pgent_lib.matching.ranker import network, rehearsal
-from pgent_lib.matching.ranker import voters as vt
-from pgent_lib.matching.ranker.features import CONTEXT, CROWD, FEATURES, IS_COVER, TALLIES
-from pgent_lib.matching.ranker.replay import replay
+from pgent_lib.matching.ranker.evidence import KINDS
+from pgent_lib.matching.ranker.evidence.kind import Evidence, Known
+from pgent_lib.matching.ranker.layout import IS_COVER, RINGS, Layout
+from pgent_lib.matching.ranker.replay import Replay
 from pgent_lib.matching.ranker.terms import spell_terms
+from pgent_lib.matching.ranker.weights import shapes
 from pgent_lib.settings import Settings
 from pgent_lib.synthetic import ZONE, make_city
 
 BOX = (144.5, -38.5, 145.5, -37.5)
 SETTINGS = Settings(city={"timezone": ZONE, "bbox": BOX})
+LAYOUT = Layout()
 PLANE = Plane.around(BOX)
 NOW = dt.datetime(2024, 1, 12, 1, tzinfo=dt.UTC)
 
 
-def shortlist(rows, text):
+class Compass(Evidence):
+    """Votes 3 km east for each "east" in a post and west for each "west", with more weights than fit one pass."""
+
+    name, most_voters = "compass", 3
+    weights, measures, context = tuple("abcdefghi"), ("x",), ("minus_length",)
+
+    def read(self, posts, tokens):
+        words = posts.with_row_index("row").select("row", word=pl.col("text").str.split(" ")).explode("word")
+        side = pl.col("word").replace_strict({"east": 1, "west": -1}, default=None)
+        weights = {name: side * n for n, name in enumerate(self.weights)}
+        votes = words.select("row", x=3000 * side, y=0, pull=0.25, source=0, **weights).drop_nulls()
+        return self.ballot_from(votes, len(posts), posts.select(minus_length=-1.0 * pl.col("text").str.len_chars()))
+
+    def measure(self, asked, reading, places):
+        return places[:1]
+
+
+def replay(posts, geotags, events, layout=LAYOUT):
+    """The shortlists and ballots of posts of one slot."""
+    return Replay(Known(geotags, events, None, SETTINGS), layout).run(posts, lambda _, *results: results)[0]
+
+
+def features_of(lists, candidate, layout=LAYOUT):
+    roots = lists.features[:, candidate, 0]
+    return dict(zip(layout.features, roots * abs(roots), strict=True))
+
+
+def shortlist(rows, text, layout=LAYOUT):
     """The shortlist of author 0's post, given geotags as (author, hours earlier, text, x, y)."""
     authors, hours, texts, x, y = zip(*rows, (0, 0, text, np.nan, np.nan), strict=True)
     lat, lon = PLANE.to_degrees(x, y)
@@ -33,7 +63,7 @@ def shortlist(rows, text):
     posts = prepare_posts(pl.DataFrame(frame).fill_nan(None), ZONE)
     geotags, post = geotagged(posts), posts[-1].with_columns(wanted=True)
     events = detect_events(geotags, post["slot"].to_list(), SETTINGS)
-    return replay(post, geotags, events, SETTINGS, lambda _, *results: results)[0]
+    return replay(post, geotags, events, layout)
 
 
 def near(points, x, y):
@@ -47,7 +77,7 @@ def test_features_equal_their_plain_definitions(seed):
     words = ["pier", "tram", "gelato"]
     uses = [(rng.integers(8), 4 * (n + 1), rng.integers(3), rng.integers(10)) for n in range(60)]
     uses = [(author, hours, words[word], spot % 3 + 3 * word) for author, hours, word, spot in uses]
-    lists, scratch = shortlist([(*use[:3], *spots[use[3]]) for use in uses], "pier, gelato")
+    lists, ballots = shortlist([(*use[:3], *spots[use[3]]) for use in uses], "pier, gelato")
 
     voters = defaultdict(set)
     for author, _, word, spot in uses:
@@ -57,25 +87,45 @@ def test_features_equal_their_plain_definitions(seed):
     own = [(hours, spot) for author, hours, _, spot in uses if author == 0]
     hours, visited = np.array(own).T
     for candidate in range(lists.sizes[0]):
-        (x, y), features = lists.places[:, candidate, 0], lists.features[:, candidate, 0] ** 2
-        assert features[2] == pytest.approx(agreement @ near(spots, x, y), abs=1e-3)
-        assert features[TALLIES + 1] == pytest.approx(near(spots[visited], x, y) @ (1 / (1 + hours)), abs=1e-3)
-        assert features[TALLIES + 3] == pytest.approx(near(spots[visited], x, y).sum() / (len(own) + 0.5), abs=1e-3)
-        for group, count in enumerate(scratch.voters):
-            points, weights = scratch.ballots[group, :2, :count].T, scratch.ballots[group, vt.PULL :, :count]
-            squared = ((points - [x, y]) ** 2).sum(axis=1)
-            rings = [weights[0] @ (1 - squared / radius**2).clip(0) for radius in (200, 2500)]
-            expected = [*weights @ near(points, x, y), *rings]
-            assert features[group * TALLIES :][:TALLIES] == pytest.approx(expected, abs=1e-3)
+        (x, y), features = lists.places[:, candidate, 0], features_of(lists, candidate)
+        assert features["words.other_votes"] == pytest.approx(agreement @ near(spots, x, y), abs=1e-3)
+        assert features["history.close_in_time"] == pytest.approx(
+            near(spots[visited], x, y) @ (1 / (1 + hours)), abs=1e-3
+        )
+        assert features["history.visits"] == pytest.approx(
+            near(spots[visited], x, y).sum() / (len(own) + 0.5), abs=1e-3
+        )
+        expected = defaultdict(float)
+        for kind, ballot in zip(KINDS, ballots, strict=True):
+            for voter in ballot.voters[slice(*ballot.spans[0])]:
+                point = np.array([voter["x"], voter["y"]])
+                rings = (max(1 - ((point - [x, y]) ** 2).sum() / radius**2, 0) for radius in (200, 2500))
+                for ring, share in zip(RINGS, (near(point, x, y), *rings), strict=True):
+                    expected[f"{kind.pool or kind.name}.{ring}"] += voter["pull"] * share
+                for weight in kind.weights:
+                    expected[f"{kind.name}.{weight}"] += voter[weight] * near(point, x, y)
+        assert len(expected) > 20
+        assert {name: features[name] for name in expected} == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_new_kind_of_evidence_needs_no_geotag_and_keeps_its_signs():
+    layout = Layout((*KINDS, Compass))
+    lists, _ = shortlist([], "west east west west", layout)
+    assert lists.places[0, : lists.sizes[0], 0].tolist() == [-3000, 3000]
+    west = features_of(lists, 0, layout)
+    assert [west[f"compass.{name}"] for name in Compass.weights] == pytest.approx(-2 * np.arange(9), abs=1e-4)
+    assert (west["compass.pull"], west["compass.x"]) == pytest.approx((0.5, -3000))
+    assert lists.context[layout.context.index("compass.minus_length")] == -19
+    assert shortlist([], "north", layout)[0].sizes == 0
 
 
 def test_crowds_count_people_rather_than_posts_and_forget_yesterday():
     people = [(n, 48, "", 0, 0) for n in range(1, 31)]
     bot = [(99, n % 20, "", 5000, 0) for n in range(300)]
     lists, _ = shortlist(people + bot, "")
-    square, station = (lists.features[:, abs(lists.places[0, :, 0] - x).argmin(), 0] ** 2 for x in (0, 5000))
-    assert square[CROWD] > 3 * station[CROWD] > 0
-    assert station[CROWD + 2] > square[CROWD + 2] == 0
+    square, station = (features_of(lists, abs(lists.places[0, :, 0] - x).argmin()) for x in (0, 5000))
+    assert square["crowd.ever"] > 3 * station["crowd.ever"] > 0
+    assert station["crowd.lately"] > square["crowd.lately"] == 0
 
 
 def test_a_cover_reaches_two_places_that_no_peak_does():
@@ -95,7 +145,7 @@ def test_seeds_and_events_are_candidates_of_a_post_with_no_other_tie_to_them():
         [{"slot": post["slot"][0], "authors": 9, "lat": lat - 0.1, "lon": lon}], events.clusters.schema
     )
     events = events._replace(seeds=seeds, clusters=clusters, vectors=events.vectors.clear())
-    places = replay(post, geotags[-1], events, SETTINGS, lambda _, lists, __: lists.places)[0]
+    places = replay(post, geotags[-1], events)[0].places
     assert {round(north - lat, 3) for north in PLANE.to_degrees(*places[..., 0])[0]} >= {-0.1, 0.1}
 
 
@@ -105,13 +155,15 @@ def test_terms_of_a_post():
     assert spell_terms(post)[1:] == [*words, "北", "hall 北", "京", "北京", "站", "京站", "北京站"]
 
 
-def test_the_network_equals_plain_algebra_and_ignores_the_batch():
-    rng, weights = np.random.default_rng(0), network.load_weights(None)
-    features, context = rng.random((FEATURES, 8, 77), np.float32), rng.random((CONTEXT, 77), np.float32)
+@pytest.mark.parametrize("sizes", [(36, 20, 32, 16), (46, 21, 7, 5), (1, 3, 2, 1)])
+def test_the_network_equals_plain_algebra_at_any_size_and_ignores_the_batch(sizes):
+    rng = np.random.default_rng(0)
+    weights = {name: rng.normal(0, 0.3, shape).astype(np.float32) for name, shape in shapes(*sizes).items()}
+    features, context = (rng.standard_normal(shape, np.float32) for shape in ((sizes[0], 8, 77), (sizes[1], 77)))
 
     def chances(posts):
-        hidden = network.hidden_layers(weights, features[..., posts].copy(), context[:, posts].copy())[1]
-        return network.probabilities(weights["output"], hidden)
+        hidden = network.hidden_units(weights, features[..., posts].copy(), context[:, posts].copy())
+        return network.probability(network.logits(weights["output"], hidden))
 
     def layer(name, own, shared):
         return (own @ weights[name].T + weights[f"{name}_shared"] @ shared + weights[f"{name}_bias"]).clip(0)

@@ -1,26 +1,17 @@
-"""Cities for the ranker's scripts: real ones from folders, and generated towns."""
+"""Generated towns, which teach the network what a clean or very young archive looks like."""
 
 import datetime as dt
-import re
-import zlib
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from pgent_lib.core.geometry import Plane
-from pgent_lib.core.posts import geotagged, prepare_posts
-from pgent_lib.places.city import complete_city
+from pgent_lib.core.posts import prepare_posts
+from pgent_lib.matching.training.cities import City
 from pgent_lib.settings import CitySettings, Settings
 
 
-def read_city(folder: Path) -> tuple[pl.DataFrame, Settings]:
-    zone = (folder / "timezone").read_text().strip()
-    posts = prepare_posts(pl.read_parquet(folder / "posts.parquet"), zone)
-    return posts, Settings(city=complete_city(CitySettings(timezone=zone), geotagged(posts)))
-
-
-def make_town(seed: int) -> tuple[pl.DataFrame, Settings]:
+def make_town(seed: int) -> City:
     """A small archive of a random kind, all geotagged: from a few clean venues to scattered homes and chatter."""
     rng = np.random.default_rng(seed)
 
@@ -58,18 +49,5 @@ def make_town(seed: int) -> tuple[pl.DataFrame, Settings]:
     start = dt.datetime(2020, 1, 1 + seed % 7, tzinfo=dt.UTC)
     posts = pl.DataFrame({"post_id": range(size), "user_id": author, "text": texts, "lat": lat, "lon": lon})
     posts = posts.with_columns(created_at=start + pl.duration(seconds=pl.Series(hours * 3600).cast(pl.Int64)))
-    return prepare_posts(posts, "UTC"), Settings(city=CitySettings(timezone="UTC", bbox=(-0.5, -0.5, 0.5, 0.5)))
-
-
-def without_spaces(texts: pl.Series) -> pl.Series:
-    """A stand-in for Chinese: each word becomes one to three Han characters, which many words share, with no spaces."""
-
-    def respell(match: re.Match) -> str:
-        if not match["word"]:
-            return match[0]
-        word = match["word"].lower()
-        draws = (zlib.crc32(f"{word}{'.' * i}".encode()) / 2**32 for i in range(min(len(word) // 3 + 1, 3)))
-        return "".join(chr(0x4E00 + int(3000**draw)) for draw in draws)
-
-    pattern = re.compile(r"https?://\S+ ?|@\w+ ?|[#@ ]*(?P<word>\w+) *")
-    return pl.Series([pattern.sub(respell, text) for text in texts])
+    settings = Settings(city=CitySettings(timezone="UTC", bbox=(-0.5, -0.5, 0.5, 0.5)))
+    return City(prepare_posts(posts, "UTC"), None, settings)

@@ -1,0 +1,40 @@
+"""`pgent train`."""
+
+from pathlib import Path
+
+import click
+
+from pgent_assets.cli.common import OUT_FILE, home_option, say, warn
+from pgent_assets.home.paths import Home, check_output, replacing
+
+_COUNT = {"type": click.IntRange(1), "show_default": True}
+
+
+@click.command()
+@click.argument("cities", nargs=-1, required=True, type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--out", type=OUT_FILE, required=True, help="The .npz file to write.")
+@click.option("--rounds", default=24, help="Times that some geotags of each city are hidden and guessed.", **_COUNT)
+@click.option("--towns", default=500, type=click.IntRange(0), show_default=True, help="Generated towns to add.")
+@click.option("--epochs", default=16, help="Passes over all those guesses.", **_COUNT)
+@home_option
+def train(cities: tuple[Path, ...], out: Path, rounds: int, towns: int, epochs: int, home: Home) -> None:
+    """Fit the ranker's weights on your own cities.
+
+    Each folder in CITIES holds posts.parquet, and may hold places.parquet and a file `timezone`. Only the geotagged
+    posts are used. The weights hold no word, place or id.
+    """
+    from pgent_lib.matching.ranker.layout import Layout
+    from pgent_lib.matching.training.cities import read_city
+    from pgent_lib.matching.training.examples import city_examples, join, town_examples
+    from pgent_lib.matching.training.fitting import fit_weights
+
+    check_output(home, out, (".npz",))
+    layout, parts = Layout(), []
+    with replacing(out) as draft:
+        for folder, city in [(folder, read_city(folder)) for folder in cities]:
+            warn(f"Hiding and guessing the geotags of {folder}.")
+            parts += city_examples(city, layout, rounds)
+        examples = join(parts + town_examples(layout, towns))
+        warn(f"Learning from {len(examples.hits):,} hidden geotags.")
+        fit_weights(examples, layout, epochs).save(draft)
+    say([f"Wrote {out}. To use it: pgent run --set matching.weights_file={out.resolve()}"])

@@ -1,0 +1,96 @@
+"""The network's weights, and their file. The file names each input, so their order in the code is free."""
+
+from pathlib import Path
+from typing import NamedTuple
+from zipfile import BadZipFile
+
+import numpy as np
+
+from pgent_lib.core.errors import PgentError
+from pgent_lib.core.hashing import fingerprint_of
+from pgent_lib.matching.ranker.evidence import KINDS
+from pgent_lib.matching.ranker.layout import Layout
+from pgent_lib.matching.settings import BUILT_IN
+
+FORMAT_VERSION = 2
+_REMEDY = "Unset matching.weights_file, or write the file again with `pgent train`."
+# A file of format 1 names nothing.
+_FORMAT_1 = {
+    "features": """
+        words.pull words.similarity words.other_votes words.shared_terms words.recent_votes words.own_posts words.posts
+        words.pull_squared words.pull_200m words.pull_2500m history.pull history.close_in_time history.close_in_order
+        history.visits history.last_days history.same_hour history.same_hour_and_day history.same_manner
+        history.pull_200m history.pull_2500m surroundings.pull author.words_close_in_time mentions.visits author.words
+        author.friends event.s1 event.s2 landmarks.authors surroundings.pull_200m surroundings.pull_2500m crowd.ever
+        crowd.same_hour crowd.lately crowd.same_manner shortlist.is_cover shortlist.is_first
+    """,
+    "context": """
+        words.log_terms words.known_terms words.linked words.strongest history.log_visits history.any history.log_hours
+        crowd.clock_sine crowd.clock_cosine crowd.weekend words.new_closing words.new_names words.has_at mentions.any
+        words.total_pull surroundings.total_pull words.trust_in_rare words.trust_in_rare_phrase words.trust_untested
+        words.telling_terms
+    """,
+}
+
+
+class Weights(NamedTuple):
+    layout: Layout
+    arrays: dict[str, np.ndarray]
+
+    @property
+    def fingerprint(self) -> str:
+        """Ties an adapted output layer to all that is under it."""
+        arrays = (self.arrays[name].tobytes() for name in sorted(self.arrays))
+        return fingerprint_of(self.layout.features, self.layout.context, *arrays)
+
+    def save(self, path: Path) -> None:
+        names = {"features": self.layout.features, "context": self.layout.context, "format_version": FORMAT_VERSION}
+        with path.open("wb") as file:
+            np.savez(file, allow_pickle=False, **names, **self.arrays)  # type: ignore[arg-type]
+
+
+def shapes(features: int, context: int, first: int, second: int) -> dict[str, tuple[int, ...]]:
+    """The arrays of a network with these numbers of inputs and units."""
+    return {
+        "first": (first, features),
+        "first_shared": (first, context),
+        "first_bias": (first,),
+        "second": (second, first),
+        "second_shared": (second, first),
+        "second_bias": (second,),
+        "output": (second + 1,),
+    }
+
+
+def load_weights(path: str | Path | None) -> Weights:
+    """The weights in a file, or the built-in ones.
+
+    Older weights rank as they did: a kind of evidence that they never met is left out, and so is an input.
+    """
+    path = path or BUILT_IN
+    features, context, arrays = _read(path)
+    met = {name.partition(".")[0] for name in features + context}
+    layout = Layout([kind for kind in KINDS if kind.name in met])
+    if unknown := sorted({*features} - {*layout.features} | {*context} - {*layout.context}):
+        raise PgentError(f"{path} has weights for inputs that this ranker lacks: {', '.join(unknown)}. {_REMEDY}")
+    for array, stored, wanted in (("first", features, layout.features), ("first_shared", context, layout.context)):
+        arranged = np.zeros((len(arrays[array]), len(wanted)), np.float32)
+        arranged[:, [wanted.index(name) for name in stored]] = arrays[array]
+        arrays[array] = arranged
+    return Weights(layout, arrays)
+
+
+def _read(path: str | Path) -> tuple[list[str], list[str], dict[str, np.ndarray]]:
+    try:
+        with np.load(path) as file:
+            stored = dict(file)
+        if stored.pop("format_version", 1) > FORMAT_VERSION:
+            raise PgentError(f"{path} was written by a newer P-GENT. Upgrade, or unset matching.weights_file.")
+        features, context = (list(map(str, stored.pop(key, names.split()))) for key, names in _FORMAT_1.items())
+        arrays = {name: array.astype(np.float32) for name, array in stored.items()}
+        expected = shapes(len(features), len(context), len(arrays["first"]), len(arrays["second"]))
+        if {name: array.shape for name, array in arrays.items() if np.isfinite(array).all()} != expected:
+            raise ValueError("not a whole network")
+    except (OSError, EOFError, ValueError, KeyError, TypeError, BadZipFile):
+        raise PgentError(f"{path} does not hold weights for the ranker. {_REMEDY}") from None
+    return features, context, arrays

@@ -1,0 +1,70 @@
+"""From examples to weights, by automatic differentiation of the network that ranks."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pgent_lib.core.errors import PgentError
+from pgent_lib.matching.ranker import network
+from pgent_lib.matching.ranker.layout import Layout
+from pgent_lib.matching.ranker.weights import Weights, shapes
+from pgent_lib.matching.training.examples import Examples
+
+try:
+    import autograd.numpy as anp
+    from autograd import grad
+except ImportError:
+    raise PgentError("Training needs the package autograd. Install it with `pip install 'pgent[train]'`.") from None
+
+Arrays = dict[str, np.ndarray]
+UNITS = 32, 16
+BATCH = 256  # posts
+RATE, WARM_UP_STEPS, DECAY = 0.008, 100, 0.2
+_LEAST_SPREAD = 0.03  # keeps an input that hardly varies from being blown up
+
+
+def fit_weights(examples: Examples, layout: Layout, epochs: int, seed: int = 0) -> Weights:
+    """The network learns from standardised inputs, and the standardisation is then folded into its first layer."""
+    if len(examples.hits) < BATCH:
+        raise PgentError(f"Only {len(examples.hits)} hidden geotags are there to learn from. Give larger cities.")
+    rng = np.random.default_rng(seed)
+    scale = examples.features[:: len(examples.hits) // 10_000 + 1].std(axis=(0, 2)) + _LEAST_SPREAD
+    mean, spread = examples.context.mean(axis=0), examples.context.std(axis=0) + _LEAST_SPREAD
+
+    def loss(arrays: Arrays, rows: np.ndarray) -> float:
+        features, context, hits, real = (np.moveaxis(array[rows], 0, -1) for array in examples)
+        features, context = np.divide(features, scale[:, None, None], order="C"), ((context.T - mean) / spread).T
+        hidden = network.hidden_units(arrays, features, context, _DIFFERENTIABLE)
+        logits = network.logits(arrays["output"], hidden, _DIFFERENTIABLE)
+        return anp.sum((anp.logaddexp(np.float32(0), logits) - hits * logits) * real) / np.float32(len(rows))
+
+    arrays = {
+        name: rng.normal(0, (len(shape) - 1) * 0.7 / np.sqrt(shape[-1]) + 0.01, shape).astype(np.float32)
+        for name, shape in shapes(len(layout.features), len(layout.context), *UNITS).items()
+    }
+    arrays["output"][-1] = -2  # most candidates miss
+    minimise(loss, arrays, len(examples.hits), epochs, rng)
+    arrays["first"] /= scale
+    arrays["first_shared"] /= spread
+    arrays["first_bias"] -= arrays["first_shared"] @ mean
+    return Weights(layout, arrays)
+
+
+def minimise(
+    loss: Callable[[Arrays, np.ndarray], float], arrays: Arrays, size: int, epochs: int, rng: np.random.Generator
+) -> None:
+    """AdamW, in place, on `loss(arrays, rows)` for batches of `size` rows. Only matrices decay."""
+    momentum, power = ({name: np.zeros_like(array) for name, array in arrays.items()} for _ in range(2))
+    batches = np.concatenate([rng.permutation(size)[size % BATCH :] for _ in range(epochs)]).reshape(-1, BATCH)
+    for step, rows in enumerate(batches, 1):
+        rate = RATE * min(step / WARM_UP_STEPS, 1 - step / len(batches))
+        for name, gradient in grad(loss)(arrays, rows).items():
+            momentum[name] += 0.1 * (gradient - momentum[name])
+            power[name] += max(0.01, 1 / step) * (gradient**2 - power[name])
+            shrinkage = DECAY * arrays[name] * (gradient.ndim - 1)
+            arrays[name] -= rate * (momentum[name] / (np.sqrt(power[name]) + 1e-8) + shrinkage)
+            for array in (arrays[name], momentum[name], power[name]):
+                array[abs(array) < 1e-20] = 0  # denormal numbers are slow
+
+
+_DIFFERENTIABLE = network.Algebra(anp.dot, lambda units: units * (units > 0), lambda units: anp.max(units, axis=1))

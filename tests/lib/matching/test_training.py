@@ -1,0 +1,101 @@
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from pgent_assets.cli.train import train
+from pgent_lib.core.errors import PgentError
+from pgent_lib.matching.ranker import network
+from pgent_lib.matching.ranker.evidence import KINDS
+from pgent_lib.matching.ranker.layout import Layout
+from pgent_lib.matching.ranker.weights import _FORMAT_1, Weights, load_weights, shapes
+from pgent_lib.matching.settings import BUILT_IN
+from pgent_lib.matching.training.cities import read_city
+from pgent_lib.matching.training.examples import Examples, city_examples, join
+from pgent_lib.matching.training.fitting import fit_weights
+from pgent_lib.synthetic import make_city
+
+LAYOUT = Layout()
+
+
+def chances(weights, examples):
+    features, context = (np.ascontiguousarray(np.moveaxis(array, 0, -1)) for array in examples[:2])
+    hidden = network.hidden_units(weights.arrays, features, context)
+    return network.probability(network.logits(weights.arrays["output"], hidden)).T
+
+
+def planted(seed, size):
+    """Noise, but for one feature whose lowest value marks the hit, and only in posts where one context is high."""
+    rng = np.random.default_rng(seed)
+    features = rng.normal(0, 5, (size, len(LAYOUT.features), 8)).astype(np.float32)
+    context = rng.normal(3, 2, (size, len(LAYOUT.context))).astype(np.float32)
+    hits = (features[:, 7] == features[:, 7].min(axis=1, keepdims=True)) & (context[:, [2]] > 3)
+    return Examples(features, context, hits, np.ones_like(hits))
+
+
+def test_training_learns_a_planted_signal():
+    unseen = planted(1, 2000)
+    learnt, findable = chances(fit_weights(planted(0, 20_000), LAYOUT, epochs=6), unseen), unseen.hits.any(axis=1)
+    assert (learnt.argmax(axis=1) == unseen.hits.argmax(axis=1))[findable].mean() > 0.9
+    assert learnt[findable].max(axis=1).mean() > 0.7 > 0.1 > learnt[~findable].max(axis=1).mean()
+    assert learnt.mean() == pytest.approx(unseen.hits.mean(), abs=0.01)
+
+
+def test_the_command_fits_weights_that_rank_another_city(tmp_path):
+    for seed in range(2):
+        (tmp_path / str(seed)).mkdir()
+        make_city(days=10, authors=250, seed=seed).write_parquet(tmp_path / f"{seed}/posts.parquet")
+    out = tmp_path / "weights.npz"
+    options = ["--out", str(out), "--rounds=6", "--towns=2", "--epochs=25"]
+    CliRunner().invoke(train, [str(tmp_path / "0"), *options], catch_exceptions=False)
+    examples = join(city_examples(read_city(tmp_path / "1"), LAYOUT, 2))
+    fitted, built_in = (np.mean((chances(load_weights(path), examples) - examples.hits) ** 2) for path in (out, None))
+    assert fitted < 1.25 * built_in < 0.8 * examples.hits.var()
+    with pytest.raises(PgentError, match=r"holds no posts\.parquet"):
+        CliRunner().invoke(train, [str(tmp_path), *options], catch_exceptions=False)
+
+
+def test_the_built_in_weights_know_every_input():
+    with np.load(BUILT_IN) as file:
+        assert sorted(file["features"]) == sorted(LAYOUT.features)
+        assert sorted(file["context"]) == sorted(LAYOUT.context)
+
+
+def random_arrays(features, context):
+    rng = np.random.default_rng(0)
+    return {name: rng.normal(size=shape).astype(np.float32) for name, shape in shapes(features, context, 5, 3).items()}
+
+
+def test_weights_follow_their_names_and_leave_out_evidence_that_they_never_met(tmp_path):
+    layout, path = Layout(KINDS[1::-1]), tmp_path / "weights.npz"
+    saved = Weights(layout, random_arrays(len(layout.features), len(layout.context)))
+    saved.save(path)
+    loaded = load_weights(path)
+    assert loaded.layout.kinds == KINDS[:2] and loaded.layout.features != layout.features
+    for array, names in (("first", "features"), ("first_shared", "context")):
+        before, after = (
+            dict(zip(getattr(weights.layout, names), weights.arrays[array].T.tolist(), strict=True))
+            for weights in (saved, loaded)
+        )
+        assert before == after
+    layout.features[-1] = "words.smell"
+    saved.save(path)
+    with pytest.raises(PgentError, match=r"lacks: words\.smell"):
+        load_weights(path)
+    np.savez(path, format_version=3)
+    with pytest.raises(PgentError, match="newer"):
+        load_weights(path)
+
+
+def test_a_file_of_the_first_format_loads(tmp_path):
+    arrays = random_arrays(*(len(names.split()) for names in _FORMAT_1.values()))
+    np.savez(tmp_path / "old.npz", **arrays)
+    layout, loaded = load_weights(tmp_path / "old.npz")
+    assert (arrays["first"].shape[1], arrays["first_shared"].shape[1]) == (36, 20)
+    assert (loaded["first"][:, layout.features.index("crowd.ever")] == arrays["first"][:, 30]).all()
+    assert (loaded["first_shared"][:, layout.context.index("words.has_at")] == arrays["first_shared"][:, 12]).all()
+
+
+def test_the_fingerprint_covers_every_array():
+    weights = load_weights(None)
+    changed = (Weights(weights.layout, weights.arrays | {name: array + 1}) for name, array in weights.arrays.items())
+    assert len({weights.fingerprint, *(other.fingerprint for other in changed)}) == 1 + len(weights.arrays)
