@@ -1,13 +1,22 @@
 """The state of the input: what is unread, and which city it is about. Cheap to import."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from pgent_assets.home import settings_file
 from pgent_assets.home.store import Store
-from pgent_lib.catalog.posts import IS_GEOTAG, in_box
+from pgent_lib.catalog.posts import IS_GEOTAG, LAT, LON, in_box
+from pgent_lib.core.boxes import Edges, centre, holds, spelled
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.hashing import fingerprint_of
 from pgent_lib.places.settings import CitySettings
+
+HOW_TO_GET_PLACES = (
+    "Download the city's names from OpenStreetMap with `pgent places fetch --city NAME`, or add an OpenStreetMap "
+    "extract, a GeoNames dump or your own table of names with `pgent places add FILE`."
+)
+_FILLED = ("bbox", "timezone")
 
 
 def file_version(store: Store, file: Path) -> str:
@@ -23,14 +32,83 @@ def unread(store: Store, files: Iterable[Path]) -> list[Path]:
 
 
 def city_of_posts(store: Store) -> CitySettings:
-    """The city as the latest ingest saw it: the settings, with their gaps filled from the geotags."""
+    """The city as the latest ingest saw it: the settings, with their gaps filled."""
     return CitySettings.model_validate_json(store.meta("warehouse", "city") or "{}")
 
 
-def settle_city(store: Store) -> None:
-    """The first run saves the area and time zone, so that later posts cannot move them."""
-    city = city_of_posts(store)
+def city_name(store: Store) -> str | None:
+    from pgent_lib.places.city import name_of
+
+    box = store.settings.city.bbox or city_of_posts(store).bbox
+    return box and name_of(box)
+
+
+def stated_city(store: Store) -> CitySettings:
+    """The settings without the box and zone that we filled in. A release makes those final."""
+    city = store.settings.city
+    if store.meta("ledger", "timezone"):
+        return city
+    filled = CitySettings.model_validate_json(store.meta("warehouse", "city_filled") or "{}")
+    return city.model_copy(update={key: None for key in _FILLED if getattr(filled, key) == getattr(city, key)})
+
+
+def inferred_city(store: Store, arrivals: str | None = None) -> CitySettings:
+    """The city that the posts now point to, with those of a staging table in the place of their older copies.
+
+    Later posts can move the box within its own area, so that any split of the files ends in the same box. It leaves
+    for another city only when no post is left in it, as when swapped coordinates are corrected.
+    """
+    city = stated_city(store)
+    if city.bbox and city.timezone:
+        return city
+    from pgent_lib.places.city import CELLS_PER_DEGREE, complete_city
+
+    posts = "posts"
+    if arrivals:
+        posts = f"(FROM posts ANTI JOIN {arrivals} USING (post_id) UNION ALL BY NAME FROM {arrivals})"
+    cell = ", ".join(f"round({axis} * {CELLS_PER_DEGREE}) / {CELLS_PER_DEGREE} AS {axis}" for axis in ("lat", "lon"))
+    located = store.frame(f"SELECT DISTINCT hash(user_id) AS user_id, {cell} FROM ({located_in(posts)})")
+    if (box := store.settings.city.bbox) and not city.name:
+        within = located.filter(holds(box, located["lat"], located["lon"]))
+        located = within if len(within) else located
+    places = store.frame("SELECT lat, lon FROM places") if city.name or located.is_empty() else None
+    return complete_city(city, located, places)
+
+
+def located_in(posts: str = "posts") -> str:
+    """SQL for the author and position of each post with a geotag or a place tag no wider than a town."""
+    tagged = "tag_kind IS DISTINCT FROM 'region' AND tag_east - tag_west BETWEEN 0 AND 2"
+    return f"""SELECT user_id, coalesce({LAT}, (tag_south + tag_north) / 2) AS lat,
+        coalesce({LON}, (tag_west + tag_east) / 2) AS lon
+        FROM {posts} WHERE {IS_GEOTAG} OR ({tagged} AND NOT is_repost)"""
+
+
+def save_city(store: Store, city: CitySettings) -> None:
+    """Write a completed city to the settings, and remember which parts the user did not state."""
+    stated = stated_city(store)
+    filled = CitySettings(**{key: getattr(city, key) for key in _FILLED if getattr(stated, key) is None})
+    store.set_meta("warehouse", "city_filled", filled.model_dump_json())
     store.change_settings(store.settings.model_copy(update={"city": city}))
+
+
+def move_city(store: Store, old_box: Edges | None, stated: Collection[str]) -> None:
+    """Complete the city after the user has stated some of its settings. Another place does not inherit the zone."""
+    filled = json.loads(store.meta("warehouse", "city_filled") or "{}")
+    store.set_meta("warehouse", "city_filled", json.dumps({key: filled[key] for key in filled.keys() - set(stated)}))
+    if {"name", "bbox"}.isdisjoint(stated):
+        return
+    city = inferred_city(store)
+    if old_box and "timezone" not in stated and not (city.bbox and holds(city.bbox, *centre(old_box))):
+        store.change_settings(settings_file.changed(store.settings, {"city.timezone": ""}))
+        city = inferred_city(store)
+    save_city(store, city)
+
+
+def settle_city(store: Store) -> None:
+    """Save the city as the latest ingest saw it. Call it when the posts are current."""
+    city = city_of_posts(store)
+    if city != store.settings.city:
+        save_city(store, city)
     store.set_meta("warehouse", "city_settings", city.model_dump_json())
 
 
@@ -48,21 +126,48 @@ def posts_are_current(store: Store) -> bool:
 
 
 def geotags_inside(store: Store) -> int:
-    sql = f"SELECT count(*) FROM posts WHERE {IS_GEOTAG} AND {in_box()}"
-    return store.value(sql, box=list(city_of_posts(store).area))
+    return _count_inside(store, f"posts WHERE {IS_GEOTAG} AND {in_box()}")
 
 
-def require_geotags(store: Store) -> None:
+def places_inside(store: Store) -> int:
+    return _count_inside(store, f"places WHERE {in_box('lat', 'lon')}")
+
+
+def _count_inside(store: Store, rows: str) -> int:
+    box = city_of_posts(store).bbox
+    return store.value(f"SELECT count(*) FROM {rows}", box=list(box)) if box else 0
+
+
+def require_box(store: Store, city: CitySettings) -> Edges:
+    if city.bbox:
+        return city.bbox
+    if city.name:
+        from pgent_lib.places.city import towns_meant
+        from pgent_lib.places.locations import choices
+
+        raise PgentError(f"Several towns are called {city.name!r}. Say which:{choices(towns_meant(city))}")
+    spread = ", and the gazetteer covers more than one" if store.value("SELECT count(*) FROM places") else ""
+    raise PgentError(f"No geotag or place tag tells the city{spread}. Give --city NAME or --bbox W,S,E,N.")
+
+
+def require_evidence(store: Store) -> None:
+    """Refuse a run that could place nothing."""
     ((posts, geotags),) = store.rows("SELECT sum(posts), sum(geotags) FROM slot_inputs")
     if not posts:
         raise PgentError(f"{store.home.path} holds no posts. Name the files to read: `pgent run FILE...`.")
-    if not geotags:
+    if not (geotags or store.value("SELECT count(*) FROM places")):
         raise PgentError(
-            "None of the posts has an exact geotag, and places are learned from those that do. Add an export that has "
-            "coordinates, or name their columns with reading.lat_column and reading.lon_column."
+            "None of the posts has a geotag, and there is no gazetteer, so nothing tells where any place is. "
+            f"{HOW_TO_GET_PLACES} If the posts do have coordinates, name their columns with reading.lat_column and "
+            "reading.lon_column."
         )
-    if not geotags_inside(store):
+    box = require_box(store, city_of_posts(store))
+    if not (geotags_inside(store) or places_inside(store)):
         raise PgentError(
-            "No geotag lies inside city.bbox. Give it as --bbox WEST,SOUTH,EAST,NORTH, or take it from the geotags "
-            "with --set city.bbox=, and check that latitude and longitude are not swapped."
+            f"No geotag lies inside the city's box, {spelled(box)}, and no place of a gazetteer does. Correct it with "
+            "--city NAME or --bbox WEST,SOUTH,EAST,NORTH, or take it from the posts with --set city.bbox=, and check "
+            f"that latitude and longitude are not swapped. If the box is right: {HOW_TO_GET_PLACES}"
         )
+
+
+require_geotags = require_evidence

@@ -22,6 +22,12 @@ def middle(box: Edges) -> tuple[float, float]:
     return (south + north) / 2, (west + east) / 2
 
 
+def centre(box: Edges) -> tuple[float, float]:
+    """The middle as a point on Earth."""
+    lat, lon = middle(box)
+    return lat, wrapped(lon)
+
+
 def holds(box: Edges, lat: Any, lon: Any) -> Any:
     """Whether points lie in the box. Numbers, arrays or Polars expressions."""
     west, south, east, north = box

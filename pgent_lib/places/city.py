@@ -1,58 +1,156 @@
-"""Which city an archive is about."""
+"""Which city an archive is about.
+
+A city's box is drawn around a built-in town, not around the posts, so that a day's posts and a year's give the same box.
+"""
 
 import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
-from pgent_lib.core.geometry import distance_m
+from pgent_lib.core.boxes import Edges, centre, holds, wrapped
+from pgent_lib.core.geometry import EARTH_RADIUS_M, distance_m
+from pgent_lib.places.locations import label, towns_named
 from pgent_lib.places.settings import CitySettings
+from pgent_lib.places.towns import towns, towns_near
 
-_AT_SEA = "Etc/"
 CITY_RADIUS_M = 60_000
-MIN_HALF_SIDE_DEGREES = 0.25  # later files reach further than the first one
+CORE_RADIUS_M = 40_000  # the biggest town this close to the busiest spot gives the city its name and its middle
+CELLS_PER_DEGREE = 100  # positions count only to this precision, so a caller may pass one row for each author and cell
+GAZETTEER_SHARE = 0.8  # a gazetteer tells the city only if so much of it lies there; a country's does not
+HINT_SHARE = 0.1  # of the authors or places, to choose between towns of one name
+CLEAR_LEAD = 10  # a town so many times as populous as its namesakes is the one that is meant
+_BUSY_CELLS = 200
+_SWAP_LEAD, _FEW_PEOPLE = 50, 10_000
+_AT_SEA = "Etc/"
+_TOWN_COLUMNS = ("name", "lat", "lon", "population", "country", "state", "timezone")
+_LAT, _LON = pl.col("lat"), pl.col("lon")
 
 
-def complete_city(city: CitySettings, geotags: pl.DataFrame) -> CitySettings:
-    """Fill in the area and the time zone from the bulk of the geotags (user_id, lat, lon), if there are any."""
-    if city.bbox is None and len(geotags):
-        city = city.model_copy(update={"bbox": _bulk_box(geotags)})
-    if city.timezone is None and city.bbox is not None:
-        city = city.model_copy(update={"timezone": _zone_of(*city.bbox)})
-    return city
+@dataclass(frozen=True)
+class City:
+    name: str | None  # as `--city` takes it; None far from any town
+    box: Edges
+    timezone: str
 
 
-def looks_swapped(box: tuple[float, float, float, float], stated_zone: str | None) -> bool:
-    """Whether only the box with latitude and longitude exchanged lies in the stated zone or, with none, on land."""
+def complete_city(city: CitySettings, located: pl.DataFrame, places: pl.DataFrame | None = None) -> CitySettings:
+    """Fill in the box and the time zone where that can be done: from the name, else from the posts' positions
+    (user_id, lat, lon), else from the gazetteer's (lat, lon)."""
+    if city.bbox:
+        return city.model_copy(update={"timezone": city.timezone or zone_of(city.bbox)})
+    of_posts = _spots(located) if len(located) else None
+    of_places = _spots(places.with_row_index("user_id")) if places is not None and len(places) else None
+    found = None
+    if city.name:
+        meant = towns_meant(city, *(spots for spots in (of_posts, of_places) if spots is not None))
+        found = _around(meant.row(0, named=True)) if len(meant) == 1 else None
+    elif of_posts is not None:
+        found = _busiest(of_posts)
+    elif of_places is not None:
+        found = _busiest(of_places)
+        found = found if _share(of_places, found.box) >= GAZETTEER_SHARE else None
+    return city.model_copy(update={"bbox": found.box, "timezone": city.timezone or found.timezone}) if found else city
+
+
+def towns_meant(city: CitySettings, *hints: pl.DataFrame) -> pl.DataFrame:
+    """The town that `city.name` means, or several if neither the hints, the time zone nor their sizes can tell."""
+    found = towns_named(city.name or "")
+    boxes = [_box_around(lat, lon) for lat, lon in found.select("lat", "lon").rows()]
+    fits = [pl.Series([_share(spots, box) >= HINT_SHARE for box in boxes]) for spots in hints]
+    fits.append(found["timezone"].eq_missing(city.timezone or ""))
+    found = found.filter(next((fit for fit in fits if fit.any()), True))
+    is_rival = distance_m(_LAT, _LON, _LAT.first(), _LON.first()) > CORE_RADIUS_M
+    rivals = found.filter(is_rival, CLEAR_LEAD * pl.col("weight") > pl.col("weight").first())
+    return found if len(rivals) else found.head(1)
+
+
+def cities_among(located: pl.DataFrame) -> Iterator[tuple[City, pl.DataFrame]]:
+    """The cities that these positions lie in, busiest first, each with its rows."""
+    while len(located):
+        city = _busiest(_spots(located))
+        within = holds(city.box, _LAT, _LON)
+        yield city, located.filter(within)
+        located = located.filter(~within)
+
+
+def name_of(box: Edges) -> str | None:
+    """The town that the box was drawn around, else the biggest in it, else the biggest nearby."""
+    near = towns_near(box, CORE_RADIUS_M, _TOWN_COLUMNS)
+    inside = near.filter(holds(box, _LAT, _LON)).to_dicts()
+    central = [town for town in inside if _box_around(town["lat"], town["lon"]) == box]
+    return next(map(label, (*central, *inside, *near.head(1).to_dicts())), None)
+
+
+def zone_of(box: Edges) -> str:
+    return _zone_at(*centre(box))
+
+
+def looks_swapped(box: Edges, stated_zone: str | None) -> bool:
+    """Whether only the box with latitude and longitude exchanged lies in the stated zone or, with none, among people."""
     west, south, east, north = box
     if max(abs(west), abs(east)) > 90:
         return False
-    here, there = _zone_of(*box), _zone_of(south, west, north, east)
+    swapped = south, west, north, east
+    here, there = zone_of(box), zone_of(swapped)
     if stated_zone:
         return here != there == stated_zone
-    return here.startswith(_AT_SEA) and not there.startswith(_AT_SEA)
+    is_at_sea = here.startswith(_AT_SEA) and not there.startswith(_AT_SEA)
+    return is_at_sea or _people_in(swapped) > _SWAP_LEAD * max(_people_in(box), _FEW_PEOPLE)
 
 
-def _zone_of(west: float, south: float, east: float, north: float) -> str:
+def _spots(located: pl.DataFrame) -> pl.DataFrame:
+    """Cells, heaviest first. Each author weighs 1 in all, which keeps a bot from choosing the city."""
+    cells = located.select("user_id", (pl.col("lat", "lon") * CELLS_PER_DEGREE).round() / CELLS_PER_DEGREE).unique()
+    return (
+        cells.with_columns(weight=1_000_000 // pl.len().over("user_id").cast(pl.Int64))
+        .group_by("lat", "lon")
+        .agg(pl.sum("weight"))
+        .sort("weight", "lat", "lon", descending=True)
+    )
+
+
+def _busiest(spots: pl.DataFrame) -> City:
+    blocks = (
+        spots.group_by(row=(_LAT * 10).floor(), column=(_LON * 10).floor())
+        .agg(_LAT.first(), _LON.first(), pl.sum("weight"))
+        .sort("weight", "lat", "lon", descending=True)
+    )
+    pairs = blocks.head(_BUSY_CELLS).join(blocks, how="cross", suffix="_near", maintain_order="left")
+    closeness = 1 - distance_m(_LAT, _LON, pl.col("lat_near"), pl.col("lon_near")) / CORE_RADIUS_M
+    crowds = pairs.group_by("lat", "lon", maintain_order=True).agg((pl.col("weight_near") * closeness.clip(0)).sum())
+    lat, lon, _ = crowds.row(crowds["weight_near"].round().arg_max() or 0)
+    zone = _zone_at(lat, lon)
+    near = towns_near((lon, lat, lon, lat), CORE_RADIUS_M, _TOWN_COLUMNS)
+    # A bigger town across a border, as Shenzhen is from Hong Kong, is another city.
+    near = near if zone.startswith(_AT_SEA) else near.filter(timezone=zone)
+    return _around(near.row(0, named=True)) if len(near) else City(None, _box_around(lat, lon), zone)
+
+
+def _around(town: dict[str, Any]) -> City:
+    return City(label(town), _box_around(town["lat"], town["lon"]), town["timezone"])
+
+
+def _box_around(lat: float, lon: float) -> Edges:
+    """Rounded outwards to tenths of a degree."""
+    up = math.degrees(CITY_RADIUS_M / EARTH_RADIUS_M)
+    across = up / max(math.cos(math.radians(lat)), 0.1)
+    west, south = (math.floor(10 * edge) / 10 for edge in (wrapped(lon - across), max(lat - up, -90)))
+    east, north = (math.ceil(10 * edge) / 10 for edge in (wrapped(lon + across), min(lat + up, 90)))
+    return west, south, east, north
+
+
+def _share(spots: pl.DataFrame, box: Edges) -> float:
+    return spots.select(pl.col("weight").filter(holds(box, _LAT, _LON)).sum() / pl.sum("weight")).item()
+
+
+def _people_in(box: Edges) -> int:
+    return towns().filter(holds(box, _LAT, _LON)).select(pl.sum("population")).collect().item()
+
+
+def _zone_at(lat: float, lon: float) -> str:
     from tzfpy import get_tz  # loads the world's borders
 
-    return get_tz((west + east) / 2, (south + north) / 2)
-
-
-def _bulk_box(geotags: pl.DataFrame) -> tuple[float, float, float, float]:
-    """Everything near the half-degree cell with the most authors. Counting authors keeps a bot from choosing."""
-    lat, lon = pl.col("lat"), pl.col("lon")
-    *_, centre_lat, centre_lon = (
-        geotags.group_by(row=(lat * 2).floor(), column=(lon * 2).floor())
-        .agg(authors=pl.col("user_id").n_unique(), posts=pl.len(), lat=lat.median(), lon=lon.median())
-        .sort("authors", "posts", "row", "column")
-        .row(-1)
-    )
-    near = geotags.filter(distance_m(lat, lon, pl.lit(centre_lat), pl.lit(centre_lon)) <= CITY_RADIUS_M)
-    near = near.filter((lon - centre_lon).abs() < 180)  # a box cannot cross the date line
-
-    def edges(values: pl.Series, centre: float, limit: int) -> tuple[float, float]:
-        reach = [*values.sort()[[0, -1]], centre - MIN_HALF_SIDE_DEGREES, centre + MIN_HALF_SIDE_DEGREES]
-        return max(math.floor(min(reach) * 10) / 10, -limit), min(math.ceil(max(reach) * 10) / 10, limit)
-
-    (west, east), (south, north) = edges(near["lon"], centre_lon, 180), edges(near["lat"], centre_lat, 90)
-    return west, south, east, north
+    return get_tz(lon, lat)

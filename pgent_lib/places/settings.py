@@ -2,13 +2,15 @@
 
 from pydantic import Field
 
+from pgent_lib.core.boxes import Edges
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.section import Box, Section, Zone
 
 
 class CitySettings(Section):
-    """Where and when. The first run takes both from the bulk of the geotags unless they are given."""
+    """Where and when. What is not given comes from the name, the geotags and place tags, or the gazetteer."""
 
+    name: str | None = Field(None, description='A built-in town, such as "Barcelona, Spain", to draw the box around.')
     timezone: Zone | None = Field(None, description="IANA time zone in which slots, days and weeks are counted.")
     bbox: Box | None = Field(None, description="West, south, east and north edges of the city, in degrees.")
     max_gap_days: int = Field(
@@ -16,9 +18,9 @@ class CitySettings(Section):
     )
 
     @property
-    def area(self) -> tuple[float, float, float, float]:
+    def area(self) -> Edges:
         if self.bbox is None:
-            raise PgentError("The city's area is not known yet. Set city.bbox, or run on posts with geotags.")
+            raise PgentError("The city's area is not known yet. Give --city NAME or --bbox W,S,E,N.")
         return self.bbox
 
     @property
