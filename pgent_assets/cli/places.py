@@ -55,7 +55,12 @@ def places() -> None:
 @set_option
 @home_option
 def add(
-    files: tuple[str, ...], city: str | None, bbox: str | None, name_column: str | None, assignments: tuple[str, ...], home: Home
+    files: tuple[str, ...],
+    city: str | None,
+    bbox: str | None,
+    name_column: str | None,
+    assignments: tuple[str, ...],
+    home: Home,
 ) -> None:
     """Read gazetteer files."""
     found = find_files(files)

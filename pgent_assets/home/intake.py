@@ -37,10 +37,13 @@ def city_of_posts(store: Store) -> CitySettings:
 
 
 def city_name(store: Store) -> str | None:
+    box = city_of_posts(store).bbox or store.settings.city.bbox
+    named_box, name = json.loads(store.meta("warehouse", "city_name") or "[null, null]")
+    if not box or named_box == list(box):
+        return name if box else None
     from pgent_lib.places.city import name_of
 
-    box = store.settings.city.bbox or city_of_posts(store).bbox
-    return box and name_of(box)
+    return name_of(box)
 
 
 def stated_city(store: Store) -> CitySettings:
@@ -110,6 +113,13 @@ def settle_city(store: Store) -> None:
     if city != store.settings.city:
         save_city(store, city)
     store.set_meta("warehouse", "city_settings", city.model_dump_json())
+    store.set_meta("warehouse", "city_name", json.dumps([city.bbox, city_name(store)]))
+
+
+def reconsider_city(store: Store) -> None:
+    """If the posts did not tell the city, the next ingest asks again: a new gazetteer may."""
+    if not city_of_posts(store).bbox:
+        store.set_meta("warehouse", "city_settings", "")
 
 
 def tombstones(store: Store) -> str:
@@ -119,7 +129,7 @@ def tombstones(store: Store) -> str:
 def posts_are_current(store: Store) -> bool:
     """Whether `posts` and its partitions follow the city's settings and all withdrawals."""
     return (
-        store.settings.city.model_dump_json() in (store.meta("warehouse", key) for key in ("city", "city_settings"))
+        store.settings.city.model_dump_json() == store.meta("warehouse", "city_settings")
         and store.meta("warehouse", "applied_tombstones") == tombstones(store)
         and store.home.span.exists()
     )

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
+from pgent_assets.home.intake import reconsider_city
 from pgent_assets.home.store import Store
 from pgent_lib.catalog.places import PLACES, SCENERY, TABLES
 from pgent_lib.core.boxes import covers
@@ -53,6 +54,7 @@ def _delete(store: Store, file: Path) -> None:
 def _digest(store: Store) -> None:
     digest = store.value("SELECT sum(hash(name, kind, lat, lon, other_names, shape, major)) FROM places")
     store.set_meta("warehouse", "places_digest", fingerprint_of(digest))
+    reconsider_city(store)
 
 
 def _version(store: Store, file: Path, name_column: str | None) -> str:

@@ -7,6 +7,7 @@ from pgent_assets.home.store import Store
 from pgent_assets.planning import stages
 from pgent_assets.planning.freshness import Freshness
 from pgent_assets.planning.timeline import Timeline
+from pgent_lib.catalog.posts import IS_GEOTAG, LAT, LON
 from pgent_lib.core.slots import number_of
 from pgent_lib.privacy.settings import MICRO
 
@@ -19,10 +20,10 @@ def about_posts(store: Store) -> list[str]:
     posts, geotags = timeline.count("posts"), timeline.count("geotags")
     lines = [f"Posts: {posts:,}, of which {geotags:,} are geotagged."]
     if posts and not geotags:
-        lines.append("There are no geotags at all, so `pgent run` needs more data, or reading.lat_column.")
+        lines.append("There are no geotags at all, so places can come only from a gazetteer.")
     if geotags and (far := geotags - geotags_inside(store)):
         lines.append(f"Far away: {far:,} geotags lie outside the city. They are kept, but are no evidence.")
-    pile = store.value("SELECT max(n) FROM (SELECT count(*) AS n FROM posts WHERE lat IS NOT NULL GROUP BY lat, lon)")
+    pile = store.value(f"SELECT max(n) FROM (SELECT count(*) AS n FROM posts WHERE {IS_GEOTAG} GROUP BY {LAT}, {LON})")
     if pile and pile >= max(PILE_POSTS, PILE_SHARE * geotags):
         lines.append(f"A pile of {pile:,} geotags shares one point: a city-level tag, a bot or a very busy venue.")
     if strays := posts - sum(timeline.count("posts", period) for period in timeline.periods()):

@@ -1,6 +1,6 @@
 """Which city an archive is about.
 
-A city's box is drawn around a built-in town, not around the posts, so that a day's posts and a year's give the same box.
+A city's box is drawn around a built-in town, not around the posts, so that a day's posts and a year's agree on it.
 """
 
 import math
@@ -89,7 +89,7 @@ def zone_of(box: Edges) -> str:
 
 
 def looks_swapped(box: Edges, stated_zone: str | None) -> bool:
-    """Whether only the box with latitude and longitude exchanged lies in the stated zone or, with none, among people."""
+    """Whether only the box with its two axes exchanged is in the stated zone or, with none, among people."""
     west, south, east, north = box
     if max(abs(west), abs(east)) > 90:
         return False
