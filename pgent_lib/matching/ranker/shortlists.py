@@ -87,10 +87,9 @@ def _describe(
                 lists.context[target["total_pull"], post] += _transpose(own, table)
                 count = padded(table, len(own))
                 for candidate in range(size):
-                    _rings(
-                        table, count, places[X, candidate], places[Y, candidate], features[target["rings"] :, candidate]
-                    )
-                    _sums(table, count, features[target["weights"] :, candidate])
+                    x, y = places[X, candidate], places[Y, candidate]
+                    if _rings(table, count, x, y, features[target["rings"] :, candidate]):
+                        _sums(table, count, features[target["weights"] :, candidate])
         for candidate in range(size):
             lists.places[X, candidate, post], lists.places[Y, candidate, post] = (
                 places[X, candidate],
@@ -116,18 +115,19 @@ def _transpose(voters: np.ndarray, table: np.ndarray) -> np.float32:
 
 
 @part
-def _rings(table: np.ndarray, count: int, x: np.float32, y: np.float32, out: np.ndarray) -> None:
-    """Note each voter's nearness to a point, and add the pull within 500 m, 200 m and 2.5 km of it."""
-    within = tight = wide = ZERO
+def _rings(table: np.ndarray, count: int, x: np.float32, y: np.float32, out: np.ndarray) -> bool:
+    """Note each voter's nearness to a point, and add the pull within 500 m, 200 m and 2.5 km. False if none is near."""
+    close = within = tight = wide = ZERO
     for voter in range(count):
         dx, dy, pull = table[X, voter] - x, table[Y, voter] - y, table[PULL, voter]
         near, squared = nearness(dx, dy), dx * dx + dy * dy
         table[_NEARNESS, voter] = near
-        within += pull * near
+        close, within = close + near, within + pull * near
         tight += pull * max(ONE - squared * _TIGHT, ZERO)
         wide += pull * max(ONE - squared * _WIDE, ZERO)
     for ring, total in enumerate((within, tight, wide)):
         out[ring] += total
+    return bool(close)
 
 
 @part
