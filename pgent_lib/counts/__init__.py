@@ -1,0 +1,1 @@
+"""How many authors were in which area, when, and about what."""

@@ -1,0 +1,50 @@
+"""How each area's located authors differ from those of like periods."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pgent_lib.core.slots import SLOTS_PER_DAY, SLOTS_PER_WEEK
+from pgent_lib.counts.estimate import Sums
+
+STANDS_OUT = 4  # standard deviations
+MOST_LIKE, FEWEST_LIKE = 8, 3  # periods in a baseline
+DRIFT = 0.1  # an ordinary period differs from its baseline by this share of it, beyond chance
+_LEAST_VARIANCE = 1.0  # so that three authors in an empty area are no event
+_NOISE_TAILS = 2.0  # Laplace noise has heavier tails than its variance suggests
+_MAD_TO_SD = 1.4826
+
+
+class Change(NamedTuple):
+    """NaN for a period that has no like."""
+
+    baseline: np.ndarray
+    change: np.ndarray
+    change_score: np.ndarray
+
+
+def compare(located: np.ndarray, sums: Sums, periods: Sequence[range]) -> Change:
+    """The score leaves out whatever a rise or fall in the number who posted could explain."""
+    baseline, score = np.full((2, *located.shape), np.nan)
+    starts = np.array([period.start for period in periods])
+    for index, start in enumerate(starts):
+        like = _like_periods(starts - start, sums.people > 0)
+        if not len(like):
+            continue
+        usual = baseline[index] = np.median(located[like], axis=0)
+        scaled = np.median(located[like] / sums.people[like, None], axis=0) * sums.people[index]
+        expected = np.clip(located[index], np.minimum(usual, scaled), np.maximum(usual, scaled))
+        seen = _MAD_TO_SD * np.median(np.abs(located[like] - usual), axis=0)
+        variance = np.maximum(expected + (DRIFT * expected) ** 2, seen**2) + _NOISE_TAILS * sums.noise[index] ** 2
+        score[index] = (located[index] - expected) / np.sqrt(variance * (1 + 1 / len(like)) + _LEAST_VARIANCE)
+    return Change(baseline, located - baseline, score)
+
+
+def _like_periods(offsets: np.ndarray, has_posts: np.ndarray) -> np.ndarray:
+    """The nearest at the same time of the week or, with too few of those, at the same time of day."""
+    for cycle in (SLOTS_PER_WEEK, SLOTS_PER_DAY):
+        like = np.flatnonzero((offsets % cycle == 0) & (offsets != 0) & has_posts)
+        if len(like) >= FEWEST_LIKE:
+            break
+    return like[np.argsort(np.abs(offsets[like]), kind="stable")[:MOST_LIKE]]

@@ -1,0 +1,62 @@
+"""Exact counts: posts in, a row for each period and area out."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from pgent_lib.catalog.counts import AREA, ESTIMATES, START, UNTIL
+from pgent_lib.catalog.table import polars_schema
+from pgent_lib.core import slots
+from pgent_lib.core.errors import PgentError
+from pgent_lib.core.posts import slot_number
+from pgent_lib.counts.areas import Areas
+from pgent_lib.counts.change import compare
+from pgent_lib.counts.estimate import Sums, estimate
+from pgent_lib.counts.pattern import Pattern, usual_pattern
+from pgent_lib.counts.periods import period_of
+from pgent_lib.counts.weights import weigh
+from pgent_lib.places.settings import CitySettings
+
+MAX_ROWS = 5_000_000
+SCHEMA = polars_schema(AREA, START, *ESTIMATES, UNTIL)
+
+
+def count_authors(
+    posts: pl.DataFrame, places: pl.DataFrame, areas: Areas, periods: Sequence[range], city: CitySettings
+) -> pl.DataFrame:
+    """`posts` is as `weigh` takes it. The periods serve as each other's baselines."""
+    require_size(areas, periods)
+    weights, people = weigh(posts, areas, periods), people_in(posts, periods)
+    located = weights.totals(weights.located, weights.on_topic)
+    unplaced = weights.totals((1 - weights.located.sum(axis=1)).clip(0), weights.on_topic)
+    sums = Sums(located, unplaced, np.zeros(len(periods)), people, np.ones(len(periods)))
+    return tabulate(sums, usual_pattern(posts, places, areas, city.area), areas, periods, city.zone)
+
+
+def require_size(areas: Areas, periods: Sequence[range]) -> None:
+    if len(areas) * len(periods) > MAX_ROWS:
+        raise PgentError(
+            f"{len(areas):,} areas in {len(periods):,} periods make more than the limit of {MAX_ROWS:,} counts. "
+            "Choose a longer --period or larger areas, or narrow --from and --to."
+        )
+
+
+def people_in(posts: pl.DataFrame, periods: Sequence[range]) -> np.ndarray:
+    """How many posted in each period, whatever they wrote."""
+    period = period_of(posts.select(slot_number()).to_series().to_numpy(), periods)
+    turns = posts.select("user_id", period=pl.Series(period)).filter(period >= 0).unique()
+    return np.bincount(turns["period"], minlength=len(periods))
+
+
+def tabulate(sums: Sums, pattern: Pattern, areas: Areas, periods: Sequence[range], zone: str) -> pl.DataFrame:
+    """Each period's areas in their order, and then its row for the authors in none."""
+    estimates = estimate(sums, pattern)
+    numbers = estimates._asdict() | compare(estimates.located, sums, periods)._asdict()
+    period, area = np.indices(sums.located.shape).reshape(2, -1)
+    ends = [(slots.name_of(span.start, zone), slots.name_of(span.stop, zone)) for span in periods]
+    rows = pl.DataFrame(ends, ["start", "until"], orient="row")[period].with_columns(
+        *(pl.Series(name, values.ravel(), nan_to_null=True).round(3) for name, values in numbers.items()),
+        area=pl.Series([*areas.names, None]).gather(area),
+    )
+    return rows.select(SCHEMA.names()).cast(SCHEMA)

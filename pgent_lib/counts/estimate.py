@@ -1,0 +1,78 @@
+"""From sums of weights to estimates. It sees only the sums and public facts, so noisy sums keep their guarantee."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import gammaincinv
+
+from pgent_lib.counts.pattern import Pattern
+
+COVERAGE = 0.9
+# Where many are located, few are left: this much of the located is taken off the pattern, down to a share of it.
+OVERLAP, LEAST_LEFT = 0.8, 0.15
+# An area's unplaced authors vary by chance, by the pattern's small sample, and by its bias. See docs/counts.md.
+CHANCE, SAMPLE, BIAS = 0.7, 0.6, 0.25
+# How far, as a share of itself, the located count strays from the pattern over all periods, and from that in one.
+STRAY_EVER, STRAY_ONCE = 1.0, 0.3
+PLAIN_ERRORS = 3.5  # a sum this many standard errors from what was expected is too far for noise
+
+
+class Sums(NamedTuple):
+    """By period. `located` is also by area, with a last column for the authors who are in none."""
+
+    located: np.ndarray
+    unplaced: np.ndarray
+    noise: np.ndarray  # the standard error of each sum; 0 for exact ones
+    people: np.ndarray  # who posted and are in the sums, on the topic or not
+    share: np.ndarray  # which they are of all who posted
+
+
+class Estimates(NamedTuple):
+    authors: np.ndarray
+    located: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+
+def estimate(sums: Sums, pattern: Pattern) -> Estimates:
+    located, doubt = _denoised(sums, pattern)
+    unplaced = sums.unplaced.clip(0)[:, None]
+    expected = pattern.shares * (located.sum() + unplaced.sum())
+    left = np.maximum(expected - OVERLAP * located.sum(axis=0), LEAST_LEFT * expected)
+    spread = unplaced * left / (left.sum() or 1)
+    authors = located + spread
+
+    guessed = unplaced / authors.sum(axis=1, keepdims=True).clip(1e-9)  # 0 where everybody geotags
+    variance = CHANCE * guessed * authors + SAMPLE * spread * unplaced / pattern.authors + (BIAS * spread) ** 2
+    share = np.where(sums.share > 0, sums.share, 1)[:, None]
+    variance += doubt + (1 - share) * authors
+    low, high = (_quantile(authors, variance, (1 + side * COVERAGE) / 2) / share for side in (-1, 1))
+    return Estimates(authors / share, located, np.minimum(low, authors / share), np.maximum(high, authors / share))
+
+
+def _denoised(sums: Sums, pattern: Pattern) -> tuple[np.ndarray, np.ndarray]:
+    """The located counts and their variance. Each is drawn towards its area's level, and that towards the pattern."""
+    if not sums.noise.any():
+        return sums.located, np.zeros_like(sums.located)
+    noise, totals = sums.noise[:, None] ** 2, sums.located.sum(axis=0)
+    level, level_doubt = _shrunk(totals, pattern.shares * max(totals.sum(), noise.sum() ** 0.5), noise.sum(), STRAY_EVER)
+    part = sums.people[:, None] / max(sums.people.sum(), 1)
+    located, doubt = _shrunk(sums.located, level * part, noise, STRAY_ONCE)
+    return located, doubt + level_doubt * part**2
+
+
+def _shrunk(
+    measured: np.ndarray, expected: np.ndarray, noise: np.ndarray, stray: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The best linear blend of a noisy sum and what was expected, except that a plain surprise is let through."""
+    variance, surprise = CHANCE * expected + (stray * expected) ** 2, measured - expected
+    trust = np.maximum(variance / (variance + noise), 1 - PLAIN_ERRORS**2 * noise / np.maximum(surprise**2, 1e-9))
+    return (expected + trust * surprise).clip(0), trust * noise
+
+
+def _quantile(mean: np.ndarray, variance: np.ndarray, chance: float) -> np.ndarray:
+    """Of the gamma distribution with that mean and variance."""
+    varies = (mean > 1e-9) & (variance > 1e-9)
+    values, scale = mean.copy(), variance[varies] / mean[varies]
+    values[varies] = gammaincinv(mean[varies] / scale, chance) * scale
+    return values
