@@ -121,5 +121,7 @@ def _name_column(columns: dict[str, pl.Series]) -> str:
 
 
 def _choices(problem: str, columns: dict[str, pl.Series]) -> PgentError:
-    listed = (f"{name} ({text.n_unique():,} values, as {text.drop_nulls()[0][:30]!r})" for name, text in columns.items())
+    listed = (
+        f"{name} ({text.n_unique():,} values, as {text.drop_nulls()[0][:30]!r})" for name, text in columns.items()
+    )
     return PgentError(f"{problem}. Choose one with --name-column: {'; '.join(listed) or 'the file has none'}.")

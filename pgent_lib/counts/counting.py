@@ -27,10 +27,10 @@ def count_authors(
 ) -> pl.DataFrame:
     """`posts` is as `weigh` takes it. The periods serve as each other's baselines."""
     require_size(areas, periods)
-    weights, people = weigh(posts, areas, periods), people_in(posts, periods)
+    weights = weigh(posts, areas, periods)
     located = weights.totals(weights.located, weights.on_topic)
     unplaced = weights.totals((1 - weights.located.sum(axis=1)).clip(0), weights.on_topic)
-    sums = Sums(located, unplaced, np.zeros(len(periods)), people, np.ones(len(periods)))
+    sums = Sums(located, unplaced, np.zeros(len(periods)), np.ones(len(periods)), *who_posted(posts, periods))
     return tabulate(sums, usual_pattern(posts, places, areas, city.area), areas, periods, city.zone)
 
 
@@ -42,11 +42,12 @@ def require_size(areas: Areas, periods: Sequence[range]) -> None:
         )
 
 
-def people_in(posts: pl.DataFrame, periods: Sequence[range]) -> np.ndarray:
-    """How many posted in each period, whatever they wrote."""
+def who_posted(posts: pl.DataFrame, periods: Sequence[range]) -> tuple[np.ndarray, np.ndarray]:
+    """`posted` and `post_weight` of `Sums`. They follow from who posted when, which is public."""
     period = period_of(posts.select(slot_number()).to_series().to_numpy(), periods)
-    turns = posts.select("user_id", period=pl.Series(period)).filter(period >= 0).unique()
-    return np.bincount(turns["period"], minlength=len(periods))
+    turns = posts.select("user_id", period=pl.Series(period)).filter(period >= 0).group_by("user_id", "period").len()
+    posted = np.bincount(turns["period"], minlength=len(periods))
+    return posted, np.bincount(turns["period"], 1 / turns["len"], len(periods)) / posted.clip(1)
 
 
 def tabulate(sums: Sums, pattern: Pattern, areas: Areas, periods: Sequence[range], zone: str) -> pl.DataFrame:

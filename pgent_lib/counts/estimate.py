@@ -11,7 +11,8 @@ COVERAGE = 0.9
 # Where many are located, few are left: this much of the located is taken off the pattern, down to a share of it.
 OVERLAP, LEAST_LEFT = 0.8, 0.15
 # An area's unplaced authors vary by chance, by the pattern's small sample, and by its bias. See docs/counts.md.
-CHANCE, SAMPLE, BIAS = 0.7, 0.6, 0.25
+CHANCE, SAMPLE, BIAS = 0.8, 0.45, 0.2
+UNSEEN, UNSAMPLED = 0.9, 0.08
 # How far, as a share of itself, the located count strays from the pattern over all periods, and from that in one.
 STRAY_EVER, STRAY_ONCE = 1.0, 0.3
 PLAIN_ERRORS = 3.5  # a sum this many standard errors from what was expected is too far for noise
@@ -23,8 +24,13 @@ class Sums(NamedTuple):
     located: np.ndarray
     unplaced: np.ndarray
     noise: np.ndarray  # the standard error of each sum; 0 for exact ones
-    people: np.ndarray  # who posted and are in the sums, on the topic or not
-    share: np.ndarray  # which they are of all who posted
+    share: np.ndarray  # of those who posted, the share who are in the sums
+    posted: np.ndarray  # how many posted, whatever they wrote
+    post_weight: np.ndarray  # their mean of 1 / posts
+
+    @property
+    def people(self) -> np.ndarray:
+        return self.posted * self.share
 
 
 class Estimates(NamedTuple):
@@ -36,18 +42,22 @@ class Estimates(NamedTuple):
 
 def estimate(sums: Sums, pattern: Pattern) -> Estimates:
     located, doubt = _denoised(sums, pattern)
-    unplaced = sums.unplaced.clip(0)[:, None]
-    expected = pattern.shares * (located.sum() + unplaced.sum())
+    unplaced, share = sums.unplaced.clip(0)[:, None], np.where(sums.share > 0, sums.share, 1)[:, None]
+    everyone = located.sum() + unplaced.sum()
+    expected = pattern.shares * everyone
     left = np.maximum(expected - OVERLAP * located.sum(axis=0), LEAST_LEFT * expected)
-    spread = unplaced * left / (left.sum() or 1)
-    authors = located + spread
+    per_left = unplaced / (left.sum() or 1)
+    authors = located + per_left * left
 
     guessed = unplaced / authors.sum(axis=1, keepdims=True).clip(1e-9)  # 0 where everybody geotags
-    variance = CHANCE * guessed * authors + SAMPLE * spread * unplaced / pattern.authors + (BIAS * spread) ** 2
-    share = np.where(sums.share > 0, sums.share, 1)[:, None]
-    variance += doubt + (1 - share) * authors
-    low, high = (_quantile(authors, variance, (1 + side * COVERAGE) / 2) / share for side in (-1, 1))
-    return Estimates(authors / share, located, np.minimum(low, authors / share), np.maximum(high, authors / share))
+    one_more = per_left * everyone / pattern.authors  # what one more author in the pattern's sample would add
+    by_chance = CHANCE * guessed * authors + (1 - share) * authors
+    variance = doubt + by_chance + SAMPLE * one_more * per_left * expected + (BIAS * per_left * left) ** 2
+    # As in Fay and Feuer's gamma interval, the upper end allows for an author not yet seen in the area.
+    unseen = UNSEEN * guessed * sums.post_weight[:, None] + UNSAMPLED * one_more
+    low = np.minimum(_quantile(authors, variance, (1 - COVERAGE) / 2), authors)
+    high = np.maximum(_quantile(authors + unseen, variance + unseen**2, (1 + COVERAGE) / 2), authors)
+    return Estimates(authors / share, located, low / share, high / share)
 
 
 def _denoised(sums: Sums, pattern: Pattern) -> tuple[np.ndarray, np.ndarray]:
@@ -55,7 +65,9 @@ def _denoised(sums: Sums, pattern: Pattern) -> tuple[np.ndarray, np.ndarray]:
     if not sums.noise.any():
         return sums.located, np.zeros_like(sums.located)
     noise, totals = sums.noise[:, None] ** 2, sums.located.sum(axis=0)
-    level, level_doubt = _shrunk(totals, pattern.shares * max(totals.sum(), noise.sum() ** 0.5), noise.sum(), STRAY_EVER)
+    level, level_doubt = _shrunk(
+        totals, pattern.shares * max(totals.sum(), noise.sum() ** 0.5), noise.sum(), STRAY_EVER
+    )
     part = sums.people[:, None] / max(sums.people.sum(), 1)
     located, doubt = _shrunk(sums.located, level * part, noise, STRAY_ONCE)
     return located, doubt + level_doubt * part**2

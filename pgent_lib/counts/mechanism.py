@@ -37,7 +37,9 @@ def measure_sums(weights: Weights, epsilon: float, *, has_topic: bool) -> Measur
 
 def whole_steps(located: sparse.csr_array) -> sparse.csr_array:
     """Each row rounded down, with a last column that makes it up to STEPS."""
-    steps = sparse.csr_array(((located.data * STEPS + 1e-6).astype(np.int64), located.indices, located.indptr), located.shape)
+    steps = sparse.csr_array(
+        ((located.data * STEPS + 1e-6).astype(np.int64), located.indices, located.indptr), located.shape
+    )
     return sparse.hstack([steps, sparse.csr_array(STEPS - steps.sum(axis=1)[:, None])], format="csr")
 
 
