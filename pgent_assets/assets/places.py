@@ -1,5 +1,7 @@
 """The gazetteer."""
 
+from pathlib import Path
+
 import dagster as dg
 from pydantic import Field
 
@@ -7,20 +9,21 @@ from pgent_assets.assets.common import check_rows, check_spec, described, guarde
 from pgent_assets.ingestion import gazetteer
 from pgent_assets.orchestration.resources import StoreParam
 from pgent_lib.catalog.places import PLACES
-from pgent_lib.reading.files import find_files
+from pgent_lib.places.sources.files import find_gazetteers
 
 
 class PlacesConfig(dg.Config):
     files: list[str] = Field([], description="Gazetteer files or globs to add.")
     name_column: str | None = Field(None, description="Their column of names, if it has an unusual name.")
+    remove: list[str] = Field([], description="Files whose places are to be taken out again.")
 
 
 @dg.asset(**described(PLACES, "input"), check_specs=[check_spec(PLACES)])
 @guarded
 def places(config: PlacesConfig, store: StoreParam) -> dg.MaterializeResult:
-    files = find_files(config.files) if config.files else []
-    for file, name_column in gazetteer.unread(store, files, config.name_column).items():
-        gazetteer.add(store, file, name_column)
+    if config.remove:
+        gazetteer.remove(store, [Path(file).expanduser().resolve() for file in config.remove])
+    gazetteer.update(store, find_gazetteers(config.files), config.name_column)
     return dg.MaterializeResult(
         metadata={"dagster/row_count": store.value("SELECT count(*) FROM places")},
         data_version=dg.DataVersion(store.meta("warehouse", "places_digest") or "none"),

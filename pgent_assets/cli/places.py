@@ -9,7 +9,7 @@ import click
 
 from pgent_assets.cli.common import home_option, say, set_option, working_in
 from pgent_assets.home.paths import Home
-from pgent_lib.reading.files import find_files
+from pgent_lib.places.sources.files import find_gazetteers
 
 if TYPE_CHECKING:
     from pgent_assets.home.store import Store
@@ -63,7 +63,7 @@ def add(
     home: Home,
 ) -> None:
     """Read gazetteer files."""
-    found = find_files(files)
+    found = find_gazetteers(files)
     with working_in_city(home, assignments, city, bbox) as store:
         add_places(store, found, name_column)
         say([f"Places: {store.value('SELECT count(*) FROM places'):,}."])

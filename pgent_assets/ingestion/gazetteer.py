@@ -1,54 +1,107 @@
-"""Bringing `places` up to date with the gazetteer's files and the city's box."""
+"""Bringing `places` up to date with the gazetteer's files and the city's box. Cheap to import."""
 
 import hashlib
+from collections.abc import Sequence
 from pathlib import Path
-
-import polars as pl
 
 from pgent_assets.home.intake import reconsider_city
 from pgent_assets.home.store import Store
 from pgent_lib.catalog.places import PLACES, SCENERY, TABLES
 from pgent_lib.core.boxes import covers
+from pgent_lib.core.errors import PgentError
 from pgent_lib.core.hashing import fingerprint_of
+from pgent_lib.places.sources.files import parts_of
 
 
-def unread(store: Store, files: list[Path], name_column: str | None = None) -> dict[Path, str | None]:
-    """Each with its column of names: those whose content is new, and earlier ones that were clipped to another city."""
-    box, versions, due = store.settings.city.bbox, set(), {}
-    for file, version, column, clip in store.rows("SELECT file, version, name_column, clipped_to FROM place_files"):
-        if not clip or (box and covers(tuple(clip), box)):
-            versions.add(version)
-        elif box and Path(file).exists():
-            due[Path(file)] = column
-    new = {_version(store, file, name_column): file.resolve() for file in reversed(files)}
-    return due | {file: name_column for version, file in new.items() if version not in versions}
+def unread(store: Store, files: Sequence[Path], name_column: str | None = None) -> bool:
+    return bool(_new(store, files, name_column) or _clipped_too_much(store))
 
 
-def add(store: Store, file: Path, name_column: str | None) -> None:
+def update(store: Store, files: Sequence[Path], name_column: str | None = None) -> None:
+    """Add the files. A refused one costs only itself: the others load, and then the refusal is raised."""
+    from pgent_lib.places.gazetteer import NoPlacesError
+
+    refusals = []
+    new = _new(store, files, name_column)
+    due = _clipped_too_much(store) | dict.fromkeys(new, name_column)
+    for done, (file, column) in enumerate(due.items()):
+        store.on_progress("places", done, len(due))
+        try:
+            _read(store, file, column)
+        except PgentError as refusal:
+            if isinstance(refusal, NoPlacesError) and file not in new:
+                remove(store, [file])  # it belongs to the city that the home has left
+            else:
+                refusals.append(str(refusal))
+    store.on_progress("places", len(due), len(due))
+    if refusals:
+        raise PgentError("\n".join(refusals))
+
+
+def remove(store: Store, files: Sequence[Path]) -> None:
+    known = {store.home.path / file for (file,) in store.rows("SELECT file FROM place_files")}
+    if unknown := [file for file in files if file not in known]:
+        raise PgentError(f"{unknown[0]} is not in the gazetteer. `pgent places list` shows the files that are.")
+    with store.transaction():
+        for file in files:
+            _delete(store, file)
+        _digest(store)
+
+
+def _new(store: Store, files: Sequence[Path], name_column: str | None) -> list[Path]:
+    """Those whose content has not been read, under any name, for all of the city."""
+    recorded = store.rows("SELECT version, clipped_to FROM place_files")
+    read = {version for version, clip in recorded if _holds_city(store, clip)}
+    by_version = {_version(store, file, name_column): file for file in reversed(files)}
+    return [file for version, file in reversed(by_version.items()) if version not in read]
+
+
+def _clipped_too_much(store: Store) -> dict[Path, str | None]:
+    """Earlier files, with their columns of names, that must be read again because the city's box has moved."""
+    recorded = store.rows("SELECT file, name_column, clipped_to FROM place_files") if store.settings.city.bbox else []
+    due = {store.home.path / file: column for file, column, clip in recorded if not _holds_city(store, clip)}
+    return {file: column for file, column in due.items() if file.exists()}
+
+
+def _holds_city(store: Store, clip: list[float] | None) -> bool:
+    box = store.settings.city.bbox
+    return clip is None or (box is not None and covers((clip[0], clip[1], clip[2], clip[3]), box))
+
+
+def _read(store: Store, file: Path, name_column: str | None) -> None:
     """Its rows replace those of its earlier reading. A refused file changes nothing."""
+    import polars as pl
+
     from pgent_lib.places.gazetteer import place_batches
 
-    box = store.settings.city.bbox
-    version = _version(store, file, name_column)
+    box, version, unreadable = store.settings.city.bbox, _version(store, file, name_column), 0
     with store.transaction():
         _delete(store, file)
-        for rows in place_batches(file, store.settings.reading, box, name_column):
-            rows = rows.with_columns(file=pl.lit(str(file)))
-            store.insert(PLACES, rows.filter(pl.col("name").is_not_null()))
-            store.insert(SCENERY, rows.filter(pl.col("name").is_null()))
+        for (copy,) in store.rows("SELECT file FROM place_files WHERE version = $version", version=version):
+            _delete(store, store.home.path / copy)
+        for batch in place_batches(file, store.settings.reading, box, name_column):
+            for table, rows in ((PLACES, batch.places), (SCENERY, batch.scenery)):
+                store.insert(table, rows.with_columns(file=pl.lit(_stored_name(store, file))))
+            unreadable += batch.unreadable
         store.execute(
-            "INSERT INTO place_files VALUES ($file, $version, $column, $box, 0)",
-            file=str(file),
+            "INSERT INTO place_files VALUES ($file, $version, $column, $box, $unreadable)",
+            file=_stored_name(store, file),
             version=version,
             column=name_column,
             box=box and list(box),
+            unreadable=unreadable,
         )
         _digest(store)
 
 
 def _delete(store: Store, file: Path) -> None:
     for table in TABLES:
-        store.execute(f"DELETE FROM {table} WHERE file = $file", file=str(file))
+        store.execute(f"DELETE FROM {table} WHERE file = $file", file=_stored_name(store, file))
+
+
+def _stored_name(store: Store, file: Path) -> str:
+    """Relative if it lies in the home, which may be moved."""
+    return str(file.relative_to(store.home.path) if file.is_relative_to(store.home.path) else file)
 
 
 def _digest(store: Store) -> None:
@@ -58,6 +111,9 @@ def _digest(store: Store) -> None:
 
 
 def _version(store: Store, file: Path, name_column: str | None) -> str:
-    with file.open("rb") as stream:
-        content = hashlib.file_digest(stream, "sha1").hexdigest()
-    return fingerprint_of(content, name_column, store.settings.reading.encoding)
+    contents = []
+    for part in parts_of(file):
+        with part.open("rb") as stream:
+            contents.append(hashlib.file_digest(stream, "sha1").hexdigest())
+    reading = store.settings.reading
+    return fingerprint_of(contents, name_column, reading.encoding, reading.lat_column, reading.lon_column)

@@ -41,6 +41,12 @@ def halves(box: Edges) -> list[Edges]:
     return [box] if west <= east else [(west, south, 180, north), (-180, south, east, north)]
 
 
+def widened(box: Edges, degrees: float) -> Edges:
+    west, south, east, north = unwrapped(box)
+    west, east = (west - degrees, east + degrees) if east - west + 2 * degrees < 360 else (-180, 180)
+    return wrapped(west), max(south - degrees, -90), wrapped(east), min(north + degrees, 90)
+
+
 def covers(box: Edges, other: Edges) -> bool:
     return all(
         any(holds(part, south, west) and holds(part, north, east) for part in halves(box))

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-import shapely
 
 _USUAL = {"primary_column": "geometry", "columns": {"geometry": {"encoding": "WKB"}}}
 
@@ -38,6 +37,8 @@ def _description(schema: pa.Schema) -> dict[str, Any] | None:
 
 
 def _shapes(column: pa.Array, encoding: str) -> np.ndarray:
+    import shapely  # a plain table is told from GeoParquet without it
+
     if encoding == "WKB":
         return shapely.from_wkb(column.to_numpy(zero_copy_only=False), on_invalid="fix")
     offsets: list[np.ndarray] = []

@@ -62,9 +62,7 @@ _TAGS: dict[str, dict[str, str | None]] = {
     # The names of lines and of electoral or postal districts are not names of spots.
     **{key: {"*": None} for key in ("route", "boundary", "power")},
 }
-OSM_KEYS = (*_TAGS, "admin_level")
-MAIN_ROADS = ("motorway", "trunk", "primary", "secondary")
-RAILS = ("rail", "light_rail", "subway", "tram", "narrow_gauge")
+_RAILS = ("rail", "light_rail", "subway", "tram", "narrow_gauge")
 _LOWEST_REGION_LEVEL, _LOWEST_TOWN_LEVEL = 6, 8
 
 
@@ -84,4 +82,4 @@ def kind_of_tags(tags: Mapping[str, str]) -> str | None:
     for key, kinds in _TAGS.items():
         if key in tags and (tags[key] in kinds or "*" in kinds):
             return kinds.get(tags[key], kinds.get("*"))
-    return None if tags.get("railway") in RAILS else "venue"
+    return None if tags.get("railway") in _RAILS else "venue"

@@ -17,11 +17,11 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from pyproj import CRS, Transformer
 from pyproj.exceptions import ProjError
 
-from pgent_lib.core.boxes import Edges, halves
 from pgent_lib.core.errors import PgentError
 from pgent_lib.places import geoparquet
+from pgent_lib.places.sources.files import GIS_SUFFIXES
 
-GDAL_SUFFIXES = (".geojson", ".json", ".geojsonl", ".topojson", ".gpkg", ".shp", ".fgb", ".kml", ".kmz")
+_SUFFIXES = (*GIS_SUFFIXES, ".json")
 _DEGREES = "OGC:CRS84"
 _BATCH_ROWS = 65_536
 
@@ -58,11 +58,6 @@ def layer_batches(path: Path) -> Iterator[Layer]:
                 yield Layer(name, attributes.filter(present), _in_degrees(shapely.force_2d(shapes[present]), crs))
 
 
-def touching(shapes: np.ndarray, box: Edges) -> np.ndarray:
-    """Which shapes reach into the box."""
-    return np.logical_or.reduce([shapely.intersects(shapely.box(*half), shapes) for half in halves(box)])
-
-
 def _parquet(path: Path) -> Iterator[tuple[str, pa.Table, np.ndarray, Any]]:
     return ((path.stem, *batch) for batch in geoparquet.batches(path, _BATCH_ROWS))
 
@@ -80,17 +75,17 @@ def _gdal(path: Path) -> Iterator[tuple[str, pa.Table, np.ndarray, Any]]:
 
 
 def _datasets(path: Path) -> list[str]:
-    if path.suffix.lower() in GDAL_SUFFIXES:
+    if path.suffix.lower() in _SUFFIXES:
         return [str(path)]
-    if path.suffix.lower() == ".zip" and (members := zipped_datasets(path)):
+    if path.suffix.lower() == ".zip" and (members := _zipped_datasets(path)):
         return [f"/vsizip/{path}/{member}" for member in members]
     raise PgentError("it is not a GeoJSON, GeoPackage, GeoParquet, FlatGeobuf, KML or Shapefile (.shp, or zipped).")
 
 
-def zipped_datasets(path: Path) -> list[str]:
+def _zipped_datasets(path: Path) -> list[str]:
     with zipfile.ZipFile(path) as archive:
         members = [PurePosixPath(name) for name in sorted(archive.namelist())]
-    return [str(file) for file in members if file.suffix.lower() in GDAL_SUFFIXES and not file.name.startswith(".")]
+    return [str(file) for file in members if file.suffix.lower() in _SUFFIXES and not file.name.startswith(".")]
 
 
 def _in_degrees(shapes: np.ndarray, crs: Any) -> np.ndarray:

@@ -8,6 +8,9 @@ from pgent_lib.places.kinds import kind_of_category
 NAME_COLUMNS = (
     "name place_name venue_name poi_name nom nombre nome naam navn nazwa nama название 名称 名前 이름 title label"
 )
+KIND_COLUMNS = "kind category fclass type class feature_type place_type amenity"
+OTHER_NAME_COLUMNS = "other_names alternate_names alternatenames alt_names alt_name aliases alias"
+CREDIT_COLUMNS = "credit attribution source"
 
 
 def categories_as_kinds(categories: pl.Series) -> pl.Series:
@@ -15,3 +18,10 @@ def categories_as_kinds(categories: pl.Series) -> pl.Series:
     text = categories.cast(pl.String)
     kinds = {category: kind_of_category(category) for category in text.drop_nulls().unique()}
     return text.replace_strict(kinds, default=None, return_dtype=pl.String)
+
+
+def listed_names(cells: pl.Series) -> pl.Series:
+    """A list, or names between semicolons or bars. A comma may be part of a name."""
+    if not cells.dtype.is_nested():
+        cells = cells.cast(pl.String).str.extract_all("[^;|]+")
+    return cells.cast(pl.List(pl.String)).fill_null([])

@@ -5,7 +5,14 @@ from dataclasses import replace
 
 import polars as pl
 
-from pgent_lib.places.sources.rows import NAME_COLUMNS, categories_as_kinds
+from pgent_lib.places.sources.rows import (
+    CREDIT_COLUMNS,
+    KIND_COLUMNS,
+    NAME_COLUMNS,
+    OTHER_NAME_COLUMNS,
+    categories_as_kinds,
+    listed_names,
+)
 from pgent_lib.reading.cells import read_cells
 from pgent_lib.reading.columns import READINGS
 from pgent_lib.reading.rejection import Tally
@@ -16,10 +23,10 @@ from pgent_lib.reading.values.places import Places
 
 _NAMES = {
     "name": f"{NAME_COLUMNS} stop_name",
-    "category": "kind category type class fclass amenity feature_type place_type",
-    "other_names": "other_names alternate_names alt_names alt_name aliases alias",
+    "category": KIND_COLUMNS,
+    "other_names": OTHER_NAME_COLUMNS,
     "english_name": "name_en english_name",
-    "credit": "source credit attribution",
+    "credit": CREDIT_COLUMNS,
     "stop_id": "stop_id",
     "stop_type": "location_type",
     "lat": f"{READINGS.names['lat']} stop_lat y",
@@ -36,9 +43,6 @@ def read_table(source: Source, settings: ReadingSettings, name_column: str | Non
     points, tally = Places(chosen_by_user=bool(settings.lat_column)), Tally(source.name)
     for cells in read_cells(source, subject, settings):
         lat, lon, faults = points.parse(cells)
-        others = cells["other_names"]
-        if not others.dtype.is_nested():
-            others = as_text(others).str.replace_all("|", ";", literal=True).str.split(";")
         is_stop, is_station = cells["stop_id"].is_not_null(), as_text(cells["stop_type"]) == _STATION
         rows = pl.select(
             name=as_text(cells["name"]),
@@ -49,9 +53,10 @@ def read_table(source: Source, settings: ReadingSettings, name_column: str | Non
             .otherwise(categories_as_kinds(cells["category"]).fill_null("venue")),
             lat=lat,
             lon=lon,
-            other_names=pl.concat_list(others.fill_null([]), as_text(cells["english_name"])),
+            other_names=pl.concat_list(listed_names(cells["other_names"]), as_text(cells["english_name"])),
             source=as_text(cells["credit"]),
         )
-        yield tally.split(rows, cells, faults | {"the position is missing or 0, 0": lat.is_null()})[0]
+        kept, rejected = tally.split(rows, cells, faults | {"the position is missing or 0, 0": lat.is_null()})
+        yield pl.concat([kept, kept.clear(len(rejected))])  # rows without a position are counted as unreadable
     points.check()
     tally.check()

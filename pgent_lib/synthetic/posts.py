@@ -1,4 +1,4 @@
-"""A synthetic Melbourne. Every author, post and event is made up; only the landmarks are real."""
+"""The synthetic city's posts."""
 
 import datetime as dt
 from zoneinfo import ZoneInfo
@@ -43,8 +43,11 @@ CHATTER = [
 OPENINGS = ["so much", "here for", "all about", "and now", "too much", "back to", "nothing but", "still on"]
 
 
-def make_city(days: int = 21, authors: int = 600, seed: int = 0) -> pl.DataFrame:
-    """Posts from homes, venues and events, and a bot. `true_lat` and `true_lon` are known for every post."""
+def make_city(days: int = 21, authors: int = 600, seed: int = 0, geotaggers: float = 0.5) -> pl.DataFrame:
+    """Posts from homes, venues and events, and a bot. `true_lat` and `true_lon` are known for every post.
+
+    `geotaggers` is the share of authors who ever geotag. In real archives it is a tenth or less.
+    """
     rng = np.random.default_rng(seed)
     plane = Plane.around(BOX)
     venues = np.column_stack(plane.to_metres([v[1] for v in VENUES], [v[2] for v in VENUES]))
@@ -52,8 +55,8 @@ def make_city(days: int = 21, authors: int = 600, seed: int = 0) -> pl.DataFrame
         [_daily_life(days, authors, venues, rng), _events(days, authors, venues, rng), _bot(days, authors, venues)]
     ).sort("hour", "author")
     lat, lon = plane.to_degrees(posts["x"], posts["y"])
-    # Half of the authors never geotag. The last one is the bot, which always does.
-    habit = np.append(np.where(rng.random(authors) < 0.5, 0, rng.beta(3, 2, authors)), 1)
+    # The last author is the bot, which geotags whenever anybody does.
+    habit = np.append(np.where(rng.random(authors) < 1 - geotaggers, 0, rng.beta(3, 2, authors)), geotaggers > 0)
     tagged = pl.Series(rng.random(len(posts)) < habit[posts["author"]])
     return posts.with_columns(true_lat=lat.round(6), true_lon=lon.round(6)).select(
         post_id=(pl.int_range(pl.len()) + 1_000_000).cast(pl.String),

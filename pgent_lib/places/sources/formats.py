@@ -1,0 +1,79 @@
+"""Which reader a gazetteer file needs. Each reader's libraries are imported only for its files."""
+
+import re
+import zipfile
+from collections.abc import Generator, Iterator
+from functools import partial
+from pathlib import Path, PurePath
+
+import polars as pl
+import pyarrow as pa
+
+from pgent_lib.core.boxes import Edges
+from pgent_lib.core.errors import PgentError
+from pgent_lib.places.geoparquet import is_geoparquet
+from pgent_lib.places.sources.files import GIS_SUFFIXES, GTFS_STOPS, OSM_SUFFIXES
+from pgent_lib.places.sources.geonames import FIRST_LINE, read_geonames
+from pgent_lib.places.sources.table import read_table
+from pgent_lib.reading.rejection import read_sources
+from pgent_lib.reading.settings import ReadingSettings
+from pgent_lib.reading.sources import Source
+
+_OVERPASS = re.compile(rb'\s*\{[^\[]*"elements"\s*:\s*\[')
+_GEOJSON = re.compile(rb'"type"\s*:\s*"(Feature|FeatureCollection|Topology)"')
+_HEAD_BYTES = 4096
+
+
+def read_rows(
+    path: Path, settings: ReadingSettings, box: Edges | None, name_column: str | None
+) -> Generator[pl.DataFrame, None, None]:
+    try:
+        members = _members(path)
+        if path.name.lower().endswith(OSM_SUFFIXES):
+            from pgent_lib.places.sources.osm import read_osm
+
+            return (yield from read_osm(path, box))
+        if any(file.suffix.lower() in GIS_SUFFIXES for file in (path, *members)) or _is_gis_inside(path):
+            from pgent_lib.places.sources.gis import read_gis
+
+            return (yield from read_gis(path, box, name_column))
+    except PgentError as cause:
+        raise PgentError(f"Cannot read {path}: {cause}") from None
+    except (OSError, zipfile.BadZipFile, pa.ArrowException):
+        raise PgentError(
+            f"Cannot read {path}: it is missing, damaged or cut off. Check it, or copy it again."
+        ) from None
+    is_feed = any(file.name == GTFS_STOPS for file in members)
+    yield from read_sources(path, "names", settings, partial(_read, box=box, name_column=name_column, is_feed=is_feed))
+
+
+def _read(
+    source: Source, settings: ReadingSettings, *, box: Edges | None, name_column: str | None, is_feed: bool
+) -> Iterator[pl.DataFrame]:
+    if is_feed and PurePath(source.name).name != GTFS_STOPS:
+        return
+    head = source.head()
+    if FIRST_LINE.match(head):
+        with source.open() as stream:
+            yield from read_geonames(stream)
+    elif _OVERPASS.match(head.removeprefix(b"\xef\xbb\xbf")):
+        from pgent_lib.places.sources.overpass import read_overpass
+
+        with source.open() as stream:
+            yield from read_overpass(stream.read(), box)
+    else:
+        yield from read_table(source, settings, name_column)
+
+
+def _members(path: Path) -> list[PurePath]:
+    if path.suffix.lower() != ".zip":
+        return []
+    with zipfile.ZipFile(path) as archive:
+        return list(map(PurePath, archive.namelist()))
+
+
+def _is_gis_inside(path: Path) -> bool:
+    """JSON and Parquet files may or may not hold geometries."""
+    with path.open("rb") as stream:
+        head = stream.read(_HEAD_BYTES)
+    return bool(_GEOJSON.search(head)) if path.suffix.lower() == ".json" else is_geoparquet(path)
