@@ -25,7 +25,8 @@ pgent run --set matching.min_confidence=0.9 --set clusters.eps_m=300
 ```"""
 FILES = {
     "warehouse": "Private, and readable by its owner alone. It can be rebuilt from the input files.",
-    "public": "The only file that is safe to hand out. It is built from the ledger.",
+    "restricted": "Readable by its owner alone, and for people under a data agreement. It is built from the ledger.",
+    "public": "The only file that is safe to publish. It is built from the ledger.",
     "ledger": "Private, and readable by its owner alone. It can never be rebuilt, so back it up.",
 }
 

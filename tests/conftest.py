@@ -1,5 +1,9 @@
 import os
 import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
 
 import duckdb
 import pytest
@@ -60,10 +64,24 @@ def city_file(city, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def finished(city_file, city_options, tmp_path_factory):
+def unreleased(city_file, city_options, tmp_path_factory):
     """A home after one clean run. Only read it."""
-    home = tmp_path_factory.mktemp("finished")
+    home = tmp_path_factory.mktemp("unreleased")
     run_pgent("run", city_file, *city_options, "--home", home)
+    return home
+
+
+@pytest.fixture
+def fresh(unreleased, tmp_path):
+    """A copy of the unreleased home, to change."""
+    return shutil.copytree(unreleased, tmp_path / "home")
+
+
+@pytest.fixture(scope="session")
+def finished(unreleased, tmp_path_factory):
+    """A home after one clean run and a release of its posts. Only read it."""
+    home = shutil.copytree(unreleased, tmp_path_factory.mktemp("finished"), dirs_exist_ok=True)
+    run_pgent("release", "posts", "--home", home)
     return home
 
 
@@ -85,8 +103,40 @@ def stage_tables():
 
 
 @pytest.fixture(scope="session")
-def public_rows():
-    return lambda home: set(run_query(home / "public.duckdb", "FROM sanitized_geocodes").rows())
+def released_rows():
+    return lambda home: set(run_query(home / "restricted.duckdb", "FROM sanitized_geocodes").rows())
+
+
+@pytest.fixture(scope="session")
+def files_with():
+    """The names of the files under a folder that hold a text, in their bytes or, packed, in a DuckDB table."""
+
+    def in_tables(file, text):
+        with duckdb.connect(file, read_only=True) as connection:
+            tables = connection.sql("SELECT table_name FROM duckdb_tables()").fetchall()
+            search = "FROM {} AS t WHERE contains(t::VARCHAR, $text) LIMIT 1"
+            return any(connection.sql(search.format(name), params={"text": text}).fetchall() for (name,) in tables)
+
+    return lambda folder, text: {
+        file.name
+        for file in folder.rglob("*")
+        if file.is_file()
+        and (text.encode() in file.read_bytes() or (file.suffix == ".duckdb" and in_tables(file, text)))
+    }
+
+
+@pytest.fixture(scope="session")
+def cut_short():
+    """Run a command in a child that ends as under kill -9, after the n-th SQL statement that holds a marker."""
+
+    def run(marker, countdown, *arguments):
+        command = [sys.executable, Path(__file__).with_name("saboteur.py"), int(signal.SIGKILL), marker, countdown]
+        return (
+            subprocess.run([*map(str, command), *map(str, arguments)], capture_output=True).returncode
+            == -signal.SIGKILL
+        )
+
+    return run
 
 
 @pytest.fixture

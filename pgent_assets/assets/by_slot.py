@@ -1,7 +1,6 @@
 """From a stage to its slot-partitioned asset."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from typing import Any
 
 import dagster as dg
@@ -65,6 +64,8 @@ def written(stage: Stage, config_type: type[SlotConfig] = SlotConfig) -> Callabl
 def _materialize(
     context: dg.AssetExecutionContext, store: Store, stage: Stage, write: Write, config: SlotConfig
 ) -> dg.MaterializeResult:
+    if hasattr(config, "apply"):
+        config.apply(store)
     if not intake.posts_are_current(store):
         raise PgentError(
             f"{stage.name} needs posts, which is missing or stale. Materialize it first, or use `pgent run`."
@@ -81,8 +82,8 @@ def _materialize(
     store.on_progress(stage.name, 1, 1)
 
     in_range, bounds = "slot BETWEEN $first AND $last", Batch(store, freshness.timeline, stage, slots).bounds
-    is_public = stage.table.database == "public"
-    with store.attached("public", store.home.file("public")) if is_public else nullcontext():
+    is_public = stage.table.database != "warehouse"
+    with store.reading(stage.table.database):
         check = check_rows(store, stage.table, in_range, **bounds)
         counts = store.rows(f"SELECT slot, count(*) FROM {stage.table} WHERE {in_range} GROUP BY slot", **bounds)
     if not check.passed and not is_public:

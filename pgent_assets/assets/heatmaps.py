@@ -1,4 +1,4 @@
-"""From readings or posts to private heatmaps. Without a config neither asset changes anything."""
+"""From readings or posts to private heatmaps."""
 
 from typing import Any
 
@@ -6,12 +6,11 @@ import dagster as dg
 from pydantic import Field
 
 from pgent_assets.assets.common import check_rows, check_spec, described, guarded
+from pgent_assets.assets.spending import SpendConfig, preview_metadata
 from pgent_assets.ingestion.readings import load_readings
 from pgent_assets.orchestration.resources import StoreParam
-from pgent_assets.release.maps import Outcome, release
-from pgent_assets.release.publishing import publish
+from pgent_assets.release import accountant, maps
 from pgent_lib.catalog.heatmaps import HEATMAP_CELLS, HEATMAPS, READINGS, RELEASED_CELLS
-from pgent_lib.core.errors import PgentError
 from pgent_lib.heatmap.series import parse_series
 from pgent_lib.reading.files import find_files
 
@@ -23,11 +22,10 @@ class ReadingsConfig(dg.Config):
     row_is_person: bool = Field(False, description="Without a contributor column: each row is a different person.")
 
 
-class HeatmapsConfig(dg.Config):
+class HeatmapsConfig(SpendConfig):
     series: dict[str, Any] = Field(
         {}, description="What to release, such as {bbox: [W, S, E, N], range: [0, 100], epsilon: 0.3, period: day}."
     )
-    force: bool = Field(False, description="Release although privacy.release is false.")
 
 
 @dg.asset(**described(READINGS, GROUP), check_specs=[check_spec(READINGS)])
@@ -50,14 +48,10 @@ def readings(config: ReadingsConfig, store: StoreParam) -> dg.MaterializeResult:
 )
 @guarded
 def heatmaps(config: HeatmapsConfig, store: StoreParam) -> tuple[dg.MaterializeResult, dg.MaterializeResult]:
-    outcome = Outcome()
-    if config.series:
-        if not (store.settings.privacy.release or config.force):
-            raise PgentError("Nothing is released while privacy.release is false. Add --force to release these maps.")
-        outcome = release(store, parse_series(config.series))
-        publish(store)
+    config.apply(store)
+    bill = accountant.release(store, lambda: maps.propose(store, parse_series(config.series)), config.confirm)
     return (
-        dg.MaterializeResult(asset_key=HEATMAPS.name, metadata=outcome._asdict()),
+        dg.MaterializeResult(asset_key=HEATMAPS.name, metadata=preview_metadata(bill)),
         dg.MaterializeResult(
             asset_key=HEATMAP_CELLS.name,
             metadata={"dagster/row_count": store.value(f"SELECT count(*) FROM {RELEASED_CELLS}")},

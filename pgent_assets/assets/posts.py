@@ -4,10 +4,10 @@ import dagster as dg
 from pydantic import Field
 
 from pgent_assets.assets.common import check_rows, check_spec, described, guarded
+from pgent_assets.home.publishing import publish
 from pgent_assets.ingestion.ingest import ingest
 from pgent_assets.orchestration.resources import StoreParam
 from pgent_assets.planning.timeline import Timeline
-from pgent_assets.release.publishing import publish
 from pgent_lib.catalog.posts import POSTS, REJECTED_ROWS
 from pgent_lib.core.hashing import fingerprint_of
 from pgent_lib.reading.files import find_files

@@ -1,17 +1,21 @@
 """Options and terminal output that the commands share."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from dataclasses import dataclass
+from functools import partial, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from pgent_assets.home.paths import Home
+from pgent_lib.core.errors import PgentError
 
 if TYPE_CHECKING:
     from pgent_assets.home.store import Store
+    from pgent_assets.release.preview import Preview
 
 home_option = click.option(
     "--home",
@@ -40,6 +44,43 @@ def day_options(*, required: bool = False) -> Callable[[Callable], Callable]:
     return lambda command: first(last(command))
 
 
+def spending_options(command: Callable) -> Callable:
+    """`--yes` and `--dry-run`, as the one argument `consent`."""
+
+    @click.option("--yes", "-y", is_flag=True, help="Do not ask, and release even if the preview shows a mistake.")
+    @click.option("--dry-run", is_flag=True, help="Print the preview and stop. Nothing is spent, and no setting saved.")
+    @wraps(command)
+    def with_consent(*, yes: bool, dry_run: bool, **options: Any) -> None:
+        command(consent=Consent(yes, dry_run), **options)
+
+    return with_consent
+
+
+@dataclass(frozen=True)
+class Consent:
+    """The user's answer to a preview. Calling it returns only if the release may go on."""
+
+    yes: bool
+    dry_run: bool
+
+    def __call__(self, preview: "Preview | None") -> None:
+        from pgent_assets.release.preview import NOTHING_NEW
+
+        if bars := click.get_current_context().meta.get("bars"):
+            bars.stop()
+        say(preview.lines if preview else [NOTHING_NEW])
+        asks = sys.stdin.isatty() and not self.yes
+        if preview and (asks or self.yes or self.dry_run):
+            say(f"This looks like a mistake. {mistake}" for mistake in preview.mistakes)
+        if self.dry_run:
+            say(["Dry run: nothing was spent or released."])
+            raise click.exceptions.Exit
+        if preview and asks and not click.confirm("Release it? This cannot be undone."):
+            raise PgentError("Nothing was released, since you declined.")
+        if preview and not (asks or self.yes):
+            preview.refuse_mistakes("add --yes")
+
+
 def key_values(assignments: Iterable[str], option: str) -> dict[str, str]:
     parts = [assignment.partition("=") for assignment in assignments]
     if wrong := [key for key, equals, _ in parts if not equals]:
@@ -63,8 +104,8 @@ def working_in(home: Home, assignments: Iterable[str] = (), **city: str | None) 
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TimeElapsedColumn
 
-    from pgent_assets.home import settings_file
-    from pgent_assets.home.store import open_store
+    from pgent_assets.home import limits, settings_file
+    from pgent_assets.home.opening import open_store
 
     changes = {f"city.{key}": value for key, value in city.items() if value is not None}
     changes |= key_values(assignments, "--set")
@@ -84,7 +125,10 @@ def working_in(home: Home, assignments: Iterable[str] = (), **city: str | None) 
             progress.update(bars[task], completed=done, total=total)
 
         store.on_progress = show
-        store.change_settings(settings_file.changed(store.settings, changes))
-        if changes:
+        context = click.get_current_context()
+        context.meta["bars"] = progress
+        store.saves_settings = not context.params.get("dry_run")
+        limits.set_settings(store, changes)
+        if changes and store.saves_settings:
             warn(f"Saved in {home.settings.name}: {', '.join(changes)}.")
         yield store

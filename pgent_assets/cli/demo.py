@@ -19,7 +19,8 @@ def demo(home: Home) -> None:
     """Do the whole job on a synthetic Melbourne."""
     from pgent_assets.home.paths import replacing
     from pgent_assets.insight import summary
-    from pgent_assets.orchestration import pipeline
+    from pgent_assets.orchestration import pipeline, releasing
+    from pgent_assets.planning.timeline import Timeline
     from pgent_lib import synthetic
 
     file = home.path / DEMO_FILE
@@ -29,7 +30,8 @@ def demo(home: Home) -> None:
                 raise PgentError(f"{home.path} holds other data. Give the demo its own folder with --home.")
             with replacing(file) as draft:
                 synthetic.make_city().drop("true_lat", "true_lon").write_parquet(draft)
-        pipeline.run(store, [file])
+        pipeline.run(store, [file], release=False)
+        releasing.release_posts(store, Timeline(store).closed_slots(), confirm=lambda preview: None)
         lines = [*summary.about_posts(store), *summary.about_city(store), *summary.about_results(store)]
     where = "" if home == Home.locate() else f" --home {shlex.quote(str(home.path))}"
     say(

@@ -11,7 +11,7 @@ from pgent_assets.home.paths import Home
 @home_option
 def explain(post_id: str, home: Home) -> None:
     """Show a post's candidates and the evidence for each."""
-    from pgent_assets.home.store import open_store
+    from pgent_assets.home.opening import open_store
     from pgent_assets.insight.explaining import explain_post
 
     with open_store(home, read_only=True, wait=warn) as store:

@@ -20,7 +20,8 @@ from pgent_lib.catalog import release as public
 @home_option
 def export(out: Path, table: str, home: Home) -> None:
     """Write a table of the public file in another format."""
+    from pgent_assets.home.opening import released_file
     from pgent_assets.insight.exporting import export_table
 
-    rows = export_table(home.require_public(), next(t for t in public.TABLES if t.name == table), out)
+    rows = export_table(released_file(home, "restricted"), next(t for t in public.TABLES if t.name == table), out)
     say([f"Wrote {rows:,} rows to {out}"])

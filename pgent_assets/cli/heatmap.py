@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,11 +10,13 @@ import click
 
 from pgent_assets.cli.common import (
     OUT_FILE,
+    Consent,
     day_options,
     home_option,
     key_values,
     say,
     set_option,
+    spending_options,
     timezone_option,
     warn,
     working_in,
@@ -35,7 +37,7 @@ def collector_options(command: Callable) -> Callable:
     for option in (
         home_option,
         set_option,
-        click.option("--force", is_flag=True, help="Release although privacy.release is false."),
+        spending_options,
         click.option("--cells", type=int, help="Cells along a side.  [default: from a noisy head count]"),
         click.option("--name", help="Name of the series. Under a new name, periods are released and charged again."),
         day_options(),
@@ -65,7 +67,7 @@ def release(
     row_is_person: bool,
     tree: tuple[str, ...],
     timezone: str | None,
-    force: bool,
+    consent: Consent,
     assignments: tuple[str, ...],
     home: Home,
     **stated: Any,
@@ -74,6 +76,8 @@ def release(
 
     State --from and --to, or the first and last map will tell that someone contributed then.
     """
+    from pgent_assets.orchestration.launch import materialize
+    from pgent_lib.catalog.posts import rejected_from
     from pgent_lib.heatmap.series import parse_series
 
     if tree and stated["method"] != "tree":
@@ -81,7 +85,11 @@ def release(
     series = parse_series(stated | {"tree": key_values(tree, "--tree")})
     readings = {"files": [str(file.resolve()) for file in find_files(files)], "row_is_person": row_is_person}
     with working_in(home, assignments, timezone=timezone) as store:
-        lines = list(_collect(store, series, force, {"readings": readings}))
+        materialize(store, {"readings": readings})
+        theirs = f"SELECT count(*) FROM rejected_rows, unnest($files) AS files(path) WHERE {rejected_from('path')}"
+        count, rejected = store.value("SELECT count(*) FROM readings"), store.value(theirs, files=readings["files"])
+        say([f"Readings: {count:,}. Rows rejected (see rejected_rows): {rejected:,}."])
+        lines = _collect(store, series, consent)
     say(lines)
 
 
@@ -91,10 +99,10 @@ def release(
 @click.option("--epsilon", type=float, default=1.0, show_default=True, help="Privacy loss for each author and map.")
 @click.option("--period", type=PERIOD, default="week", show_default=True, help="The time that one map covers.")
 @collector_options
-def crowd(force: bool, assignments: tuple[str, ...], home: Home, **stated: Any) -> None:
+def crowd(consent: Consent, assignments: tuple[str, ...], home: Home, **stated: Any) -> None:
     """Release maps of how many authors were where, from geotags and confident geocodes.
 
-    Everyone who posted in a period is charged, from the same budget as `pgent run`.
+    Everyone who posted in a period is charged, from the same budget as every other release.
     """
     from pgent_assets.home import intake
     from pgent_assets.orchestration import pipeline
@@ -108,7 +116,7 @@ def crowd(force: bool, assignments: tuple[str, ...], home: Home, **stated: Any) 
         stated["kind"] = "crowd" if topic is None else "topic"
         stated["name"] = stated["name"] or ("crowd" if topic is None else f"topic {topic.lower().strip('# ')}")
         stated["bbox"] = stated["bbox"] or intake.city_of_posts(store).area
-        lines = list(_collect(store, parse_series(stated), force, {}))
+        lines = _collect(store, parse_series(stated), consent)
     say(lines)
 
 
@@ -154,38 +162,16 @@ def draw(
         say(["Little is known. More people, a longer period or a larger epsilon would tell more."])
 
 
-def _collect(store: "Store", series: "Series", force: bool, upstream: dict[str, dict]) -> Iterator[str]:
-    """Materialize the assets, and say what they recorded."""
-    from dagster import AssetKey
+def _collect(store: "Store", series: "Series", consent: Consent) -> list[str]:
+    from pgent_assets.orchestration import releasing
+    from pgent_assets.release import maps
 
-    from pgent_assets.orchestration.instance import open_instance
-    from pgent_assets.orchestration.launch import materialize
-
-    assets = upstream | {"heatmaps": {"series": series.model_dump(mode="json", exclude_none=True), "force": force}}
-    materialize(store, assets)
-    with open_instance(store.home) as dagster:
-        events = dagster.get_latest_materialization_events([AssetKey(name) for name in assets]).values()
-    recorded = [event.asset_materialization.metadata for event in events if event and event.asset_materialization]
-    count: dict[str, Any] = {key: value.value for metadata in recorded for key, value in metadata.items()}
-
-    if upstream:
-        yield f"Readings: {count['dagster/row_count']:,}. Rows rejected (see rejected_rows): {count['rejected']:,}."
-    if count["earlier_maps"]:
-        yield (
-            f"Maps released earlier as {series.name!r}, and left as they are: {count['earlier_maps']:,}. "
-            "Another --name releases them again, and charges again."
-        )
-    if not count["new_maps"]:
-        yield "Nothing new was released." + ("" if count["earlier_maps"] else " No period with data has closed yet.")
-        return
-    yield f"Maps released at epsilon {series.epsilon:g}, in {store.settings.city.zone} time: {count['new_maps']:,}."
-    yield (
-        f"People, counted once a map: {count['people_charged']:,} charged, {count['people_mapped']:,} of them in "
-        f"the box; {count['people_without_budget']:,} left out with no budget. These counts are private."
-    )
-    if count["people_without_budget"]:
-        yield "Earlier releases used up their budget. To keep it for maps, run with --set privacy.release=false."
-    if series.kind == "sensor" and series.period != "all" and not series.dates_stated:
-        yield "The first and last map tell that someone contributed then. State --from and --to to avoid that."
+    config = {"series": series.model_dump(mode="json", exclude_none=True)}
+    preview = releasing.release(store, maps.propose(store, series), consent, {"heatmaps": config}).preview
+    if not preview:
+        return ["A period is released once it has closed. Another --name releases it again, and charges again."]
     public, name = shlex.quote(str(store.home.file("public"))), shlex.quote(series.name)
-    yield f"Next: pgent heatmap draw {public} --name {name} --threshold T --out map.png"
+    return [
+        f"Maps released at epsilon {series.epsilon:g}: {len(preview.periods):,}.",
+        f"Next: pgent heatmap draw {public} --name {name} --threshold T --out map.png",
+    ]

@@ -19,10 +19,11 @@ if TYPE_CHECKING:
 def report(out: Path | None, public: bool, home: Home) -> None:
     """Make one self-contained HTML page, with a map of the results."""
     if public:
+        from pgent_assets.home.opening import released_file
         from pgent_assets.insight import reporting
 
         out = out or home.path / "public_report.html"
-        reporting.save(reporting.public_content(home.require_public()), out)
+        reporting.save(reporting.public_content(released_file(home, "public")), out)
         say([f"Public report, safe to share: {out}"])
         return
     from pgent_assets.orchestration.launch import materialize

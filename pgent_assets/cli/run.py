@@ -4,7 +4,15 @@ import datetime as dt
 
 import click
 
-from pgent_assets.cli.common import day_options, home_option, say, set_option, timezone_option
+from pgent_assets.cli.common import (
+    Consent,
+    day_options,
+    home_option,
+    say,
+    set_option,
+    spending_options,
+    timezone_option,
+)
 from pgent_assets.cli.demo import keep_apart_from_demo
 from pgent_assets.cli.places import add_places, city_options, working_in_city
 from pgent_assets.home.paths import Home
@@ -18,6 +26,7 @@ from pgent_lib.reading.files import find_files
 @city_options
 @click.option("--places", metavar="FILE", multiple=True, help="A gazetteer to add, as `pgent places add` does.")
 @day_options()
+@spending_options
 @set_option
 @home_option
 def run(
@@ -28,6 +37,7 @@ def run(
     places: tuple[str, ...],
     first_day: dt.date | None,
     last_day: dt.date | None,
+    consent: Consent,
     assignments: tuple[str, ...],
     home: Home,
 ) -> None:
@@ -47,7 +57,7 @@ def run(
         pipeline.ingest(store, found)
         intake.settle_city(store)  # so that a country's gazetteer is clipped as it is read
         add_places(store, gazetteers)
-        slots = pipeline.run(store, found, first_day, last_day)
+        slots = pipeline.run(store, found, first_day, last_day, confirm=consent)
         done = f"Slots brought up to date: {slots:,}." if slots else "Nothing to do: every slot is up to date."
         lines = [*summary.about_posts(store), *summary.about_city(store), done, *summary.about_results(store)]
     say(lines)

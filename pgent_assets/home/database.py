@@ -1,5 +1,6 @@
 """A DuckDB connection with the home's files attached under their own names."""
 
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import duckdb
 
-from pgent_assets.home.paths import replacing
+from pgent_assets.home.paths import log_of, replacing
 from pgent_lib.catalog import FORMAT_VERSIONS, tables_in
 from pgent_lib.catalog.table import Database, Table, quoted
 from pgent_lib.core.errors import PgentError
@@ -18,10 +19,15 @@ if TYPE_CHECKING:
     import polars as pl
 
 STORAGE_VERSION = "v1.2.0"  # DuckDB 1.x cannot open the default format of 2.x
+_LOCKED = re.compile(r"\block\b|used by another process|already open in", re.IGNORECASE)
 
 
 class LockedError(PgentError):
     """Another process has the file open."""
+
+
+class DamagedError(PgentError):
+    """The file is not one of ours, or not whole."""
 
 
 class Connection:
@@ -31,9 +37,18 @@ class Connection:
         self.connection = connection
         self.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
 
+    def confine(self, spill: Path | None, memory_mb: int) -> None:
+        self.execute("SET temp_directory = $spill", spill=str(spill or ""))
+        self.execute(f"SET memory_limit = '{memory_mb}MB'")
+        self.execute("SET allocator_background_threads = true")  # or freed memory stays with DuckDB all run long
+
     def execute(self, sql: str, **arguments: Any) -> None:
         with self._bound(arguments) as parameters:
             self.connection.execute(sql, parameters)
+
+    def change(self, sql: str) -> int:
+        """Returns how many rows the statement changed."""
+        return self.connection.execute(sql).fetchall()[0][0]
 
     def rows(self, sql: str, **arguments: Any) -> list[tuple]:
         with self._bound(arguments) as parameters:
@@ -48,8 +63,7 @@ class Connection:
             return self.connection.sql(sql, params=parameters).pl()
 
     def insert(self, table: Table, frame: "pl.DataFrame") -> None:
-        columns = [column.name for column in table.columns]
-        self.execute(f"INSERT INTO {table} BY NAME FROM new_rows", new_rows=frame.select(columns))
+        self.execute(f"INSERT INTO {table} BY NAME FROM new_rows", new_rows=frame.select(table.names))
 
     def meta(self, database: Database, key: str) -> str | None:
         return self.value(f'SELECT "value" FROM {database}.meta WHERE "key" = $key', key=key)
@@ -74,23 +88,32 @@ class Connection:
             raise
         self.execute("COMMIT")
 
-    def attach(self, database: Database, path: Path, *, read_only: bool) -> None:
+    def attach(self, database: Database, path: Path, *, read_only: bool) -> int:
+        """Returns the file's format version, which may be an older one."""
         try:
             self.execute(f"ATTACH {quoted(str(path))} AS {database} (TYPE duckdb, READ_ONLY {read_only})")
-            version = self.meta(database, "format_version")
+            version = int(self.meta(database, "format_version") or 0)
         except duckdb.Error as error:
-            if "lock" in str(error).replace(str(path), "").lower().split():
+            self.detach(database)
+            if _LOCKED.search(str(error).replace(str(path), "")):
                 raise LockedError(f"Another program has {path} open.") from None
             cause = str(error).partition("\n")[0]
-            raise PgentError(f"{path} cannot be opened as a P-GENT {database} file: {cause}") from None
-        if version != str(FORMAT_VERSIONS[database]):
-            raise PgentError(f"{path} has format version {version}, which this P-GENT does not know. Upgrade P-GENT.")
+            raise DamagedError(f"{path} cannot be opened as a P-GENT {database} file. Restore it. ({cause})") from None
+        if not 1 <= version <= FORMAT_VERSIONS[database]:
+            raise PgentError(f"{path} has format version {version}, which is newer than this P-GENT. Upgrade P-GENT.")
+        return version
 
     @contextmanager
     def attached(self, database: Database, path: Path) -> Iterator[None]:
-        """Read a file for a moment. If a reader has locked it, as DuckDB's shell does by default, read a copy."""
+        """Read a released file for a moment, as it was built.
+
+        A reader who opened it for writing, as DuckDB's shell does by default, locks it and may leave a log of their own
+        changes beside it. Then a copy is read.
+        """
         with ExitStack() as stack:
             try:
+                if log_of(path).exists():
+                    raise LockedError
                 self.attach(database, path, read_only=True)
             except LockedError:
                 folder = stack.enter_context(tempfile.TemporaryDirectory())
@@ -113,7 +136,7 @@ class Connection:
             try:
                 yield
                 self.execute(f"CHECKPOINT {name}")
-                path.with_name(f"{path.name}.wal").unlink(missing_ok=True)  # it belongs to the old file
+                log_of(path).unlink(missing_ok=True)  # it belongs to the old file
             finally:
                 with suppress(duckdb.Error):
                     self.detach(name)

@@ -15,6 +15,12 @@ def safe_message(error: BaseException) -> str:
     """Libraries quote the offending value in their errors, so only messages known to be safe are passed on."""
     if isinstance(error, PgentError):
         return str(error)
+    if (
+        isinstance(error, duckdb.InterruptException)
+        or isinstance(error.__cause__ or error.__context__, KeyboardInterrupt)
+        or str(error) == "Query interrupted"
+    ):
+        return "The run was interrupted. Finished work is kept; run it again to go on."
     if _DISK_FULL.search(str(error)):
         return "The disk is full. Finished work is kept: free some space and run the command again."
     if isinstance(error, duckdb.OutOfMemoryException | MemoryError):

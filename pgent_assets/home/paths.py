@@ -35,11 +35,6 @@ class Home:
                 f"{self.path} holds no data. Try `pgent demo` or `pgent run FILE`, or pass another --home."
             )
 
-    def require_public(self) -> Path:
-        if not self.file("public").exists():
-            raise PgentError(f"{self.path} has no public file yet. `pgent run` makes it.")
-        return self.file("public")
-
     def file(self, database: Database) -> Path:
         return self.path / f"{database}.duckdb"
 
@@ -65,8 +60,17 @@ class Home:
         return self.dagster / "span.json"
 
     @property
+    def spill(self) -> Path:
+        return self.path / ".spill"
+
+    @property
     def lock(self) -> Path:
         return self.path / ".lock"
+
+    @property
+    def unfinished(self) -> Path:
+        """It exists from before the ledger changes until every other file has followed."""
+        return self.path / ".unfinished"
 
     @property
     def outputs(self) -> Path:
@@ -101,6 +105,11 @@ class Home:
         )
 
 
+def log_of(database_file: Path) -> Path:
+    """DuckDB's write-ahead log."""
+    return database_file.with_name(f"{database_file.name}.wal")
+
+
 def check_output(home: Home, path: Path, suffixes: Collection[str]) -> None:
     """Refuse an `--out` of an unknown kind, or one that would replace or feed one of the home's own files."""
     path = path.resolve()
@@ -130,14 +139,17 @@ def replacing(path: Path) -> Iterator[Path]:
     if not path.parent.is_dir():
         raise PgentError(f"The folder {path.parent} does not exist. Create it, or choose another place.")
     draft = path.with_name(f".draft.{path.name}")
-    leftovers = draft, draft.with_name(f"{draft.name}.wal")
+    leftovers = draft, log_of(draft)
     try:
         for file in leftovers:
             file.unlink(missing_ok=True)
         yield draft
         with draft.open("rb+") as written:
             os.fsync(written.fileno())
-        draft.replace(path)
+        try:
+            draft.replace(path)
+        except PermissionError:  # Windows, while the old file is open
+            raise PgentError(f"{path} cannot be replaced. Close the program that has it open, and try again.") from None
     finally:
         for file in leftovers:
             file.unlink(missing_ok=True)

@@ -11,6 +11,7 @@ from pydantic.fields import FieldInfo
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import Table
 
+from pgent_assets.home.migrations import settings as migrations
 from pgent_assets.home.paths import Home, replacing
 from pgent_lib.core.errors import PgentError
 from pgent_lib.settings import Settings
@@ -27,7 +28,7 @@ def fields(section: BaseModel, prefix: str = "") -> Iterator[tuple[str, Any, Fie
 
 
 def load(home: Home) -> Settings:
-    return _validate(_document(home).unwrap(), f"in {home.settings}")
+    return _settings_in(_document(home), home)
 
 
 def changed(settings: Settings, changes: Mapping[str, Any]) -> Settings:
@@ -44,27 +45,41 @@ def changed(settings: Settings, changes: Mapping[str, Any]) -> Settings:
 def save(home: Home, settings: Settings) -> None:
     """Only changed values are rewritten, so the user's own comments stay."""
     document = _document(home)
-    saved = _validate(document.unwrap(), f"in {home.settings}")
-    if saved == settings and home.settings.exists():
-        return
+    saved = _settings_in(document, home)
     for (key, value, _), (_, old, _) in zip(fields(settings), fields(saved), strict=True):
         if value != old:
             _put(document, key, value)
-    with replacing(home.settings) as draft:
-        draft.write_text(tomlkit.dumps(document), encoding="utf-8")
+    if not home.settings.exists() or tomlkit.dumps(document) != tomlkit.dumps(_parse(home)):
+        with replacing(home.settings) as draft:
+            draft.write_text(tomlkit.dumps(document), encoding="utf-8")
+
+
+def stated(home: Home) -> dict[str, Any]:
+    """What the file itself says, in whichever format it has."""
+    return _parse(home).unwrap()
 
 
 def _document(home: Home) -> tomlkit.TOMLDocument:
-    if not home.settings.exists():
-        document = tomlkit.document()
-        document.add(tomlkit.comment("P-GENT settings, format version 1."))
-        for name, section in Settings():
-            document.add(name, _commented(section))
-        return document
+    """The file in today's format. One that is lost or emptied holds the defaults."""
+    if document := _parse(home):
+        return migrations.upgraded(document, home.settings)
+    document.add(tomlkit.comment("P-GENT settings."))
+    document.add(migrations.VERSION_KEY, migrations.FORMAT_VERSION)
+    for name, section in Settings():
+        document.add(name, _commented(section))
+    return document
+
+
+def _parse(home: Home) -> tomlkit.TOMLDocument:
     try:
-        return tomlkit.parse(home.settings.read_text(encoding="utf-8-sig"))
+        return tomlkit.parse(home.settings.read_text(encoding="utf-8-sig") if home.settings.exists() else "")
     except (TOMLKitError, UnicodeDecodeError) as error:
         raise PgentError(f"{home.settings} is not valid UTF-8 TOML: {error}. Correct it and try again.") from None
+
+
+def _settings_in(document: tomlkit.TOMLDocument, home: Home) -> Settings:
+    values = {key: value for key, value in document.unwrap().items() if key != migrations.VERSION_KEY}
+    return _validate(values, f"in {home.settings}")
 
 
 def _commented(section: BaseModel) -> Table:

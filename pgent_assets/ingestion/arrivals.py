@@ -15,9 +15,11 @@ _STAGING = ("arrivals", "arrived_rejects", "arrived_notices")
 def begin(store: Store) -> None:
     store.execute(
         """CREATE OR REPLACE TEMP TABLE arrivals AS
-            SELECT 0 AS source, * EXCLUDE (slot, geo_scrubbed) FROM posts LIMIT 0;
+            SELECT 0 AS source, * EXCLUDE (slot) FROM posts LIMIT 0;
+        ALTER TABLE arrivals ALTER geo_scrubbed SET DEFAULT false;
         CREATE OR REPLACE TEMP TABLE arrived_rejects AS SELECT 0 AS source, * FROM rejected_rows LIMIT 0;
-        CREATE OR REPLACE TEMP TABLE arrived_notices AS SELECT 0 AS source, * FROM ledger.tombstones LIMIT 0"""
+        CREATE OR REPLACE TEMP TABLE arrived_notices AS
+            SELECT 0 AS source, '' AS kind, '' AS user_id, '' AS post_id LIMIT 0"""
     )
 
 
@@ -54,7 +56,7 @@ def merge_copies(store: Store, files: list[Path]) -> int:
         SELECT *, abs(epoch(created_at) - epoch(first(created_at) OVER post)) AS seconds_apart,
             seconds_apart < 60 OR (user_id = first(user_id) OVER post AND round(seconds_apart) % 900 = 0) AS same
         FROM (
-            SELECT -1 AS turn, * EXCLUDE (slot, geo_scrubbed) FROM posts SEMI JOIN repeated USING (post_id)
+            SELECT -1 AS turn, * EXCLUDE (slot) FROM posts SEMI JOIN repeated USING (post_id)
             UNION ALL BY NAME SELECT arrivals.rowid AS turn, * FROM arrivals SEMI JOIN repeated USING (post_id)
         ) WINDOW post AS (PARTITION BY post_id ORDER BY turn)"""
     )
@@ -66,7 +68,8 @@ def merge_copies(store: Store, files: list[Path]) -> int:
             INSERT INTO arrivals BY NAME
             SELECT post_id, arg_max(user_id, turn) AS user_id, arg_max(user_name, turn) AS user_name,
                 arg_max(created_at, turn) AS created_at, arg_max(text, (length(text), text)) AS text,
-                arg_max(lat, turn) AS lat, arg_max(lon, turn) AS lon, bool_or(is_repost) AS is_repost
+                arg_max(lat, turn) AS lat, arg_max(lon, turn) AS lon, bool_or(is_repost) AS is_repost,
+                bool_or(geo_scrubbed) AS geo_scrubbed
             FROM copies WHERE same GROUP BY post_id"""
         )
     store.execute("DROP TABLE copies")

@@ -12,7 +12,6 @@ from pgent_assets.home.store import Store
 from pgent_assets.ingestion import arrivals, mistakes, withdrawals
 from pgent_assets.planning.stages import STAGES
 from pgent_assets.planning.timeline import Timeline
-from pgent_lib.catalog.ledger import IS_ERASED, SCRUBS
 from pgent_lib.catalog.posts import IS_GEOTAG, POSTS, rejected_from
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.posts import slot_at
@@ -44,6 +43,7 @@ def ingest(store: Store, files: list[Path], *, any_city: bool) -> None:
             arrivals.drop(store, source)
         store.on_progress("posts", source + 1, len(unread) + 1)
     withdrawals.record(store, "SELECT kind, user_id, post_id FROM arrived_notices")
+    withdrawals.screen(store, "arrivals")
 
     city = _city(store)
     while causes := mistakes.renamed_authors(store) | mistakes.misplaced(store, city, any_city):
@@ -56,7 +56,6 @@ def ingest(store: Store, files: list[Path], *, any_city: bool) -> None:
         if rezoned := intake.city_of_posts(store).zone != city.zone:
             _change_zone(store, city.zone)
         _insert_arrivals(store, city.zone)
-        withdrawals.apply(store)
         _record_files(store, dict(zip(unread, versions, strict=True)), refusals, named)
         _digest_slots(store, only_arrivals=not (copies or rezoned) and intake.posts_are_current(store))
         store.set_meta("warehouse", "city", city.model_dump_json())
@@ -64,7 +63,6 @@ def ingest(store: Store, files: list[Path], *, any_city: bool) -> None:
         _drop_departed_slots(store)
         store.set_meta("warehouse", "applied_tombstones", "unknown")  # until the steps below are done too
     arrivals.end(store)
-    withdrawals.purge_bytes(store)
     _save_span(store)
     store.set_meta("warehouse", "applied_tombstones", intake.tombstones(store))
     store.on_progress("posts", 1, 1)
@@ -96,15 +94,10 @@ def _change_zone(store: Store, zone: str) -> None:
 
 
 def _insert_arrivals(store: Store, zone: str) -> None:
-    if store.value("SELECT count(*) FROM ledger.tombstones"):
-        # Withdrawn text and positions never touch the file.
-        store.execute(f"DELETE FROM arrivals AS post WHERE {IS_ERASED}")
-        scrubbed = f"SELECT post.post_id FROM arrivals AS post SEMI JOIN {SCRUBS}"
-        store.execute(f"UPDATE arrivals SET lat = NULL, lon = NULL WHERE post_id IN ({scrubbed})")
     calendar = _calendar(store, "arrivals", zone)
     for part in ("lat IS NOT NULL", "lat IS NULL"):  # stored apart, since most stages read the few geotags alone
         store.execute(
-            f"""INSERT INTO posts BY NAME SELECT * EXCLUDE (source, quarter), false AS geo_scrubbed
+            f"""INSERT INTO posts BY NAME SELECT * EXCLUDE (source, quarter)
             FROM arrivals JOIN calendar ON quarter = {_QUARTER} WHERE {part}""",
             calendar=calendar,
         )

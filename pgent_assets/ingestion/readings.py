@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from pgent_assets.home import tombstones
 from pgent_assets.home.store import Store
 from pgent_lib.catalog.heatmaps import READINGS
-from pgent_lib.catalog.ledger import FORGOTTEN
 from pgent_lib.catalog.posts import REJECTED_ROWS, rejected_from
 from pgent_lib.reading.readings import read_readings
 
@@ -13,7 +13,7 @@ def load_readings(store: Store, files: list[Path], *, row_is_person: bool) -> in
     """Replace the table with these files' readings, or with nothing changed if one is refused: a map made without a
     file could never be corrected. Returns the number of rejected rows.
     """
-    rejected = 0
+    rejected, contributors = 0, "(SELECT contributor AS user_id FROM batch)"
     with store.transaction():
         store.execute(f"DELETE FROM {READINGS}")
         for done, file in enumerate(files, start=1):
@@ -21,7 +21,7 @@ def load_readings(store: Store, files: list[Path], *, row_is_person: bool) -> in
             for batch in read_readings(file, store.settings.reading, row_is_person=row_is_person):
                 store.execute(
                     f"""INSERT INTO {READINGS} SELECT coalesce(contributor, '') AS user_id, time, lat, lon, value
-                    FROM batch WHERE user_id NOT IN ({FORGOTTEN})""",
+                    FROM batch WHERE user_id NOT IN ({tombstones.forgotten_ids(contributors)})""",
                     batch=batch.readings,
                 )
                 store.insert(REJECTED_ROWS, batch.rejected)

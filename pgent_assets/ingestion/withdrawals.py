@@ -1,93 +1,95 @@
-"""Tombstones: recording them in the ledger, and applying them to the warehouse."""
+"""Withdrawals as they arrive: notices, `pgent forget`, and staged rows that an earlier withdrawal covers."""
 
-from pgent_assets.home.intake import tombstones
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pgent_assets.home import tombstones
+from pgent_assets.home.erasure import SCRUB
+from pgent_assets.home.finishing import finish
 from pgent_assets.home.store import Store
-from pgent_assets.release.publishing import publish
-from pgent_lib.catalog import events, tables_in
-from pgent_lib.catalog.ledger import FORGOTTEN, IS_ERASED, SCRUBS
-from pgent_lib.catalog.posts import POSTS
-from pgent_lib.catalog.table import POST_ID, USER_ID
 from pgent_lib.core.errors import PgentError
 
+# Everyone whom the home knows, by id and by handle.
+_PEOPLE = """(
+    SELECT user_id, user_name FROM posts UNION SELECT user_id, alias FROM ledger.aliases
+    UNION SELECT user_id, NULL FROM readings UNION SELECT user_id, NULL FROM ledger.charges
+)"""
 
-def record(store: Store, notices: str, **arguments: object) -> None:
-    """`notices` is a query for kind, user_id and post_id."""
-    new = f"({notices}) EXCEPT FROM ledger.tombstones"
-    if store.value(f"SELECT count(*) FROM ({new})", **arguments):
-        with store.ledger_transaction():
-            store.execute(f"INSERT INTO ledger.tombstones {new}", **arguments)
-    if store.meta("warehouse", "applied_tombstones") != tombstones(store):
-        with store.transaction():
-            apply(store)
-        purge_bytes(store)
-        if store.home.file("public").exists():
-            publish(store)
+
+def record(store: Store, notices: str) -> None:
+    """`notices` is a query for kind, user_id and post_id. Every file of the home follows before this returns."""
+    _withdraw(store, tombstones.for_notices(notices))
+
+
+def forget(store: Store, names: list[str]) -> list[bool]:
+    """Erase the people whom ids or handles name. Returns, for each name, whether the home knew it."""
+    ids = [_id_of(store, name) for name in names]
+    authors = f"FROM {_PEOPLE} WHERE user_id IN (SELECT unnest($ids::VARCHAR[]))"
+    # A person with no id but their handle must also be known beside a number, in an export that comes later.
+    handles = f"""SELECT unnest($unknown::VARCHAR[]) AS name UNION SELECT user_id FROM ({authors})
+        GROUP BY user_id HAVING bool_and(user_name IS NULL OR plain(user_name) = plain(user_id))"""
+    unknown = [name for name, user_id in zip(names, ids, strict=True) if user_id is None]
+    _withdraw(
+        store, f"{tombstones.for_authors(authors)} UNION {tombstones.for_names(handles)}", ids=ids, unknown=unknown
+    )
+    return [user_id is not None for user_id in ids]
+
+
+def is_forgotten(store: Store, name: str) -> bool:
+    named = tombstones.forgotten("(SELECT $name AS user_id, $name AS user_name)")
+    return bool(store.value(f"SELECT count(*) FROM ({named})", name=name))
+
+
+def inbox_files_with_forgotten(store: Store) -> list[Path]:
+    """The files are read again, since a list of who was in which would itself have to be erased."""
+    from pgent_lib.reading.posts import read_posts
+
+    def holds_any(file: Path) -> bool:
+        with suppress(PgentError):  # a refused file was never loaded
+            for batch in read_posts(file, store.settings.reading):
+                if store.rows(f"{tombstones.forgotten('batch')} LIMIT 1", batch=batch.posts):
+                    return True
+        return False
+
+    return [file for file in store.home.inbox_files() if holds_any(file)]
 
 
 def screen(store: Store, table: str) -> None:
     """Take what was withdrawn out of staged posts or readings, before they reach the warehouse."""
-    if "post_id" not in store.connection.sql(f"FROM {table}").columns:
-        return store.execute(f"DELETE FROM {table} WHERE user_id IN ({FORGOTTEN})")
-    store.execute(f"DELETE FROM {table} AS post WHERE {IS_ERASED}")
-    scrubbed = f"SELECT post.post_id FROM {table} AS post SEMI JOIN {SCRUBS}"
-    store.execute(f"UPDATE {table} SET lat = NULL, lon = NULL, geo_scrubbed = true WHERE post_id IN ({scrubbed})")
-
-
-def forget(store: Store, name: str) -> int:
-    """Record a tombstone for each id of the author that an id or a handle names. Returns their posts and readings.
-
-    Some exports know authors by their handles alone, so those get tombstones too.
-    """
-    known = "SELECT user_id FROM posts UNION ALL SELECT user_id FROM readings"
-    user_id = name
-    if not store.value(f"SELECT count(*) FROM ({known}) WHERE user_id = $name", name=name):
-        owners = store.rows(
-            "SELECT DISTINCT user_id FROM posts WHERE lower($handle) IN (lower(user_name), lower(user_id))",
-            handle=name.removeprefix("@"),
+    columns = store.connection.sql(f"FROM {table}").columns
+    if tombstones.count(store, "forget"):
+        name = "user_name" if "user_name" in columns else "NULL::VARCHAR"
+        gone = f"SELECT user_id FROM ({tombstones.forgotten(f'(SELECT user_id, {name} AS user_name FROM {table})')})"
+        if "former_user_id" in columns:
+            formerly = tombstones.forgotten_ids(f"(SELECT former_user_id AS user_id FROM {table})")
+            gone += f" UNION SELECT user_id FROM {table} WHERE former_user_id IN ({formerly})"
+        # These rows may be the first to tell a forgotten handle's id, or an id's handle.
+        _withdraw(
+            store, tombstones.for_authors(f"SELECT user_id, {name} AS user_name FROM {table} WHERE user_id IN ({gone})")
         )
-        if len(owners) > 1:
+        store.execute(f"DELETE FROM {table} WHERE user_id IN ({gone})")
+    if "post_id" in columns and tombstones.count(store, "delete"):
+        for post_id in {"post_id", "former_post_id"}.intersection(columns):
+            store.execute(f"DELETE FROM {table} WHERE post_id IN ({tombstones.deleted(table, post_id)})")
+    if "post_id" in columns and tombstones.count(store, "scrub_geo"):
+        store.execute(f"UPDATE {table} SET {SCRUB} WHERE post_id IN ({tombstones.scrubbed(table)})")
+
+
+def _id_of(store: Store, name: str) -> str | None:
+    beside_an_id = "plain(user_name) = plain($name) AND plain(user_id) != plain($name)"
+    for named in ("user_id = $name", beside_an_id, "plain(user_id) = plain($name)"):
+        owners = store.rows(f"SELECT DISTINCT user_id FROM {_PEOPLE} WHERE {named}", name=name)
+        if len(owners) > 1 and named == beside_an_id:
             raise PgentError(f"{len(owners)} authors have used one of those handles. Give the user_id from posts.")
-        user_id = owners[0][0] if owners else name
-    handles = "SELECT DISTINCT user_name FROM posts WHERE user_id = $id AND regexp_matches(user_name, '[^0-9]')"
-    ids = [user_id, *(handle for (handle,) in store.rows(handles, id=user_id))]
-    record(store, "SELECT 'forget', unnest($ids), NULL", ids=ids)
-    return store.value(f"SELECT count(*) FROM ({known}) WHERE user_id IN (SELECT unnest($ids))", ids=ids)
+        if owners:
+            return owners[0][0]
+    return None
 
 
-def apply(store: Store) -> None:
-    """Remove withdrawn posts, their geocodes and the events that quote them. Changed digests make the rest stale."""
-    if not store.value("SELECT count(*) FROM ledger.tombstones"):
-        return
-    store.execute(
-        f"""CREATE OR REPLACE TEMP TABLE withdrawn AS SELECT post_id, slot, lat, {IS_ERASED} AS erased
-        FROM posts AS post WHERE erased
-        OR post_id IN (SELECT post.post_id FROM posts AS post SEMI JOIN {SCRUBS} WHERE NOT geo_scrubbed)"""
-    )
-    for table in tables_in("warehouse"):
-        if table.is_view or table is POSTS:
-            continue
-        if POST_ID in table.columns:
-            store.execute(f"DELETE FROM {table} WHERE post_id IN (SELECT post_id FROM withdrawn)")
-        if USER_ID.name in (column.name for column in table.columns):
-            store.execute(f"DELETE FROM {table} WHERE user_id IN ({FORGOTTEN})")
-    for table in (events.CLUSTERS, events.BURST_KEYWORDS, events.EVENT_VECTORS):
-        theirs = "slot IN (SELECT slot FROM withdrawn WHERE lat IS NOT NULL)"
-        store.execute(f"DELETE FROM {table} WHERE {theirs}")
-        store.execute(f"UPDATE progress SET fingerprint = '' WHERE asset = $asset AND {theirs}", asset=table.name)
-    store.execute(
-        """DELETE FROM posts WHERE post_id IN (SELECT post_id FROM withdrawn WHERE erased);
-        UPDATE posts SET lat = NULL, lon = NULL, geo_scrubbed = true WHERE post_id IN (SELECT post_id FROM withdrawn);
-        DROP TABLE withdrawn"""
-    )
-
-
-def purge_bytes(store: Store) -> None:
-    """Deleted rows stay in a DuckDB file's bytes, so after a `forget` the warehouse is copied to a new file."""
-    forgotten = store.value(f"SELECT count(*) FROM ({FORGOTTEN})")
-    if forgotten == int(store.meta("warehouse", "purged_authors") or 0):
-        return
-    store.home.report.unlink(missing_ok=True)
-    with store.building(store.home.file("warehouse"), "purged"):
-        store.execute("COPY FROM DATABASE warehouse TO purged; CHECKPOINT warehouse; USE memory; DETACH warehouse")
-    store.open_file("warehouse", read_only=False)
-    store.set_meta("warehouse", "purged_authors", forgotten)
+def _withdraw(store: Store, new: str, **arguments: Any) -> None:
+    if store.value(f"SELECT count(*) FROM ({tombstones.unrecorded(new)})", **arguments):
+        with store.ledger_transaction():
+            tombstones.define_seal(store)  # a new ledger has a new key
+            tombstones.add(store, new, **arguments)
+        finish(store)

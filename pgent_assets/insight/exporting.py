@@ -34,6 +34,6 @@ def export_table(public_file: Path, table: Table, out: Path) -> int:
     query, file_format = formats[out.suffix.lower()]
     with duckdb.connect(config={"threads": 1}) as connection, replacing(out) as draft:  # one thread keeps the order
         reader = Connection(connection)
-        with reader.attached("public", public_file):
+        with reader.attached(table.database, public_file):
             reader.execute(f"COPY ({query}) TO {quoted(str(draft))} (FORMAT {file_format})")
             return reader.value(f"SELECT count(*) FROM {table}")

@@ -10,9 +10,9 @@ from pgent_assets.home.database import Connection
 from pgent_assets.home.intake import city_of_posts
 from pgent_assets.home.paths import replacing
 from pgent_assets.home.store import Store
-from pgent_assets.insight import summary
 from pgent_assets.planning.freshness import evaluation_fingerprint
 from pgent_assets.planning.timeline import Timeline
+from pgent_assets.release.summary import spending_bands
 from pgent_lib.catalog.posts import IS_GEOTAG, in_box
 from pgent_lib.events.summary import describe_events
 from pgent_lib.report.content import Content
@@ -64,7 +64,7 @@ def private_content(store: Store) -> Content:
     )
     parts = {"scores": "", "curves": "_curves", "calibration": "_calibration", "experiments": "_experiments"}
     evaluation = {part: store.frame(f"FROM evaluation{suffix}") for part, suffix in parts.items()}
-    spending = pl.DataFrame(summary.spending_bands(store), ["epsilon in a week", "author-weeks"], orient="row")
+    spending = pl.DataFrame(spending_bands(store), ["epsilon in a week", "author-weeks"], orient="row")
     rejected = "SELECT reason, count(*) AS rows FROM rejected_rows GROUP BY reason ORDER BY rows DESC, reason LIMIT 20"
     return replace(
         public,

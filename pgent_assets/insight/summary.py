@@ -1,15 +1,13 @@
 """What a home holds, in words. Only counts are told, never a post, an author or a position."""
 
-import itertools
-
 from pgent_assets.home.intake import geotags_inside
 from pgent_assets.home.store import Store
 from pgent_assets.planning import stages
 from pgent_assets.planning.freshness import Freshness
 from pgent_assets.planning.timeline import Timeline
+from pgent_assets.release.summary import about_releases
 from pgent_lib.catalog.posts import IS_GEOTAG, LAT, LON
 from pgent_lib.core.slots import number_of
-from pgent_lib.privacy.settings import MICRO
 
 PILE_SHARE = 0.05
 PILE_POSTS = 20
@@ -71,45 +69,4 @@ def about_results(store: Store) -> list[str]:
     geocodes, confident = (store.value(f"SELECT count(*) FROM {name}") for name in ("geocodes", "confident_geocodes"))
     warehouse = store.home.file("warehouse")
     lines = [f"Private: {events:,} events and {geocodes:,} geocodes ({confident:,} confident) in {warehouse}"]
-    if (public := store.home.file("public")).exists():
-        with store.attached("public", public):
-            ((rows, placed),) = store.rows("SELECT count(*), count(lat) FROM public.sanitized_geocodes")
-            maps = store.value("SELECT count(*) FROM public.heatmaps")
-        also = f" and {maps:,} heatmaps" if maps else ""
-        lines.append(f"Public: {rows:,} sanitized geocodes ({placed:,} name a place){also} in {public}")
-    privacy = store.settings.privacy
-    if not privacy.release:
-        lines.append("Nothing new is released, because privacy.release is false.")
-    elif privacy.epsilon > privacy.most_for_one_release:
-        lines.append("Nothing new is released, because privacy.epsilon is more than the budget.")
-    elif store.value("SELECT max(edition) = 0 FROM ledger.releases"):
-        lines.append(f"Nothing is released, because no place has geotags by {privacy.min_place_authors} authors.")
-    return lines
-
-
-def spending_bands(store: Store) -> list[tuple[str, int]]:
-    """How many author-weeks were charged each amount, in at most five bands."""
-    weeks = store.rows(
-        """SELECT spent, count(*) FROM (SELECT sum(cost) AS spent FROM ledger.charges GROUP BY user_id, week)
-        GROUP BY spent ORDER BY spent"""
-    )
-    bands = []
-    for _, band in itertools.groupby(weeks, lambda week: -(-5 * week[0] // weeks[-1][0])):
-        spent, counts = zip(*band, strict=True)
-        bands.append((" to ".join(f"{amount / MICRO:g}" for amount in sorted({spent[0], spent[-1]})), sum(counts)))
-    return bands
-
-
-def about_budget(store: Store) -> list[str]:
-    privacy = store.settings.privacy
-    ((people, most),) = store.rows(
-        "SELECT count(*), max(spent) FROM (SELECT sum(cost) AS spent FROM ledger.charges GROUP BY user_id)"
-    )
-    if not people:
-        return [f"Budget spent: none, of {privacy.weekly_budget:g} for each author and week."]
-    limit = "no lifetime budget" if privacy.lifetime_budget is None else f"lifetime budget {privacy.lifetime_budget:g}"
-    return [
-        f"Budget spent by {people:,} people, of {privacy.weekly_budget:g} a week:",
-        *(f"  epsilon {amounts:<12}{weeks:>9,} author-weeks" for amounts, weeks in spending_bands(store)),
-        f"  most in all weeks together: {most / MICRO:g} ({limit})",
-    ]
+    return [*lines, *about_releases(store)]

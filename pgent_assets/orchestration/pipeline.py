@@ -3,15 +3,18 @@
 import datetime as dt
 import json
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pgent_assets.home import intake
 from pgent_assets.home.store import Store
 from pgent_assets.planning import products, stages
 from pgent_assets.planning.freshness import Freshness
 from pgent_assets.planning.timeline import consecutive
-from pgent_assets.release.publishing import publish
 from pgent_lib.catalog import TABLES
 from pgent_lib.core.errors import PgentError
+
+if TYPE_CHECKING:
+    from pgent_assets.release.preview import Confirm
 
 
 def ingest(store: Store, files: list[Path], *, any_city: bool = False) -> None:
@@ -27,7 +30,8 @@ def run(
     first_day: dt.date | None = None,
     last_day: dt.date | None = None,
     *,
-    release_again: bool = False,
+    release: bool = True,
+    confirm: "Confirm | None" = None,
 ) -> int:
     """Returns how many slots had work."""
     ingest(store, files)
@@ -41,11 +45,12 @@ def run(
 
     # Dagster hears of a stage's slots only when all are written, so a run that was cut short is gone over again.
     untold = set(range(*json.loads(store.meta("warehouse", "running") or "[0]"))).intersection(slots)
-    work = {stage: untold.union(freshness.outdated(stage, slots)) for stage in stages.wanted(store.settings)}
+    work = {
+        stage: untold.union(freshness.outdated(stage, slots))
+        for stage in stages.wanted(store.settings)
+        if stage.recorded_in == "warehouse"
+    }
     config = {stage.name: {"only_outdated": True} for stage in work}
-    if release_again:
-        work[stages.SANITIZED_GEOCODES] = set(slots)
-        config[stages.SANITIZED_GEOCODES.name] = {"release_again": True}
     todo = sorted(set().union(*work.values()))
     for stretch in consecutive(todo):
         from pgent_assets.orchestration.launch import materialize
@@ -58,5 +63,9 @@ def run(
         from pgent_assets.orchestration.launch import materialize
 
         materialize(store, {"events": {}})
-    publish(store)
+    if release and store.settings.privacy.release and freshness.outdated(stages.SANITIZED_GEOCODES, slots):
+        from pgent_assets.orchestration.releasing import release_posts
+
+        todo = sorted({*todo, *freshness.outdated(stages.SANITIZED_GEOCODES, slots)})
+        release_posts(store, slots, confirm, standing=True)
     return len(todo)

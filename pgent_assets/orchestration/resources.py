@@ -7,8 +7,9 @@ from pathlib import Path
 import dagster as dg
 from dagster_duckdb import DuckDBResource
 
+from pgent_assets.home.opening import open_store
 from pgent_assets.home.paths import Home
-from pgent_assets.home.store import Store, open_store
+from pgent_assets.home.store import Store
 
 StoreParam = dg.ResourceParam[Store]
 

@@ -45,7 +45,7 @@ class Stage:
 
     @property
     def recorded_in(self) -> Database:
-        return "ledger" if self.table.database == "public" else "warehouse"
+        return "ledger" if self.table.database != "warehouse" else "warehouse"
 
 
 @dataclass(frozen=True, eq=False)

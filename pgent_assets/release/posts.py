@@ -1,119 +1,160 @@
-"""Releasing slots: menus, draws and charges, written once and together."""
+"""The release of posts: a frozen menu for each slot, and one randomised draw from it for each author."""
 
 import datetime as dt
+from collections.abc import Iterator
 
 import polars as pl
 
 from pgent_assets.home.store import Store
 from pgent_assets.planning import stages
-from pgent_assets.planning.batches import Batch
+from pgent_assets.planning.batches import Batch, batches
 from pgent_assets.planning.freshness import Freshness
-from pgent_lib.catalog import ledger
+from pgent_assets.release import accounts
+from pgent_assets.release.proposal import Proposal, Review
+from pgent_lib.catalog import ledger, terms
+from pgent_lib.catalog.release import IS_RELEASABLE
+from pgent_lib.catalog.table import Table
 from pgent_lib.core.errors import PgentError
-from pgent_lib.core.posts import week_start
-from pgent_lib.core.slots import number_at
+from pgent_lib.core.posts import slot_number
+from pgent_lib.core.slots import number_at, number_of
 from pgent_lib.privacy import budget
 from pgent_lib.privacy.labels import CANDIDATES, draw_labels
 from pgent_lib.privacy.menu import choose_menus
 from pgent_lib.privacy.randomised_response import keep_probability
 from pgent_lib.privacy.settings import micros
 
-_IN_RANGE = "slot BETWEEN $first AND $last"
-# Which posts get a row never depends on their text or their geocode, so reposts are in.
-_RELEASABLE = f"SELECT post_id, slot, user_id FROM posts WHERE lat IS NULL AND NOT geo_scrubbed AND {_IN_RANGE}"
+# `editions` holds the terms in force for the slots that are asked for. `holders` gives a person's draw in a slot to
+# their posts under another id.
+_RELEASABLE = f"""SELECT post_id, slot, coalesce(holder, user_id) AS user_id
+    FROM (FROM posts SEMI JOIN editions USING (slot) WHERE {IS_RELEASABLE} AND slot BETWEEN $first AND $last)
+    LEFT JOIN holders USING (slot, user_id)"""
 # A post has one row for good, even if a later export gives it another time.
 _UNRELEASED = f"FROM ({_RELEASABLE}) ANTI JOIN ledger.released_posts USING (post_id)"
-_CURRENT = "SELECT slot, max(edition) AS edition, arg_max(cost, edition) AS cost FROM ledger.releases GROUP BY slot"
+_DRAWS = "(FROM ledger.draws WHERE slot BETWEEN $first AND $last)"
+_HOLDERS = """SELECT slot, mine.user_id, min(draws.user_id) AS holder
+    FROM ledger.draws JOIN shared USING (user_id) JOIN shared AS mine USING (account)
+    GROUP BY slot, mine.user_id HAVING NOT bool_or(draws.user_id = mine.user_id)"""
 
 
-def spending(store: Store, since: dt.datetime = dt.datetime.min) -> pl.DataFrame:
-    """What each person was charged in each week, as `budget.affordable` takes it."""
-    sql = "SELECT user_id, week, sum(cost)::BIGINT AS spent FROM ledger.charges WHERE week >= $since GROUP BY ALL"
-    return store.frame(sql, since=since)
+def propose(freshness: Freshness, numbers: list[int], *, again: bool = False) -> Proposal:
+    """Draws for the slots' authors who have none. `again` opens a new edition of the released slots, for all."""
+    store, timeline = freshness.store, freshness.timeline
+    if numbers and numbers[-1] >= number_at(dt.datetime.now(dt.UTC), timeline.zone):
+        raise PgentError(f"The slot {timeline.name(numbers[-1])} is still open. It can be released once it has ended.")
+    todo = list(batches(store, timeline, stages.SANITIZED_GEOCODES, numbers))
+    asked = pl.DataFrame({"slot": [timeline.name(number) for number in numbers]}, {"slot": pl.Datetime("us")})
+    latest = store.frame(
+        """FROM ledger.releases SEMI JOIN asked USING (slot) WHERE edition > 0
+        QUALIFY edition = max(edition) OVER (PARTITION BY slot)""",
+        asked=asked,
+    )
+    opened, new_menus = _open_editions(todo, freshness, latest, again)
+    editions = pl.concat([latest.join(opened, on="slot", how="anti"), opened])
+    menus = pl.concat(
+        [store.frame("FROM ledger.menus SEMI JOIN editions USING (slot, edition)", editions=editions), new_menus]
+    )
+    inputs = {"editions": editions, "holders": store.frame(_HOLDERS, shared=accounts.shared(store))}
+    everywhere = inputs | {"first": asked["slot"].min(), "last": asked["slot"].max()}
 
-
-def release(batches: list[Batch], freshness: Freshness, *, again: bool) -> None:
-    """Draw for the authors who have no draw yet. `again` opens a new edition of each slot, and draws for all in it."""
-    store = freshness.store
-    with store.ledger_transaction():
-        for done, batch in enumerate(batches, start=1):
-            if batch.numbers[-1] >= number_at(dt.datetime.now(dt.UTC), batch.timeline.zone):
-                raise PgentError(f"The slot {batch.slots[-1]} is still open. It can be released once it has ended.")
-            if store.settings.privacy.epsilon <= store.settings.privacy.most_for_one_release:
-                _open_editions(batch, freshness, again)
-            draws = _draw(batch, again)
-            store.insert(ledger.DRAWS, draws)
-            store.insert(ledger.CHARGES, draws.with_columns(purpose=pl.lit("geocodes")))
-            if len(draws):
-                store.record_terms()
-            store.execute(
-                f"""INSERT INTO ledger.released_posts BY NAME FROM ({_UNRELEASED})
-                SEMI JOIN (FROM ledger.draws WHERE {_IN_RANGE}) USING (slot, user_id)""",
-                **batch.bounds,
+    def measure(paid: pl.DataFrame) -> Iterator[tuple[Table, pl.DataFrame]]:
+        if len(paid):  # or an epsilon that nobody can pay would be frozen
+            yield from ((ledger.RELEASES, opened), (ledger.MENUS, new_menus))
+        for done, batch in enumerate(todo, start=1):
+            yield (
+                ledger.DRAWS,
+                _draw(batch, paid.filter(pl.col("slot").is_between(*batch.bounds.values())), menus, inputs),
             )
-            freshness.record(batch.stage, batch.numbers)
-            store.on_progress(batch.stage.name, done, len(batches) + 1)
+            yield (
+                ledger.RELEASED_POSTS,
+                store.frame(f"{_UNRELEASED} SEMI JOIN {_DRAWS} USING (slot, user_id)", **inputs, **batch.bounds),
+            )
+            store.on_progress(batch.stage.name, done, len(todo) + 1)
+        yield ledger.LEFT_OUT, _left_out(store, everywhere)
+
+    return Proposal(
+        purpose="geocodes",
+        subject=terms.POSTS + ", drawn again" * again,
+        periods=[range(number, number + 1) for number in map(number_of, opened["slot"].sort())],
+        zone=timeline.zone,
+        box=store.settings.city.area,
+        turns=_turns(store, again, everywhere),
+        review=lambda paid: _review(store, editions, paid),
+        measure=measure,
+        epsilon=store.settings.privacy.epsilon,
+        file="restricted",
+        is_draw=True,
+        has_free_rows=len(latest) > 0
+        and bool(store.rows(f"{_UNRELEASED} SEMI JOIN {_DRAWS} USING (slot, user_id) LIMIT 1", **everywhere)),
+    )
 
 
-def _open_editions(batch: Batch, freshness: Freshness, again: bool) -> None:
-    """Freeze a menu and an epsilon for each slot that has posts and no menu yet."""
-    store, settings, timeline = batch.store, batch.settings, batch.timeline
-    editions = dict(store.rows(f"SELECT slot, edition FROM ({_CURRENT})"))
-    numbers = {
-        slot: number
-        for number, slot in zip(batch.numbers, batch.slots, strict=True)
-        if timeline.count("posts", range(number, number + 1)) and (again or not editions.get(slot))
-    }
-    if not numbers:
-        return
-    menus = choose_menus(batch.geotags(), batch.read(stages.CLUSTERS), list(numbers), settings)
-    sizes = dict(menus.group_by("slot").len().rows())
-    releases = [
-        {
-            "slot": slot,
-            "edition": editions.get(slot, 0) + 1 if slot in sizes else 0,
-            "cost": micros(settings.privacy.epsilon),
-            "places": sizes.get(slot, 0),
-            "keep_probability": keep_probability(settings.privacy.epsilon, sizes.get(slot, 0)),
-            "fingerprint": freshness.fingerprint(stages.GEOCODES, number),
-        }
-        for slot, number in numbers.items()
-        if slot in sizes or slot not in editions
-    ]
-    if releases:
-        opened = pl.DataFrame(releases)
-        store.insert(ledger.RELEASES, opened)
-        store.insert(ledger.MENUS, menus.join(opened, on="slot"))
-    if sizes:
-        store.record_terms()
+def _open_editions(
+    todo: list[Batch], freshness: Freshness, latest: pl.DataFrame, again: bool
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The terms and the menus of the editions to open. A slot with no crowded place gets none."""
+    store, settings = freshness.store, freshness.store.settings
+    epsilon = settings.privacy.epsilon
+    known = {slot: rest for slot, *rest in latest.select("slot", "edition", "cost", "fingerprint").rows()}
+    waiting = {slot for (slot,) in store.rows(f"SELECT DISTINCT slot FROM posts WHERE {IS_RELEASABLE}")}
+    releases, menus = [], [ledger.MENUS.schema(without=("edition",)).to_frame()]
+    for batch in todo:
+        wanted = {}
+        for number, slot in zip(batch.numbers, batch.slots, strict=True):
+            edition, *then = known.get(slot, (0,))
+            now = [micros(epsilon), freshness.fingerprint(stages.GEOCODES, number)]
+            # Drawing again on the very same terms would be a repeat of the command.
+            if slot in waiting and ((edition == 1 or (edition > 1 and then != now)) if again else not edition):
+                wanted[slot] = edition + 1, *now
+        if wanted:
+            menus.append(choose_menus(batch.geotags(), batch.read(stages.CLUSTERS), list(wanted), settings))
+            for slot, places in menus[-1].group_by("slot").len().rows():
+                edition, cost, fingerprint = wanted[slot]
+                releases.append((slot, edition, cost, places, keep_probability(epsilon, places), fingerprint))
+    opened = pl.DataFrame(releases, ledger.RELEASES.schema(), orient="row")
+    return opened, pl.concat(menus).join(opened, on="slot").select(ledger.MENUS.names)
 
 
-def _draw(batch: Batch, again: bool) -> pl.DataFrame:
-    store, privacy, start = batch.store, batch.settings.privacy, batch.bounds["first"]
-    since = batch.weeks[0] if privacy.lifetime_budget is None else dt.datetime.min
-    waiting = f"""SELECT DISTINCT user_id, slot FROM ({_UNRELEASED})
-        ANTI JOIN (FROM ledger.draws WHERE {_IN_RANGE}) USING (slot, user_id)"""
+def _turns(store: Store, again: bool, inputs: dict) -> pl.DataFrame:
+    waiting = f"SELECT DISTINCT user_id, slot FROM ({_UNRELEASED}) ANTI JOIN {_DRAWS} USING (slot, user_id)"
     if again:
-        waiting += f"""UNION SELECT user_id, slot FROM ({_RELEASABLE})
-            SEMI JOIN ledger.released_posts USING (post_id, slot, user_id) WHERE slot >= $start"""
+        waiting += f" UNION SELECT user_id, slot FROM ({_RELEASABLE}) SEMI JOIN {_DRAWS} USING (slot, user_id)"
     turns = store.frame(
-        f"""SELECT user_id, slot, edition, coalesce(cost, $cost) AS cost
-        FROM ({waiting}) LEFT JOIN ({_CURRENT}) USING (slot)
-        ANTI JOIN (FROM ledger.draws WHERE slot BETWEEN $start AND $last) USING (slot, edition, user_id)""",
-        cost=micros(privacy.epsilon),
-        first=since,
-        start=start,
-        last=batch.bounds["last"],
+        f"""SELECT user_id, slot, edition, cost FROM ({waiting}) JOIN editions USING (slot)
+        ANTI JOIN {_DRAWS} USING (slot, edition, user_id)""",
+        **inputs,
     )
-    turns = budget.affordable(turns.with_columns(week_start()), spending(store, since), privacy)
-    turns = turns.filter(pl.col("slot") >= start)
-    menus = store.frame(
-        f"FROM ledger.menus SEMI JOIN ({_CURRENT}) USING (slot, edition) WHERE {_IN_RANGE}", **batch.bounds
-    )
-    geocodes = store.frame(
-        f"""SELECT slot, user_id, {", ".join(CANDIDATES)} FROM (FROM geocodes WHERE {_IN_RANGE})
+    return turns.with_columns(*budget.spanning(slot_number(), slot_number()), start=slot_number())
+
+
+def _draw(batch: Batch, turns: pl.DataFrame, menus: pl.DataFrame, inputs: dict) -> pl.DataFrame:
+    turns = turns.select("slot", "user_id", "edition", "cost")
+    geocodes = batch.store.frame(
+        f"""SELECT slot, user_id, {", ".join(CANDIDATES)} FROM (FROM geocodes WHERE slot BETWEEN $first AND $last)
         JOIN (FROM ({_RELEASABLE}) SEMI JOIN turns USING (slot, user_id)) USING (post_id, slot)""",
         turns=turns,
+        **inputs,
         **batch.bounds,
     )
     return draw_labels(turns, geocodes, menus, batch.settings)
+
+
+def _left_out(store: Store, inputs: dict) -> pl.DataFrame:
+    return store.frame(
+        f"""SELECT slot, $revision AS revision, count(user_id) AS authors
+        FROM editions SEMI JOIN ledger.menus USING (slot)
+        LEFT JOIN (SELECT DISTINCT slot, user_id FROM ({_RELEASABLE}) ANTI JOIN {_DRAWS} USING (slot, user_id))
+        USING (slot) GROUP BY slot""",
+        revision=store.revision("ledger") + 1,
+        **inputs,
+    )
+
+
+def _review(store: Store, editions: pl.DataFrame, paid: pl.DataFrame) -> Review:
+    lines = {"Draws": f"{len(paid):,}; an author gets {store.settings.privacy.draws_per_author} at most, ever"}
+    if len(paid):
+        keep, places = paid.join(editions, on="slot").select(pl.mean("keep_probability"), pl.max("places")).row(0)
+        lines["Error"] = (
+            f"a draw is the estimated place {keep:.0%} of the time, on menus of up to {places} places; "
+            "`pgent evaluate` tells how often that is right"
+        )
+    return Review(lines)

@@ -3,8 +3,8 @@
 from pgent_lib.catalog import counts, evaluation, events, geocodes, heatmaps, ledger, places, posts, release
 from pgent_lib.catalog.table import Database, Table, meta, progress
 
-# Raise a file's version with any change to its tables, and migrate the older one when it is opened.
-FORMAT_VERSIONS: dict[Database, int] = {"warehouse": 1, "ledger": 1, "public": 1}
+# Raise a file's version with any change to its tables, and add a step to `pgent_assets.home.migrations`.
+FORMAT_VERSIONS: dict[Database, int] = {"warehouse": 2, "ledger": 2, "restricted": 2, "public": 2}
 
 # A group's assets are in the module of the same name in `pgent_assets.assets`.
 GROUPS: dict[str, tuple[Table, ...]] = {

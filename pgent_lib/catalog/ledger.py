@@ -1,4 +1,4 @@
-"""What was released and charged. Rows are only ever added."""
+"""What was released and charged. Rows are only added, until they are withdrawn."""
 
 from pgent_lib.catalog.table import POST_ID, SLOT, USER_ID, WEEK, Column, Table, position
 
@@ -13,7 +13,7 @@ KEEP_PROBABILITY = Column(
 RELEASES = Table(
     "ledger",
     "releases",
-    "The terms of each slot's release. Edition 0 records a slot whose menu was empty.",
+    "The terms of each slot's release of posts. Rows with edition 0 released nothing.",
     (
         SLOT,
         EDITION,
@@ -45,34 +45,60 @@ RELEASED_POSTS = Table(
     "ledger", "released_posts", "The posts that share each draw.", (POST_ID, SLOT, USER_ID), key=("post_id",)
 )
 
+LEFT_OUT = Table(
+    "ledger",
+    "left_out",
+    "How many of a released slot's authors have no draw. The row with the highest revision holds.",
+    (SLOT, Column("revision", "INTEGER", "The ledger's revision."), Column("authors", "INTEGER", "Authors left out.")),
+    key=("slot", "revision"),
+)
+
 CHARGES = Table(
     "ledger",
     "charges",
-    "Every charge to an author's or contributor's budget.",
-    (USER_ID, WEEK, COST, Column("purpose", "VARCHAR", "What was released.")),
+    "Every charge to an author's or contributor's budget. A forgotten person's stay, under a keyed hash of their id.",
+    (
+        USER_ID,
+        WEEK,
+        COST,
+        Column("purpose", "VARCHAR", "What was released."),
+        Column("weeks", "INTEGER", "The cost counts against this many weeks from `week`, and once against a lifetime."),
+    ),
+)
+
+DISCLOSURES = Table(
+    "ledger",
+    "disclosures",
+    "Each act of releasing, in the words of its preview.",
+    (
+        Column("released_at", "TIMESTAMPTZ", "When. NULL if version 0.1.0 made it.", nullable=True),
+        Column("subject", "VARCHAR", "What was released."),
+        Column("file", "VARCHAR", "`restricted` or `public`."),
+        Column("protects", "VARCHAR", "The protected unit."),
+        Column("first_slot", "TIMESTAMP", "Local start of the first period."),
+        Column("last_slot", "TIMESTAMP", "Local start of the last period's last slot."),
+        Column("periods", "INTEGER", "How many periods."),
+        Column("cost", "BIGINT", "The highest epsilon for a person and period, in millionths."),
+    ),
+)
+
+ALIASES = Table(
+    "ledger",
+    "aliases",
+    "Other names of people who were charged, so that one person under two ids has one budget.",
+    (USER_ID, Column("alias", "VARCHAR", "A handle, or their id in another export, in lower case.")),
+    key=("user_id", "alias"),
 )
 
 TOMBSTONES = Table(
     "ledger",
     "tombstones",
-    "Withdrawals, applied at every ingest and every publication.",
+    "Withdrawals. They keep a person or post out of every later ingest, without naming them.",
     (
         Column("kind", "VARCHAR", "`forget`, `delete` or `scrub_geo`."),
-        Column("user_id", "VARCHAR", "The author.", nullable=True),
-        Column("post_id", "VARCHAR", "The deleted post, or the last post whose geotag is scrubbed.", nullable=True),
+        Column("seal", "VARCHAR", "A keyed hash of the author's id or handle, or of the post's id."),
+        Column("up_to", "VARCHAR", "The last of an author's posts whose geotag is scrubbed.", nullable=True),
     ),
 )
 
-TABLES = (RELEASES, MENUS, DRAWS, RELEASED_POSTS, CHARGES, TOMBSTONES)
-
-FORGOTTEN = "SELECT user_id FROM ledger.tombstones WHERE kind = 'forget'"
-
-# A condition on, and a join to, a row `post` that has post_id and user_id.
-IS_ERASED = f"""(
-    post.user_id IN ({FORGOTTEN})
-    OR post.post_id IN (SELECT post_id FROM ledger.tombstones WHERE kind = 'delete' AND post_id IS NOT NULL)
-)"""
-# Ids grow with time, so a longer one is a later one.
-SCRUBS = """ledger.tombstones AS scrub ON scrub.kind = 'scrub_geo' AND scrub.user_id = post.user_id AND (
-    scrub.post_id IS NULL OR (length(post.post_id), post.post_id) <= (length(scrub.post_id), scrub.post_id)
-)"""
+TABLES = (RELEASES, MENUS, DRAWS, RELEASED_POSTS, LEFT_OUT, CHARGES, DISCLOSURES, ALIASES, TOMBSTONES)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 if TYPE_CHECKING:
     import polars as pl
 
-Database = Literal["warehouse", "ledger", "public"]
+Database = Literal["warehouse", "ledger", "restricted", "public"]
 MICRO = 1_000_000  # epsilon is stored in whole millionths, so that sums are exact
 
 
@@ -44,7 +44,7 @@ def polars_schema(*columns: Column) -> "pl.Schema":
 
 @dataclass(frozen=True)
 class Table:
-    """`source` is the query behind a view, or the query over the ledger that fills a public table."""
+    """`source` is the query behind a view, or the query over the ledger that fills a released table."""
 
     database: Database
     name: str
@@ -60,6 +60,11 @@ class Table:
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
+
+    @property
+    def is_personal(self) -> bool:
+        """Whether its rows name posts or people."""
+        return bool({"post_id", "user_id"} & set(self.names))
 
     def schema(self, *, without: tuple[str, ...] = ()) -> "pl.Schema":
         return polars_schema(*(column for column in self.columns if column.name not in without))

@@ -7,17 +7,10 @@ post out at any epsilon. It is here for comparison, and its output is never publ
 import numpy as np
 import polars as pl
 
+from pgent_lib.catalog.geocodes import ALPHA_SET_GEOCODES
 from pgent_lib.matching.settings import PaperSettings
 
-SCHEMA = pl.Schema(
-    {
-        "post_id": pl.String(),
-        "slot": pl.Datetime("us"),
-        "lat": pl.Float64(),
-        "lon": pl.Float64(),
-        "set_size": pl.Int32(),
-    }
-)
+SCHEMA = ALPHA_SET_GEOCODES.schema()
 
 
 def draw_from_alpha_sets(geocodes: pl.DataFrame, settings: PaperSettings, rng: np.random.Generator) -> pl.DataFrame:

@@ -1,32 +1,69 @@
-"""Who can afford a release. Only who posted when, and what was spent, decide it."""
+"""Who can afford a release. Only who took part when, and what was spent, decide it. Amounts are in millionths."""
+
+from collections.abc import Sequence
 
 import polars as pl
 
+from pgent_lib.core import slots
+from pgent_lib.core.errors import PgentError
 from pgent_lib.privacy.settings import PrivacySettings, micros
 
-SPENDING = pl.Schema({"user_id": pl.String(), "week": pl.Datetime("us"), "spent": pl.Int64()})
+MAX_WEEKS = 50_000_000  # of all turns together
+_WEEK = slots.SLOT * slots.SLOTS_PER_WEEK
 
 
-def affordable(turns: pl.DataFrame, spending: pl.DataFrame, settings: PrivacySettings) -> pl.DataFrame:
-    """Each author's earliest turns, while the budgets last.
+def spanning(first: pl.Expr, last: pl.Expr) -> list[pl.Expr]:
+    """The columns `week` and `weeks` of a turn that runs from one slot number to another."""
+    first, last = first // slots.SLOTS_PER_WEEK, last // slots.SLOTS_PER_WEEK
+    return [(slots.ORIGIN + first * _WEEK).alias("week"), (last - first + 1).cast(pl.Int32).alias("weeks")]
 
-    A turn (user_id, week, slot, cost) is a release still to be made. Pass all of them, not only those about to be
-    drawn: an earlier turn holds its share, so the order of a backfill does not matter. `spending` has one row for each
-    author and week. Amounts are in millionths.
+
+def turns_in(people: pl.DataFrame, periods: Sequence[range], epsilon: float) -> pl.DataFrame:
+    """One turn for each person and period. `people` has `user_id`, and `start`, the period's first slot number."""
+    bounds = pl.DataFrame([(p[0], p[-1]) for p in periods], {"start": pl.Int64, "last": pl.Int64}, orient="row")
+    bounds = bounds.select("start", *spanning(pl.col("start"), pl.col("last")), cost=pl.lit(micros(epsilon), pl.Int64))
+    return people.select("user_id", pl.col("start").cast(pl.Int64)).unique().join(bounds, on="start")
+
+
+def by_week(charges: pl.DataFrame) -> pl.DataFrame:
+    """A row for each week that a charge or a turn spans."""
+    if (charges["weeks"] == 1).all():
+        return charges
+    if charges["weeks"].cast(pl.Int64).sum() > MAX_WEEKS:
+        raise PgentError("The period spans too many weeks to charge everyone for each. Narrow --from and --to.")
+    later = charges.with_columns(later=pl.int_ranges("weeks")).explode("later")
+    return later.with_columns(week=pl.col("week") + pl.col("later") * _WEEK).drop("later")
+
+
+def affordable(
+    turns: pl.DataFrame, charges: pl.DataFrame, settings: PrivacySettings, draws: pl.DataFrame | None = None
+) -> pl.DataFrame:
+    """Each account's earliest turns, while its budgets last.
+
+    Turns and earlier charges have `account`, `week`, `weeks` and `cost`, and turns have `start` too. A cost counts
+    against each of its weeks, and once against a lifetime. `draws`, a row for each earlier one, makes the turns draws.
     """
-    turns = turns.filter(pl.col("cost") <= micros(settings.most_for_one_release))
-    turns = turns.join(spending, on=["user_id", "week"], how="left")
-    turns = _within(turns, settings.weekly_budget, "user_id", "week")
-    if settings.lifetime_budget is None:
-        return turns
-    lifetime = spending.group_by("user_id").agg(pl.col("spent").sum())
-    turns = turns.join(lifetime, on="user_id", how="left")
-    return _within(turns, settings.lifetime_budget, "user_id")
+    turns = turns.filter(pl.col("cost") <= micros(settings.most_for_one_release)).with_row_index("turn")
+    cost, week = pl.col("cost"), ["account", "week"]
+    weeks = by_week(turns.select("turn", "start", "weeks", "cost", *week))
+    turns = _without(turns, _beyond(weeks, by_week(charges), week, cost, micros(settings.weekly_budget)))
+    if settings.lifetime_budget is not None:
+        turns = _without(turns, _beyond(turns, charges, ["account"], cost, micros(settings.lifetime_budget)))
+    if draws is not None:
+        one = pl.col("account").is_not_null().cast(pl.Int64)
+        turns = _without(turns, _beyond(turns, draws, ["account"], one, settings.draws_per_author))
+    return turns.drop("turn")
 
 
-def _within(turns: pl.DataFrame, budget: float, *account: str) -> pl.DataFrame:
-    left, cost = micros(budget) - pl.col("spent").fill_null(0), pl.col("cost")
+def _beyond(turns: pl.DataFrame, earlier: pl.DataFrame, key: list[str], amount: pl.Expr, limit: int) -> pl.Series:
+    """The turns that would take their account past a limit."""
+    turns = turns.select("turn", "start", *key, amount=amount)
+    turns = turns.join(earlier.group_by(key).agg(spent=amount.sum()), on=key, how="left")
+    left, amount = limit - pl.col("spent").fill_null(0), pl.col("amount")
     # Running sums over many small groups are slow, and few accounts need one.
-    turns = turns.with_columns(short=cost.sum().over(account) > left)
-    earliest = turns.filter("short").sort("slot").filter(cost.cum_sum().over(account) <= left)
-    return pl.concat([turns.filter(~pl.col("short")), earliest]).drop("spent", "short")
+    short = turns.filter(amount.sum().over(key) > left).sort("start", "turn")
+    return short.filter(amount.cum_sum().over(key) > left)["turn"]
+
+
+def _without(turns: pl.DataFrame, refused: pl.Series) -> pl.DataFrame:
+    return turns.join(refused.to_frame(), on="turn", how="anti")

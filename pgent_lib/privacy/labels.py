@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from pgent_lib.core.geometry import HIT_M, Plane
-from pgent_lib.core.posts import week_start
+from pgent_lib.core.posts import slot_number
 from pgent_lib.privacy import budget
 from pgent_lib.privacy.randomised_response import UNKNOWN, respond
 from pgent_lib.privacy.settings import MICRO, PrivacySettings, micros
@@ -82,11 +82,15 @@ def draw_labels(
 def simulate_release(
     posts: pl.DataFrame, geocodes: pl.DataFrame, menus: pl.DataFrame, settings: Settings, rng: np.random.Generator
 ) -> pl.DataFrame:
-    """The rows (post_id, slot, lat, lon) that a fresh home would publish. They are seeded: never publish them."""
+    """The rows (post_id, slot, lat, lon) that a fresh home would release. They are seeded: never publish them."""
     posts = posts.select("post_id", "user_id", "slot")
-    cost = pl.lit(micros(settings.privacy.epsilon), pl.Int64)
-    turns = posts.select("user_id", "slot", week=week_start(), cost=cost).unique()
-    turns = budget.affordable(turns, pl.DataFrame(schema=budget.SPENDING), settings.privacy)
+    turns = posts.join(menus, on="slot", how="semi").select("user_id", "slot", start=slot_number()).unique()
+    turns = turns.with_columns(
+        *budget.spanning(pl.col("start"), pl.col("start")),
+        account="user_id",
+        cost=pl.lit(micros(settings.privacy.epsilon), pl.Int64),
+    )
+    turns = budget.affordable(turns, turns.clear(), settings.privacy, draws=turns.clear())
     authored = geocodes.select("post_id", *CANDIDATES).join(posts, on="post_id")
     return (
         posts.join(draw_labels(turns, authored, menus, settings, rng.bytes), on=["slot", "user_id"])

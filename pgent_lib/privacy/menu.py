@@ -9,14 +9,16 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from pgent_lib.catalog.ledger import MENUS
 from pgent_lib.core.geometry import HIT_M, Plane
 from pgent_lib.core.posts import inside, slot_number
 from pgent_lib.core.slots import SLOTS_PER_DAY, number_of, week_of
+from pgent_lib.events import not_places
 from pgent_lib.privacy import places
 from pgent_lib.privacy.settings import PrivacySettings
 from pgent_lib.settings import Settings
 
-SCHEMA = pl.Schema({"slot": pl.Datetime("us"), "place": pl.Int32(), "lat": pl.Float64(), "lon": pl.Float64()})
+SCHEMA = MENUS.schema(without=("edition",))
 HALF_LIFE_SLOTS = 14 * SLOTS_PER_DAY
 EVENT_WEIGHT = 0.5  # of the slot's events, against 1 for all history
 EVENT_DOUBT = 20  # authors added to a slot's total, so that a handful do not look like a crowd
@@ -35,6 +37,13 @@ def choose_menus(
     geotags: pl.DataFrame, clusters: pl.DataFrame, slots: Sequence[dt.datetime], settings: Settings
 ) -> pl.DataFrame:
     """The places where most authors are to be expected, numbered from 1. A slot with no crowded place has no row."""
+    runs = not_places.periods(geotags, slots)
+    return pl.concat([SCHEMA.to_frame(), *(_menus(known, clusters, run, settings) for run, known in runs)])
+
+
+def _menus(
+    geotags: pl.DataFrame, clusters: pl.DataFrame, slots: Sequence[dt.datetime], settings: Settings
+) -> pl.DataFrame:
     geotags = (
         geotags.filter(inside(settings.city.area))
         .select(

@@ -25,12 +25,13 @@ Budget = Annotated[float, Field(ge=0, le=1e9), AfterValidator(_countable)]
 
 
 class PrivacySettings(Section):
-    """The differentially private release. A change never alters what is already released."""
+    """Releases. A change never alters what is already released, and only `--set` raises a limit."""
 
-    release: bool = Field(True, description="false: runs stop at the private geocodes and spend nothing.")
+    release: bool = Field(False, description="true: every run also does `pgent release posts`, which spends budget.")
     epsilon: Epsilon = Field(5, description="Privacy loss for each author and released slot.")
     weekly_budget: Budget = Field(15, description="Most that one author is charged in a week, from Monday 02:00.")
     lifetime_budget: Budget | None = Field(None, description="Most that one author is ever charged. Unset: no limit.")
+    draws_per_author: int = Field(9, ge=0, description="Most draws of `pgent release posts` for one author, ever.")
     min_place_authors: int = Field(5, ge=5, description="Distinct authors who must have geotagged a menu place.")
     menu_places: Literal["auto"] | Annotated[int, Field(ge=1, le=1000)] = Field(
         "auto", description='Places on a menu. "auto" grows with epsilon: 2 at 1, 14 at 5, at most 100.'

@@ -1,6 +1,6 @@
 """A black-box audit: thousands of clones of neighbouring authors go through the real pipeline.
 
-The observer reads the public file before and after a recomputation. "No row" is an outcome like any other.
+The observer reads the restricted file before and after a recomputation. "No row" is an outcome like any other.
 """
 
 import datetime as dt
@@ -32,7 +32,7 @@ def unreleased(pgent, tmp_path_factory):
     clones = [(f"{k}{n}", f"{k}{n}", START, text, None, None) for k, text in NEIGHBOURS.items() for n in range(CLONES)]
     columns = ["post_id", "user_id", "created_at", "text", "lat", "lon"]
     pl.DataFrame(visitors + clones, columns, orient="row").write_parquet(folder / "posts.parquet")
-    pgent("run", folder / "posts.parquet", "--timezone=UTC", "--set=privacy.release=false", "--home", folder / "home")
+    pgent("run", folder / "posts.parquet", "--timezone=UTC", "--home", folder / "home")
     return folder / "home"
 
 
@@ -44,9 +44,9 @@ def home(unreleased, tmp_path):
 @pytest.fixture
 def observe(pgent, query, home):
     def run_twice(epsilon):
-        for change in ("privacy.release=true", "matching.history_days=20"):
-            pgent("run", f"--set={change}", f"--set=privacy.epsilon={epsilon}", "--home", home)
-            yield query(home / "public.duckdb", "FROM sanitized_geocodes")
+        for change in (f"privacy.epsilon={epsilon}", "matching.history_days=20"):
+            pgent("release", "posts", "--yes", f"--set={change}", "--home", home)
+            yield query(home / "restricted.duckdb", "FROM sanitized_geocodes")
 
     return lambda epsilon: list(run_twice(epsilon))
 
@@ -89,14 +89,14 @@ def test_it_catches_abstaining_outside_the_mechanism(observe, monkeypatch):
 
 
 def test_it_catches_a_second_draw_on_recompute(observe, monkeypatch):
-    release = releasing.release
-    monkeypatch.setattr(releasing, "release", lambda batches, freshness, again: release(batches, freshness, again=True))
+    propose, is_again = releasing.propose, iter([False, True])
+    monkeypatch.setattr(releasing, "propose", lambda *arguments, again: propose(*arguments, again=next(is_again)))
     assert audited_loss(observe(5)) > 5
 
 
 def test_place_counts_estimate_the_true_labels_with_the_right_standard_error(observe, query, home):
     rows = observe(1)[0]
-    counts = query(home / "public.duckdb", "FROM place_counts")
+    counts = query(home / "restricted.duckdb", "FROM place_counts")
     assert len(counts) == 2
     assert ((counts["authors"] - CLONES).abs() < 5 * counts["standard_error"]).all()
     keep, other = 0.5761, 0.2119  # e / (e + 2) and 1 / (e + 2)

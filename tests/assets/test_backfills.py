@@ -6,8 +6,8 @@ import random
 import polars as pl
 import pytest
 
+from pgent_assets.home.opening import open_store
 from pgent_assets.home.paths import Home
-from pgent_assets.home.store import open_store
 from pgent_assets.orchestration import pipeline
 from pgent_assets.orchestration.launch import materialize
 from pgent_assets.orchestration.partitions import key_of, slot_partitions
@@ -30,19 +30,19 @@ def released(rows):
     return {row[:2] for row in rows}
 
 
-def test_a_run_fills_every_table(finished, stage_tables, public_rows, query, city):
+def test_a_run_fills_every_table(finished, stage_tables, released_rows, query, city):
     assert all(stage_tables(finished).values())
     assert len(query(finished / "warehouse.duckdb", "FROM geocodes")) == city["lat"].null_count()
-    assert any(lat for _, _, lat, *_ in public_rows(finished))
+    assert any(lat for _, _, lat, *_ in released_rows(finished))
 
 
-def test_a_shuffled_backfill_equals_one_range_run(pgent, ingested, finished, stage_tables, public_rows):
+def test_a_shuffled_backfill_equals_one_range_run(pgent, ingested, finished, stage_tables, released_rows):
     ranges = [(10, 10), (11, 13), (14, 17), (18, 18), (19, 19)]
     random.Random(3).shuffle(ranges)
     for first, last in ranges:
         pgent("run", "--from", f"2017-04-{first}", "--to", f"2017-04-{last}", "--home", ingested)
     assert stage_tables(ingested) == stage_tables(finished)
-    assert released(public_rows(ingested)) == released(public_rows(finished))
+    assert released(released_rows(ingested)) == released(released_rows(finished))
 
 
 def test_slot_by_slot_runs_in_mid_archive_equal_one_range_run(ingested, finished, stage_tables):

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import duckdb
 import pytest
@@ -13,25 +14,7 @@ from dagster import AssetKey
 from pgent_assets.home.paths import Home
 from pgent_assets.orchestration.instance import open_instance
 
-# Runs the command line, and sends itself a signal at the n-th SQL statement that holds a marker.
-SABOTEUR = """
-import os, sys
-from pgent_assets.cli import main
-from pgent_assets.home.database import Connection
-
-number, marker, countdown = int(sys.argv.pop(1)), sys.argv.pop(1), int(sys.argv.pop(1))
-execute = Connection.execute
-
-def sabotaged(self, sql, **arguments):
-    global countdown
-    execute(self, sql, **arguments)
-    countdown -= marker in sql
-    if countdown == 0 and marker in sql:
-        os.kill(os.getpid(), number)
-
-Connection.execute = sabotaged
-main()
-"""
+SABOTEUR = Path(__file__).parents[1] / "saboteur.py"
 
 
 def start(*arguments, program=("-m", "pgent_assets"), **options):
@@ -42,11 +25,19 @@ def start(*arguments, program=("-m", "pgent_assets"), **options):
 
 @pytest.fixture
 def run(city_file, city_options, tmp_path):
-    return "run", city_file, *city_options, "--set=compute.batch_posts=900", "--home", tmp_path
+    return (
+        "run",
+        city_file,
+        *city_options,
+        "--set=compute.batch_posts=900",
+        "--set=privacy.release=true",
+        "--home",
+        tmp_path,
+    )
 
 
 @pytest.fixture
-def assert_recovers(pgent, query, run, finished, stage_tables, public_rows, tmp_path):
+def assert_recovers(pgent, query, run, finished, stage_tables, released_rows, tmp_path):
     def recover():
         for file in tmp_path.glob("[a-z]*.duckdb"):
             assert len(query(file, "FROM meta"))
@@ -54,7 +45,7 @@ def assert_recovers(pgent, query, run, finished, stage_tables, public_rows, tmp_
         draws = set(query(ledger, "FROM draws").rows()) if ledger.exists() else set()
         pgent(*run)
         assert stage_tables(tmp_path) == stage_tables(finished)
-        assert {row[0] for row in public_rows(tmp_path)} == {row[0] for row in public_rows(finished)}
+        assert {row[0] for row in released_rows(tmp_path)} == {row[0] for row in released_rows(finished)}
         assert draws <= set(query(ledger, "FROM draws").rows())
         charges = "FROM charges ORDER BY ALL"
         assert query(ledger, charges).equals(query(finished / "ledger.duckdb", charges))
@@ -72,15 +63,15 @@ def test_kill_9_at_every_kind_of_write(run, assert_recovers):
         ("INSERT INTO posts", 1),
         ("INSERT INTO warehouse.geocodes", 2),
         ("INSERT INTO ledger.draws", 1),
-        ("INSERT INTO public.sanitized_geocodes", 1),
+        ("INSERT INTO restricted.sanitized_geocodes", 1),
     ]:
-        process = start(int(signal.SIGKILL), marker, count, *run, program=("-c", SABOTEUR))
+        process = start(int(signal.SIGKILL), marker, count, *run, program=(SABOTEUR,))
         assert process.wait() == -signal.SIGKILL, marker
     assert_recovers()
 
 
 def test_ctrl_c(run, assert_recovers):
-    process = start(int(signal.SIGINT), "INSERT INTO warehouse.geocodes", 2, *run, program=("-c", SABOTEUR))
+    process = start(int(signal.SIGINT), "INSERT INTO warehouse.geocodes", 2, *run, program=(SABOTEUR,))
     _, errors = process.communicate()
     assert process.returncode != 0
     assert "interrupted" in errors
@@ -96,16 +87,6 @@ def test_a_full_disk(run, assert_recovers, kilobytes):
     assert process.returncode != 0
     assert errors.splitlines()[-1].startswith("Error: The disk is full"), errors
     assert_recovers()
-
-
-def test_a_forget_that_is_killed_is_finished_by_the_next_run(pgent, query, home, city, public_rows):
-    post_id = min(public_rows(home))[0]
-    author = city.filter(post_id=post_id)["user_id"].item()
-    process = start(int(signal.SIGKILL), "COPY FROM", 1, "forget", author, "--home", home, program=("-c", SABOTEUR))
-    assert process.wait() == -signal.SIGKILL
-    pgent("run", "--home", home)
-    assert query(home / "warehouse.duckdb", "FROM meta WHERE key = 'purged_authors'")["value"].item() == "1"
-    assert post_id not in {row[0] for row in public_rows(home)}
 
 
 def test_two_runs_at_once_queue(run, assert_recovers):
@@ -129,13 +110,13 @@ def test_an_analyst_in_the_warehouse_makes_the_run_wait_and_say_why(home):
 
 
 @pytest.mark.parametrize("read_only", [True, False])
-def test_an_analyst_in_the_public_file_blocks_nothing(home, public_rows, read_only):
-    before = len(public_rows(home))
-    with duckdb.connect(home / "public.duckdb", read_only=read_only) as analyst:
-        process = start("run", "--set=privacy.weekly_budget=30", "--home", home)
+def test_an_analyst_in_a_released_file_blocks_nothing(home, released_rows, read_only):
+    before = len(released_rows(home))
+    with duckdb.connect(home / "restricted.duckdb", read_only=read_only) as analyst:
+        process = start("release", "posts", "--set=privacy.weekly_budget=30", "--home", home)
         assert process.wait(120) == 0, process.stderr.read()
         assert analyst.sql("SELECT count(*) FROM sanitized_geocodes").fetchall() == [(before,)]
-    assert len(public_rows(home)) > before
+    assert len(released_rows(home)) > before
 
 
 def test_help_and_status_import_nothing_heavy(finished):

@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 from pgent_assets.assets import events
+from pgent_assets.home.opening import open_store
 from pgent_assets.home.paths import Home
-from pgent_assets.home.store import open_store
 from pgent_assets.orchestration.instance import open_instance
 from pgent_assets.planning import stages
 from pgent_assets.planning.freshness import Freshness

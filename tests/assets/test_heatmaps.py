@@ -5,9 +5,10 @@ import numpy as np
 import polars as pl
 import pytest
 
+from pgent_assets.home.opening import open_store
 from pgent_assets.home.paths import Home
-from pgent_assets.home.store import open_store
 from pgent_assets.orchestration.launch import materialize
+from pgent_assets.release.summary import WEEKLY_SPENDING
 from pgent_lib.core.errors import PgentError
 from pgent_lib.heatmap import noise
 
@@ -48,7 +49,10 @@ def spent(query, tmp_path):
     sql = (
         "SELECT user_id, list(spent ORDER BY week) FROM (SELECT user_id, week, sum(cost) / 1e6 AS spent {}) GROUP BY 1"
     )
-    charges = "FROM charges WHERE purpose LIKE 'heatmap%' GROUP BY ALL"
+    charges = """FROM (
+        SELECT user_id, cost, week + to_weeks(unnest(range(weeks))::INT) AS week
+        FROM charges WHERE purpose LIKE 'heatmap%'
+    ) GROUP BY ALL"""
     return lambda: dict(query(tmp_path / "home/ledger.duckdb", sql.format(charges)).rows())
 
 
@@ -88,11 +92,11 @@ def test_running_again_publishes_only_new_periods(release, spent, query, tmp_pat
 def test_the_earliest_periods_get_the_budget_wherever_the_readings_lie(release, people, spent, no_noise):
     rows = [("a", MONDAY + n * SLOT) for n in range(3)] * 2
     rows += [("away", MONDAY, 50.0), ("away", MONDAY + SLOT, 50.0), ("away", MONDAY + 2 * SLOT)]
-    assert "2 left out" in release(readings(*rows, ("b", MONDAY + 2 * SLOT)), epsilon=7)
+    assert "71% of their periods are paid for" in release(readings(*rows, ("b", MONDAY + 2 * SLOT)), epsilon=7)
     assert people() == [1, 1, 1]
     assert spent() == {"a": [14], "away": [14], "b": [7]}
     with pytest.raises(PgentError, match="budget of 15"):
-        release(readings(*rows), epsilon=16)
+        release(readings(*rows), "--name=other", epsilon=16)
 
 
 def test_a_long_period_is_charged_to_every_week_or_not_at_all(release, people, spent, no_noise):
@@ -130,17 +134,53 @@ def test_rows_are_people_only_when_the_user_says_so(release, people, spent, no_n
     assert list(spent().values()) == [[2]] * 3
 
 
-def test_nothing_is_released_unasked(release, tmp_path, monkeypatch):
-    with pytest.raises(PgentError, match="--force"):
-        release(readings(("a", MONDAY)), "--set", "privacy.release=false")
-    with pytest.raises(PgentError, match="LOW below HIGH"):
-        release(readings(("a", MONDAY)), "--range", "5,1")
-    for variable in ("DAGSTER_HOME", "PGENT_HOME"):
-        monkeypatch.setenv(variable, "")
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--bbox=-10.2,0,-10,0.2"], "Nobody is in the box"),
+        (["--range=0,1"], "Most values lie outside --range"),
+        (["--timezone=Asia/Tokyo"], "hours from the area's"),
+        (["--set=privacy.weekly_budget=0.5"], "Nobody can pay"),
+    ],
+)
+def test_an_evident_mistake_is_refused_unless_the_user_insists(release, people, tmp_path, options, cause):
+    rows = readings(("a", MONDAY), ("b", MONDAY))
+    with pytest.raises(PgentError, match=cause):
+        release(rows, *options)
+    assert cause in release(rows, *options, "--dry-run")
+    assert not (tmp_path / "home/public.duckdb").exists()
+    release(rows, *options, "--yes")
+    assert len(people()) == 1
+
+
+def test_a_refused_box_locks_no_time_zone_and_a_wrong_year_needs_dates(pgent, release, query, tmp_path):
+    rows = readings(("a", MONDAY), ("b", MONDAY - 52 * WEEK))
+    with pytest.raises(PgentError, match=r"2,185 maps\. State --from and --to"):
+        release(rows)
+    stated = "heatmap", "release", tmp_path / "readings.csv", "--range=0,99", "--epsilon=1", "--home", tmp_path / "new"
+    with pytest.raises(PgentError, match="Nobody is in the box"):
+        pgent(*stated, "--bbox=100,30,101,31", "--period=all")
+    pgent(*stated, "--bbox=10,0,10.2,0.2", "--period=all")
+    assert ("timezone", "Africa/Libreville") in query(tmp_path / "new/public.duckdb", "FROM meta").rows()
+
+
+def test_all_is_charged_once_against_a_lifetime(release, people, no_noise):
+    rows = readings(("a", MONDAY), ("a", MONDAY + 30 * WEEK))
+    release(rows, "--period=all", "--set=privacy.lifetime_budget=2", epsilon=2)
+    assert people() == [1]
+
+
+def test_a_job_refuses_the_same_mistakes_and_an_empty_config(release, people, tmp_path):
+    release(readings(("a", MONDAY)), "--dry-run")
+    series = {"bbox": [10, 0, 10.2, 0.2], "range": [0, 1], "epsilon": 1}
     with open_store(Home(tmp_path / "home")) as store:
-        materialize(store, {"readings": {}, "heatmaps": {}})
-    assert not (tmp_path / "home/ledger.duckdb").exists()
-    assert "Maps released" in release(readings(("a", MONDAY)), "--force")
+        for config, cause in (({}, "a value is missing"), ({"series": series}, "outside --range")):
+            with pytest.raises(PgentError, match=cause):
+                materialize(store, {"heatmaps": config})
+        assert not (tmp_path / "home/ledger.duckdb").exists()
+        materialize(store, {"heatmaps": {"series": series, "yes": True, "settings": {"privacy.weekly_budget": 20}}})
+        assert "20" in store.meta("ledger", "privacy_settings")
+    assert len(people()) == 1
 
 
 def test_crowd_maps_count_placed_authors_and_charge_all_who_posted(pgent, home, query, people, spent, no_noise):
@@ -162,7 +202,7 @@ def test_crowd_maps_count_placed_authors_and_charge_all_who_posted(pgent, home, 
 
 def test_crowd_maps_share_the_budget_of_the_posts(pgent, home, query, spent, city, tmp_path):
     assert "; 0 left out" not in pgent("heatmap", "crowd", "--home", home, "--period", "all")
-    most = "SELECT max(cost) FROM (SELECT sum(cost) / 1e6 AS cost FROM charges GROUP BY user_id, week)"
+    most = f"SELECT max(spent) / 1e6 FROM ({WEEKLY_SPENDING})"
     assert query(home / "ledger.duckdb", most).item() == 15
     assert len({tuple(weeks) for weeks in spent().values()}) == 1
 

@@ -96,8 +96,8 @@ def test_notices_are_obeyed_whichever_file_comes_first(ingest, write, table, ste
     assert table("SELECT post_id::INT, lat, geo_scrubbed FROM posts") == expected
 
 
-def test_withdrawn_posts_leave_the_public_file_and_are_never_geocoded(pgent, query, home, city, write, public_rows):
-    before = public_rows(home)
+def test_withdrawn_posts_leave_the_public_file_and_are_never_geocoded(pgent, query, home, city, write, released_rows):
+    before = released_rows(home)
     deleted, author = min(before)[0], city.filter(post_id=max(before)[0])["user_id"].item()
     notices = [
         {"delete": {"status": {"id_str": deleted}}},
@@ -105,13 +105,13 @@ def test_withdrawn_posts_leave_the_public_file_and_are_never_geocoded(pgent, que
     ]
     gone = {deleted, *city.filter(user_id=author)["post_id"]}
     pgent("ingest", write("notices.jsonl", notices), "--home", home)
-    assert public_rows(home) == {row for row in before if row[0] not in gone}
+    assert released_rows(home) == {row for row in before if row[0] not in gone}
     pgent("run", "--home", home)
-    assert not gone & {row[0] for row in public_rows(home)}
+    assert not gone & {row[0] for row in released_rows(home)}
     assert not gone & set(query(home / "warehouse.duckdb", "FROM geocodes")["post_id"])
 
 
-def test_forget(pgent, query, city, public_rows, tmp_path):
+def test_forget(pgent, query, city, released_rows, tmp_path):
     home, file, secret = tmp_path / "home", tmp_path / "posts.parquet", "qzxsecretqzx"
     author = city.group_by("user_id").agg(mixed=pl.min_horizontal(pl.col("lat").count(), pl.col("lat").null_count()))
     theirs = pl.col("user_id") == author.sort("mixed", "user_id")["user_id"][-1]
@@ -120,7 +120,7 @@ def test_forget(pgent, query, city, public_rows, tmp_path):
     )
     posts.write_parquet(file)
     pgent("run", file, "--home", home)
-    before, charges = public_rows(home), query(home / "ledger.duckdb", "FROM charges")
+    before, charges = released_rows(home), query(home / "ledger.duckdb", "FROM charges")
     remaining = {row for row in before if row[0] not in set(posts.filter(user_id=secret)["post_id"])}
     assert remaining < before
     assert len(query(home / "warehouse.duckdb", f"FROM burst_keywords WHERE keyword = '{secret}'"))
@@ -128,14 +128,14 @@ def test_forget(pgent, query, city, public_rows, tmp_path):
 
     assert secret not in pgent("forget", secret, "--home", home)
     assert not any(secret.encode() in path.read_bytes() for path in home.glob("warehouse*"))
-    assert public_rows(home) == remaining
+    assert released_rows(home) == remaining
     assert "Released but now stale" in pgent("status", "--home", home)
     assert query(home / "warehouse.duckdb", "SELECT comment FROM duckdb_tables()")["comment"].null_count() == 0
 
     (home / "warehouse.duckdb").unlink()
     pgent("run", file, "--home", home)
     assert not any(secret.encode() in path.read_bytes() for path in home.glob("warehouse*"))
-    assert public_rows(home) == remaining
+    assert released_rows(home) == remaining
     assert query(home / "ledger.duckdb", "FROM charges").equals(charges)
 
 

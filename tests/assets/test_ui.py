@@ -55,7 +55,7 @@ def graphql(url, query):
 
 
 def test_a_backfill_by_clicking_and_then_a_file_in_the_inbox(
-    page, pgent, query, city, city_options, finished, stage_tables, public_rows, tmp_path
+    page, pgent, query, city, city_options, finished, stage_tables, released_rows, tmp_path
 ):
     last_day = pl.col("created_at") >= dt.datetime(2017, 4, 18, 16, tzinfo=dt.UTC)
     city.filter(~last_day).write_parquet(tmp_path / "archive.parquet")
@@ -76,7 +76,7 @@ def test_a_backfill_by_clicking_and_then_a_file_in_the_inbox(
 
         city.filter(last_day).write_parquet(tmp_path / "inbox/new.parquet")
         eventually(lambda: any(run.is_success for run in instance.get_runs(dg.RunsFilter(job_name="catch_up"))))
-        assert {row[0] for row in public_rows(tmp_path)} == {row[0] for row in public_rows(finished)}
+        assert {row[0] for row in released_rows(tmp_path)} == {row[0] for row in released_rows(finished)}
         partitions = '{ assetNodeOrError(assetKey: {path: ["geocodes"]}) { ... on AssetNode { partitionKeys } } }'
         eventually(lambda: "2017-04-19-18:00" in graphql(url, partitions))
 

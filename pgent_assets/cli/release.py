@@ -1,0 +1,74 @@
+"""`pgent release`: the deliberate acts that spend budget, and the sheet that describes them."""
+
+import datetime as dt
+from pathlib import Path
+
+import click
+
+from pgent_assets.cli.common import (
+    OUT_FILE,
+    Consent,
+    day_options,
+    home_option,
+    say,
+    set_option,
+    spending_options,
+    warn,
+    working_in,
+)
+from pgent_assets.home.paths import Home
+
+
+@click.group()
+def release() -> None:
+    """Release counts or posts under differential privacy. Each shows a preview first."""
+
+
+@release.command()
+@day_options()
+@spending_options
+@set_option
+@home_option
+def posts(
+    first_day: dt.date | None, last_day: dt.date | None, consent: Consent, assignments: tuple[str, ...], home: Home
+) -> None:
+    """Draw a noisy place for each post, into restricted.duckdb. It is for people under a data agreement.
+
+    An author's draws go to their earliest slots among those asked for.
+    """
+    release_posts(home, assignments, consent, first_day, last_day, again=False)
+
+
+@release.command()
+@click.option("--out", type=OUT_FILE, help="The page.  [default: release_sheet.html in the home]")
+@home_option
+def sheet(out: Path | None, home: Home) -> None:
+    """Write one page for an ethics board on all that was released. It spends nothing."""
+    from pgent_assets.home.opening import open_store
+    from pgent_assets.release.sheet import write_sheet
+
+    with open_store(home, read_only=True, wait=warn) as store:
+        out = write_sheet(store, out)
+    say([f"The release sheet, which names no post and no person: {out}"])
+
+
+def release_posts(
+    home: Home,
+    assignments: tuple[str, ...],
+    consent: Consent,
+    first_day: dt.date | None,
+    last_day: dt.date | None,
+    *,
+    again: bool,
+) -> None:
+    from pgent_assets.orchestration import pipeline, releasing
+    from pgent_assets.planning.timeline import Timeline
+    from pgent_assets.release import summary
+
+    home.require_data()
+    with working_in(home, assignments) as store:
+        pipeline.run(store, [], first_day, last_day, release=False)
+        slots = Timeline(store).closed_slots(first_day, last_day)
+        bill = releasing.release_posts(store, slots, consent, again=again)
+        lines = [f"New draws: {len(bill.paid):,}.", *summary.about_releases(store), *summary.about_budget(store)]
+    say(lines)

@@ -1,0 +1,66 @@
+"""Taking what was withdrawn, and all that was derived from it, out of the warehouse and our other files."""
+
+from pgent_assets.home import tombstones
+from pgent_assets.home.store import Store
+from pgent_lib.catalog import tables_in
+from pgent_lib.catalog.posts import LAT, POSTS
+
+_POSITION = [name for name in POSTS.names if name in ("lat", "lon") or name.startswith(("tag_", "venue_"))]
+SCRUB = f"{', '.join(f'{name} = NULL' for name in _POSITION)}, geo_scrubbed = true"
+# Every other table of the warehouse is derived from the posts.
+_NOT_DERIVED = (
+    *("meta", "posts", "slot_inputs", "readings", "rejected_rows", "ingested_files"),
+    *("places", "scenery", "place_files", "areas"),
+)
+
+
+def erase_from_warehouse(store: Store) -> None:
+    """The caller purges the file's bytes."""
+    buried = tombstones.count(store)
+    if int(store.meta("warehouse", "erased_for") or 0) == buried:
+        return
+    store.execute(
+        f"""CREATE OR REPLACE TEMP TABLE gone AS
+            SELECT user_id FROM ({tombstones.forgotten("posts")}) UNION {tombstones.forgotten_ids("readings")};
+        CREATE OR REPLACE TEMP TABLE withdrawn AS
+            SELECT post_id, slot, {LAT} IS NOT NULL AS is_geotag,
+                user_id IN (FROM gone) OR post_id IN ({tombstones.deleted("posts")}) AS erased
+            FROM posts WHERE erased OR NOT geo_scrubbed AND post_id IN ({tombstones.scrubbed("posts")})"""
+    )
+    with store.transaction():
+        if store.value("SELECT (SELECT count(*) FROM gone) + (SELECT count(*) FROM withdrawn)"):
+            _erase_derived(store)
+            store.execute(
+                f"""DELETE FROM readings WHERE user_id IN (FROM gone);
+                DELETE FROM posts WHERE post_id IN (SELECT post_id FROM withdrawn WHERE erased);
+                UPDATE posts SET {SCRUB} WHERE post_id IN (SELECT post_id FROM withdrawn)"""
+            )
+            store.set_meta("warehouse", "must_purge", "true")
+            delete_outputs(store)
+        store.set_meta("warehouse", "erased_for", buried)
+    store.execute("DROP TABLE gone; DROP TABLE withdrawn")
+
+
+def _erase_derived(store: Store) -> None:
+    """A geotag can become a seed, a keyword or someone else's geocode, so all results from its slot on are dropped."""
+    first = store.value("SELECT min(slot) FROM withdrawn WHERE is_geotag")
+    for table in tables_in("warehouse"):
+        if table.is_view or table.name in _NOT_DERIVED or table.name.startswith("evaluation"):
+            continue
+        if "slot" not in table.names:
+            store.execute(f"DELETE FROM {table}")
+            store.execute('DELETE FROM meta WHERE "key" = $key', key=f"{table.name}_fingerprint")
+            continue
+        theirs = " OR post_id IN (SELECT post_id FROM withdrawn)" if "post_id" in table.names else ""
+        store.execute(f"DELETE FROM {table} WHERE slot >= $first::TIMESTAMP{theirs}", first=first)
+
+
+def delete_outputs(store: Store) -> None:
+    """Our reports, exports and leftover drafts in the home. Those saved elsewhere stay on the list, to be named."""
+    home = store.home
+    outputs = [home.report, *home.read_outputs()]
+    inside = [file for file in outputs if file.is_relative_to(home.path)]
+    for file in (*inside, *home.path.rglob(".draft.*")):
+        file.unlink(missing_ok=True)
+    if home.outputs.exists():
+        home.save_outputs([file for file in outputs if file not in inside and file.exists()])
