@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from pgent_lib.core.section import Section
-from pgent_lib.events.settings import ClusterSettings, KeywordSettings, NotPlaceSettings, SeedSettings
+from pgent_lib.events.settings import ClusterSettings, EventSettings, KeywordSettings, NotPlaceSettings, SeedSettings
 from pgent_lib.matching.settings import MatchingSettings, PaperSettings
 from pgent_lib.places.settings import CitySettings
 from pgent_lib.privacy.settings import PrivacySettings
@@ -27,6 +27,7 @@ class Settings(Section):
     seeds: SeedSettings = Field(default_factory=SeedSettings)
     clusters: ClusterSettings = Field(default_factory=ClusterSettings)
     keywords: KeywordSettings = Field(default_factory=KeywordSettings)
+    events: EventSettings = Field(default_factory=EventSettings)
     matching: MatchingSettings = Field(default_factory=MatchingSettings)
     paper: PaperSettings = Field(default_factory=PaperSettings)
     privacy: PrivacySettings = Field(default_factory=PrivacySettings)

@@ -4,17 +4,29 @@ import dagster as dg
 
 from pgent_assets.assets.by_slot import computed
 from pgent_assets.assets.common import check_rows, check_spec, described, guarded
+from pgent_assets.home.intake import city_of_posts
 from pgent_assets.orchestration.resources import StoreParam
 from pgent_assets.planning import products, stages
 from pgent_assets.planning.batches import Batch
-from pgent_assets.planning.not_places import refresh
+from pgent_assets.planning.not_places import listed, refresh
 from pgent_assets.planning.stage import lineage
 from pgent_assets.planning.workers import Task
-from pgent_lib.catalog.events import NOT_PLACES
+from pgent_lib.catalog.events import EVENTS, NOT_PLACES
+from pgent_lib.catalog.posts import IS_GEOTAG, LAT, LON, in_box
 from pgent_lib.events.clusters import find_clusters
+from pgent_lib.events.happenings import find_happenings
 from pgent_lib.events.keywords import find_burst_keywords
+from pgent_lib.events.not_places import unlisted
 from pgent_lib.events.seeds import find_seeds
 from pgent_lib.events.vectors import weigh_keywords
+
+_PLACED_POSTS = f"""
+    SELECT post_id, user_id, created_at, slot, text, {LAT} AS lat, {LON} AS lon, true AS is_geotag
+    FROM posts WHERE {IS_GEOTAG}
+    UNION ALL
+    SELECT post_id, user_id, created_at, posts.slot, text, guess.lat, guess.lon, false
+    FROM posts JOIN confident_geocodes guess USING (post_id)
+"""
 
 
 @dg.asset(**described(NOT_PLACES, "events"), deps=lineage(products.NOT_PLACES), check_specs=[check_spec(NOT_PLACES)])
@@ -45,3 +57,17 @@ def burst_keywords(batch: Batch) -> Task:
 def event_vectors(batch: Batch) -> Task:
     clusters, keywords = batch.read(stages.CLUSTERS), batch.read(stages.BURST_KEYWORDS)
     return Task(weigh_keywords, batch.geotags(), clusters, keywords, batch.settings)
+
+
+@dg.asset(**described(EVENTS, "events"), deps=lineage(products.EVENTS), check_specs=[check_spec(EVENTS)])
+@guarded
+def events(store: StoreParam) -> dg.MaterializeResult:
+    settings = store.settings.model_copy(update={"city": city_of_posts(store)})
+    places = store.frame(f"FROM places WHERE {in_box('lat', 'lon')}", box=list(settings.city.area))
+    rows = find_happenings(unlisted(store.frame(_PLACED_POSTS), listed(store)), places, settings)
+    with store.transaction():
+        store.execute(f"DELETE FROM {EVENTS}")
+        store.insert(EVENTS, rows)
+        products.record(store, products.EVENTS)
+    metadata = {"dagster/row_count": len(rows), "highest score": rows["score"].max() or 0.0}
+    return dg.MaterializeResult(metadata=metadata, check_results=[check_rows(store, EVENTS)])

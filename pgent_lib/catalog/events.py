@@ -98,7 +98,7 @@ EVENTS = Table(
         Column("end", "TIMESTAMP", "Local time of the last post."),
         Column("first_slot", "TIMESTAMP", "The slot of the first post."),
         Column("last_slot", "TIMESTAMP", "The slot of the last post."),
-        *position("the busiest spot"),
+        *position("the middle of its crowd"),
         Column("radius_m", "DOUBLE", "Radius around it that holds nine posts in ten."),
         Column("place_name", "VARCHAR", "What a person would call the spot, if anything names it.", nullable=True),
         Column("keywords", "VARCHAR[]", "What its authors said that others seldom do, most telling first."),
@@ -111,7 +111,7 @@ EVENTS = Table(
     key=("event_id",),
 )
 
-TABLES = (NOT_PLACES, SEEDS, CLUSTERS, BURST_KEYWORDS, EVENT_VECTORS)
+TABLES = (NOT_PLACES, SEEDS, CLUSTERS, BURST_KEYWORDS, EVENT_VECTORS, EVENTS)
 
 POINTS_PER_DEGREE = 10_000
 

@@ -143,3 +143,13 @@ def link_close(slot: np.ndarray, x: np.ndarray, y: np.ndarray, distance: float) 
             b += 1
     _flatten(parent)
     return parent
+
+
+@kernel
+def connect(count: int, pairs: np.ndarray) -> np.ndarray:
+    """The root of each of `count` nodes once the pairs are linked."""
+    parent = np.arange(count)
+    for pair in range(len(pairs)):
+        _join(parent, pairs[pair, 0], pairs[pair, 1])
+    _flatten(parent)
+    return parent

@@ -66,3 +66,10 @@ class KeywordSettings(Section):
     spacy_model: str | None = Field(
         None, description="Name or path of a spaCy pipeline that tags noun phrases. Unset: runs between stop words."
     )
+
+
+class EventSettings(Section):
+    """The table `events`: happenings across slots."""
+
+    min_authors: int = Field(3, ge=2, description="The fewest authors of an event.")
+    min_score: float = Field(2.5, ge=0, description="The lowest score. Each point makes chance ten times less likely.")

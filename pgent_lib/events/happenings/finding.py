@@ -1,0 +1,104 @@
+"""From placed posts to the rows of `events`.
+
+An *episode* is a run of slots in which one spot is crowded. An event is the episodes that belong together.
+"""
+
+import numpy as np
+import polars as pl
+
+from pgent_lib.catalog.events import EVENTS
+from pgent_lib.core.geometry import Plane
+from pgent_lib.core.posts import inside, slot_number
+from pgent_lib.core.slots import SLOTS_PER_DAY
+from pgent_lib.events.archive import with_metres
+from pgent_lib.events.components import connect
+from pgent_lib.events.happenings.spots import number_spots
+from pgent_lib.events.happenings.usual import surprise, usual_authors
+from pgent_lib.events.happenings.wording import Wording
+from pgent_lib.places.naming import name_points
+from pgent_lib.settings import Settings
+
+SPOT_M = 750
+NEIGHBOUR_M = 600  # between the middles of two episodes of one event
+CROWDED_SCORE, EPISODE_SCORE = 0.8, 1.5
+LONGEST_BREAK_SLOTS = SLOTS_PER_DAY + 1  # from one night of a festival to the next
+_SCORE = surprise(pl.col("authors"), pl.col("usual"))
+
+
+def find_happenings(posts: pl.DataFrame, places: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+    """`posts` have post_id, user_id, created_at, slot, text, lat, lon and is_geotag. `places` may be empty."""
+    posts = with_metres(posts.filter(inside(settings.city.area)).sort("created_at", "post_id"), settings)
+    if posts.is_empty():
+        return pl.DataFrame(schema=EVENTS.schema())
+    posts = posts.with_columns(slot_number(), author=pl.col("user_id").hash())
+    posts = posts.with_columns(number_spots(posts, SPOT_M))
+    crowds = _crowds(posts)
+    posts = posts.join(crowds.drop("usual"), on=["spot", "slot_number"], how="left", maintain_order="left")
+
+    wording = Wording(posts)
+    members = posts.drop_nulls("episode")
+    episodes = _with_events(members, wording).join(crowds.group_by("episode").agg(pl.col("usual").sum()), on="episode")
+    events = (
+        _describe(members.join(episodes.select("episode", "event"), on="episode", maintain_order="left"), settings)
+        .join(episodes.group_by("event").agg(pl.col("usual").sum()), on="event")
+        .with_columns(score=_SCORE.round(2), usual_authors=pl.col("usual").round(2))
+        .filter(pl.col("authors") >= settings.events.min_authors, pl.col("score") >= settings.events.min_score)
+        .join(wording.keywords(episodes), on="event", how="left")
+        .with_columns(pl.col("keywords").fill_null([]))
+        .sort("score", "event", descending=[True, False])
+        .with_row_index("event_id", offset=1)
+    )
+    named = events.select("lat", "lon", words=pl.col("keywords").list.join(" "))
+    events = events.with_columns(place_name=name_points(named, places, settings.city.area))
+    return events.select(EVENTS.names).cast(EVENTS.schema())
+
+
+def _crowds(posts: pl.DataFrame) -> pl.DataFrame:
+    """The crowded slots of each spot, with their `usual` authors and their `episode`. One quiet slot is no break."""
+    counts = posts.group_by("spot", "slot_number").agg(authors=pl.col("author").n_unique()).sort("spot", "slot_number")
+    crowds = counts.with_columns(usual=usual_authors(counts)).filter(pl.col("authors") >= 2, _SCORE >= CROWDED_SCORE)
+    opens = ((pl.col("spot").diff() != 0) | (pl.col("slot_number").diff() > 2)).fill_null(True)
+    score = surprise(pl.col("authors").sum(), pl.col("usual").sum())
+    crowds = crowds.with_columns(episode=opens.cum_sum()).filter(score.over("episode") >= EPISODE_SCORE)
+    return crowds.select("spot", "slot_number", "usual", pl.col("episode").rle_id())
+
+
+def _with_events(members: pl.DataFrame, wording: Wording) -> pl.DataFrame:
+    """Neighbouring episodes are one `event` if they overlap in time, or follow each other and share a rare term."""
+    slots = pl.col("slot_number")
+    episodes = members.group_by("episode").agg(pl.col("x", "y").median(), first=slots.min(), last=slots.max())
+    days = pl.int_ranges(pl.col("first") // SLOTS_PER_DAY, (pl.col("last") + LONGEST_BREAK_SLOTS) // SLOTS_PER_DAY + 1)
+    distance = ((pl.col("x") - pl.col("x_right")) ** 2 + (pl.col("y") - pl.col("y_right")) ** 2).sqrt()
+    pairs = (
+        episodes.lazy()
+        .with_columns(day=days)
+        .explode("day")
+        .join(episodes.lazy().with_columns(day=pl.col("first") // SLOTS_PER_DAY), on="day")
+        .filter(distance <= NEIGHBOUR_M, pl.col("first") <= pl.col("first_right"))
+        .select("episode", other="episode_right", gap=pl.col("first_right") - pl.col("last"))
+        .collect()
+    )
+    gap = pl.col("gap")
+    links = pl.concat([pairs.filter(gap <= 0), wording.kindred(pairs.filter(gap.is_between(1, LONGEST_BREAK_SLOTS)))])
+    event = connect(len(episodes), np.array(links["episode", "other"].to_numpy(), np.int64, order="C"))
+    return pl.DataFrame({"episode": np.arange(len(event), dtype=np.uint32), "event": event})
+
+
+def _describe(members: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+    local = pl.col("created_at").dt.convert_time_zone(settings.city.zone).dt.replace_time_zone(None)
+    author = pl.col("author")
+    x, y = (pl.col(axis).filter(author.is_first_distinct()).quantile(0.5, "lower") for axis in ("x", "y"))
+    events = members.group_by("event").agg(
+        x,
+        y,
+        start=local.first(),
+        end=local.last(),
+        first_slot=pl.col("slot").first(),
+        last_slot=pl.col("slot").last(),
+        radius_m=((pl.col("x") - x) ** 2 + (pl.col("y") - y) ** 2).sqrt().quantile(0.9).round(),
+        authors=author.n_unique(),
+        geotag_authors=author.filter("is_geotag").n_unique(),
+        posts=pl.len(),
+    )
+    lat, lon = Plane.around(settings.city.area).to_degrees(events["x"], events["y"])
+    return events.with_columns(lat=lat.round(6), lon=lon.round(6))
