@@ -52,9 +52,9 @@ def judge_of(models: pl.DataFrame, weeks: Sequence[dt.datetime], settings: Setti
 def cases(
     posts: pl.DataFrame, geotags: pl.DataFrame, slots: Sequence[dt.datetime], settings: Settings
 ) -> Iterator[tuple[list[dt.datetime], pl.DataFrame, pl.DataFrame]]:
-    """Runs of weeks, each with its posts and its geotags. The posts to place are marked `wanted`."""
-    for weeks, history in windows(geotags, sorted({week_of(slot) for slot in slots}), settings):
-        numbers = [number_of(slot) for slot in slots if weeks[0] <= week_of(slot) <= weeks[-1]]
+    """Runs of slots, each as its weeks, its posts and its geotags. The posts to place are marked `wanted`."""
+    for run, history in windows(geotags, sorted(slots), settings):
+        weeks, numbers = sorted(set(map(week_of, run))), list(map(number_of, run))
         history = history.filter(slot_number() <= numbers[-1])
         recent = posts.filter(slot_number().is_between(numbers[0] - OWN_POST_SLOTS, numbers[-1]))
         questions = without_absent(recent, history, settings).with_columns(wanted=slot_number().is_in(numbers))

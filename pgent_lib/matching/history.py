@@ -3,34 +3,39 @@
 import datetime as dt
 import itertools
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from pgent_lib.core.geometry import distance_m
 from pgent_lib.core.posts import slot_number
-from pgent_lib.core.slots import SLOTS_PER_DAY, number_of
+from pgent_lib.core.slots import SLOTS_PER_DAY, first_of_week, number_of
+from pgent_lib.events.not_places import periods
+from pgent_lib.matching.settings import MatchingSettings
 from pgent_lib.settings import Settings
 
 
 def windows(
-    geotags: pl.DataFrame, weeks: Sequence[dt.datetime], settings: Settings
+    geotags: pl.DataFrame, slots: Sequence[dt.datetime], settings: Settings
 ) -> Iterator[tuple[list[dt.datetime], pl.DataFrame]]:
-    """Runs of weeks whose history opens with the same geotag, each with the geotags from that one on.
+    """Runs of the sorted slots with the same history, each with the geotags from its first one on.
 
-    The weeks of a run can share one pass over the archive, and still get what each would get alone.
+    The slots of a run can share one pass over the archive, and still get what each would get alone. A run ends when
+    a new week drops old geotags, or when those of a town tag or bot are taken back.
     """
     if not geotags.select(pl.struct("created_at", "post_id").is_sorted()).item():
         geotags = geotags.sort("created_at", "post_id")
-    numbers, options = geotags.select(slot_number()).to_series().to_numpy(), settings.matching
+    for period, evidence in periods(geotags, slots):
+        numbers = evidence.select(slot_number()).to_series().to_numpy()
+        for first, run in itertools.groupby(period, partial(_first_row, numbers, settings.matching)):
+            yield list(run), evidence[first:]
 
-    def first_row(week: dt.datetime) -> int:
-        start = number_of(week)
-        oldest, end = np.searchsorted(numbers, [start - options.history_days * SLOTS_PER_DAY, start])
-        return int(max(oldest, end - options.max_history_posts))
 
-    for first, run in itertools.groupby(weeks, first_row):
-        yield list(run), geotags[first:]
+def _first_row(numbers: np.ndarray, options: MatchingSettings, slot: dt.datetime) -> int:
+    start = first_of_week(number_of(slot))
+    oldest, end = np.searchsorted(numbers, [start - options.history_days * SLOTS_PER_DAY, start])
+    return int(max(oldest, end - options.max_history_posts))
 
 
 def without_absent(posts: pl.DataFrame, geotags: pl.DataFrame, settings: Settings) -> pl.DataFrame:

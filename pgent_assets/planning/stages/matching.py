@@ -13,7 +13,7 @@ _MATCHING = (
 MATCHER_MODELS = Stage(
     geocodes.MATCHER_MODELS,
     "matching",
-    "2",
+    "3",
     settings=_MATCHING,
     geotags=before_week(lambda settings: settings.matching.history_days),
     weekly=True,
@@ -22,7 +22,7 @@ MATCHER_MODELS = Stage(
 GEOCODES = Stage(
     geocodes.GEOCODES,
     "matching",
-    "1",
+    "2",
     (SEEDS, CLUSTERS, EVENT_VECTORS, MATCHER_MODELS),
     _MATCHING,
     evidence,
