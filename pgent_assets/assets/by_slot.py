@@ -9,7 +9,7 @@ from pydantic import Field
 from pgent_assets.assets.common import check_rows, check_spec, described, guarded
 from pgent_assets.assets.picture import bars
 from pgent_assets.home import intake
-from pgent_assets.home.intake import require_geotags
+from pgent_assets.home.intake import require_evidence
 from pgent_assets.home.store import Store
 from pgent_assets.orchestration.event_log import FINGERPRINT
 from pgent_assets.orchestration.partitions import describe_partitions, key_of, numbers_in
@@ -71,7 +71,7 @@ def _materialize(
             f"{stage.name} needs posts, which is missing or stale. Materialize it first, or use `pgent run`."
         )
     if not (store.settings.city.bbox and store.settings.city.timezone):
-        require_geotags(store)
+        require_evidence(store)
         intake.settle_city(store)
     freshness = Freshness(store)
     slots = numbers_in(context.partition_key_range)

@@ -7,7 +7,7 @@ from dagster import MaterializeResult as Result
 from pydantic import Field
 
 from pgent_assets.assets.common import check_rows, check_spec, described, guarded
-from pgent_assets.home.intake import city_of_posts, require_geotags
+from pgent_assets.home.intake import city_of_posts, require_evidence
 from pgent_assets.home.store import Store
 from pgent_assets.orchestration.resources import StoreParam
 from pgent_assets.planning.freshness import evaluation_fingerprint
@@ -47,7 +47,7 @@ def evaluation(config: EvaluationConfig, store: StoreParam) -> tuple[Result, Res
 
 
 def _evaluate(store: Store, sweeps: bool) -> Evaluation:
-    require_geotags(store)
+    require_evidence(store)
     timeline = Timeline(store)
     last = timeline.name(timeline.periods()[-1][-1])
     posts = store.frame(

@@ -30,6 +30,7 @@ def demo(home: Home) -> None:
                 raise PgentError(f"{home.path} holds other data. Give the demo its own folder with --home.")
             with replacing(file) as draft:
                 synthetic.make_city().drop("true_lat", "true_lon").write_parquet(draft)
+        store.set_meta("warehouse", "synthetic", "true")
         pipeline.run(store, [file], release=False)
         releasing.release_posts(store, Timeline(store).closed_slots(), confirm=lambda preview: None)
         lines = [*summary.about_posts(store), *summary.about_city(store), *summary.about_results(store)]

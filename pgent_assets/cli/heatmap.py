@@ -112,7 +112,7 @@ def crowd(consent: Consent, assignments: tuple[str, ...], home: Home, **stated: 
     topic = stated["topic"]
     with working_in(home, assignments) as store:
         pipeline.ingest(store, [])
-        intake.require_geotags(store)
+        intake.require_evidence(store)
         stated["kind"] = "crowd" if topic is None else "topic"
         stated["name"] = stated["name"] or ("crowd" if topic is None else f"topic {topic.lower().strip('# ')}")
         stated["bbox"] = stated["bbox"] or intake.city_of_posts(store).area

@@ -178,6 +178,3 @@ def require_evidence(store: Store) -> None:
             "--city NAME or --bbox WEST,SOUTH,EAST,NORTH, or take it from the posts with --set city.bbox=, and check "
             f"that latitude and longitude are not swapped. If the box is right: {HOW_TO_GET_PLACES}"
         )
-
-
-require_geotags = require_evidence

@@ -16,8 +16,6 @@ from pgent_lib.catalog.posts import IS_GEOTAG, POSTS, rejected_from
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.posts import slot_at
 from pgent_lib.core.slots import number_of
-from pgent_lib.places.city import complete_city
-from pgent_lib.places.settings import CitySettings
 
 _BY_SLOT = ("progress", *(stage.table for stage in STAGES if stage.recorded_in == "warehouse"))
 _QUARTER_HOUR_US = 900_000_000  # every zone's slots start on one
@@ -45,12 +43,12 @@ def ingest(store: Store, files: list[Path], *, any_city: bool) -> None:
     withdrawals.record(store, "SELECT kind, user_id, post_id FROM arrived_notices")
     withdrawals.screen(store, "arrivals")
 
-    city = _city(store)
+    city = intake.inferred_city(store, "arrivals")
     while causes := mistakes.renamed_authors(store) | mistakes.misplaced(store, city, any_city):
         for source, cause in causes.items():
             refusals[unread[source]] = f"{unread[source]}: {cause}"
             arrivals.drop(store, source)
-        city = _city(store)
+        city = intake.inferred_city(store, "arrivals")
     with store.transaction():
         copies = arrivals.merge_copies(store, unread)
         if rezoned := intake.city_of_posts(store).zone != city.zone:
@@ -68,14 +66,6 @@ def ingest(store: Store, files: list[Path], *, any_city: bool) -> None:
     store.on_progress("posts", 1, 1)
     if messages := [message for file, message in refusals.items() if file in named]:
         raise PgentError("\n".join(messages))
-
-
-def _city(store: Store) -> CitySettings:
-    city = store.settings.city
-    if city.bbox and city.timezone:
-        return city
-    geotags = f"SELECT user_id, lat, lon FROM {{}} WHERE {IS_GEOTAG}"
-    return complete_city(city, store.frame(f"{geotags.format('posts')} UNION ALL {geotags.format('arrivals')}"))
 
 
 def _calendar(store: Store, table: str, zone: str) -> pl.DataFrame:

@@ -35,7 +35,7 @@ def run(
 ) -> int:
     """Returns how many slots had work."""
     ingest(store, files)
-    intake.require_geotags(store)
+    intake.require_evidence(store)
     intake.settle_city(store)
     freshness = Freshness(store)
     timeline = freshness.timeline

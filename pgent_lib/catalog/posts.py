@@ -79,7 +79,9 @@ IS_TO_PLACE = "lat IS NULL AND venue_lat IS NULL AND NOT is_repost AND NOT geo_s
 
 
 def in_box(lat: str = LAT, lon: str = LON) -> str:
-    return f"({lon} BETWEEN $box[1] AND $box[3] AND {lat} BETWEEN $box[2] AND $box[4])"
+    """`boxes.holds` in SQL, for the parameter `box`."""
+    across = f"if($box[1] <= $box[3], {lon} BETWEEN $box[1] AND $box[3], {lon} >= $box[1] OR {lon} <= $box[3])"
+    return f"({across} AND {lat} BETWEEN $box[2] AND $box[4])"
 
 
 def rejected_from(path: str) -> str:

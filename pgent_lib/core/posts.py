@@ -6,6 +6,7 @@ import polars as pl
 
 from pgent_lib.catalog.posts import POSTS, UNSEEN
 from pgent_lib.core import slots
+from pgent_lib.core.boxes import Edges, holds
 
 SCHEMA = POSTS.schema(without=UNSEEN)
 _SLOT_US = slots.SLOT // dt.timedelta(microseconds=1)
@@ -52,6 +53,5 @@ def untagged(posts: pl.DataFrame) -> pl.DataFrame:
     return posts.filter(pl.col("lat").is_null(), ~pl.col("is_repost"))
 
 
-def inside(box: tuple[float, float, float, float]) -> pl.Expr:
-    west, south, east, north = box
-    return pl.col("lon").is_between(west, east) & pl.col("lat").is_between(south, north)
+def inside(box: Edges) -> pl.Expr:
+    return holds(box, pl.col("lat"), pl.col("lon"))

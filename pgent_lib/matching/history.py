@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from pgent_lib.core.geometry import distance_m
+from pgent_lib.core.geometry import distance_to_box_m
 from pgent_lib.core.posts import slot_number
 from pgent_lib.core.slots import SLOTS_PER_DAY, first_of_week, number_of
 from pgent_lib.events.not_places import periods
@@ -40,9 +40,7 @@ def _first_row(numbers: np.ndarray, options: MatchingSettings, slot: dt.datetime
 
 def without_absent(posts: pl.DataFrame, geotags: pl.DataFrame, settings: Settings) -> pl.DataFrame:
     """Leave out the posts whose author's latest geotag, as of the slot's end, is recent and far from the city."""
-    west, south, east, north = settings.city.area
-    lat, lon = pl.col("lat"), pl.col("lon")
-    far = distance_m(lat, lon, lat.clip(south, north), lon.clip(west, east)) > 1000 * settings.matching.away_km
+    far = distance_to_box_m(pl.col("lat"), pl.col("lon"), settings.city.area) > 1000 * settings.matching.away_km
     travellers = geotags.filter(far).select("user_id")
     if travellers.is_empty() or not settings.matching.away_days:
         return posts
