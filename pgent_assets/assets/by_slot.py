@@ -9,10 +9,11 @@ from pydantic import Field
 from pgent_assets.assets.common import check_rows, check_spec, described, guarded
 from pgent_assets.assets.picture import bars
 from pgent_assets.home import intake
-from pgent_assets.home.intake import require_evidence
 from pgent_assets.home.store import Store
-from pgent_assets.orchestration.event_log import FINGERPRINT
-from pgent_assets.orchestration.partitions import describe_partitions, key_of, numbers_in
+from pgent_assets.orchestration.graph import Shape
+from pgent_assets.orchestration.internals import CODE_VERSION, RECORDED_IN_BULK, SLOT_ROWS, TOTAL_ROWS, event_log
+from pgent_assets.orchestration.mirror import slot_records
+from pgent_assets.orchestration.partitions import numbers_in
 from pgent_assets.orchestration.resources import StoreParam
 from pgent_assets.planning.batches import Batch
 from pgent_assets.planning.computing import compute_slots
@@ -20,9 +21,8 @@ from pgent_assets.planning.freshness import Freshness
 from pgent_assets.planning.stage import Stage, lineage
 from pgent_assets.planning.workers import Task
 from pgent_lib.core.errors import PgentError
-from pgent_lib.core.slots import number_of
 
-Define = Callable[[dg.PartitionsDefinition], dg.AssetsDefinition]  # partitions differ from home to home
+Define = Callable[[Shape], dg.AssetsDefinition]
 Write = Callable[[Store, Freshness, list[int], Any], None]
 
 
@@ -49,12 +49,12 @@ def written(stage: Stage, config_type: type[SlotConfig] = SlotConfig) -> Callabl
         def compute(context: dg.AssetExecutionContext, config: config_type, store: StoreParam) -> dg.MaterializeResult:  # type: ignore[valid-type]
             return _materialize(context, store, stage, write, config)
 
-        return lambda partitions: dg.asset(
+        return lambda shape: dg.asset(
             **described(stage.table, stage.group),
             deps=lineage(stage),
-            partitions_def=partitions,
+            partitions_def=shape.partitions,
             backfill_policy=dg.BackfillPolicy.single_run(),
-            code_version=stage.code_version,
+            code_version=None if shape.versions is None else shape.versions[stage],
             check_specs=[check_spec(stage.table)],
         )(compute)
 
@@ -64,14 +64,14 @@ def written(stage: Stage, config_type: type[SlotConfig] = SlotConfig) -> Callabl
 def _materialize(
     context: dg.AssetExecutionContext, store: Store, stage: Stage, write: Write, config: SlotConfig
 ) -> dg.MaterializeResult:
-    if hasattr(config, "apply"):
-        config.apply(store)
+    if apply := getattr(config, "apply", None):  # a release's config can change settings
+        apply(store)
     if not intake.posts_are_current(store):
         raise PgentError(
             f"{stage.name} needs posts, which is missing or stale. Materialize it first, or use `pgent run`."
         )
     if not (store.settings.city.bbox and store.settings.city.timezone):
-        require_evidence(store)
+        intake.require_evidence(store)
         intake.settle_city(store)
     freshness = Freshness(store)
     slots = numbers_in(context.partition_key_range)
@@ -81,28 +81,28 @@ def _materialize(
     write(store, freshness, freshness.outdated(stage, slots) if config.only_outdated else slots, config)
     store.on_progress(stage.name, 1, 1)
 
-    in_range, bounds = "slot BETWEEN $first AND $last", Batch(store, freshness.timeline, stage, slots).bounds
-    is_public = stage.table.database != "warehouse"
+    bounds = Batch(store, freshness.timeline, stage, slots).bounds
     with store.reading(stage.table.database):
-        check = check_rows(store, stage.table, in_range, **bounds)
-        counts = store.rows(f"SELECT slot, count(*) FROM {stage.table} WHERE {in_range} GROUP BY slot", **bounds)
-    if not check.passed and not is_public:
+        check = check_rows(store, stage.table, "slot BETWEEN $first AND $last", **bounds)
+    if not check.passed and stage.recorded_in == "warehouse":
         freshness.invalidate(stage, slots)  # or the next run would build on them
-    _describe_slots(context, freshness, stage, slots, {number_of(slot): count for slot, count in counts})
-    return dg.MaterializeResult(
-        check_results=[check], data_version=dg.DataVersion(freshness.fingerprint(stage, slots[-1]))
-    )
+    return dg.MaterializeResult(**_record(context, freshness, stage, slots), check_results=[check])
 
 
-def _describe_slots(
-    context: dg.AssetExecutionContext, freshness: Freshness, stage: Stage, slots: list[int], rows: dict[int, int]
-) -> None:
-    keys = [key_of(slot, freshness.timeline.zone) for slot in slots]
-    counts = [rows.get(slot, 0) for slot in slots]
-    metadata: dict[str, dict[str, Any]] = {
-        key: {"dagster/partition_row_count": count, FINGERPRINT: freshness.fingerprint(stage, slot)}
-        for slot, key, count in zip(slots, keys, counts, strict=True)
-    }
-    if len(slots) > 1:
-        metadata[keys[-1]]["rows in this run"] = bars(counts, "Rows a slot", keys[0], keys[-1])
-    describe_partitions(context, metadata)
+def _record(context: dg.AssetExecutionContext, freshness: Freshness, stage: Stage, slots: list[int]) -> dict[str, Any]:
+    """Records all slots but the last, and describes that one for Dagster to record."""
+    records, log = slot_records(freshness, stage, slots, context.run), event_log(context.instance)
+    last = records.pop() if records and records[-1].partition == context.partition_key_range.end else None
+    tags = {CODE_VERSION: freshness.versions[stage]}  # the first run settles the city after Dagster has loaded
+    if log:
+        log.store_slots(records)
+        tags[RECORDED_IN_BULK] = "true"
+    if not last:
+        return {"tags": tags}
+    metadata: dict[str, Any] = {TOTAL_ROWS: last.total_rows}
+    if log or not records:  # otherwise Dagster would repeat it for every slot
+        metadata[SLOT_ROWS] = last.rows
+    if log and records:
+        counts = [record.rows for record in (*records, last)]
+        metadata["rows in this run"] = bars(counts, "Rows a slot", records[0].partition, last.partition)
+    return {"tags": tags, "metadata": metadata, "data_version": dg.DataVersion(last.data_version)}

@@ -1,4 +1,4 @@
-"""What every asset takes from its table's declaration, and the guard that keeps private data out of the logs."""
+"""What every asset takes from its table's declaration, and its guard against careless spending and leaky logs."""
 
 import functools
 import os
@@ -9,7 +9,9 @@ import dagster as dg
 
 from pgent_assets.home.failures import safe_message
 from pgent_assets.home.store import Store
+from pgent_assets.orchestration.graph import SPENDING
 from pgent_lib.catalog.table import Table
+from pgent_lib.core.errors import PgentError
 
 CHECK = "valid_rows"
 Parameters = ParamSpec("Parameters")
@@ -50,6 +52,7 @@ def guarded(compute: Callable[Parameters, Result]) -> Callable[Parameters, Resul
     @functools.wraps(compute)
     def wrapper(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Result:
         try:
+            _refuse_careless_spending()
             return compute(*arguments, **keywords)
         except Exception as error:
             if os.environ.get("PGENT_DEBUG"):
@@ -58,3 +61,21 @@ def guarded(compute: Callable[Parameters, Result]) -> Callable[Parameters, Resul
         raise dg.Failure(message)  # outside the handler, so that the original is not chained
 
     return wrapper
+
+
+def _refuse_careless_spending() -> None:
+    """ "Materialize all" takes in the releases too. It shows by assets that have nothing to do with this one."""
+    try:
+        context = dg.OpExecutionContext.get()
+    except dg.DagsterInvariantViolationError:
+        return
+    if not context.has_assets_def or not SPENDING & {key.to_user_string() for key in context.selected_asset_keys}:
+        return
+    own = dg.AssetSelection.assets(*context.selected_asset_keys)
+    backfill = context.instance.get_backfill(context.run.tags.get("dagster/backfill", ""))
+    launched = set((backfill and backfill.asset_selection) or context.run.asset_selection or ())
+    if launched and launched - own.upstream().resolve(context.repository_def.asset_graph):
+        raise PgentError(
+            "This asset spends the privacy budget, so it does not run as part of a wider selection. Nothing was "
+            "released. Materialize it alone, or launch its job, whose name ends in spends_budget."
+        )

@@ -1,5 +1,6 @@
 telemetry:
   enabled: false
+
 nux:
   enabled: false
 
@@ -8,8 +9,22 @@ concurrency:
   runs:
     max_concurrent_runs: 3
 
+run_queue:
+  dequeue_interval_seconds: 1
+
+# With the launcher below, it marks a run as failed once its process has died.
+run_monitoring:
+  enabled: true
+  poll_interval_seconds: 5
+  start_timeout_seconds: 120
+  cancel_timeout_seconds: 60
+
+run_launcher:
+  module: pgent_assets.orchestration.internals
+  class: Launcher
+
 event_log_storage:
-  module: pgent_assets.orchestration.event_log
+  module: pgent_assets.orchestration.internals
   class: EventLog
   config:
     base_dir:
@@ -20,6 +35,5 @@ compute_logs:
   module: dagster._core.storage.noop_compute_log_manager
   class: NoOpComputeLogManager
 
-# At the default level, the terminal gets a line for every partition.
 python_logs:
   python_log_level: INFO

@@ -1,38 +1,56 @@
 """Materializing the assets in this process, on a store that is already open."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import dagster as dg
 
 from pgent_assets.home.store import Store
-from pgent_assets.orchestration import instance
 from pgent_assets.orchestration.graph import build_assets
+from pgent_assets.orchestration.instance import open_instance
+from pgent_assets.orchestration.jobs import job_for
 from pgent_assets.orchestration.partitions import key_of
+from pgent_assets.orchestration.resources import resources_of, sharing
 from pgent_lib.core.errors import PgentError
 
+_LAUNCHED_BY = ("dagster/sensor_name", "dagster/schedule_name")
 
-def materialize(store: Store, assets: Mapping[str, Mapping[str, Any]], slots: Sequence[int] = ()) -> None:
+
+def materialize(
+    store: Store, assets: Mapping[str, Mapping[str, Any]], slots: Sequence[int] = ()
+) -> dg.ExecuteInProcessResult:
     """One Dagster run of the named assets, each with its config, over consecutive slots if they are partitioned."""
-    tags = {instance.HOLDS_LOCK: "true"}
+    tags = _inherited_tags()
     if slots:
         first, last = (key_of(number, store.settings.city.zone) for number in (slots[0], slots[-1]))
         tags |= {"dagster/asset_partition_range_start": first, "dagster/asset_partition_range_end": last}
-    with instance.open_instance(store.home) as dagster:
-        instance.close_killed_runs(dagster)
-        result = dg.materialize(
-            build_assets(store.home, assets),
-            instance=dagster,
-            resources={"store": dg.ResourceDefinition.hardcoded_resource(store)},
-            run_config={
+    name = job_for(assets)
+    definitions = dg.Definitions(
+        assets=build_assets(store.home, store.settings, assets),
+        jobs=[dg.define_asset_job(name)],
+        resources=resources_of(store.home),
+    )
+    with open_instance(store.home) as instance, sharing(store):
+        result = definitions.resolve_job_def(name).execute_in_process(
+            {
                 "ops": {name: {"config": values} for name, values in assets.items() if values},
                 "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
             },
+            instance=instance,
             tags=tags,
             raise_on_error=False,
         )
     if not result.success:
         raise PgentError(_cause(result))
+    return result
+
+
+def _inherited_tags() -> dict[str, str]:
+    """The runs that `catch_up` starts show the sensor or schedule that started it."""
+    with suppress(dg.DagsterInvariantViolationError):
+        return {key: value for key, value in dg.OpExecutionContext.get().run.tags.items() if key in _LAUNCHED_BY}
+    return {}
 
 
 def _cause(result: dg.ExecuteInProcessResult) -> str:

@@ -1,10 +1,10 @@
 """The home's slots as Dagster partitions."""
 
 import datetime as dt
-from typing import Any
+import functools
+from zoneinfo import ZoneInfo
 
 import dagster as dg
-from dagster._core.execution.context.metadata_logging import AssetMetadataHandle
 
 from pgent_assets.home.paths import Home
 from pgent_lib.core import slots
@@ -18,16 +18,19 @@ def slot_partitions(home: Home) -> dg.TimeWindowPartitionsDefinition:
     span = home.read_span()
     zone = span.get("zone", "UTC")
     now = slots.number_at(dt.datetime.now(dt.UTC), zone)
-    start, stop = span.get("start", now - slots.SLOTS_PER_DAY), span.get("stop", now)
+    edges = span.get("start", now - slots.SLOTS_PER_DAY), span.get("stop", now)
+    # Not as keys, which cannot say which of two 02:00s is meant on the night that the clocks go back.
+    start, end = (slots.start_of(edge, zone).astimezone(ZoneInfo(zone)) for edge in edges)
     return dg.TimeWindowPartitionsDefinition(
         cron_schedule=slots.CRON,
         timezone=zone,
         fmt=KEY_FORMAT,
-        start=key_of(start, zone),
-        end=None if stop > now - LIVE_SLOTS else key_of(stop, zone),
+        start=start,
+        end=None if edges[1] > now - LIVE_SLOTS else end,
     )
 
 
+@functools.cache
 def key_of(number: int, zone: str) -> str:
     return slots.name_of(number, zone).strftime(KEY_FORMAT)
 
@@ -35,10 +38,3 @@ def key_of(number: int, zone: str) -> str:
 def numbers_in(keys: dg.PartitionKeyRange) -> list[int]:
     first, last = (slots.number_of(dt.datetime.strptime(key, KEY_FORMAT)) for key in (keys.start, keys.end))
     return list(range(first, last + 1))
-
-
-def describe_partitions(context: dg.AssetExecutionContext, metadata: dict[str, dict[str, Any]]) -> None:
-    """`context.add_asset_metadata` for many partitions. Each call of that lists and copies the whole range."""
-    accumulated = context.get_step_execution_context()._metadata_accumulator.per_output_metadata
-    for key, entries in metadata.items():
-        accumulated[AssetMetadataHandle(asset_key=context.asset_key, partition_key=key)] = entries  # type: ignore[index]

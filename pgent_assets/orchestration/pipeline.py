@@ -1,12 +1,13 @@
-"""A whole run: ingest, materialize what is missing or stale, publish. Dagster is imported only if there is work."""
+"""A whole run: ingest, then materialize what is missing or stale. Dagster is imported only if there is work."""
 
 import datetime as dt
-import json
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pgent_assets.home import intake
 from pgent_assets.home.store import Store
+from pgent_assets.orchestration import standing
 from pgent_assets.planning import products, stages
 from pgent_assets.planning.freshness import Freshness
 from pgent_assets.planning.timeline import consecutive
@@ -19,9 +20,7 @@ if TYPE_CHECKING:
 
 def ingest(store: Store, files: list[Path], *, any_city: bool = False) -> None:
     if intake.unread(store, files) or not intake.posts_are_current(store):
-        from pgent_assets.orchestration.launch import materialize
-
-        materialize(store, {"posts": {"files": [str(file.resolve()) for file in files], "any_city": any_city}})
+        _materialize(store, {"posts": {"files": [str(file.resolve()) for file in files], "any_city": any_city}})
 
 
 def run(
@@ -31,9 +30,10 @@ def run(
     last_day: dt.date | None = None,
     *,
     release: bool = True,
+    releasable: Collection[int] | None = None,
     confirm: "Confirm | None" = None,
 ) -> int:
-    """Returns how many slots had work."""
+    """Returns how many slots had work. If privacy.release is true it releases the slots, or the `releasable` ones."""
     ingest(store, files)
     intake.require_evidence(store)
     intake.settle_city(store)
@@ -42,30 +42,42 @@ def run(
     slots = timeline.closed_slots(first_day, last_day)
     if not slots and (archive := timeline.closed_slots()):
         raise PgentError(f"No slot starts on those dates. The archive covers {timeline.describe(archive)}.")
+    worked = _catch_up(freshness, slots)
+    if release and store.settings.privacy.release:
+        asked = slots if releasable is None else sorted(set(slots).intersection(releasable))
+        if todo := freshness.outdated(stages.SANITIZED_GEOCODES, asked):
+            from pgent_assets.orchestration.releasing import release_posts
 
-    # Dagster hears of a stage's slots only when all are written, so a run that was cut short is gone over again.
-    untold = set(range(*json.loads(store.meta("warehouse", "running") or "[0]"))).intersection(slots)
-    work = {
-        stage: untold.union(freshness.outdated(stage, slots))
-        for stage in stages.wanted(store.settings)
-        if stage.recorded_in == "warehouse"
-    }
-    config = {stage.name: {"only_outdated": True} for stage in work}
-    todo = sorted(set().union(*work.values()))
-    for stretch in consecutive(todo):
-        from pgent_assets.orchestration.launch import materialize
+            release_posts(store, todo, confirm, standing=True)
+            worked.update(todo)
+    if not standing.is_mirrored(store):
+        from pgent_assets.orchestration.instance import open_instance
+        from pgent_assets.orchestration.mirror import mirror
 
-        names = [stage.name for stage, own in work.items() if own.intersection(stretch)]
-        store.set_meta("warehouse", "running", [stretch[0], stretch[-1] + 1])
-        materialize(store, {name: config[name] for name in names}, stretch)
-        store.set_meta("warehouse", "running", "")
-    if any(table.name == "events" for table in TABLES) and products.state(store, products.EVENTS) != "done":
-        from pgent_assets.orchestration.launch import materialize
+        with open_instance(store.home) as instance:
+            mirror(store, instance)
+    return len(worked)
 
-        materialize(store, {"events": {}})
-    if release and store.settings.privacy.release and freshness.outdated(stages.SANITIZED_GEOCODES, slots):
-        from pgent_assets.orchestration.releasing import release_posts
 
-        todo = sorted({*todo, *freshness.outdated(stages.SANITIZED_GEOCODES, slots)})
-        release_posts(store, slots, confirm, standing=True)
-    return len(todo)
+def _catch_up(freshness: Freshness, slots: list[int]) -> set[int]:
+    """One Dagster run for each stretch of outdated slots. The town tags go with the first, the events with the last."""
+    store = freshness.store
+    private = [stage for stage in stages.wanted(store.settings) if stage.recorded_in == "warehouse"]
+    work = {stage.name: set(freshness.outdated(stage, slots)) for stage in private}
+    todo = set().union(*work.values())
+    stretches = consecutive(sorted(todo)) or [[]]
+    for stretch in stretches:
+        assets: dict[str, dict] = {name: {"only_outdated": True} for name in work if work[name].intersection(stretch)}
+        if products.state(store, products.NOT_PLACES) != "done":
+            assets[products.NOT_PLACES.name] = {}
+        if stretch is stretches[-1] and (todo or products.state(store, products.EVENTS) != "done"):
+            assets[products.EVENTS.name] = {}
+        if assets := {name: assets[name] for name in assets if any(table.name == name for table in TABLES)}:
+            _materialize(store, assets, stretch)
+    return todo
+
+
+def _materialize(store: Store, assets: Mapping[str, Mapping[str, Any]], slots: Sequence[int] = ()) -> None:
+    from pgent_assets.orchestration.launch import materialize
+
+    materialize(store, assets, slots)

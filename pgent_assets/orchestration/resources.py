@@ -1,30 +1,76 @@
-"""The one resource: the home's store, open for the length of a run."""
+"""How assets reach the home's DuckDB files: ours through `store`, and users' own through `duckdb`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 import dagster as dg
 from dagster_duckdb import DuckDBResource
+from duckdb import DuckDBPyConnection
 
+from pgent_assets.home.failures import safe_message
 from pgent_assets.home.opening import open_store
 from pgent_assets.home.paths import Home
-from pgent_assets.home.store import Store
+from pgent_assets.home.store import Store, log
+from pgent_assets.orchestration import mirror, standing
+from pgent_lib.core.errors import PgentError
 
 StoreParam = dg.ResourceParam[Store]
+_open: dict[Home, Store] = {}  # a process that waited for a home which it holds itself would wait for ever
 
 
-class StoreResource(dg.ConfigurableResource):
-    """Waits for its turn in the home, then attaches the warehouse and the ledger to a DuckDB connection."""
+@contextmanager
+def sharing(store: Store) -> Iterator[Store]:
+    """Meanwhile, the resources of this process use the open store."""
+    with ExitStack() as stack:
+        if store.home not in _open:
+            _open[store.home] = store
+            stack.callback(_open.pop, store.home)
+        yield store
 
-    home: str
-    duckdb: DuckDBResource
+
+class HomeDuckDB(DuckDBResource):
+    """dagster-duckdb's resource, made to wait for its turn in the home and to close after an error."""
 
     @contextmanager
-    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Store]:
-        assert context.log
+    def get_connection(self) -> Iterator[DuckDBPyConnection]:
+        with self.get_store() as store, store.connection.cursor() as cursor:
+            cursor.execute("USE warehouse; SET TimeZone = 'UTC'")
+            yield cursor
+
+    @contextmanager
+    def get_store(self, wait: Callable[[str], None] = log.warning) -> Iterator[Store]:
+        home = Home(Path(self.database).parent)
+        if home in _open:
+            yield _open[home]
+            return
+        # The store attaches the files itself, so that it can migrate and replace them.
+        unattached = DuckDBResource(database=":memory:", connection_config=self.connection_config)
         with (
-            self.duckdb.get_connection() as connection,
-            open_store(Home(Path(self.home)), connection, wait=context.log.warning) as store,
+            unattached.get_connection() as connection,
+            open_store(home, connection, wait=wait) as store,
+            sharing(store),
         ):
             yield store
+
+
+@dg.resource(required_resource_keys={"duckdb"}, description="The home's settings and files, held for the whole run.")
+def store_resource(context: dg.InitResourceContext) -> Iterator[Store]:
+    assert context.log and context.instance
+    with ExitStack() as stack:
+        try:
+            store = stack.enter_context(context.resources.duckdb.get_store(context.log.warning))
+        except PgentError as refusal:
+            context.log.error(safe_message(refusal))  # or Dagster's stack trace would come first
+            raise dg.Failure(safe_message(refusal)) from None
+        standing.forget_mirrored(store.home)
+        try:
+            yield store
+        finally:
+            if not standing.is_mirrored(store):
+                mirror.mirror(store, context.instance, context.run and context.run.run_id)
+
+
+def resources_of(home: Home) -> dict[str, Any]:
+    return {"duckdb": HomeDuckDB(database=str(home.file("warehouse"))), "store": store_resource}

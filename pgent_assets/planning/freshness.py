@@ -1,30 +1,47 @@
 """Fingerprints: one for each stage and slot, from the code version, the settings and the inputs."""
 
 from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
 
 from pgent_assets.home.store import Store
 from pgent_assets.planning import products
 from pgent_assets.planning.stage import Stage, reads_gazetteer
+from pgent_assets.planning.stages import STAGES
 from pgent_assets.planning.timeline import Timeline
 from pgent_assets.planning.versions import Versions
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.hashing import fingerprint_of
-from pgent_lib.core.slots import first_of_week, number_of
+from pgent_lib.core.slots import first_of_week, slot_number
+
+
+class Tally(NamedTuple):
+    done: list[int]
+    stale: list[int]
+    missing: list[int]
+
+
+@lru_cache(maxsize=16)
+def _known(*inputs: object) -> dict[int, str]:
+    """A stage's fingerprints so far. Every step of a run asks for them again."""
+    return {}
 
 
 class Freshness:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.timeline = Timeline(store)
-        self._known: dict[tuple[Stage, int], str] = {}
         self.versions = Versions(store.settings)
         self._gazetteer = store.meta("warehouse", "places_digest")
+        inputs = self._gazetteer, self.timeline.digest("posts"), self.timeline.digest("geotags")
+        self._known = {stage: _known(self.versions[stage], *inputs) for stage in STAGES}
 
     def fingerprint(self, stage: Stage, slot: int) -> str:
+        known = self._known[stage]
         slot = first_of_week(slot) if stage.weekly else slot
-        if (stage, slot) not in self._known:
+        if slot not in known:
             settings = self.store.settings
-            self._known[stage, slot] = fingerprint_of(
+            known[slot] = fingerprint_of(
                 self.versions[stage],
                 slot,
                 reads_gazetteer(stage) and self._gazetteer,
@@ -32,16 +49,25 @@ class Freshness:
                 stage.posts and self.timeline.digest("posts", stage.posts(slot, settings)),
                 [self.fingerprint(upstream, slot) for upstream in stage.upstream],
             )
-        return self._known[stage, slot]
+        return known[slot]
 
     def recorded(self, stage: Stage) -> dict[int, str]:
-        sql = f"SELECT slot, fingerprint FROM {stage.recorded_in}.progress WHERE asset = $asset"
-        return {number_of(slot): fingerprint for slot, fingerprint in self.store.rows(sql, asset=stage.name)}
+        sql = f"SELECT {slot_number('slot')}, fingerprint FROM {stage.recorded_in}.progress WHERE asset = $asset"
+        return dict(self.store.rows(sql, asset=stage.name))
+
+    def tally(self, stage: Stage, slots: Iterable[int]) -> Tally:
+        recorded, tally = self.recorded(stage), Tally([], [], [])
+        for slot in slots:
+            if slot not in recorded:
+                tally.missing.append(slot)
+            else:
+                (tally.done if recorded[slot] == self.fingerprint(stage, slot) else tally.stale).append(slot)
+        return tally
 
     def outdated(self, stage: Stage, slots: Iterable[int]) -> list[int]:
         """Those that are missing or stale."""
-        recorded = self.recorded(stage)
-        return [slot for slot in slots if recorded.get(slot) != self.fingerprint(stage, slot)]
+        _, stale, missing = self.tally(stage, slots)
+        return sorted(stale + missing)
 
     def require(self, stage: Stage, slots: list[int], *, by: str) -> None:
         if outdated := self.outdated(stage, slots):

@@ -40,11 +40,11 @@ def fingerprint(store: Store, product: Product) -> str:
         store.value(f"SELECT sum({'geotags' if product.geotags_only else 'posts'}_digest) FROM slot_inputs"),
         reads_gazetteer(product) and store.meta("warehouse", "places_digest"),
         product.ledger and store.revision("ledger"),
-        [_contents(store, upstream) for upstream in product.upstream],
+        [contents(store, upstream) for upstream in product.upstream],
     )
 
 
-def _contents(store: Store, asset: Stage | Product) -> object:
+def contents(store: Store, asset: Stage | Product) -> object:
     if isinstance(asset, Product):
         return recorded(store, asset)
     sql = f"SELECT sum(hash(fingerprint)) FROM {asset.recorded_in}.progress WHERE asset = $asset"

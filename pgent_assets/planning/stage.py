@@ -45,7 +45,7 @@ class Stage:
 
     @property
     def recorded_in(self) -> Database:
-        return "ledger" if self.table.database != "warehouse" else "warehouse"
+        return "warehouse" if self.table.database == "warehouse" else "ledger"
 
 
 @dataclass(frozen=True, eq=False)

@@ -35,6 +35,14 @@ class Timeline:
     def digest(self, kind: Kind, window: range | None = None) -> int:
         return self._running[f"{kind}_digest"][-1] if window is None else self._sum(f"{kind}_digest", window)
 
+    def grown_since(self, earlier: "Timeline") -> set[int]:
+        """The slots that have more posts now. A change of time zone moves posts, but brings none."""
+        if earlier.count("posts") and earlier.zone != self.zone:
+            return set()
+        return {
+            n for n in self._numbers if self.count("posts", range(n, n + 1)) > earlier.count("posts", range(n, n + 1))
+        }
+
     def name(self, number: int) -> dt.datetime:
         return slots.name_of(number, self.zone)
 

@@ -4,6 +4,7 @@ A slot's *number* counts slots on the wall clock, so a day is always 6 and a wee
 """
 
 import datetime as dt
+from functools import cache
 from zoneinfo import ZoneInfo
 
 CRON = "0 2,6,10,14,18,22 * * *"
@@ -17,6 +18,11 @@ def number_of(slot: dt.datetime) -> int:
     return (slot - ORIGIN) // SLOT
 
 
+def slot_number(column: str) -> str:
+    """`number_of` in SQL."""
+    return f"date_diff('minute', TIMESTAMP '{ORIGIN}', {column}) // {SLOT.seconds // 60}"
+
+
 def first_of_week(number: int) -> int:
     return number - number % SLOTS_PER_WEEK
 
@@ -26,6 +32,7 @@ def week_of(slot: dt.datetime) -> dt.datetime:
     return ORIGIN + first_of_week(number_of(slot)) * SLOT
 
 
+@cache
 def start_of(number: int, zone: str) -> dt.datetime:
     """The instant, in UTC, at which a slot starts.
 
@@ -35,6 +42,7 @@ def start_of(number: int, zone: str) -> dt.datetime:
     return max(wall.replace(fold=fold).astimezone(dt.UTC) for fold in (0, 1))
 
 
+@cache
 def name_of(number: int, zone: str) -> dt.datetime:
     """The slot's local start, as stored in every `slot` column."""
     return start_of(number, zone).astimezone(ZoneInfo(zone)).replace(tzinfo=None)

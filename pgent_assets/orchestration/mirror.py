@@ -1,0 +1,151 @@
+"""Making Dagster's records agree with the home's files, which hold the truth.
+
+They drift apart whenever a post or setting changes, a run is cut short or `dagster/` is lost.
+"""
+
+from collections.abc import Sequence
+
+import dagster as dg
+
+from pgent_assets.home import intake, settings_file
+from pgent_assets.home.opening import open_store
+from pgent_assets.home.paths import Home
+from pgent_assets.home.store import Store
+from pgent_assets.orchestration import standing
+from pgent_assets.orchestration.graph import build_assets
+from pgent_assets.orchestration.instance import close_killed_runs
+from pgent_assets.orchestration.internals import TOTAL_ROWS, EventLog, SlotRecord, event_log
+from pgent_assets.orchestration.partitions import key_of
+from pgent_assets.planning import products, stages
+from pgent_assets.planning.freshness import Freshness
+from pgent_assets.planning.stage import Stage
+from pgent_lib.catalog import GROUPS
+from pgent_lib.catalog.posts import POSTS
+from pgent_lib.catalog.table import Table
+from pgent_lib.core.slots import slot_number
+
+
+def mirror(store: Store, instance: dg.DagsterInstance, ending_run: str | None = None) -> None:
+    if not (log := event_log(instance)):
+        return
+    close_killed_runs(instance)
+    freshness = Freshness(store)
+    timeline = freshness.timeline
+    timeline.save_span(store.home)
+    stale: dict[str, Sequence[str | None]] = {"posts": [] if intake.posts_are_current(store) else [None]}
+    active = [dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED")]
+    running = set(instance.get_run_ids(dg.RunsFilter(statuses=active))) - {ending_run}
+    for stage in stages.STAGES:
+        recorded = freshness.recorded(stage)
+        outdated = freshness.outdated(stage, recorded)
+        _mirror_slots(freshness, instance, log, stage, recorded, set(outdated), running)
+        stale[stage.name] = [key_of(slot, timeline.zone) for slot in outdated]
+    for product in products.PRODUCTS:
+        stale |= dict.fromkeys((product.name, *product.also), [None] * (products.state(store, product) == "stale"))
+    _mirror_products(store, instance)
+    _restore_tables(store, instance)
+    log.save_stale(stale)
+    _report_checks(instance, standing.verdicts(freshness))
+    standing.mark_mirrored(store)
+
+
+def mirror_if_free(home: Home, instance: dg.DagsterInstance) -> None:
+    """Raises `LockedError` if it is not. The run that holds the home then does it as it ends."""
+    settings_file.load(home)
+    if home.file("warehouse").exists() or home.file("ledger").exists():
+        with open_store(home, read_only=True, wait=None) as store:
+            mirror(store, instance)
+
+
+def slot_records(
+    freshness: Freshness, stage: Stage, slots: Sequence[int], run: dg.DagsterRun | None
+) -> list[SlotRecord]:
+    """Those of no run are of no known code version."""
+    store, zone, recorded = freshness.store, freshness.timeline.zone, freshness.recorded(stage)
+    with store.reading(stage.table.database):
+        counted = store.rows(f"SELECT {slot_number('slot')}, count(*) FROM {stage.table} GROUP BY 1")
+    rows = dict(counted)
+    origin = (run.run_id, run.job_name, stage.name, freshness.versions[stage]) if run else ("", "", stage.name, "")
+    total = sum(rows.values())
+    return [
+        SlotRecord(*origin, total, key_of(slot, zone), recorded[slot], rows.get(slot, 0))
+        for slot in slots
+        if slot in recorded
+    ]
+
+
+def _mirror_slots(
+    freshness: Freshness,
+    instance: dg.DagsterInstance,
+    log: EventLog,
+    stage: Stage,
+    recorded: dict[int, str],
+    stale: set[int],
+    running: set[str],
+) -> None:
+    asset = dg.AssetKey(stage.name)
+    told = log.data_versions(asset)
+    keys = {slot: key_of(slot, freshness.timeline.zone) for slot in sorted(recorded)}
+    if gone := told.keys() - keys.values():
+        log.wipe_asset_partitions(asset, sorted(gone))
+    failed = {key for key, run_id in log.unfinished_slots(asset).items() if run_id not in running}
+    untold = [
+        slot for slot, key in keys.items() if told.get(key) != recorded[slot] or (key in failed and slot not in stale)
+    ]
+    if untold:
+        *earlier, last = slot_records(freshness, stage, untold, None)
+        log.store_slots(earlier)
+        instance.report_runless_asset_event(last.materialization())
+
+
+def _mirror_products(store: Store, instance: dg.DagsterInstance) -> None:
+    made = {
+        dg.AssetKey(name): products.recorded(store, product)
+        for product in products.PRODUCTS
+        for name in (product.name, *product.also)
+    }
+    told = instance.get_latest_materialization_events(made)
+    for key in made:
+        if made[key] and not told.get(key):
+            instance.report_runless_asset_event(dg.AssetMaterialization(key))
+        elif told.get(key) and not made[key]:
+            instance.wipe_assets([key])
+
+
+def _restore_tables(store: Store, instance: dg.DagsterInstance) -> None:
+    """If Dagster has lost its history, the other assets count as made once they have rows."""
+    if instance.get_latest_materialization_event(dg.AssetKey(POSTS.name)) or not _count(store, POSTS):
+        return
+    tables = {dg.AssetKey(table.name): table for group in GROUPS.values() for table in group}
+    for asset in build_assets(store.home, store.settings):
+        if not asset.partitions_def:
+            rows = {key: _count(store, tables[key]) for key in asset.keys if key in tables}
+            for key in rows if any(rows.values()) else ():
+                instance.report_runless_asset_event(dg.AssetMaterialization(key, metadata={TOTAL_ROWS: rows[key]}))
+
+
+def _count(store: Store, table: Table) -> int:
+    with store.reading(table.database):
+        return store.value(f"SELECT count(*) FROM {table}")
+
+
+def _report_checks(instance: dg.DagsterInstance, verdicts: list[standing.Verdict]) -> None:
+    """Only what is news. Dagster hides an evaluation that is older than its asset's latest materialization."""
+    keys = [dg.AssetCheckKey(dg.AssetKey(verdict.asset), verdict.check) for verdict in verdicts]
+    checked = instance.event_log_storage.get_latest_asset_check_execution_by_key(keys)
+    made = instance.get_latest_materialization_events({key.asset_key for key in keys})
+    for key, verdict in zip(keys, verdicts, strict=True):
+        check, materialization = checked.get(key), made.get(key.asset_key)
+        if not (check or materialization or (verdict.check == standing.INBOX_READ and not verdict.passed)):
+            continue
+        said = check and check.evaluation and check.evaluation.description
+        if said != verdict.words or (check and materialization and check.create_timestamp < materialization.timestamp):
+            instance.report_runless_asset_event(
+                dg.AssetCheckEvaluation(
+                    key.asset_key, key.name, verdict.passed, severity=_severity(verdict), description=verdict.words
+                )
+            )
+
+
+def _severity(verdict: standing.Verdict) -> dg.AssetCheckSeverity:
+    return dg.AssetCheckSeverity.WARN if verdict.check == standing.UP_TO_DATE else dg.AssetCheckSeverity.ERROR

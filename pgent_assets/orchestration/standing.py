@@ -1,0 +1,77 @@
+"""What the UI has to say about a home, and whether it has been told. It does not import Dagster."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from pgent_assets.home import intake
+from pgent_assets.home.paths import Home
+from pgent_assets.home.store import Store
+from pgent_assets.planning import products, stages
+from pgent_assets.planning.freshness import Freshness
+from pgent_assets.planning.versions import Versions
+from pgent_lib.core.hashing import fingerprint_of
+
+UP_TO_DATE, INBOX_READ = "up_to_date", "inbox_files_read"
+
+
+class Verdict(NamedTuple):
+    asset: str
+    check: str
+    passed: bool
+    words: str
+
+
+def verdicts(freshness: Freshness) -> list[Verdict]:
+    """What `pgent status` says, asset by asset."""
+    store = freshness.store
+    refused = refused_files(store)
+    found = [Verdict("posts", INBOX_READ, not refused, "\n\n".join(refused) or "No file in the inbox was refused.")]
+    slots, wanted = freshness.timeline.closed_slots(), stages.wanted(store.settings)
+    for stage in stages.STAGES:
+        done, stale, missing = freshness.tally(stage, slots)
+        words = f"{len(done):,} done, {len(stale):,} stale, {len(missing):,} missing."
+        if todo := sorted(stale + missing if stage in wanted else stale):
+            words += f" Not up to date: {freshness.timeline.describe(todo)}."
+        found.append(Verdict(stage.name, UP_TO_DATE, not todo, words))
+    for product in products.PRODUCTS:
+        state = products.state(store, product)
+        words = {"done": "Up to date.", "stale": "Stale: materialize it again.", "missing": "Not made yet."}[state]
+        found.append(Verdict(product.name, UP_TO_DATE, state != "stale", words))
+    return found
+
+
+def refused_files(store: Store) -> list[str]:
+    inbox = {str(file.resolve()) for file in store.home.inbox_files()}
+    return [
+        row[1]
+        for row in store.rows("SELECT DISTINCT file, reason FROM rejected_rows WHERE line IS NULL")
+        if row[0] in inbox
+    ]
+
+
+def is_mirrored(store: Store) -> bool:
+    receipt = _receipt(store.home)
+    return receipt.exists() and store.home.span.exists() and receipt.read_text() == _digest(store)
+
+
+def mark_mirrored(store: Store) -> None:
+    _receipt(store.home).write_text(_digest(store))
+
+
+def forget_mirrored(home: Home) -> None:
+    """Before a run, so that one that is killed is followed up."""
+    _receipt(home).unlink(missing_ok=True)
+
+
+def _receipt(home: Home) -> Path:
+    return home.dagster / "history" / "mirrored"
+
+
+def _digest(store: Store) -> str:
+    versions = Versions(store.settings)
+    return fingerprint_of(
+        [(versions[stage], products.contents(store, stage)) for stage in stages.STAGES],
+        [(products.recorded(store, product), products.fingerprint(store, product)) for product in products.PRODUCTS],
+        intake.posts_are_current(store),
+        refused_files(store),
+    )
