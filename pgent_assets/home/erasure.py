@@ -1,6 +1,6 @@
 """Taking what was withdrawn, and all that was derived from it, out of the warehouse and our other files."""
 
-from pgent_assets.home import tombstones
+from pgent_assets.home import settings_file, tombstones
 from pgent_assets.home.store import Store
 from pgent_lib.catalog import tables_in
 from pgent_lib.catalog.posts import LAT, POSTS
@@ -12,6 +12,16 @@ _NOT_DERIVED = (
     *("meta", "posts", "slot_inputs", "readings", "rejected_rows", "ingested_files"),
     *("places", "scenery", "place_files", "areas"),
 )
+
+
+def erase_from_settings(store: Store) -> None:
+    """The user may have named a forgotten author as a bot, or as none."""
+    for key in ("bots", "people"):
+        named = list(getattr(store.settings.not_places, key))
+        forgotten = tombstones.forgotten_ids("(SELECT unnest($named::VARCHAR[]) AS user_id)")
+        if gone := named and {user_id for (user_id,) in store.rows(forgotten, named=named)}:
+            kept = [user_id for user_id in named if user_id not in gone]
+            store.change_settings(settings_file.changed(store.settings, {f"not_places.{key}": kept}))
 
 
 def erase_from_warehouse(store: Store) -> None:

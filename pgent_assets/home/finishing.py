@@ -12,6 +12,7 @@ def finish(store: Store) -> None:
         if store.meta("ledger", "must_purge"):
             erasure.delete_outputs(store)
             store.purge("ledger")
+        erasure.erase_from_settings(store)
         erasure.erase_from_warehouse(store)
     store.purge("warehouse")
     store.home.unfinished.unlink(missing_ok=True)

@@ -24,7 +24,7 @@ def record(store: Store, notices: str) -> None:
 
 def forget(store: Store, names: list[str]) -> list[bool]:
     """Erase the people whom ids or handles name. Returns, for each name, whether the home knew it."""
-    ids = [_id_of(store, name) for name in names]
+    ids = [id_of(store, name) for name in names]
     authors = f"FROM {_PEOPLE} WHERE user_id IN (SELECT unnest($ids::VARCHAR[]))"
     # A person with no id but their handle must also be known beside a number, in an export that comes later.
     handles = f"""SELECT unnest($unknown::VARCHAR[]) AS name UNION SELECT user_id FROM ({authors})
@@ -76,7 +76,7 @@ def screen(store: Store, table: str) -> None:
         store.execute(f"UPDATE {table} SET {SCRUB} WHERE post_id IN ({tombstones.scrubbed(table)})")
 
 
-def _id_of(store: Store, name: str) -> str | None:
+def id_of(store: Store, name: str) -> str | None:
     beside_an_id = "plain(user_name) = plain($name) AND plain(user_id) != plain($name)"
     for named in ("user_id = $name", beside_an_id, "plain(user_id) = plain($name)"):
         owners = store.rows(f"SELECT DISTINCT user_id FROM {_PEOPLE} WHERE {named}", name=name)

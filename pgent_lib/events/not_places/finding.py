@@ -28,7 +28,7 @@ def find_not_places(geotags: pl.DataFrame, places: pl.DataFrame | None, settings
 
     # A verdict has the `row` of the geotag that settled it, and a `reason`.
     by_setting = geotags.select("row", "point", "user_id", reason=pl.lit(_BY_SETTING))
-    towns = [by_setting.filter(pl.col("point").is_in(_points(options.town_tags))).drop("user_id")]
+    towns = [by_setting.filter(pl.col("point").is_in(points_at(options.town_tags))).drop("user_id")]
     bots = [by_setting.filter(pl.col("user_id").is_in(options.bots)).drop("point")]
     if options.detect:
         names = TownNames(geotags, places, settings.city.area)
@@ -37,7 +37,7 @@ def find_not_places(geotags: pl.DataFrame, places: pl.DataFrame | None, settings
 
     listed = pl.concat(
         [
-            _entries(towns, geotags, "point", _points(options.venues)).with_columns(kind=pl.lit("town")),
+            _entries(towns, geotags, "point", points_at(options.venues)).with_columns(kind=pl.lit("town")),
             _entries(bots, geotags, "user_id", list(options.people)).with_columns(kind=pl.lit("bot")),
         ],
         how="diagonal",
@@ -65,7 +65,7 @@ def _void_from() -> pl.Expr:
     return ORIGIN + (slot_number("since") // step + 1) * step * pl.lit(SLOT)
 
 
-def _points(positions: tuple[tuple[float, float], ...]) -> list[int]:
+def points_at(positions: tuple[tuple[float, float], ...]) -> list[int]:
     frame = pl.DataFrame(positions, dict.fromkeys(["lat", "lon"], pl.Float64), orient="row")
     return frame.select(POINT).to_series().to_list()
 
