@@ -1,35 +1,39 @@
 """`pgent report`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from pgent_assets.cli.common import OUT_FILE, home_option, say, working_in
-from pgent_assets.home.paths import Home
-
-if TYPE_CHECKING:
-    pass
+from pgent_assets.home.paths import Home, check_output
 
 
 @click.command()
 @click.option("--out", type=OUT_FILE, help="The page.  [default: report.html or public_report.html in the home]")
 @click.option("--public", is_flag=True, help="Build it from the public file alone, so that it is safe to share.")
+@click.option(
+    "--tiles",
+    metavar="URL",
+    help="Offer an online map, as https://HOST/{z}/{x}/{y}.png. Its requests tell that server where the reader looks.",
+)
+@click.option("--tiles-credit", metavar="TEXT", help="The credit line that those tiles require.")
 @home_option
-def report(out: Path | None, public: bool, home: Home) -> None:
+def report(out: Path | None, public: bool, tiles: str | None, tiles_credit: str | None, home: Home) -> None:
     """Make one self-contained HTML page, with a map of the results."""
-    if public:
-        from pgent_assets.home.opening import released_file
-        from pgent_assets.insight import reporting
+    from pgent_assets.home.opening import released_file
+    from pgent_assets.insight import reporting
+    from pgent_lib.report.content import Tiles
 
-        out = out or home.path / "public_report.html"
-        reporting.save(reporting.public_content(released_file(home, "public")), out)
+    out = out or (home.path / reporting.PUBLIC_PAGE if public else home.report)
+    check_output(home, out, reporting.SUFFIXES)
+    if public:  # without Dagster or the home's lock, so that whoever has only the public file can do it
+        content = reporting.public_content(released_file(home, "public"))
+        reporting.save(content, home, out, Tiles(tiles, tiles_credit) if tiles else None)
         say([f"Public report, safe to share: {out}"])
         return
     from pgent_assets.orchestration.launch import materialize
 
     home.require_data()
-    out = out or home.report
     with working_in(home) as store:
-        materialize(store, {"report": {"out": str(out.resolve())}})
+        materialize(store, {"report": {"out": str(out.resolve()), "tiles": tiles, "tiles_credit": tiles_credit}})
     say([f"Private report, not to be shared: {out}", "Open it in a browser. --public makes one that is safe to share."])

@@ -1,94 +1,106 @@
 """Gathering a report's content from a home's files, and saving the page."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import duckdb
-import polars as pl
 
 from pgent_assets.home.database import Connection
-from pgent_assets.home.intake import city_of_posts
-from pgent_assets.home.paths import replacing
+from pgent_assets.home.intake import city_name, city_of_posts
+from pgent_assets.home.paths import Home, output
 from pgent_assets.home.store import Store
-from pgent_assets.planning.freshness import evaluation_fingerprint
+from pgent_assets.insight import findings
+from pgent_assets.insight.notices import notices_of
 from pgent_assets.planning.timeline import Timeline
-from pgent_assets.release.summary import spending_bands
-from pgent_lib.catalog.posts import IS_GEOTAG, in_box
-from pgent_lib.events.summary import describe_events
-from pgent_lib.report.content import Content
+from pgent_lib.catalog.posts import in_box
+from pgent_lib.catalog.table import Database
+from pgent_lib.core.boxes import Edges
+from pgent_lib.places.city import name_of
+from pgent_lib.report import series
+from pgent_lib.report.content import Content, Ground, Notice, Series, Tiles
 from pgent_lib.report.page import render
 
+SUFFIXES = (".html", ".htm")
+PUBLIC_PAGE = "public_report.html"
+LANDMARKS = 150
 
-def save(content: Content, out: Path) -> None:
-    with replacing(out) as draft:
-        draft.touch(0o600 if content.private else 0o644)
-        draft.write_text(render(content), encoding="utf-8")
+
+def save(content: Content, home: Home, out: Path, tiles: Tiles | None = None) -> None:
+    page = render(content, tiles)
+    with output(home, out, SUFFIXES, public=content.findings is None) as draft:
+        draft.touch(0o600)
+        draft.write_text(page, encoding="utf-8")
 
 
 def public_content(public_file: Path) -> Content:
-    """Its own connection sees the public file and nothing else. A file that does not exist yet reads as empty."""
-    with duckdb.connect() as connection:
-        reader = Connection(connection)
-        if public_file.exists():
-            with reader.attached("public", public_file):
-                return _read_public(reader)
-        reader.attach_empty("public")
-        return _read_public(reader)
-
-
-def _read_public(reader: Connection) -> Content:
-    maps = reader.frame("FROM public.heatmaps")
-    places = {"slot": pl.Datetime("us")} | dict.fromkeys(("lat", "lon", "authors", "standard_error"), pl.Float64())
-    return Content(
-        private=False,
-        timezone=reader.meta("public", "timezone") or "UTC",
-        figures={"heatmaps": len(maps)},
-        timeline=pl.DataFrame(schema={"slot": pl.Datetime("us")}),
-        released=pl.DataFrame(schema=places),
-        backdrop=pl.DataFrame(),
-        guarantee=[text for (text,) in reader.rows("FROM public.guarantee")],
-        heatmaps=(maps, reader.frame("FROM public.heatmap_cells")) if len(maps) else None,
-    )
+    """Its own connection sees the public file and nothing else."""
+    with duckdb.connect() as connection, (file := Connection(connection)).attached("public", public_file):
+        released, notices = series.latest(_released(file, "public"))
+        if not released:
+            notices.append(
+                Notice("No counts or maps have been released.", "pgent release counts --by AREAS --epsilon 2")
+            )
+        box = series.box_of(released)
+        return Content(
+            city=box and name_of(box),
+            box=box,
+            timezone=file.meta("public", "timezone") or "UTC",
+            synthetic=bool(file.meta("public", "synthetic")),
+            slots=series.slots_of(released),
+            ground=Ground(districts=next((own.areas for own in released if own.named), None)),
+            series=released,
+            terms=[text for (text,) in file.rows("FROM public.guarantee")],
+            notices=notices,
+        )
 
 
 def private_content(store: Store) -> Content:
-    public, timeline = public_content(store.home.file("public")), Timeline(store)
-    clusters = store.frame("SELECT slot, cluster_id, lat, lon, radius_m, authors, posts FROM clusters")
-    events = describe_events(clusters, store.frame("FROM event_vectors"))
-    events = events.with_columns(pl.col("keywords").list.join(", "))
-    slots = pl.Series("slot", [timeline.name(number) for number in timeline.closed_slots()], pl.Datetime("us"))
-    counts = (
-        slots.to_frame()
-        .join(store.frame("SELECT slot, posts FROM slot_inputs"), on="slot", how="left")
-        .join(events.group_by("slot").len("events"), on="slot", how="left")
-    )
-    parts = {"scores": "", "curves": "_curves", "calibration": "_calibration", "experiments": "_experiments"}
-    evaluation = {part: store.frame(f"FROM evaluation{suffix}") for part, suffix in parts.items()}
-    spending = pl.DataFrame(spending_bands(store), ["epsilon in a week", "author-weeks"], orient="row")
-    rejected = "SELECT reason, count(*) AS rows FROM rejected_rows GROUP BY reason ORDER BY rows DESC, reason LIMIT 20"
-    return replace(
-        public,
-        private=True,
+    timeline = Timeline(store)
+    shown, notices = series.latest([*_counted(store), *_released(store, "ledger")])
+    box = city_of_posts(store).bbox or series.box_of(shown)
+    found = findings.read(store, box)
+    return Content(
+        city=city_name(store) or (box and name_of(box)),
+        box=box,
         timezone=timeline.zone,
-        figures={
-            "posts": timeline.count("posts"),
-            "geotagged": timeline.count("geotags"),
-            "events": len(events),
-            "confident geocodes": store.value("SELECT count(*) FROM confident_geocodes"),
-        },
-        timeline=counts.fill_null(0).sort("slot"),
-        backdrop=store.frame(
-            f"""SELECT round(lat, 4) AS lat, round(lon, 4) AS lon, count(*) AS count FROM posts
-            WHERE {IS_GEOTAG} AND {in_box()} GROUP BY ALL""",
-            box=list(city_of_posts(store).bbox or (0, 0, 0, 0)),
-        ),
-        seeds=store.frame("SELECT DISTINCT week, lat, lon FROM seeds"),
-        events=events,
-        evaluation=evaluation if len(evaluation["scores"]) else None,
-        evaluation_is_stale=store.meta("warehouse", "evaluation_fingerprint") != evaluation_fingerprint(store),
-        tables=(
-            (f"Budget spent, of {store.settings.privacy.weekly_budget:g} a week", spending),
-            *public.tables,
-            ("Rejected rows", store.frame(rejected)),
-        ),
+        synthetic=bool(store.meta("warehouse", "synthetic")),
+        slots=series.slots_of(shown, timeline.periods()),
+        ground=_ground(store, box) if box else Ground(),
+        series=shown,
+        terms=[],
+        notices=[*notices_of(store, found), *notices],
+        findings=found,
     )
+
+
+def _released(reader: Connection, database: Database) -> list[Series]:
+    periods, counts, shapes, maps, cells = (
+        reader.frame(f"FROM {database}.{table}")
+        for table in ("count_releases", "area_counts", "area_shapes", "heatmaps", "heatmap_cells")
+    )
+    return [*series.released_counts(periods, counts, shapes), *series.heatmaps(maps, cells)]
+
+
+def _counted(store: Store) -> list[Series]:
+    counts = store.frame("FROM counts")
+    areas = store.frame("SELECT area, shape FROM areas SEMI JOIN counts USING (area_set)")
+    return [series.private_counts(counts, areas)] if len(counts) else []
+
+
+def _ground(store: Store, box: Edges) -> Ground:
+    """The districts are the set of areas that was last counted by, or else the largest set, or the gazetteer's own."""
+    places = store.frame(
+        f"SELECT name, kind, lat, lon, shape, major, source FROM places WHERE {in_box('lat', 'lon')}", box=list(box)
+    )
+    districts = store.frame(
+        """SELECT area, shape FROM areas WHERE area_set = (
+            SELECT area_set FROM areas WHERE area_set NOT LIKE 'h3:%' GROUP BY area_set
+            ORDER BY area_set IN (SELECT area_set FROM counts) DESC, count(*) DESC, area_set LIMIT 1
+        ) ORDER BY area"""
+    )
+    landmarks = store.frame(
+        f"""SELECT place_name AS name, median(lat) AS lat, median(lon) AS lon
+        FROM events
+        WHERE place_name IS NOT NULL GROUP BY place_name, round(lat, 2), round(lon, 2)
+        ORDER BY sum(authors) DESC, name, lat LIMIT {LANDMARKS}"""
+    )
+    return Ground(places, store.frame("FROM scenery"), districts, landmarks)

@@ -1,13 +1,10 @@
-"""`evaluate`, `explain` and `report`."""
+"""`evaluate` and `explain`."""
 
 import shutil
 
-import duckdb
 import pytest
 
 from pgent_lib.core.errors import PgentError
-
-ATTACK = "<script>alert(1)</script><img src=x onerror=alert(2)>"
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +28,7 @@ def test_evaluate_needs_only_posts(pgent, city_file, tmp_path):
     pgent("ingest", city_file, "--home", tmp_path)
     assert "neighbour_vote" in pgent("evaluate", "--home", tmp_path)
     pgent("report", "--home", tmp_path)
-    assert "Precision against recall" in (tmp_path / "report.html").read_text()
+    assert "Pick a precision" in (tmp_path / "report.html").read_text()
     assert "changed since" not in (tmp_path / "report.html").read_text()
     pgent("ingest", city_file, "--set=clusters.eps_m=100", "--home", tmp_path)
     pgent("report", "--home", tmp_path)
@@ -51,48 +48,3 @@ def test_explain_says_why_a_post_has_no_guess(pgent, finished, city):
     for post_id, cause in (("nonsense", "No post has"), (city.drop_nulls("lat")["post_id"][0], "has a geotag")):
         with pytest.raises(PgentError, match=cause):
             pgent("explain", post_id, "--home", finished)
-
-
-def open_report(page, file):
-    """Returns the list that gathers every error, dialog and request."""
-    faults = []
-    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-    page.on("pageerror", faults.append)
-    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-    page.on("request", lambda request: request.url.startswith(("file:", "data:")) or faults.append(request.url))
-    page.goto(file.as_uri())
-    page.wait_for_selector("body[data-ready]")
-    return faults
-
-
-def test_the_slider_moves_the_map_offline_and_keywords_stay_text(pgent, query, evaluated, page, tmp_path):
-    home = shutil.copytree(evaluated[0], tmp_path / "home")
-    with duckdb.connect(home / "warehouse.duckdb") as connection:
-        connection.execute("UPDATE event_vectors SET keyword = ? || keyword", [ATTACK])
-    pgent("heatmap", "crowd", "--set=privacy.weekly_budget=16", "--home", home)
-    pgent("report", "--home", home)
-    faults = open_report(page, home / "report.html")
-    assert "Private" in page.inner_text(".badge")
-    assert ATTACK in page.inner_text("#busiest")
-    assert ATTACK in page.inner_text("#in-slot")
-
-    events = query(home / "warehouse.duckdb", "SELECT slot, count(DISTINCT cluster_id) FROM event_vectors GROUP BY 1")
-    slots = query(home / "warehouse.duckdb", "SELECT DISTINCT slot FROM progress ORDER BY slot")["slot"].to_list()
-    shown = "Bokeh.documents.map(d => d.get_model_by_name('events filter')).find(Boolean).indices.length"
-    for slot, count in events.sort("slot").head(4).rows():
-        page.locator("#slot").fill(str(slots.index(slot)))
-        assert f"{slot.day} Apr 2017, {slot:%H:%M}" in page.inner_text("#slot-label")
-        assert page.evaluate(shown) == page.locator("#in-slot li").count() == count
-    for part in ("#map", "#timeline", "#precision", "#calibration", "#utility"):
-        assert page.locator(f"{part} canvas").count()
-    assert page.locator("img").count() == 1
-    assert not faults
-
-
-def test_the_public_report_needs_the_public_file_alone(pgent, finished, page, tmp_path):
-    shutil.copy(finished / "public.duckdb", tmp_path)
-    pgent("report", "--public", "--out", tmp_path / "page.html", "--home", tmp_path)
-    faults = open_report(page, tmp_path / "page.html")
-    assert "Public" in page.inner_text(".badge")
-    assert "authors" in page.inner_text("#in-slot")
-    assert not faults

@@ -1,0 +1,43 @@
+"""What a report's reader must know before they trust it: work that was never run, is stale or found nothing."""
+
+from collections.abc import Iterator
+
+from pgent_assets.home.intake import city_of_posts, places_inside
+from pgent_assets.home.store import Store
+from pgent_assets.planning.freshness import Freshness
+from pgent_assets.planning.stages import GEOCODES
+from pgent_lib.report.content import Findings, Notice
+
+_REMADE_BY = {"events": "pgent run", "counts": "pgent counts --by AREAS", "evaluation": "pgent evaluate"}
+
+
+def notices_of(store: Store, found: Findings) -> Iterator[Notice]:
+    if not found.totals["posts"]:
+        yield Notice("This home holds no posts.", "pgent run FILE")
+        return
+    if not city_of_posts(store).bbox:
+        yield Notice("Nothing tells which city the posts are from, so there is no map.", "pgent run --city NAME")
+    yield from _about_geocodes(store, found)
+    for name, command in _REMADE_BY.items():
+        if found.states[name] == "stale":
+            yield Notice(f"Stale {name}: posts, places or settings have changed since.", command)
+    if city_of_posts(store).bbox and not places_inside(store):
+        yield Notice("There is no gazetteer, so the map has no streets and few names.", "pgent places fetch")
+
+
+def _about_geocodes(store: Store, found: Findings) -> Iterator[Notice]:
+    freshness = Freshness(store)
+    slots = freshness.timeline.closed_slots()
+    outdated = freshness.outdated(GEOCODES, slots)
+    stale = len(freshness.recorded(GEOCODES).keys() & outdated)
+    of_all = f"of the {len(slots):,} four-hour slots"
+    if missing := len(outdated) - stale:
+        yield Notice(f"The posts of {missing:,} {of_all} have not been placed yet.", "pgent run")
+    if stale:
+        yield Notice(
+            f"Stale geocodes in {stale:,} {of_all}: posts, places or settings have changed since.", "pgent run"
+        )
+    if not (outdated or found.totals["confident"]) and found.totals["to_place"]:
+        yield Notice(
+            "No post could be placed with confidence. More geotags or names would help.", "pgent places add FILE"
+        )

@@ -1,0 +1,80 @@
+"""The city's own map: its shapes by layer, its labels and its credits."""
+
+import numpy as np
+import polars as pl
+import shapely
+
+from pgent_lib.core.boxes import Edges
+from pgent_lib.places import towns
+from pgent_lib.report.content import Content
+from pgent_lib.report.labels import STYLES, choose_labels
+from pgent_lib.report.packing import MAX_VERTICES, Packed, Packer, largest_first, pack, pack_shapes, points_on
+from pgent_lib.report.sketching import sea_beside, streets_through
+
+TOWNS_WITHIN_M = 20_000
+ROAD_LINKS = 12  # a street sketched through this many points is taken for a main road
+_KIND, _MAJOR = pl.col("kind"), pl.col("major").fill_null(False)
+# Each layer's features, and whether they are lines (1) or outlines (2).
+LAYERS = {
+    "parks": (_KIND == "park", 2),
+    "beaches": (_KIND == "beach", 2),
+    "lakes": (_KIND == "water", 2),
+    "rivers": (_KIND == "water", 1),
+    "coast": (_KIND == "coast", 1),
+    "rails": (_KIND == "rail", 1),
+    "streets": ((_KIND == "street") & ~_MAJOR, 1),
+    "roads": ((_KIND == "street") & _MAJOR, 1),
+}
+
+
+def pack_ground(content: Content, box: Edges, packer: Packer) -> Packed:
+    ground = content.ground
+    places = _with_sketched_streets(ground.places)
+    features = pl.concat(
+        frame.select("kind", "major", "shape").drop_nulls("shape") for frame in (places, ground.scenery)
+    )
+    shapes = packer.read_shapes(features["shape"])
+    layers = {
+        name: _longest(
+            shapes[features.select(chosen).to_series().to_numpy() & (shapely.get_dimensions(shapes) == size)]
+        )
+        for name, (chosen, size) in LAYERS.items()
+    }
+    layers["sea"] = layers["coast"]
+    if len(layers["coast"]):
+        layers["sea"] = sea_beside(layers["coast"], shapely.box(*shapely.total_bounds(shapes)))
+    names, layers["districts"] = pl.Series(dtype=pl.String), shapes[:0]
+    if ground.districts is not None:
+        areas, layers["districts"] = largest_first(ground.districts, packer)
+        names = areas["area"]
+    districts = points_on(layers["districts"]).with_columns(name=names)
+    labels = choose_labels(towns.towns_near(box, TOWNS_WITHIN_M), districts, ground.landmarks, places)
+    has_streets = any(frame.filter(kind="street")["shape"].count() for frame in (ground.places, ground.scenery))
+    return {
+        "shapes": {name: pack_shapes(own) for name, own in layers.items()},
+        "districtNames": pack(names),
+        "labels": packer.points(labels),
+        "labelStyles": STYLES,
+        "fabric": None if has_streets else "places" if len(places) else "geotags",
+    }
+
+
+def credits_of(content: Content) -> list[str]:
+    sources = pl.concat([content.ground.places["source"], content.ground.scenery["source"]]).drop_nulls()
+    return list(
+        dict.fromkeys([*sources.value_counts().sort("count", "source", descending=True)["source"], towns.CREDIT])
+    )
+
+
+def _with_sketched_streets(places: pl.DataFrame) -> pl.DataFrame:
+    """Only where no street has a line: a street that is known as several points is drawn through them."""
+    streets = places.filter(kind="street")
+    if streets.is_empty() or streets["shape"].count():
+        return places
+    links = streets_through(streets).with_columns(major=pl.len().over("name") >= ROAD_LINKS)
+    return pl.concat([links, places.join(links, on=["name", "kind"], how="anti")])
+
+
+def _longest(shapes: np.ndarray) -> np.ndarray:
+    """As many as a layer has room for, at a few points each."""
+    return shapes[np.argsort(-shapely.length(shapes), kind="stable")[: MAX_VERTICES // 3]]

@@ -1,0 +1,81 @@
+"""Columns, points and shapes in the compact form that scripts/data.js reads."""
+
+import base64
+import json
+import zlib
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+import shapely
+from numpy.typing import ArrayLike
+
+from pgent_lib.core.boxes import wrapped
+
+PER_DEGREE = 100_000  # positions are whole numbers, about a metre apart
+MAX_VERTICES = 150_000  # in one layer of shapes
+Packed = dict[str, Any]
+
+
+def pack(values: pl.Series | np.ndarray) -> Packed:
+    """Numbers as a typed array, and anything else as JSON."""
+    if isinstance(values, pl.Series) and not values.dtype.is_numeric():
+        kind, raw = "json", json.dumps(values.to_list()).encode()
+    else:
+        array = np.asarray(values)
+        kind = "uint8" if array.dtype == np.uint8 else "float32" if array.dtype.kind == "f" else "int32"
+        raw = array.astype(np.dtype(kind).newbyteorder("<")).tobytes()
+    return {"packed": kind, "bytes": base64.b64encode(zlib.compress(raw, 4)).decode()}
+
+
+def pack_columns(frame: pl.DataFrame) -> Packed:
+    return {column.name: pack(column) for column in frame}
+
+
+def rows_before(sorted_keys: pl.Series, keys: ArrayLike) -> Packed:
+    """Where each key's rows start, and then the number of rows."""
+    return pack(np.append(np.searchsorted(sorted_keys.to_numpy(), keys), len(sorted_keys)))
+
+
+@dataclass(frozen=True)
+class Packer:
+    """Packs positions with their longitudes near `lon`, so that a city across the antimeridian stays whole."""
+
+    lon: float
+
+    def points(self, frame: pl.DataFrame) -> Packed:
+        position = pl.col("lat"), wrapped(pl.col("lon"), self.lon).alias("lon")
+        return pack_columns(frame.with_columns((degrees * PER_DEGREE).round().cast(pl.Int32) for degrees in position))
+
+    def read_shapes(self, wkb: pl.Series) -> np.ndarray:
+        shapes = shapely.from_wkb(wkb.to_numpy())
+        return shapely.transform(shapes, lambda lon, lat: (wrapped(lon, self.lon), lat), interleaved=False)
+
+
+def pack_shapes(shapes: np.ndarray) -> Packed:
+    """The lines or rings of each shape, as steps from point to point. Outer rings turn one way and holes the other."""
+    tolerance = 2 / PER_DEGREE
+    simple = shapely.simplify(shapes, tolerance)
+    while shapely.get_num_coordinates(simple).sum() > MAX_VERTICES and tolerance < 32 / PER_DEGREE:
+        simple = shapely.simplify(simple, tolerance := 2 * tolerance)
+    parts, owner = shapely.get_parts(shapely.orient_polygons(simple), return_index=True)
+    rings, part = shapely.get_rings(parts, return_index=True)
+    is_line = shapely.get_dimensions(parts) == 1
+    paths, owner = np.concatenate([rings, parts[is_line]]), np.concatenate([owner[part], owner[is_line]])
+    points = np.round(shapely.get_coordinates(paths) * PER_DEGREE).astype(np.int32)
+    lon, lat = np.diff(points, axis=0, prepend=0).T
+    columns = {"shape": owner, "size": shapely.get_num_coordinates(paths), "lat": lat, "lon": lon}
+    return {"shapes": len(shapes)} | {name: pack(values) for name, values in columns.items()}
+
+
+def largest_first(areas: pl.DataFrame, packer: Packer) -> tuple[pl.DataFrame, np.ndarray]:
+    """The areas and their shapes in the order of drawing, since the smallest of two that overlap counts a point."""
+    shapes = packer.read_shapes(areas["shape"])
+    order = np.argsort(-shapely.area(shapes), kind="stable")
+    return areas[order], shapes[order]
+
+
+def points_on(shapes: np.ndarray) -> pl.DataFrame:
+    inside = shapely.point_on_surface(shapes)
+    return pl.DataFrame({"lat": shapely.get_y(inside), "lon": shapely.get_x(inside)})

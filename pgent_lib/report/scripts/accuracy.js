@@ -1,0 +1,50 @@
+// The charts of an evaluation, and the reader's choice of a precision.
+
+import { lineChart } from "chart";
+import { data, rowsOf } from "data";
+import { byId, counted, percent } from "dom";
+import { update, withLayer } from "state";
+
+const [curve, bins, noise] = ["curve", "calibration", "noise"].map((part) => rowsOf(data.evaluation[part]));
+const confidence = { title: "confidence", ticks: [0, 0.2, 0.4, 0.6, 0.8, 1], share: (value) => value };
+const pointsOf = (rows, x, y) => rows.map((row) => [row[x], row[y]]);
+
+const mark = lineChart(byId("threshold-chart"), { ...confidence, title: "lowest confidence kept" }, [
+  { name: "precision", style: "first", points: pointsOf(curve, "confidence", "precision") },
+  { name: "coverage", style: "second dashed", points: pointsOf(curve, "confidence", "coverage") },
+]);
+
+if (bins.length) {
+  lineChart(byId("calibration-chart"), confidence, [
+    { name: "right", style: "first", dotted: true, points: pointsOf(bins, "confidence", "hit_rate") },
+    { name: "promised", style: "guide dashed", points: [[0, 0], [1, 1]] },
+  ]);
+}
+
+if (noise.length) {
+  const ticks = [...new Set(noise.map((row) => Number(row.setting.toPrecision(3))))].sort((a, b) => a - b);
+  const share = (epsilon) => Math.log(epsilon / ticks[0]) / Math.log(ticks.at(-1) / ticks[0]);
+  const line = (name, style) => ({ name, style, dotted: true, points: pointsOf(noise.filter((row) => row.metric === name), "setting", "value") });
+  lineChart(byId("noise-chart"), { title: "epsilon", ticks, share }, [line("precision", "first"), line("recall", "second dashed")]);
+}
+
+function pick() {
+  const wanted = byId("precision").valueAsNumber / 100;
+  const point = curve.findLast((row) => row.precision >= wanted - 1e-6); // the curve runs from sure to unsure
+  byId("wanted").textContent = percent(wanted);
+  byId("reachable").hidden = !point;
+  byId("unreachable").hidden = Boolean(point);
+  mark(point ? [[point.confidence, point.precision], [point.confidence, point.coverage]] : []);
+  if (!point) return;
+  const hundredths = Math.ceil(point.confidence * 100 - 1e-4);
+  byId("needed").textContent = (hundredths / 100).toFixed(2);
+  byId("coverage").textContent = percent(point.coverage);
+  byId("kept").textContent = counted(data.posts.atLeast[hundredths], "geocode");
+  byId("use").onclick = () => {
+    update({ confidence: hundredths, layers: withLayer("geocodes") });
+    byId("map")?.scrollIntoView({ block: "center" });
+  };
+}
+
+byId("precision").oninput = pick;
+pick();

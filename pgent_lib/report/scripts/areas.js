@@ -1,0 +1,104 @@
+// Shading areas by their figures, with the key and the table that go with it.
+
+import { data, latLng, shapesOf } from "data";
+import { byId, colour, counted, html, number } from "dom";
+import { map, rendererIn } from "map";
+import { activeSeries, figuresOf } from "series";
+import { describe } from "slots";
+import { watch } from "state";
+
+const SHADES = 5;
+const LISTED_AREAS = 100;
+const renderer = rendererIn("areas");
+const group = L.layerGroup().addTo(map);
+const districts = shapesOf(data.shapes.districts);
+let shown = { series: null, figures: [] };
+
+function hatching() {
+  const pen = html("canvas", { width: 7, height: 7 }).getContext("2d");
+  pen.strokeStyle = colour("hatch");
+  pen.stroke(new Path2D("M-1,8L8,-1M-1,1L1,-1M6,8L8,6"));
+  return pen.createPattern(pen.canvas, "repeat");
+}
+const HATCHING = hatching();
+
+function encloses(rings, { lat, lng }) {
+  const crosses = (a, b) => a.lat > lat !== b.lat > lat && lng < a.lng + ((b.lng - a.lng) * (lat - a.lat)) / (b.lat - a.lat);
+  return rings.flatMap((ring) => ring.filter((point, at) => crosses(point, ring.at(at - 1)))).length % 2 === 1;
+}
+
+// Shapes come largest first, so the last one that encloses a point is the one that counts it.
+export const districtAt = (position) => data.districtNames[districts.findLastIndex((rings) => encloses(rings, position))];
+
+export function areaAt(position) {
+  const { series, figures } = shown;
+  const figure = figures.filter(({ area }) => encloses(series.rings[area], position)).sort((a, b) => b.area - a.area)[0];
+  if (!figure) return [];
+  const said = figure.withinNoise ? "within the noise" : `${amount(figure.value)} ${series.unit} (${interval(figure)})`;
+  return [`${series.names[figure.area]}: ${said}`];
+}
+
+function amount(value) {
+  const span = shown.series.range ? shown.series.range[1] - shown.series.range[0] : null;
+  return number(value, span ? Math.max(0, 2 - Math.floor(Math.log10(span))) : Number(Math.abs(value) < 10));
+}
+
+const interval = ({ low, high }) => `${amount(low)} to ${amount(high)}`;
+
+// Counts are skewed, so their shades widen as squares do. Readings get even shades.
+function limitsOf(series, values) {
+  const [least, most] = [series.range ? Math.min(...values) : 0, Math.max(...values)];
+  return Array.from({ length: SHADES }, (_, at) => least + (most - least) * ((at + 1) / SHADES) ** (series.range ? 1 : 2));
+}
+
+function shade(series, figures, limits) {
+  const shades = limits.map((_, at) => colour(`${series.layer}-${at}`));
+  const isGrid = series.layer === "heatmaps";
+  series.rings ??= shapesOf(series.shapes);
+  for (const figure of figures.toSorted((a, b) => a.area - b.area)) {
+    if (figure.withinNoise && isGrid) continue;
+    const fillColor = figure.withinNoise ? HATCHING : shades.at(limits.findIndex((limit) => figure.value <= limit));
+    const style = { fillColor, fillOpacity: 0.7, color: colour("border"), weight: isGrid ? 0.3 : 0.6 };
+    L.polygon(series.rings[figure.area], { renderer, interactive: false, ...style }).addTo(group);
+  }
+  const swatch = (fill, text) => html("li", {}, html("i", { style: `background: ${fill}` }), text);
+  return limits.map((limit, at) => swatch(shades[at], amount(limit)));
+}
+
+function areaRow(figure) {
+  const { series } = shown;
+  const onclick = () => map.fire("showarea", { position: latLng(series.centres, figure.area) });
+  const note = figure.standsOut ? [html("small", { class: "stands-out" }, "▲ well above its usual")] : [];
+  return html(
+    "tr",
+    { onclick },
+    html("td", {}, html("button", { class: "link" }, series.names[figure.area]), ...note),
+    html("td", { class: "number" }, amount(figure.value)),
+    html("td", { class: "number muted" }, interval(figure)),
+  );
+}
+
+function show() {
+  const series = activeSeries();
+  group.clearLayers();
+  byId("area-panel").hidden = byId("shades").hidden = !series;
+  const { figures, count, time } = series ? figuresOf(series) : { figures: [] };
+  shown = { series, figures };
+  if (!series) return;
+  const clear = figures.filter((figure) => !figure.withinNoise).sort((a, b) => b.value - a.value);
+  const key = shade(series, figures, clear.length ? limitsOf(series, clear.map((figure) => figure.value)) : []);
+  const hidden = figures.length - clear.length;
+  const mean = count > 1 ? `, mean of ${counted(count, series.period === "all" ? "period" : series.period)}` : "";
+  byId("area-title").textContent = series.title;
+  byId("area-unit").textContent = series.unit;
+  byId("area-time").textContent = series.undated ? "All dates" : time ? describe(time) + mean : "Nothing for this time.";
+  byId("area-noise").hidden = !hidden;
+  byId("area-hidden").textContent = `${number(hidden)} of ${number(figures.length)}`;
+  byId("areas").hidden = !clear.length;
+  byId("areas").tBodies[0].replaceChildren(...clear.slice(0, LISTED_AREAS).map(areaRow));
+  byId("shades-title").textContent = clear.length ? `${series.unit}, up to` : "";
+  byId("shades-key").replaceChildren(...key);
+  byId("shades-noise").hidden = !hidden || series.layer === "heatmaps";
+}
+
+watch(["time", "layers", "series"], show);

@@ -1,0 +1,35 @@
+// Building the page's changing parts. Children go in as text, so users' words and place names never become HTML.
+
+export const byId = (id) => document.getElementById(id);
+
+function fill(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) node[name] = value;
+    else node.setAttribute(name, value);
+  }
+  node.append(...children);
+  return node;
+}
+
+export const html = (tag, attributes = {}, ...children) => fill(document.createElement(tag), attributes, children);
+
+export const svg = (tag, attributes = {}, ...children) =>
+  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+export const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);
+
+export const number = (value, decimals = 0) => value.toLocaleString("en-GB", { maximumFractionDigits: decimals });
+
+export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+export const percent = (share) => `${Math.round(100 * share)}%`;
+
+export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+
+// Draws now, and again whenever the element's width changes.
+export function onWidth(element, draw) {
+  let width;
+  const redraw = () => element.clientWidth !== width && draw((width = element.clientWidth));
+  new ResizeObserver(redraw).observe(element);
+  redraw();
+}

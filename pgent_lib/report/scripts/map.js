@@ -1,0 +1,69 @@
+// The Leaflet map, its gestures, and the canvases that follow it.
+
+import { data, latLng } from "data";
+import { byId, html } from "dom";
+
+const MARGIN = 0.15; // of the view, drawn beyond each edge so that a short drag shows no blank
+const byTouch = matchMedia("(pointer: coarse)").matches;
+
+// One finger and the wheel scroll the page. Two fingers move the map, and the wheel zooms it once it has the focus.
+export const map = L.map("map", { dragging: !byTouch, scrollWheelZoom: false, zoomSnap: 0.25, minZoom: 4, maxZoom: 18 });
+map.on("focus", () => map.scrollWheelZoom.enable());
+map.on("blur", () => map.scrollWheelZoom.disable());
+map.attributionControl.setPrefix(false).addAttribution(byId("credits").innerHTML);
+L.control.scale({ imperial: false }).addTo(map);
+
+const showCity = () => map.fitBounds([latLng(data.view, 0), latLng(data.view, 1)], { animate: false });
+const home = L.control({ position: "topleft" });
+home.onAdd = () => byId("whole-city");
+home.addTo(map);
+byId("whole-city").onclick = showCity;
+L.DomEvent.disableClickPropagation(byId("whole-city"));
+showCity();
+
+// Each pane lies above those made before it.
+["land", "fabric", "ground", "areas", "marks"].forEach((name, at) => {
+  Object.assign(map.createPane(name).style, { zIndex: name === "land" ? 150 : 300 + at, pointerEvents: "none" });
+});
+
+export const rendererIn = (pane) => L.canvas({ pane, padding: MARGIN });
+
+// Points as pixels at zoom 0, from which any view's pixels are one multiplication away.
+export function projected(points) {
+  const [x, y] = [new Float64Array(points.lat.length), new Float64Array(points.lat.length)];
+  for (let row = 0; row < x.length; row++) ({ x: x[row], y: y[row] } = map.project(latLng(points, row), 0));
+  return { x, y };
+}
+
+// A canvas that `draw(pen, view)` paints after each move. Returns the function that paints it again.
+export function canvasIn(pane, draw) {
+  const canvas = html("canvas");
+  const overlay = L.svgOverlay(canvas, map.getBounds(), { pane }).addTo(map);
+  function paint() {
+    const margin = map.getSize().multiplyBy(MARGIN).round();
+    const corner = map.getPixelBounds().min.subtract(margin);
+    const size = map.getSize().add(margin.multiplyBy(2));
+    const scale = 2 ** map.getZoom();
+    overlay.setBounds(L.latLngBounds(map.unproject(corner), map.unproject(corner.add(size))));
+    Object.assign(canvas, { width: size.x * devicePixelRatio, height: size.y * devicePixelRatio });
+    const pen = canvas.getContext("2d");
+    pen.scale(devicePixelRatio, devicePixelRatio);
+    pen.translate(margin.x, margin.y);
+    const [left, top, width, height] = [corner.x + margin.x, corner.y + margin.y, map.getSize().x, map.getSize().y];
+    draw(pen, {
+      zoom: map.getZoom(),
+      width,
+      height,
+      x: (world) => world * scale - left,
+      y: (world) => world * scale - top,
+      holds: (x, y) => x > -margin.x && x < width + margin.x && y > -margin.y && y < height + margin.y,
+    });
+  }
+  map.on("moveend", paint);
+  return paint;
+}
+
+export function goTo(position, zoom) {
+  map.setView(position, Math.max(map.getZoom(), zoom), { animate: false });
+  byId("map").scrollIntoView({ block: "nearest" });
+}

@@ -1,0 +1,67 @@
+// What a click, a tap or Enter says about a point of the map.
+
+import { latLng } from "data";
+import { byId, counted, html, number } from "dom";
+import { areaAt, districtAt } from "areas";
+import { names, styleOf } from "labels";
+import { goTo, map } from "map";
+import { drawn } from "marks";
+
+const REACH_PX = 12;
+const NEAR_M = { landmark: 250, place: 150, park: 250, road: 120, street: 120 };
+
+export const eventLines = (event) => [
+  event.title,
+  `${counted(event.authors, "author")}, against ${number(event.usual_authors, 1)} usually; ${counted(event.posts, "post")}`,
+  event.keywords.join(", "),
+];
+
+function markLines(mark) {
+  if (mark.kind === "events") return eventLines(mark.event);
+  if (mark.kind === "seeds") return ["A seed: a spot that was busy before this week"];
+  return [counted(mark.posts, mark.kind === "geocodes" ? "geocoded post" : "geotagged post")];
+}
+
+function nearestName(position, styles) {
+  const { x, y } = map.project(position, 0);
+  let [best, least] = [null, Infinity];
+  for (let row = 0; row < names.x.length; row++) {
+    const squared = (names.x[row] - x) ** 2 + (names.y[row] - y) ** 2;
+    if (squared < least && styles.includes(styleOf(row))) [best, least] = [row, squared];
+  }
+  return best === null ? null : { name: names.name[best], style: styleOf(best), metres: position.distanceTo(latLng(names, best)) };
+}
+
+function whereabouts(position) {
+  const place = nearestName(position, Object.keys(NEAR_M));
+  const [district, centre] = [districtAt(position), nearestName(position, ["town", "district"])];
+  return [
+    place && place.metres < NEAR_M[place.style] && `Near ${place.name}`,
+    district ? `In ${district}` : centre && `${number(centre.metres / 1000, 1)} km from ${centre.name}`,
+    `${position.lat.toFixed(4)}, ${position.wrap().lng.toFixed(4)}`,
+  ];
+}
+
+export function openPopup(position, lines) {
+  const said = lines.filter(Boolean).map((line, at) => html(at ? "p" : "b", {}, line));
+  const where = whereabouts(position).filter(Boolean).map((line) => html("small", {}, line));
+  const content = html("div", { id: "popup" }, ...said, ...where);
+  map.openPopup(content, position, { maxWidth: 240, offset: [0, -2] });
+  byId("announced").textContent = [...content.children].map((line) => line.textContent).join(". ");
+}
+
+function describePoint(point) {
+  const gap = (mark) => Math.hypot(mark.x - point.x, mark.y - point.y) - mark.radius;
+  const mark = drawn.findLast((mark) => gap(mark) <= 0) ?? drawn.filter((mark) => gap(mark) < REACH_PX).sort((a, b) => gap(a) - gap(b))[0];
+  const position = map.containerPointToLatLng(mark ? [mark.x, mark.y] : point);
+  openPopup(position, [...(mark ? markLines(mark) : []), ...areaAt(position)]);
+}
+
+map.on("click", ({ containerPoint }) => describePoint(containerPoint));
+map.on("showarea", ({ position }) => {
+  goTo(position, 0);
+  openPopup(position, areaAt(position));
+});
+map.on("keypress", ({ originalEvent: { key, target } }) => {
+  if (key === "Enter" && target === map.getContainer()) describePoint(map.getSize().divideBy(2));
+});
