@@ -7,11 +7,6 @@ from pgent_lib.catalog.posts import LAT, POSTS
 
 _POSITION = [name for name in POSTS.names if name in ("lat", "lon") or name.startswith(("tag_", "venue_"))]
 SCRUB = f"{', '.join(f'{name} = NULL' for name in _POSITION)}, geo_scrubbed = true"
-# Every other table of the warehouse is derived from the posts.
-_NOT_DERIVED = (
-    *("meta", "posts", "slot_inputs", "readings", "rejected_rows", "ingested_files"),
-    *("places", "scenery", "place_files", "areas"),
-)
 
 
 def erase_from_settings(store: Store) -> None:
@@ -33,7 +28,7 @@ def erase_from_warehouse(store: Store) -> None:
         f"""CREATE OR REPLACE TEMP TABLE gone AS
             SELECT user_id FROM ({tombstones.forgotten("posts")}) UNION {tombstones.forgotten_ids("readings")};
         CREATE OR REPLACE TEMP TABLE withdrawn AS
-            SELECT post_id, slot, {LAT} IS NOT NULL AS is_geotag,
+            SELECT post_id, user_id, slot, {LAT} IS NOT NULL AS is_geotag,
                 user_id IN (FROM gone) OR post_id IN ({tombstones.deleted("posts")}) AS erased
             FROM posts WHERE erased OR NOT geo_scrubbed AND post_id IN ({tombstones.scrubbed("posts")})"""
     )
@@ -52,17 +47,24 @@ def erase_from_warehouse(store: Store) -> None:
 
 
 def _erase_derived(store: Store) -> None:
-    """A geotag can become a seed, a keyword or someone else's geocode, so all results from its slot on are dropped."""
+    """A geotag can become a seed, a keyword or someone else's geocode, so all results from its slot on are dropped.
+
+    Any other post bears only on its author's posts, from its slot on.
+    """
+    store.execute(
+        """CREATE OR REPLACE TEMP TABLE reached AS SELECT DISTINCT slot FROM posts
+        JOIN (SELECT user_id, min(slot) AS first FROM withdrawn GROUP BY user_id) USING (user_id) WHERE slot >= first"""
+    )
     first = store.value("SELECT min(slot) FROM withdrawn WHERE is_geotag")
     for table in tables_in("warehouse"):
-        if table.is_view or table.name in _NOT_DERIVED or table.name.startswith("evaluation"):
+        if table.is_view or not table.is_derived:
             continue
-        if "slot" not in table.names:
+        if "slot" in table.names:
+            store.execute(f"DELETE FROM {table} WHERE slot >= $first::TIMESTAMP OR slot IN (FROM reached)", first=first)
+        else:
             store.execute(f"DELETE FROM {table}")
             store.execute('DELETE FROM meta WHERE "key" = $key', key=f"{table.name}_fingerprint")
-            continue
-        theirs = " OR post_id IN (SELECT post_id FROM withdrawn)" if "post_id" in table.names else ""
-        store.execute(f"DELETE FROM {table} WHERE slot >= $first::TIMESTAMP{theirs}", first=first)
+    store.execute("DROP TABLE reached")
 
 
 def delete_outputs(store: Store) -> None:

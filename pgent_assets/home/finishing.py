@@ -14,5 +14,6 @@ def finish(store: Store) -> None:
             store.purge("ledger")
         erasure.erase_from_settings(store)
         erasure.erase_from_warehouse(store)
+        erasure.erase_from_settings(store)
     store.purge("warehouse")
     store.home.unfinished.unlink(missing_ok=True)

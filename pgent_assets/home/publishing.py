@@ -12,7 +12,8 @@ from pgent_assets.home.store import Store
 from pgent_lib.catalog import FORMAT_VERSIONS, tables_in
 from pgent_lib.catalog.table import Database
 
-_FACTS = {"public": ("timezone", "weekly_budget"), "restricted": ("timezone", "weekly_budget", "draws_per_author")}
+_PUBLIC_FACTS = "timezone", "weekly_budget", "synthetic"
+_FACTS = {"public": _PUBLIC_FACTS, "restricted": (*_PUBLIC_FACTS, "draws_per_author")}
 _OLD_PUBLIC_FILE = (
     "Upgraded the public file: its rows for posts are now in restricted.duckdb, and it names no post and no person. "
     "Every copy of the old public.duckdb, and every export from it, holds post ids that lead to their authors. "

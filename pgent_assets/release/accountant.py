@@ -75,6 +75,8 @@ def _record_terms(store: Store, proposal: Proposal, preview: Preview) -> None:
     privacy, zone = store.settings.privacy, proposal.zone
     limits.record(store, privacy)
     store.set_meta("ledger", "timezone", zone)  # slots and weeks must never shift afterwards
+    if store.meta("warehouse", "synthetic"):
+        store.set_meta("ledger", "synthetic", "true")
     for limit in ("weekly_budget", "draws_per_author"):
         highest = max(getattr(privacy, limit), float(store.meta("ledger", limit) or 0))
         store.set_meta("ledger", limit, f"{highest:.15g}")

@@ -27,7 +27,12 @@ ESTIMATES = (
 )
 
 AREAS = Table(
-    "warehouse", "areas", "The sets of areas that were counted by.", (AREA_SET, *OUTLINE), key=("area_set", "area")
+    "warehouse",
+    "areas",
+    "The sets of areas that were counted by.",
+    (AREA_SET, *OUTLINE),
+    key=("area_set", "area"),
+    is_derived=False,
 )
 
 COUNTS = Table(

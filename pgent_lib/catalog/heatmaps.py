@@ -27,6 +27,7 @@ READINGS = Table(
         *position("the reading"),
         Column("value", "DOUBLE", "The value, not yet clamped."),
     ),
+    is_derived=False,
 )
 
 RELEASED_MAPS = Table(

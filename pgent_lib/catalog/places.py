@@ -42,6 +42,7 @@ PLACES = Table(
         _SOURCE,
         _FILE,
     ),
+    is_derived=False,
 )
 
 SCENERY = Table(
@@ -55,6 +56,7 @@ SCENERY = Table(
         _SOURCE,
         _FILE,
     ),
+    is_derived=False,
 )
 
 PLACE_FILES = Table(
@@ -69,6 +71,7 @@ PLACE_FILES = Table(
         Column("unreadable", "BIGINT", "Rows left out because they have no readable position."),
     ),
     key=("file",),
+    is_derived=False,
 )
 
 TABLES = (PLACES, SCENERY, PLACE_FILES)

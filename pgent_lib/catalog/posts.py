@@ -30,6 +30,7 @@ POSTS = Table(
         Column("geo_scrubbed", "BOOLEAN", "Covered by a `scrub_geo` notice: never geocoded or released."),
     ),
     key=("post_id",),
+    is_derived=False,
 )
 
 REJECTED_ROWS = Table(
@@ -41,6 +42,7 @@ REJECTED_ROWS = Table(
         Column("line", "BIGINT", "Line or record number; NULL where no single line is at fault.", nullable=True),
         Column("reason", "VARCHAR", "What was wrong."),
     ),
+    is_derived=False,
 )
 
 INGESTED_FILES = Table(
@@ -49,6 +51,7 @@ INGESTED_FILES = Table(
     "The files that were read, so that unchanged ones are skipped.",
     (FILE, Column("version", "VARCHAR", "Hash of its size, its modification time and the reading settings.")),
     key=("file",),
+    is_derived=False,
 )
 
 SLOT_INPUTS = Table(
@@ -63,6 +66,7 @@ SLOT_INPUTS = Table(
         Column("geotags_digest", "HUGEINT", "Sum of the hashes of the geotagged ones."),
     ),
     key=("slot",),
+    is_derived=False,
 )
 
 TABLES = (POSTS, REJECTED_ROWS, INGESTED_FILES, SLOT_INPUTS)

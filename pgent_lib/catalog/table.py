@@ -53,6 +53,7 @@ class Table:
     key: tuple[str, ...] = ()
     source: str | None = None
     is_view: bool = False
+    is_derived: bool = True  # from posts, so a withdrawal drops its rows. False for inputs, and for mere figures
 
     def __str__(self) -> str:
         return f"{self.database}.{self.name}"
@@ -114,7 +115,9 @@ def position(of: str, *, nullable: bool = False) -> tuple[Column, Column]:
 
 def meta(database: Database) -> Table:
     columns = Column("key", "VARCHAR", "Name of the fact."), Column("value", "VARCHAR", "Its value.")
-    return Table(database, "meta", "Facts about this file, such as `format_version`.", columns, ("key",))
+    return Table(
+        database, "meta", "Facts about this file, such as `format_version`.", columns, ("key",), is_derived=False
+    )
 
 
 def progress(database: Database) -> Table:

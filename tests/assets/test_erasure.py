@@ -7,6 +7,9 @@ import shutil
 import polars as pl
 import pytest
 
+from pgent_assets.home import settings_file
+from pgent_assets.home.paths import Home
+
 ID, HANDLE, WORD, POST = "90817263544536", "QzxHandle", "qzxsecretqzx", "qzxpost"
 LAT, LON = -37.654321, 145.123456  # their home, where nobody else has been
 
@@ -30,6 +33,7 @@ def knowing(pgent, posts, city_options, tmp_path_factory):
     posts.write_parquet(home / "inbox/theirs.parquet")
     posts.head(9).write_parquet(home / "inbox/others.parquet")
     pgent("run", *city_options, "--home", home)
+    settings_file.save(Home(home), settings_file.changed(settings_file.load(Home(home)), {"not_places.people": [ID]}))
     pgent("release", "posts", "--home", home)
     pgent("export", "--out", home / "rows.csv", "--home", home)
     pgent("report", "--home", home)
@@ -57,9 +61,9 @@ def write_notices(home, *notices):
     return file
 
 
-@pytest.mark.parametrize("name", [ID, f"@{HANDLE.upper()}"])
+@pytest.mark.parametrize("name", [ID, f"@{HANDLE.upper()}"], ids=["by id", "by handle"])
 def test_forget(pgent, query, home, traces, released_rows, name):
-    assert traces() >= {"warehouse.duckdb", "ledger.duckdb", "restricted.duckdb", "rows.csv"}
+    assert traces() >= {"warehouse.duckdb", "ledger.duckdb", "restricted.duckdb", "rows.csv", "pgent.toml"}
     friend = f"SELECT count(*) FROM geocodes WHERE post_id = 'friends' AND abs(lat - {LAT}) < 0.001"
     assert query(home / "warehouse.duckdb", friend).item() == 1
     rows, spent = released_rows(home), "SELECT count(*), sum(cost), count(DISTINCT user_id) FROM charges"

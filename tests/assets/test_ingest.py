@@ -111,34 +111,6 @@ def test_withdrawn_posts_leave_the_public_file_and_are_never_geocoded(pgent, que
     assert not gone & set(query(home / "warehouse.duckdb", "FROM geocodes")["post_id"])
 
 
-def test_forget(pgent, query, city, released_rows, tmp_path):
-    home, file, secret = tmp_path / "home", tmp_path / "posts.parquet", "qzxsecretqzx"
-    author = city.group_by("user_id").agg(mixed=pl.min_horizontal(pl.col("lat").count(), pl.col("lat").null_count()))
-    theirs = pl.col("user_id") == author.sort("mixed", "user_id")["user_id"][-1]
-    posts = city.with_columns(
-        pl.when(theirs).then(pl.lit(secret)).otherwise(name).alias(name) for name in ("user_id", "text")
-    )
-    posts.write_parquet(file)
-    pgent("run", file, "--home", home)
-    before, charges = released_rows(home), query(home / "ledger.duckdb", "FROM charges")
-    remaining = {row for row in before if row[0] not in set(posts.filter(user_id=secret)["post_id"])}
-    assert remaining < before
-    assert len(query(home / "warehouse.duckdb", f"FROM burst_keywords WHERE keyword = '{secret}'"))
-    assert secret.encode() in (home / "warehouse.duckdb").read_bytes()
-
-    assert secret not in pgent("forget", secret, "--home", home)
-    assert not any(secret.encode() in path.read_bytes() for path in home.glob("warehouse*"))
-    assert released_rows(home) == remaining
-    assert "Released but now stale" in pgent("status", "--home", home)
-    assert query(home / "warehouse.duckdb", "SELECT comment FROM duckdb_tables()")["comment"].null_count() == 0
-
-    (home / "warehouse.duckdb").unlink()
-    pgent("run", file, "--home", home)
-    assert not any(secret.encode() in path.read_bytes() for path in home.glob("warehouse*"))
-    assert released_rows(home) == remaining
-    assert query(home / "ledger.duckdb", "FROM charges").equals(charges)
-
-
 def test_a_refused_file_costs_only_itself(ingest, write, table, tmp_path):
     (tmp_path / "empty.csv").touch()
     for _ in range(2):
