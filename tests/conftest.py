@@ -12,6 +12,8 @@ from click.testing import CliRunner
 from pgent_assets.cli import pgent as command_line
 from pgent_lib import synthetic
 
+os.environ["PGENT_OVERPASS_URL"] = "none"  # no address, so no test can ask the public server
+
 
 def run_pgent(*arguments):
     """Run a command in this process and return what it printed. Its failure is raised."""

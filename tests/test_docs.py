@@ -44,7 +44,9 @@ def run_command(pgent, line, monkeypatch):
         monkeypatch.setenv(*words[1].split("="))
     if not words or Path(words[0]).name != "pgent":
         return
-    if words[1] == "ui" or "dask_scheduler" in line:  # these need servers, and have tests of their own
+    if words[1:3] == ["places", "fetch"]:  # these need servers, and have tests of their own
+        command_line.get_command(None, "places").get_command(None, "fetch").make_context("fetch", words[3:])
+    elif words[1] == "ui" or "dask_scheduler" in line:
         command_line.get_command(None, words[1]).make_context(words[1], words[2:])
     else:
         pgent(*words[1:])

@@ -9,21 +9,28 @@ from pgent_assets.assets.common import check_rows, check_spec, described, guarde
 from pgent_assets.ingestion import gazetteer
 from pgent_assets.orchestration.resources import StoreParam
 from pgent_lib.catalog.places import PLACES
+from pgent_lib.core.errors import PgentError
 from pgent_lib.places.sources.files import find_gazetteers
 
 
 class PlacesConfig(dg.Config):
     files: list[str] = Field([], description="Gazetteer files or globs to add.")
     name_column: str | None = Field(None, description="Their column of names, if it has an unusual name.")
+    fetch: bool = Field(False, description="Download the city's names from OpenStreetMap. Only its box is sent.")
+    server: str | None = Field(None, description="The Overpass server to ask, if not the public one.")
     remove: list[str] = Field([], description="Files whose places are to be taken out again.")
 
 
 @dg.asset(**described(PLACES, "input"), check_specs=[check_spec(PLACES)])
 @guarded
-def places(config: PlacesConfig, store: StoreParam) -> dg.MaterializeResult:
+def places(context: dg.AssetExecutionContext, config: PlacesConfig, store: StoreParam) -> dg.MaterializeResult:
+    is_alone = len(context.job_def.asset_layer.executable_asset_keys) == 1  # a run of many assets may need no gazetteer
+    if is_alone and not (config.files or config.fetch or config.remove or gazetteer.unread(store, [])):
+        raise PgentError("No gazetteer was named. In the Launchpad, list its `files`, or set `fetch` to true.")
     if config.remove:
         gazetteer.remove(store, [Path(file).expanduser().resolve() for file in config.remove])
-    gazetteer.update(store, find_gazetteers(config.files), config.name_column)
+    fetched = [gazetteer.fetch(store, config.server)] if config.fetch else []
+    gazetteer.update(store, [*find_gazetteers(config.files), *fetched], config.name_column)
     return dg.MaterializeResult(
         metadata={"dagster/row_count": store.value("SELECT count(*) FROM places")},
         data_version=dg.DataVersion(store.meta("warehouse", "places_digest") or "none"),

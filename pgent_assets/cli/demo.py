@@ -1,56 +1,69 @@
 """`pgent demo`."""
 
 import os
-import shlex
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from pgent_assets.cli.common import home_option, say, working_in
-from pgent_assets.home.paths import Home
+from pgent_assets.home.paths import Home, replacing
 from pgent_lib.core.errors import PgentError
 
-DEMO_FILE = "synthetic_melbourne.parquet"
+if TYPE_CHECKING:
+    from pgent_assets.home.store import Store
+
+POSTS, PLACES, DISTRICTS = "synthetic_melbourne.parquet", "synthetic_places.geojson", "synthetic_districts.geojson"
+AUTHORS, GEOTAGGERS = 1500, 0.08  # so one post in twenty has a geotag, as in an ordinary archive
 
 
 @click.command()
 @home_option
 def demo(home: Home) -> None:
     """Do the whole job on a synthetic Melbourne."""
-    from pgent_assets.home.paths import replacing
-    from pgent_assets.insight import summary
+    from pgent_assets.insight import advice, summary
     from pgent_assets.orchestration import pipeline, releasing
     from pgent_assets.planning.timeline import Timeline
+
+    with working_in(home) as store:
+        _write_inputs(store)
+        pipeline.run(store, [home.path / POSTS], places=[home.path / PLACES], release=False)
+        releasing.release_posts(store, Timeline(store).closed_slots(), confirm=lambda preview: None)
+        lines = [*summary.about_input(store), *summary.about_results(store)]
+    steps = (
+        ("evaluate", "how accurate it is, beside the baselines"),
+        ("report", "a map of the results, as one page"),
+        ("ui", "the assets in Dagster's web UI"),
+    )
+    say(
+        ["This is a synthetic Melbourne: every author, post and event is made up.", *lines],
+        ["", "Next:", *advice.listed(home, steps), "For your own archive: pgent run FILE... --home my_city"],
+    )
+
+
+def _write_inputs(store: "Store") -> None:
     from pgent_lib import synthetic
 
-    file = home.path / DEMO_FILE
-    with working_in(home) as store:
-        if not file.exists():
-            if store.value("SELECT count(*) FROM posts") or home.file("ledger").exists():
-                raise PgentError(f"{home.path} holds other data. Give the demo its own folder with --home.")
-            with replacing(file) as draft:
-                synthetic.make_city().drop("true_lat", "true_lon").write_parquet(draft)
-        store.set_meta("warehouse", "synthetic", "true")
-        pipeline.run(store, [file], release=False)
-        releasing.release_posts(store, Timeline(store).closed_slots(), confirm=lambda preview: None)
-        lines = [*summary.about_posts(store), *summary.about_city(store), *summary.about_results(store)]
-    where = "" if home == Home.locate() else f" --home {shlex.quote(str(home.path))}"
-    say(
-        ["This is a synthetic Melbourne: every author, post and event is made up.", *lines, "", "Try next:"],
-        (
-            f"  {f'pgent {command}{where}':<{len(where) + 18}}{purpose}"
-            for command, purpose in (
-                ("evaluate", "how accurate it is, beside the baselines"),
-                ("report", "a map of the results, as one HTML page"),
-                ("ui", "the assets in Dagster's web UI"),
-            )
-        ),
-        ["For your own archive: pgent run FILE... --home my_city"],
-    )
+    def write_posts(file: Path) -> None:
+        synthetic.make_city(authors=AUTHORS, geotaggers=GEOTAGGERS).drop("true_lat", "true_lon").write_parquet(file)
+
+    folder = store.home.path
+    is_used = store.value("SELECT EXISTS (FROM posts) OR EXISTS (FROM places)") or store.home.file("ledger").exists()
+    if is_used and not (folder / POSTS).exists():
+        raise PgentError(f"{folder} holds other data. Give the demo its own folder with --home.")
+    store.set_meta("warehouse", "synthetic", "true")
+    for name, write in (
+        (POSTS, write_posts),
+        (PLACES, synthetic.write_gazetteer),
+        (DISTRICTS, synthetic.write_districts),
+    ):
+        if not (folder / name).exists():
+            with replacing(folder / name) as draft:
+                write(draft)
 
 
 def keep_apart_from_demo(home: Home, files: list[Path]) -> None:
     """The demo and a user's first own run would otherwise both land in the default home."""
     chosen = click.get_current_context().get_parameter_source("home") is not click.core.ParameterSource.DEFAULT
-    if files and (home.path / DEMO_FILE).exists() and not (chosen or os.environ.get("PGENT_HOME")):
+    if files and (home.path / POSTS).exists() and not (chosen or os.environ.get("PGENT_HOME")):
         raise PgentError(f"{home.path} holds the demo's synthetic city. Give your archive its own folder with --home.")

@@ -24,12 +24,12 @@ def ingest(
     home: Home,
 ) -> None:
     """Read files, folders or globs into the posts table."""
-    from pgent_assets.insight import summary
+    from pgent_assets.insight import advice, summary
     from pgent_assets.orchestration import pipeline
 
     found = find_files(files)
     with working_in_city(home, assignments, city, bbox, timezone) as store:
         keep_apart_from_demo(home, found)
         pipeline.ingest(store, found, any_city=True)
-        lines = summary.about_posts(store)
+        lines = [*summary.about_posts(store), *advice.about_other_cities(store)]
     say(lines)

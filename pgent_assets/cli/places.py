@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from pgent_assets.cli.common import home_option, say, set_option, working_in
+from pgent_assets.cli.common import home_option, say, set_option, warn, working_in
 from pgent_assets.home.paths import Home
 from pgent_lib.places.sources.files import find_gazetteers
 
@@ -62,17 +61,81 @@ def add(
     assignments: tuple[str, ...],
     home: Home,
 ) -> None:
-    """Read gazetteer files."""
+    """Read gazetteer files.
+
+    They may be OpenStreetMap extracts, Overpass replies, GeoNames dumps, Overture files, GTFS feeds, GeoJSON,
+    GeoPackages, Shapefiles, or tables with the columns name, lat and lon. Only what lies in the city is kept.
+    """
+    from pgent_assets.orchestration import pipeline
+
     found = find_gazetteers(files)
     with working_in_city(home, assignments, city, bbox) as store:
-        add_places(store, found, name_column)
-        say([f"Places: {store.value('SELECT count(*) FROM places'):,}."])
+        pipeline.add_places(store, found, name_column)
+        if city:
+            _settle_named_city(store)
+        lines = _after_change(store)
+    say(lines)
 
 
-def add_places(store: "Store", files: list[Path], name_column: str | None = None) -> None:
-    from pgent_assets.ingestion import gazetteer
+@places.command()
+@city_options
+@click.option(
+    "--server",
+    metavar="URL",
+    help="The Overpass server.  [default: $PGENT_OVERPASS_URL, else the public one at overpass-api.de]",
+)
+@set_option
+@home_option
+def fetch(city: str | None, bbox: str | None, server: str | None, assignments: tuple[str, ...], home: Home) -> None:
+    """Download the city's names from OpenStreetMap.
 
-    if gazetteer.unread(store, files, name_column):
-        from pgent_assets.orchestration.launch import materialize
+    It sends the city's box and nothing else. No other command uses the network.
+    """
+    from pgent_assets.orchestration.launch import materialize
 
-        materialize(store, {"places": {"files": [str(file.resolve()) for file in files], "name_column": name_column}})
+    with working_in_city(home, assignments, city, bbox) as store:
+        materialize(store, {"places": {"fetch": True, "server": server}})
+        lines = _after_change(store)
+    say(lines)
+
+
+@places.command(name="list")
+@home_option
+def list_files(home: Home) -> None:
+    """Show the gazetteer's files, and whom to credit for them."""
+    from pgent_assets.home.opening import open_store
+    from pgent_assets.insight.summary import about_gazetteer, about_place_files
+
+    with open_store(home, read_only=True, wait=warn) as store:
+        say(about_gazetteer(store), about_place_files(store))
+
+
+@places.command()
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@home_option
+def remove(files: tuple[str, ...], home: Home) -> None:
+    """Take the places of these files out again. The files themselves stay."""
+    from pgent_assets.orchestration.launch import materialize
+
+    home.require_data()
+    with working_in(home) as store:
+        materialize(store, {"places": {"remove": list(files)}})
+        lines = _after_change(store)
+    say(lines)
+
+
+def _settle_named_city(store: "Store") -> None:
+    """The new places may tell which of several towns of that name is meant. If not, the user must."""
+    from pgent_assets.home import intake
+
+    city = intake.inferred_city(store)
+    intake.require_box(store, city)
+    intake.save_city(store, city)
+
+
+def _after_change(store: "Store") -> list[str]:
+    from pgent_assets.insight.advice import command
+    from pgent_assets.insight.summary import about_gazetteer, about_place_files
+
+    run = command(store.home, "run" if store.value("SELECT count(*) FROM slot_inputs") else "run FILE...")
+    return [*about_gazetteer(store), *about_place_files(store), f"Next: {run}"]

@@ -14,7 +14,7 @@ from pgent_assets.cli.common import (
     timezone_option,
 )
 from pgent_assets.cli.demo import keep_apart_from_demo
-from pgent_assets.cli.places import add_places, city_options, working_in_city
+from pgent_assets.cli.places import city_options, working_in_city
 from pgent_assets.home.paths import Home
 from pgent_lib.places.sources.files import find_gazetteers
 from pgent_lib.reading.files import find_files
@@ -45,8 +45,7 @@ def run(
 
     The city and its time zone come from the geotags, the place tags or the gazetteer unless they are given.
     """
-    from pgent_assets.home import intake
-    from pgent_assets.insight import summary
+    from pgent_assets.insight import advice, summary
     from pgent_assets.orchestration import pipeline
 
     found, gazetteers = find_files(files) if files else [], find_gazetteers(places)
@@ -54,10 +53,7 @@ def run(
         home.require_data()
     with working_in_city(home, assignments, city, bbox, timezone) as store:
         keep_apart_from_demo(home, found)
-        pipeline.ingest(store, found)
-        intake.settle_city(store)  # so that a country's gazetteer is clipped as it is read
-        add_places(store, gazetteers)
-        slots = pipeline.run(store, found, first_day, last_day, confirm=consent)
+        slots = pipeline.run(store, found, first_day, last_day, places=gazetteers, confirm=consent)
         done = f"Slots brought up to date: {slots:,}." if slots else "Nothing to do: every slot is up to date."
-        lines = [*summary.about_posts(store), *summary.about_city(store), done, *summary.about_results(store)]
+        lines = [*summary.about_input(store), done, *summary.about_results(store), *advice.after_run(store)]
     say(lines)

@@ -17,7 +17,7 @@ def status(home: Home) -> None:
 
     try:
         with open_store(home, read_only=True, wait=None) as store:
-            say(*(part(store) for part in (summary.about_posts, summary.about_city, summary.about_slots)))
+            say(summary.about_input(store), summary.about_slots(store))
             say(summary.about_results(store), about_budget(store))
     except LockedError as busy:
         say([f"{busy} Ask again when it has finished."])

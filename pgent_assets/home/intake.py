@@ -10,12 +10,15 @@ from pgent_lib.catalog.posts import IS_GEOTAG, LAT, LON, in_box
 from pgent_lib.core.boxes import Edges, centre, holds, spelled
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.hashing import fingerprint_of
-from pgent_lib.places.settings import CitySettings
+from pgent_lib.places.settings import CELL_DECIMALS, CitySettings
 
 HOW_TO_GET_PLACES = (
     "Download the city's names from OpenStreetMap with `pgent places fetch --city NAME`, or add an OpenStreetMap "
     "extract, a GeoNames dump or your own table of names with `pgent places add FILE`."
 )
+SETTLING_AUTHORS = 5
+# All that finding a city needs of a located post.
+AUTHOR_AND_CELL = f"hash(user_id) AS user_id, round(lat, {CELL_DECIMALS}) AS lat, round(lon, {CELL_DECIMALS}) AS lon"
 _FILLED = ("bbox", "timezone")
 
 
@@ -59,26 +62,25 @@ def inferred_city(store: Store, arrivals: str | None = None) -> CitySettings:
     """The city that the posts now point to, with those of a staging table in the place of their older copies.
 
     Later posts can move the box within its own area, so that any split of the files ends in the same box. It leaves
-    for another city only when no post is left in it, as when swapped coordinates are corrected.
+    for another city only while hardly anyone is in it, as after a traveller's post or swapped coordinates.
     """
     city = stated_city(store)
     if city.bbox and city.timezone:
         return city
-    from pgent_lib.places.city import CELLS_PER_DEGREE, complete_city
+    from pgent_lib.places.city import complete_city
 
     posts = "posts"
     if arrivals:
         posts = f"(FROM posts ANTI JOIN {arrivals} USING (post_id) UNION ALL BY NAME FROM {arrivals})"
-    cell = ", ".join(f"round({axis} * {CELLS_PER_DEGREE}) / {CELLS_PER_DEGREE} AS {axis}" for axis in ("lat", "lon"))
-    located = store.frame(f"SELECT DISTINCT hash(user_id) AS user_id, {cell} FROM ({located_in(posts)})")
+    located = store.frame(f"SELECT DISTINCT {AUTHOR_AND_CELL} FROM ({located_in(posts)})")
     if (box := store.settings.city.bbox) and not city.name:
         within = located.filter(holds(box, located["lat"], located["lon"]))
-        located = within if len(within) else located
+        located = within if within["user_id"].n_unique() >= SETTLING_AUTHORS else located
     places = store.frame("SELECT lat, lon FROM places") if city.name or located.is_empty() else None
     return complete_city(city, located, places)
 
 
-def located_in(posts: str = "posts") -> str:
+def located_in(posts: str) -> str:
     """SQL for the author and position of each post with a geotag or a place tag no wider than a town."""
     tagged = "tag_kind IS DISTINCT FROM 'region' AND tag_east - tag_west BETWEEN 0 AND 2"
     return f"""SELECT user_id, coalesce({LAT}, (tag_south + tag_north) / 2) AS lat,
@@ -136,15 +138,14 @@ def posts_are_current(store: Store) -> bool:
 
 
 def geotags_inside(store: Store) -> int:
-    return _count_inside(store, f"posts WHERE {IS_GEOTAG} AND {in_box()}")
+    return _count_inside(store, f"posts WHERE {IS_GEOTAG} AND {in_box()}", city_of_posts(store).bbox)
 
 
-def places_inside(store: Store) -> int:
-    return _count_inside(store, f"places WHERE {in_box('lat', 'lon')}")
+def places_inside(store: Store, city: CitySettings) -> int:
+    return _count_inside(store, f"places WHERE {in_box('lat', 'lon')}", city.bbox)
 
 
-def _count_inside(store: Store, rows: str) -> int:
-    box = city_of_posts(store).bbox
+def _count_inside(store: Store, rows: str, box: Edges | None) -> int:
     return store.value(f"SELECT count(*) FROM {rows}", box=list(box)) if box else 0
 
 
@@ -172,7 +173,7 @@ def require_evidence(store: Store) -> None:
             "reading.lon_column."
         )
     box = require_box(store, city_of_posts(store))
-    if not (geotags_inside(store) or places_inside(store)):
+    if not (geotags_inside(store) or places_inside(store, city_of_posts(store))):
         raise PgentError(
             f"No geotag lies inside the city's box, {spelled(box)}, and no place of a gazetteer does. Correct it with "
             "--city NAME or --bbox WEST,SOUTH,EAST,NORTH, or take it from the posts with --set city.bbox=, and check "

@@ -22,6 +22,10 @@ class Home:
     def locate(cls, path: str | Path | None = None) -> Self:
         return cls(Path(path or os.environ.get("PGENT_HOME") or "pgent_home").expanduser().resolve())
 
+    def spelled(self) -> str:
+        """As `--home` takes it from here."""
+        return str(self.path.relative_to(Path.cwd()) if self.path.is_relative_to(Path.cwd()) else self.path)
+
     def create(self) -> None:
         if self.path.is_file():
             raise PgentError(f"{self.path} is a file. --home takes the folder that holds pgent.toml.")

@@ -1,16 +1,21 @@
 """Bringing `places` up to date with the gazetteer's files and the city's box. Cheap to import."""
 
 import hashlib
+import shutil
 from collections.abc import Sequence
+from functools import lru_cache, partial
 from pathlib import Path
 
-from pgent_assets.home.intake import reconsider_city
+from pgent_assets.home.intake import inferred_city, reconsider_city, require_box
+from pgent_assets.home.paths import replacing
 from pgent_assets.home.store import Store
 from pgent_lib.catalog.places import PLACES, SCENERY, TABLES
 from pgent_lib.core.boxes import covers
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.hashing import fingerprint_of
 from pgent_lib.places.sources.files import parts_of
+
+FETCHED = "openstreetmap.zip"
 
 
 def unread(store: Store, files: Sequence[Path], name_column: str | None = None) -> bool:
@@ -36,6 +41,21 @@ def update(store: Store, files: Sequence[Path], name_column: str | None = None) 
     store.on_progress("places", len(due), len(due))
     if refusals:
         raise PgentError("\n".join(refusals))
+
+
+def fetch(store: Store, server: str | None) -> Path:
+    """Download the city's names into the home. The file is an input like any other, and outlives the warehouse."""
+    from pgent_lib.places.fetching import Overpass
+
+    box, file, tiles = (
+        require_box(store, inferred_city(store)),
+        store.home.path / FETCHED,
+        store.home.path / ".overpass",
+    )
+    with replacing(file) as draft:
+        Overpass(tiles, server, store.tell, partial(store.on_progress, "download")).fetch(box, draft)
+    shutil.rmtree(tiles)
+    return file
 
 
 def remove(store: Store, files: Sequence[Path]) -> None:
@@ -111,9 +131,13 @@ def _digest(store: Store) -> None:
 
 
 def _version(store: Store, file: Path, name_column: str | None) -> str:
-    contents = []
-    for part in parts_of(file):
-        with part.open("rb") as stream:
-            contents.append(hashlib.file_digest(stream, "sha1").hexdigest())
+    contents = [_content(part, part.stat().st_size, part.stat().st_mtime_ns) for part in parts_of(file)]
     reading = store.settings.reading
     return fingerprint_of(contents, name_column, reading.encoding, reading.lat_column, reading.lon_column)
+
+
+@lru_cache(maxsize=256)
+def _content(file: Path, *stamp: int) -> str:
+    """A country's extract takes seconds to hash, and is asked about several times in one command."""
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha1").hexdigest()

@@ -1,16 +1,20 @@
 """What a home holds, in words. Only counts are told, never a post, an author or a position."""
 
-from pgent_assets.home.intake import geotags_inside
+from pgent_assets.home import intake
 from pgent_assets.home.store import Store
 from pgent_assets.planning import stages
 from pgent_assets.planning.freshness import Freshness
 from pgent_assets.planning.timeline import Timeline
 from pgent_assets.release.summary import about_releases
-from pgent_lib.catalog.posts import IS_GEOTAG, LAT, LON
+from pgent_lib.catalog.posts import IS_TO_PLACE
+from pgent_lib.core.boxes import spelled
 from pgent_lib.core.slots import number_of
 
-PILE_SHARE = 0.05
-PILE_POSTS = 20
+_MOST_CREDITS = 4
+
+
+def about_input(store: Store) -> list[str]:
+    return [*about_posts(store), *about_city(store), *about_gazetteer(store)]
 
 
 def about_posts(store: Store) -> list[str]:
@@ -19,11 +23,8 @@ def about_posts(store: Store) -> list[str]:
     lines = [f"Posts: {posts:,}, of which {geotags:,} are geotagged."]
     if posts and not geotags:
         lines.append("There are no geotags at all, so places can come only from a gazetteer.")
-    if geotags and (far := geotags - geotags_inside(store)):
+    if geotags and intake.city_of_posts(store).bbox and (far := geotags - intake.geotags_inside(store)):
         lines.append(f"Far away: {far:,} geotags lie outside the city. They are kept, but are no evidence.")
-    pile = store.value(f"SELECT max(n) FROM (SELECT count(*) AS n FROM posts WHERE {IS_GEOTAG} GROUP BY {LAT}, {LON})")
-    if pile and pile >= max(PILE_POSTS, PILE_SHARE * geotags):
-        lines.append(f"A pile of {pile:,} geotags shares one point: a city-level tag, a bot or a very busy venue.")
     if strays := posts - sum(timeline.count("posts", period) for period in timeline.periods()):
         lines.append(
             f"Stray dates: {strays:,} posts lie more than city.max_gap_days from the rest and get no slot run."
@@ -36,7 +37,33 @@ def about_city(store: Store) -> list[str]:
     city = store.settings.city
     if not (city.bbox and city.timezone):
         return [f"City: not settled until the first run. Slots are in {city.timezone or Timeline(store).zone} for now."]
-    return [f"City: time zone {city.timezone}, box {','.join(f'{edge:g}' for edge in city.bbox)} (W,S,E,N)."]
+    name = intake.city_name(store)
+    return [f"City: {f'{name}; ' if name else ''}time zone {city.timezone}, box {spelled(city.bbox)} (W,S,E,N)."]
+
+
+def about_gazetteer(store: Store) -> list[str]:
+    if not (places := store.value("SELECT count(*) FROM places")):
+        return ["Gazetteer: none."]
+    if not store.settings.city.bbox:
+        return [f"Gazetteer: {_counted(places, 'place')}. The home has no city yet, so all are kept."]
+    return [f"Gazetteer: {_counted(intake.places_inside(store, store.settings.city), 'place')} in the city."]
+
+
+def about_place_files(store: Store) -> list[str]:
+    files = store.rows(
+        """SELECT file, places, shapes, coalesce(scenery, 0), unreadable FROM place_files
+        JOIN (SELECT file, count(*) AS places, count(shape) AS shapes FROM places GROUP BY file) USING (file)
+        LEFT JOIN (SELECT file, count(*) AS scenery FROM scenery GROUP BY file) USING (file) ORDER BY file"""
+    )
+    lines = []
+    for file, places, *others in files:
+        meanings = "with a line or outline", "nameless shapes for the map", "rows left out for lack of a position"
+        details = "".join(f", {count:,} {meaning}" for count, meaning in zip(others, meanings, strict=True) if count)
+        lines.append(f"  {store.home.path / file}: {_counted(places, 'place')}{details}")
+    sources = store.rows("SELECT source FROM places WHERE source NOT NULL GROUP BY 1 ORDER BY count(*) DESC, 1")
+    if credits := "; ".join(source for (source,) in sources[:_MOST_CREDITS]):
+        lines.append(f"Credit: {credits}" + (", and others in places.source" if len(sources) > _MOST_CREDITS else ""))
+    return lines
 
 
 def about_slots(store: Store) -> list[str]:
@@ -65,8 +92,26 @@ def about_slots(store: Store) -> list[str]:
 
 
 def about_results(store: Store) -> list[str]:
-    events = store.value("SELECT count(DISTINCT (slot, cluster_id)) FROM event_vectors")
-    geocodes, confident = (store.value(f"SELECT count(*) FROM {name}") for name in ("geocodes", "confident_geocodes"))
-    warehouse = store.home.file("warehouse")
-    lines = [f"Private: {events:,} events and {geocodes:,} geocodes ({confident:,} confident) in {warehouse}"]
-    return [*lines, *about_releases(store)]
+    to_place = store.value(f"SELECT count(*) FROM posts WHERE {IS_TO_PLACE}")
+    tables = "geocodes", "confident_geocodes", "events"
+    guesses, confident, events = (store.value(f"SELECT count(*) FROM {table}") for table in tables)
+    matching = store.settings.matching
+    bar = f"confidence {matching.min_confidence:g} or more" if matching.method == "ranker" else "above the threshold"
+    return [
+        *_about_not_places(store),
+        f"Placed: {confident:,} of the {_counted(to_place, 'post')} without a geotag ({bar}). "
+        f"Best guesses, however unsure: {guesses:,}.",
+        f"Events: {events:,}.",
+        f"Private: the tables geocodes and events in {store.home.file('warehouse')}",
+        *about_releases(store),
+    ]
+
+
+def _about_not_places(store: Store) -> list[str]:
+    found = dict(store.rows("SELECT kind, count(*) FROM not_places GROUP BY kind"))
+    listed = [_counted(found[kind], noun) for kind, noun in (("town", "town tag"), ("bot", "bot")) if kind in found]
+    return [f"Not taken for places: {' and '.join(listed)} (see the table not_places)."] if listed else []
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from pgent_assets.home import intake
 from pgent_assets.home.store import Store
+from pgent_assets.ingestion import gazetteer
 from pgent_assets.orchestration import standing
 from pgent_assets.planning import products, stages
 from pgent_assets.planning.freshness import Freshness
@@ -23,18 +24,27 @@ def ingest(store: Store, files: list[Path], *, any_city: bool = False) -> None:
         _materialize(store, {"posts": {"files": [str(file.resolve()) for file in files], "any_city": any_city}})
 
 
+def add_places(store: Store, files: Sequence[Path], name_column: str | None = None) -> None:
+    if gazetteer.unread(store, files, name_column):
+        _materialize(store, {"places": {"files": list(map(str, files)), "name_column": name_column}})
+
+
 def run(
     store: Store,
     files: list[Path],
     first_day: dt.date | None = None,
     last_day: dt.date | None = None,
     *,
+    places: Sequence[Path] = (),
     release: bool = True,
     releasable: Collection[int] | None = None,
     confirm: "Confirm | None" = None,
 ) -> int:
     """Returns how many slots had work. If privacy.release is true it releases the slots, or the `releasable` ones."""
     ingest(store, files)
+    intake.settle_city(store)  # first, so that a country's gazetteer is clipped as it is read
+    add_places(store, places)
+    ingest(store, [])  # the gazetteer may have told the city
     intake.require_evidence(store)
     intake.settle_city(store)
     freshness = Freshness(store)

@@ -13,12 +13,11 @@ import polars as pl
 from pgent_lib.core.boxes import Edges, centre, holds, wrapped
 from pgent_lib.core.geometry import EARTH_RADIUS_M, distance_m
 from pgent_lib.places.locations import label, towns_named
-from pgent_lib.places.settings import CitySettings
+from pgent_lib.places.settings import CELL_DECIMALS, CitySettings
 from pgent_lib.places.towns import towns, towns_near
 
 CITY_RADIUS_M = 60_000
 CORE_RADIUS_M = 40_000  # the biggest town this close to the busiest spot gives the city its name and its middle
-CELLS_PER_DEGREE = 100  # positions count only to this precision, so a caller may pass one row for each author and cell
 GAZETTEER_SHARE = 0.8  # a gazetteer tells the city only if so much of it lies there; a country's does not
 HINT_SHARE = 0.1  # of the authors or places, to choose between towns of one name
 CLEAR_LEAD = 10  # a town so many times as populous as its namesakes is the one that is meant
@@ -103,7 +102,7 @@ def looks_swapped(box: Edges, stated_zone: str | None) -> bool:
 
 def _spots(located: pl.DataFrame) -> pl.DataFrame:
     """Cells, heaviest first. Each author weighs 1 in all, which keeps a bot from choosing the city."""
-    cells = located.select("user_id", (pl.col("lat", "lon") * CELLS_PER_DEGREE).round() / CELLS_PER_DEGREE).unique()
+    cells = located.select("user_id", pl.col("lat", "lon").round(CELL_DECIMALS)).unique()
     return (
         cells.with_columns(weight=1_000_000 // pl.len().over("user_id").cast(pl.Int64))
         .group_by("lat", "lon")

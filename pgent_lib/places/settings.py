@@ -6,6 +6,8 @@ from pgent_lib.core.boxes import Edges
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.section import Box, Section, Zone
 
+CELL_DECIMALS = 2  # in finding the city, positions count only to this precision
+
 
 class CitySettings(Section):
     """Where and when. What is not given comes from the name, the geotags and place tags, or the gazetteer."""

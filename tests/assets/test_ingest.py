@@ -134,15 +134,15 @@ def test_swapped_coordinates_are_refused(ingest, write, table):
 
 def test_without_geotags_ingest_says_so_and_run_refuses(pgent, ingest, write, tmp_path):
     assert "no geotags at all" in ingest(write("plain.jsonl", [tweet(1, "a")]))
-    with pytest.raises(PgentError, match="None of the posts has an exact geotag"):
+    with pytest.raises(PgentError, match="None of the posts has a geotag"):
         pgent("run", "--home", tmp_path / "home")
 
 
-def test_far_posts_piles_and_stray_dates_are_kept_and_reported(pgent, home, write):
+def test_far_posts_and_stray_dates_are_kept_and_reported(pgent, home, write):
     partitions = slot_partitions(Home(home)).get_partition_keys()
     odd = "far,a,2017-04-12T03:00:00Z,,51.5,-0.12\nold,a,2009-01-01T00:00:00Z,,,\nepoch,a,1970-01-01T00:00:00Z,,,\n"
     printed = pgent("run", write("odd.csv", odd), "--home", home)
-    for line in ("Far away: 1 ", "Stray dates: 1 ", "A pile of 468 ", "Rejected rows: 1 "):
+    for line in ("Far away: 1 ", "Stray dates: 1 ", "Rejected rows: 1 "):
         assert line in printed
     assert slot_partitions(Home(home)).get_partition_keys() == partitions
 

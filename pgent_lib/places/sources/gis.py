@@ -43,7 +43,10 @@ def read_gis(path: Path, box: Edges | None, name_column: str | None) -> Iterator
             described = described.with_columns(pl.col("kind").fill_null(_kinds_by_shape(shapes).filter(within)))
             yield with_shapes(described.filter(named := described["name"].is_not_null()), shapes[within][named])
     if offered and not any(chosen.values()):
-        raise PgentError(f"it has no column of names that we know. Give --name-column one of: {', '.join(offered)}.")
+        raise PgentError(
+            "it has no column of names that we know. "
+            f"Read it with `pgent places add FILE --name-column NAME`, and one of: {', '.join(offered)}."
+        )
 
 
 def _tagged(attributes: pl.DataFrame, shapes: np.ndarray) -> Iterator[pl.DataFrame]:

@@ -1,0 +1,103 @@
+"""What a user should know after a run, and do next."""
+
+import re
+import shlex
+from collections.abc import Iterable
+from itertools import islice
+
+from pgent_assets.home import intake
+from pgent_assets.home.paths import Home
+from pgent_assets.home.store import Store
+from pgent_assets.planning import products
+from pgent_lib.catalog.posts import IS_GEOTAG, IS_TO_PLACE, in_box
+from pgent_lib.core.boxes import spelled
+
+# Fewer posts than this in another city are a few travellers'.
+OTHER_CITY_POSTS, OTHER_CITY_SHARE, OTHER_CITY_AUTHORS = 20, 0.02, 3
+_MOST_CITIES = 8
+_WORTH_TELLING = 0.1  # of the posts to place
+
+
+def after_run(store: Store) -> list[str]:
+    return [*about_other_cities(store), *_about_old_geotags(store), "", "Next:", *listed(store.home, _steps(store))]
+
+
+def command(home: Home, words: str) -> str:
+    """As the user would type it."""
+    return f"pgent {words}" + ("" if home == Home.locate() else f" --home {shlex.quote(home.spelled())}")
+
+
+def listed(home: Home, steps: Iterable[tuple[str, str]]) -> list[str]:
+    """Commands, each with its purpose as a comment, so that a whole line can be pasted."""
+    commands = {command(home, words): purpose for words, purpose in steps}
+    return [f"  {line:<{max(map(len, commands))}}  # {purpose}" for line, purpose in commands.items()]
+
+
+def about_other_cities(store: Store) -> list[str]:
+    """The cities that geotags and place tags point to, if there is more than the home's."""
+    if not (box := intake.city_of_posts(store).bbox):
+        return []
+    located, is_here = f"({intake.located_in('posts')})", in_box("lat", "lon")
+    ((total, here),) = store.rows(f"SELECT count(*), count(*) FILTER ({is_here}) FROM {located}", box=list(box))
+    least = max(OTHER_CITY_POSTS, OTHER_CITY_SHARE * total)
+    if total - here < least:
+        return []
+    from pgent_lib.places.city import cities_among
+
+    cells = store.frame(
+        f"SELECT {intake.AUTHOR_AND_CELL}, count(*) AS posts FROM {located} WHERE NOT {is_here} GROUP BY ALL",
+        box=list(box),
+    )
+    others = [
+        (int(rows["posts"].sum()), city)
+        for city, rows in islice(cities_among(cells), _MOST_CITIES)
+        if rows["posts"].sum() >= least and rows["user_id"].n_unique() >= OTHER_CITY_AUTHORS
+    ]
+    lines = [
+        "This archive covers several cities, and a home places the posts of one. Posts with a geotag or place tag:",
+        f"  {intake.city_name(store) or spelled(box)}: {here:,}, this home's city",
+    ]
+    for posts, city in sorted(others, key=lambda other: -other[0]):
+        where = f"--city {shlex.quote(city.name)}" if city.name else f"--bbox {spelled(city.box)}"
+        folder = re.sub(r"\W+", "_", (city.name or "other city").partition(",")[0].lower())
+        lines.append(
+            f"  {city.name or spelled(city.box)}: {posts:,}. Run it with: pgent run FILE... {where} --home {folder}"
+        )
+    return lines if others else []
+
+
+def _about_old_geotags(store: Store) -> list[str]:
+    """Only earlier geotags teach, and only for so long."""
+    days = store.settings.matching.history_days
+    ((to_place, early, late),) = store.rows(
+        f"""WITH slots AS (
+            SELECT slot, count(*) FILTER ({IS_TO_PLACE}) AS to_place,
+                max(slot) FILTER (bool_or({IS_GEOTAG} AND {in_box()})) OVER (ORDER BY slot) AS taught
+            FROM posts GROUP BY slot
+        ) SELECT sum(to_place), sum(to_place) FILTER (taught IS NULL),
+            sum(to_place) FILTER (taught + to_days($days) < slot) FROM slots""",
+        box=list(store.settings.city.area),
+        days=days,
+    )
+    lines = []
+    if late and late >= _WORTH_TELLING * to_place:
+        lines.append(
+            f"Old geotags: {late:,} posts were made more than {days:,} days after the latest geotag, so no geotag "
+            "helps to place them. Raise matching.history_days with --set, or add a gazetteer."
+        )
+    if early and _WORTH_TELLING * to_place <= early and intake.geotags_inside(store):
+        lines.append(
+            f"Late geotags: {early:,} posts were made before the first geotag. A post learns only from earlier "
+            "ones, so these need a gazetteer."
+        )
+    return lines
+
+
+def _steps(store: Store) -> Iterable[tuple[str, str]]:
+    if not intake.places_inside(store, store.settings.city):
+        yield "places fetch", "get the city's place names, then run again: they place more posts"
+    if intake.geotags_inside(store) and products.state(store, products.EVALUATION) != "done":
+        yield "evaluate", "how accurate it is on this archive"
+    yield "report", "a map of the results, as one page"
+    yield "counts --by h3:8 --out counts.csv", "authors by area; --by also takes a file of districts"
+    yield "release counts --by h3:7 --epsilon 2", "counts that may be published, after a preview"
