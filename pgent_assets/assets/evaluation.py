@@ -1,8 +1,7 @@
-"""Accuracy on the home's own data. It reads `posts` alone, and writes neither the ledger nor the public file."""
-
-import datetime as dt
+"""Accuracy on the home's own data. It reads the posts and the gazetteer, and releases nothing."""
 
 import dagster as dg
+import polars as pl
 from dagster import MaterializeResult as Result
 from pydantic import Field
 
@@ -10,12 +9,14 @@ from pgent_assets.assets.common import check_rows, check_spec, described, guarde
 from pgent_assets.home.intake import city_of_posts, require_evidence
 from pgent_assets.home.store import Store
 from pgent_assets.orchestration.resources import StoreParam
-from pgent_assets.planning.freshness import evaluation_fingerprint
+from pgent_assets.planning import products
+from pgent_assets.planning.stage import lineage
 from pgent_assets.planning.timeline import Timeline
-from pgent_lib.catalog.evaluation import CALIBRATION, CURVES, EXPERIMENTS, SCORES, TABLES
-from pgent_lib.catalog.posts import IS_GEOTAG, IS_TO_PLACE, SEEN
+from pgent_lib.catalog.evaluation import CALIBRATION, CURVES, EXPERIMENTS, SCORES, TABLES, WARNING
+from pgent_lib.catalog.posts import IS_GEOTAG, IS_TO_PLACE, SEEN, in_box
 from pgent_lib.evaluation.evaluate import Evaluation, evaluate
-from pgent_lib.evaluation.trial import MAX_WEEKS
+from pgent_lib.evaluation.trial import TooFewGeotagsError
+from pgent_lib.evaluation.verdict import doubt, stranger_share
 
 
 class EvaluationConfig(dg.Config):
@@ -23,21 +24,25 @@ class EvaluationConfig(dg.Config):
 
 
 @dg.multi_asset(
-    specs=[dg.AssetSpec(**described(table, "evaluation"), deps=["posts"]) for table in TABLES],
+    specs=[dg.AssetSpec(**described(table, "evaluation"), deps=lineage(products.EVALUATION)) for table in TABLES],
     check_specs=[check_spec(SCORES)],
 )
 @guarded
 def evaluation(config: EvaluationConfig, store: StoreParam) -> tuple[Result, Result, Result, Result]:
     store.on_progress(SCORES.name, 0, 1)
-    frames = _evaluate(store, config.sweeps)
+    try:
+        frames = _evaluate(store, config.sweeps)
+        warning = doubt(frames.scores, store.settings.matching.method)
+    except TooFewGeotagsError as too_few:  # the usual archive, not a failure
+        frames, warning = Evaluation(*(table.schema().to_frame() for table in TABLES)), str(too_few)
     with store.transaction():
         for table, frame in zip(TABLES, frames, strict=True):
             store.execute(f"DELETE FROM {table}")
             store.insert(table, frame)
-        store.set_meta("warehouse", "evaluation_fingerprint", evaluation_fingerprint(store))
+        store.set_meta("warehouse", WARNING, warning or "")
+        products.record(store, products.EVALUATION)
     store.on_progress(SCORES.name, 1, 1)
-    hit_rates = frames.scores.filter(author_group="all", metric="hit_500m").select("method", "value")
-    headline = {f"hit rate: {method}": rate for method, rate in hit_rates.rows()}
+    headline = _headline(frames.scores) | ({"warning": warning} if warning else {})
     return (
         Result(asset_key=SCORES.name, metadata=headline, check_results=[check_rows(store, SCORES)]),
         Result(asset_key=CURVES.name),
@@ -46,13 +51,24 @@ def evaluation(config: EvaluationConfig, store: StoreParam) -> tuple[Result, Res
     )
 
 
+def _headline(scores: pl.DataFrame) -> dict:
+    rates = scores.filter(author_group="all", metric="hit_500m").select("method", "value").rows()
+    mix = {"posts by authors with no geotag": round(stranger_share(scores), 3)} if rates else {}
+    return {f"hit rate: {method}": round(rate, 3) for method, rate in rates} | mix
+
+
 def _evaluate(store: Store, sweeps: bool) -> Evaluation:
     require_evidence(store)
     timeline = Timeline(store)
     last = timeline.name(timeline.periods()[-1][-1])
+    settings = store.settings.model_copy(update={"city": city_of_posts(store)})
+    # Only authors who geotag can be tested. Of everyone else's posts, the number is enough.
+    testable = f"user_id IN (SELECT user_id FROM posts WHERE {IS_GEOTAG})"
     posts = store.frame(
-        f"SELECT {SEEN} FROM posts WHERE slot <= $last AND ({IS_GEOTAG} OR {IS_TO_PLACE} AND slot >= $recent)",
-        last=last,
-        recent=last - dt.timedelta(weeks=MAX_WEEKS + 1),
+        f"SELECT {SEEN} FROM posts WHERE slot <= $last AND ({IS_GEOTAG} OR {IS_TO_PLACE} AND {testable})", last=last
     )
-    return evaluate(posts, store.settings.model_copy(update={"city": city_of_posts(store)}), sweeps=sweeps)
+    others = store.value(
+        f"SELECT count(*) FROM posts WHERE slot <= $last AND {IS_TO_PLACE} AND NOT {testable}", last=last
+    )
+    places = store.frame(f"FROM places WHERE {in_box('lat', 'lon')}", box=list(settings.city.area))
+    return evaluate(posts, settings, places, more_strangers=others, sweeps=sweeps)

@@ -2,6 +2,8 @@
 
 from pgent_lib.catalog.table import Column, Table
 
+WARNING = "evaluation_warning"  # in `meta`: why there are no figures, or why they are rough
+
 METHOD = Column("method", "VARCHAR", "The matcher, baseline or mechanism.")
 METRIC = Column("metric", "VARCHAR", "What was measured.")
 VALUE = Column("value", "DOUBLE", "The result; NULL where it is undefined.", nullable=True)
@@ -18,12 +20,18 @@ SCORES = Table(
     "Accuracy of each method on the home's own geotags, hidden by author and by author-day.",
     (
         METHOD,
-        Column("author_group", "VARCHAR", "`all`, `strangers` (no geotag left) or `returning`."),
+        Column(
+            "author_group",
+            "VARCHAR",
+            "`strangers` (with no geotag so far), `returning`, or `all`: both, each weighted by its `share`.",
+        ),
         METRIC,
         VALUE,
         Column("low", "DOUBLE", "Lower end of the 95% interval, bootstrapped over authors.", nullable=True),
         Column("high", "DOUBLE", "Its upper end.", nullable=True),
         POSTS,
+        Column("authors", "INTEGER", "Their authors.", nullable=True),
+        Column("share", "DOUBLE", "The group's share of the home's posts to place.", True, (0, 1)),
     ),
     key=("method", "author_group", "metric"),
 )
@@ -31,12 +39,14 @@ SCORES = Table(
 CURVES = Table(
     "warehouse",
     "evaluation_curves",
-    "Precision against recall as the confidence threshold moves.",
+    "Precision against recall as the confidence threshold moves, for the home's mix of authors.",
     (
         METHOD,
         Column("confidence", "DOUBLE", "The threshold."),
         _share("precision", "Hits among the answers."),
         _share("recall", "Hits among all hidden posts."),
+        Column("coverage", "DOUBLE", "Answers among all hidden posts.", True, (0, 1)),
+        Column("answers", "INTEGER", "Their number.", nullable=True),
     ),
 )
 

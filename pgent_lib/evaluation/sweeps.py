@@ -16,7 +16,7 @@ from pgent_lib.evaluation.metrics import mark, precision_and_recall
 from pgent_lib.evaluation.trial import Trial
 from pgent_lib.events.archive import with_metres
 from pgent_lib.events.density_peaks import find_peaks
-from pgent_lib.events.detection import Events
+from pgent_lib.events.detection import detect_events
 from pgent_lib.events.keywords import find_burst_keywords
 from pgent_lib.events.osp_cluster import NOISE, osp_cluster
 from pgent_lib.events.vectors import weigh_keywords
@@ -34,8 +34,9 @@ CLUSTER_OPTIONS = {
 MAX_POINTS = 100_000  # DBSCAN keeps every neighbourhood in memory
 
 
-def vary_keyword_share(trial: Trial, events: Events, settings: Settings) -> Iterator[Row]:
+def vary_keyword_share(trial: Trial, settings: Settings) -> Iterator[Row]:
     """The paper's matcher, with and without its mechanism, on the top share of each event's keywords (its Fig. 6)."""
+    events = detect_events(trial.geotags, trial.slots, settings)
     keywords = find_burst_keywords(trial.geotags, events.clusters, settings)
     rng = np.random.default_rng(0)
     for share in KEYWORD_SHARES:

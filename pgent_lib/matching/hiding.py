@@ -23,19 +23,20 @@ def lots(keys: pl.Series, salt: str, numbers: np.ndarray | int = 0) -> np.ndarra
 
 
 def hide_geotags(
-    geotags: pl.DataFrame, salt: str, *, authors: float = 0.15, author_days: float = 0.15
+    geotags: pl.DataFrame, salt: str, *, authors: float = 0.15, author_days: float = 0.15, turn: int = 0
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Split geotags into those kept and those hidden: all of a share of the authors, and a share of the others' days.
 
     The hidden posts have no `lat` and `lon`, but `true_lat`, `true_lon` and `stranger` (the whole author is hidden).
-    A post's fate depends on its author, its day and the salt alone.
+    They lose their place tags too, which are the answer or were derived from it. A post's fate depends on its author,
+    its day, the salt and the turn alone, and each turn takes other authors and days.
     """
     days = geotags.select(slot_number() // SLOTS_PER_DAY).to_series().to_numpy()
     stranger, day_off = lots(geotags["user_id"], salt, np.stack([np.full_like(days, -1), days]))
+    stranger, day_off = (stranger - turn * authors) % 1, (day_off - turn * author_days) % 1
     hidden = (stranger < authors) | (day_off < author_days)
     questions = geotags.with_columns(
-        pl.lit(None, pl.Float64).alias("lat"),
-        pl.lit(None, pl.Float64).alias("lon"),
+        *(pl.lit(None, kind).alias(name) for name, kind in geotags.select("lat", "lon", "^tag_.*$").schema.items()),
         true_lat="lat",
         true_lon="lon",
         stranger=pl.Series(stranger < authors),

@@ -3,13 +3,12 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from pgent_lib import synthetic
-from pgent_lib.core.errors import PgentError
+from pgent_lib.catalog.evaluation import TABLES
 from pgent_lib.core.posts import prepare_posts
-from pgent_lib.evaluation import schemas
 from pgent_lib.evaluation.evaluate import evaluate
 from pgent_lib.evaluation.experiments import EPSILONS, changed
 from pgent_lib.evaluation.rivals import guess_with_rivals
-from pgent_lib.evaluation.trial import MAX_QUESTIONS_PER_AUTHOR, set_trial
+from pgent_lib.evaluation.trial import MAX_QUESTIONS_PER_AUTHOR, TooFewGeotagsError, set_trials
 from pgent_lib.events.detection import detect_events
 from pgent_lib.privacy.menu import choose_menus, menu_size
 from pgent_lib.settings import Settings
@@ -24,7 +23,9 @@ def posts():
 
 @pytest.fixture(scope="module")
 def evaluation(posts):
-    return evaluate(posts, SETTINGS, sweeps=True)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("pgent_lib.evaluation.trial.MAX_GEOTAGS_IN_FOLDS", 5_000)  # two folds are quicker than seven
+        return evaluate(posts, SETTINGS, sweeps=True)
 
 
 def series_of(evaluation, experiment, method, metric):
@@ -33,18 +34,38 @@ def series_of(evaluation, experiment, method, metric):
 
 
 def test_no_stage_sees_a_hidden_geotag(posts):
-    trial = set_trial(posts, SETTINGS)
+    trial = set_trials(posts.with_columns(tag_name=pl.lit("the answer")), SETTINGS)[-1]
+    assert trial.posts.join(trial.questions, on="post_id", how="semi")["tag_name"].count() == 0
     assert not set(trial.questions["post_id"]) & set(trial.geotags["post_id"])
-    assert not set(trial.questions.filter("stranger")["user_id"]) & set(trial.geotags["user_id"])
+    known = trial.questions.join(trial.geotags, on="user_id").filter(pl.col("slot_right") <= pl.col("slot"))
+    assert set(known["post_id"]) == set(trial.questions.filter(stranger=False)["post_id"])
     assert set(trial.questions["post_id"]) <= set(trial.posts["post_id"])
     assert trial.posts["lat"].count() == 0
     assert "true_lat" not in trial.posts
     assert trial.questions["user_id"].value_counts()["count"].max() <= MAX_QUESTIONS_PER_AUTHOR
 
 
+def test_each_fold_hides_other_authors_and_no_bot_is_asked_about(posts):
+    trials = set_trials(posts, changed(SETTINGS, "not_places", bots=("synthetic_600",)))
+    unknown = [set(trial.questions["user_id"]) - set(trial.geotags["user_id"]) for trial in trials]
+    assert len(trials) > 1
+    assert len(set.union(*unknown)) > 0.9 * sum(map(len, unknown))
+    assert not any(trial.questions["text"].str.starts_with("Weather station").any() for trial in trials)
+
+
+def test_strangers_weigh_as_they_do_among_the_posts_to_place(posts):
+    ever, so_far = pl.col("lat").count().over("user_id"), pl.col("lat").is_not_null().cum_sum().over("user_id")
+    by_strangers = posts.sort("slot", "lat", nulls_last=True).filter(pl.col("lat").is_null(), so_far == 0)
+    expected = len(by_strangers) / posts["lat"].null_count()
+    testable = posts.filter(ever > 0)
+    for trials in (set_trials(posts, SETTINGS), set_trials(testable, SETTINGS, None, len(posts) - len(testable))):
+        shares = dict(trials[0].questions.select("stranger", "share").rows())
+        assert shares == pytest.approx({True: expected, False: 1 - expected})
+
+
 def test_rivals_repeat_in_any_row_order_and_know_no_later_place(posts):
-    trial = set_trial(posts, SETTINGS)
-    shuffled = set_trial(posts.sample(fraction=1, shuffle=True, seed=0), SETTINGS)
+    trial = set_trials(posts, SETTINGS)[0]
+    shuffled = set_trials(posts.sample(fraction=1, shuffle=True, seed=0), SETTINGS)[0]
     first_slot = trial.questions.filter(slot=trial.slots[0]).select("post_id")
     moved = pl.when(pl.col("slot") >= trial.slots[0]).then(-37.99).otherwise("lat").alias("lat")
     again = guess_with_rivals(shuffled, SETTINGS)
@@ -56,8 +77,7 @@ def test_rivals_repeat_in_any_row_order_and_know_no_later_place(posts):
 
 
 def test_every_method_is_scored_and_evidence_beats_chance(evaluation):
-    declared = [schemas.SCORES, schemas.CURVES, schemas.CALIBRATION, schemas.EXPERIMENTS]
-    assert [frame.schema for frame in evaluation] == declared
+    assert [frame.schema for frame in evaluation] == [table.schema() for table in TABLES]
     scores = evaluation.scores.filter(metric="hit_500m")
     hits = dict(scores.filter(author_group="all").select("method", "value").rows())
     informed = {"ranker", "paper", "grid", "usual_place", "neighbour_vote"}
@@ -81,7 +101,7 @@ def test_more_privacy_and_higher_thresholds_cost_recall(evaluation):
 
 
 def test_a_small_epsilons_menu_is_the_start_of_a_large_ones_as_the_experiment_assumes(posts):
-    trial = set_trial(posts, SETTINGS)
+    trial = set_trials(posts, SETTINGS)[0]
     clusters = detect_events(trial.geotags, trial.slots, SETTINGS).clusters
     strong, weak = (changed(SETTINGS, "privacy", epsilon=epsilon) for epsilon in (1, 10))
     short, long = (choose_menus(trial.geotags, clusters, trial.slots, settings) for settings in (strong, weak))
@@ -100,5 +120,5 @@ def test_sweeps_vary_keywords_and_clustering(evaluation):
 
 @pytest.mark.parametrize("rows", [0, 3, 200])
 def test_too_few_geotags_are_refused_with_the_remedy(posts, rows):
-    with pytest.raises(PgentError, match=r"Too few geotags.*Ingest more"):
+    with pytest.raises(TooFewGeotagsError, match=r"Too few geotags.*Ingest more"):
         evaluate(posts.head(rows), SETTINGS)

@@ -2,18 +2,20 @@ import numpy as np
 import polars as pl
 import pytest
 
-from pgent_lib.evaluation import metrics
+from pgent_lib.evaluation import metrics, verdict
 
 METRES_PER_DEGREE = 111_195
 
 
-def marked_of(errors_m, confidences, authors=None):
+def marked_of(errors_m, confidences, authors=None, strangers_share=None):
     """None is a post without an answer. The first two posts are by strangers."""
     ids = [str(number) for number in range(len(errors_m))]
     questions = pl.DataFrame({"post_id": ids, "user_id": authors or ids, "true_lat": 0.0, "true_lon": 0.0})
     guesses = pl.DataFrame({"post_id": ids, "lat": errors_m, "lon": 0.0, "confidence": confidences})
     guesses = guesses.cast({"lat": pl.Float64, "confidence": pl.Float64}).drop_nulls()
     questions = questions.with_columns(stranger=pl.int_range(pl.len()) < 2)
+    share = 2 / len(ids) if strangers_share is None else strangers_share
+    questions = questions.with_columns(share=pl.when("stranger").then(share).otherwise(1 - share))
     return metrics.mark(questions, guesses.with_columns(pl.col("lat") / METRES_PER_DEGREE))
 
 
@@ -40,14 +42,41 @@ def test_scores_of_a_worked_example():
         rel=1e-4,
     )
     assert (values_of(EXAMPLE, "strangers")["hit_500m"], values_of(EXAMPLE, "returning")["hit_500m"]) == (1, 1 / 4)
-    assert metrics.precision_and_recall(EXAMPLE) == {"precision": 3 / 5, "recall": 3 / 6, "f1": 6 / 11}
+    assert metrics.precision_and_recall(EXAMPLE) == pytest.approx({"precision": 3 / 5, "recall": 3 / 6, "f1": 6 / 11})
 
 
 def test_curve_and_calibration_of_the_example():
     curve = [(0.95, 1, 1 / 6), (0.85, 2 / 3, 2 / 6), (0.5, 3 / 4, 3 / 6), (0.1, 3 / 5, 3 / 6)]
-    np.testing.assert_allclose(metrics.curve("m", EXAMPLE).drop("method"), curve)
+    np.testing.assert_allclose(metrics.curve("m", EXAMPLE)["confidence", "precision", "recall"], curve)
     bins = [(1, 0.1, 0, 1), (5, 0.5, 1, 1), (8, 0.85, 0.5, 2), (9, 0.95, 1, 1)]
     np.testing.assert_allclose(metrics.calibration("m", EXAMPLE).drop("method"), bins)
+
+
+def test_a_share_counts_like_so_many_copies_of_the_posts():
+    errors, confidences = [9000, 100, 0, 0, None], [0.6, 0.3, 0.9, 0.8, None]
+    weighted = marked_of(errors, confidences, strangers_share=12 / 15)
+    copied = pl.concat([*[weighted.head(2)] * 6, weighted.tail(3)]).with_columns(stranger=False, share=1.0)
+    assert values_of(weighted)["hit_500m"] == pytest.approx(0.8 * 1 / 2 + 0.2 * 2 / 3)
+    assert values_of(weighted) == pytest.approx(values_of(copied))
+    for summarise, count in ((metrics.curve, "answers"), (metrics.calibration, "posts")):
+        np.testing.assert_allclose(*(summarise("m", marked).drop("method", count) for marked in (weighted, copied)))
+
+
+def test_the_verdict_doubts_a_large_group_that_few_authors_stand_for():
+    def doubt(posts, strangers_share):
+        marked = marked_of([0, 9000] * (posts // 2), [0.5] * posts, strangers_share=strangers_share)
+        return verdict.doubt(metrics.score("m", marked), "m")
+
+    assert "authors with no geotag wrote 90% of the posts to place, and only 2" in doubt(400, 0.9)
+    assert "may be anything from" in doubt(40, 0.05)
+    assert doubt(400, 0.005) is None
+
+
+def test_the_confidence_for_a_precision_is_the_lowest_that_gave_it():
+    curves = metrics.curve("m", marked_of([0] * 40 + [9000] * 60, np.linspace(1, 0.01, 100)))
+    found = verdict.confidence_for(curves, "m", 0.79)
+    assert (found["confidence"], found["coverage"], found["answers"]) == pytest.approx((0.51, 0.5, 50))
+    assert verdict.confidence_for(curves.head(10), "m", 0.79) is None, "ten answers prove nothing"
 
 
 def test_no_answers_give_no_precision_and_no_curve():
