@@ -21,7 +21,7 @@ def notices_of(store: Store, found: Findings) -> Iterator[Notice]:
     for name, command in _REMADE_BY.items():
         if found.states[name] == "stale":
             yield Notice(f"Stale {name}: posts, places or settings have changed since.", command)
-    if city_of_posts(store).bbox and not places_inside(store):
+    if city_of_posts(store).bbox and not places_inside(store, city_of_posts(store)):
         yield Notice("There is no gazetteer, so the map has no streets and few names.", "pgent places fetch")
 
 
