@@ -64,11 +64,16 @@ def release_posts(
     from pgent_assets.orchestration import pipeline, releasing
     from pgent_assets.planning.timeline import Timeline
     from pgent_assets.release import summary
+    from pgent_assets.release.posts import about_empty_menus
 
     home.require_data()
     with working_in(home, assignments) as store:
         pipeline.run(store, [], first_day, last_day, release=False)
-        slots = Timeline(store).closed_slots(first_day, last_day)
+        timeline = Timeline(store)
+        slots = timeline.closed_slots(first_day, last_day)
         bill = releasing.release_posts(store, slots, consent, again=again)
-        lines = [f"New draws: {len(bill.paid):,}.", *summary.about_releases(store), *summary.about_budget(store)]
+        lines = [f"New draws: {len(bill.paid):,}."]
+        if slots and not again:
+            lines += about_empty_menus(store, timeline.name(slots[0]), timeline.name(slots[-1]))
+        lines += [*summary.about_releases(store), *summary.about_budget(store)]
     say(lines)

@@ -88,6 +88,20 @@ def propose(freshness: Freshness, numbers: list[int], *, again: bool = False) ->
     )
 
 
+def about_empty_menus(store: Store, first: dt.datetime, last: dt.datetime) -> list[str]:
+    """Why some slots that were asked for have no rows."""
+    slots = store.value(
+        f"""SELECT count(DISTINCT slot) FROM posts ANTI JOIN ledger.menus USING (slot)
+        WHERE {IS_RELEASABLE} AND slot BETWEEN $first AND $last""",
+        first=first,
+        last=last,
+    )
+    return [
+        f"Slots with no menu, and so no rows and no charge: {slots:,}. A menu's places must each have been geotagged "
+        f"by {store.settings.privacy.min_place_authors} authors. `pgent release counts` needs no geotags."
+    ] * bool(slots)
+
+
 def _open_editions(
     todo: list[Batch], freshness: Freshness, latest: pl.DataFrame, again: bool
 ) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -17,7 +17,7 @@ from pgent_lib.privacy.settings import PrivacySettings, micros
 from pgent_lib.settings import Settings
 
 WRONG_ZONE = dt.timedelta(hours=3)
-NOTHING_NEW = "Nothing new to draw: what was asked for is released already, and nobody is charged again."
+NOTHING_NEW = "Nothing new to draw, and nobody is charged: all that can be released of this is released already."
 
 
 @dataclass(frozen=True)

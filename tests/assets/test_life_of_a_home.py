@@ -42,7 +42,7 @@ class Walk:
         for _ in range(2):
             self.add_late_posts()
         self.city = "--timezone", synthetic.ZONE, "--bbox", ",".join(map(str, synthetic.BOX))
-        self.pgent("run", *self.city, "--set=privacy.min_place_authors=3", "--home", self.home)
+        self.pgent("run", *self.city, "--home", self.home)
         self.change_limits()
         self.do("release", "posts", "--to", DAYS[0])
         self.back_up()

@@ -86,6 +86,12 @@ def test_repeating_a_release_draws_nothing(release, home, released_rows):
     assert (released_rows(home), (home / "public.duckdb").read_bytes()) == before
 
 
+def test_slots_without_a_crowded_place_are_counted_and_cost_nothing(release, fresh):
+    printed = release(fresh, "--from=2017-04-12", "--to=2017-04-13", "--set=privacy.min_place_authors=5000")
+    assert "Slots with no menu, and so no rows and no charge: 12." in printed
+    assert "Nothing is released, and no budget is spent" in printed
+
+
 def test_only_the_public_file_can_be_read_by_others(finished):
     modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in finished.iterdir()}
     assert [modes[f"{name}.duckdb"] for name in ("warehouse", "ledger", "restricted", "public")] == [0o600] * 3 + [
