@@ -98,7 +98,7 @@ def _bring_up_to_date(store: Store, outdated: list[Database], *, reopen: bool) -
 def _turn(home: Home, wait: Callable[[str], None] | None) -> Iterator[None]:
     lock = FileLock(home.lock)
     try:
-        lock.acquire(timeout=0)
+        lock.acquire(timeout=1.5)  # long enough for the UI's own glance at the home
     except Timeout:
         busy = f"Another run is working in {home.path}."
         if wait is None:

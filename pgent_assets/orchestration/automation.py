@@ -81,7 +81,7 @@ def mirror_sensor(home: Home) -> dg.SensorDefinition:
     def mirror(context: dg.SensorEvaluationContext) -> dg.SkipReason:
         """Makes the UI agree with `pgent status` after a change that no run has told it of. It starts no run."""
         watched = [home.settings, home.file("warehouse"), home.file("ledger"), *home.inbox_files()]
-        stamp = _stamp(watched) + _stamp(list(home.dagster.glob("history/*.db*")))
+        stamp = f"{_stamp(watched)} {context.instance.event_log_storage.get_maximum_record_id()}"
         if stamp == context.cursor:
             return dg.SkipReason("Nothing has changed.")
         try:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import dagster as dg
 
 from pgent_assets.home import intake, settings_file
+from pgent_assets.home.database import LockedError
 from pgent_assets.home.opening import open_store
 from pgent_assets.home.paths import Home
 from pgent_assets.home.store import Store
@@ -22,6 +23,7 @@ from pgent_assets.planning.stage import Stage
 from pgent_lib.catalog import GROUPS
 from pgent_lib.catalog.posts import POSTS
 from pgent_lib.catalog.table import Table
+from pgent_lib.core.errors import PgentError
 from pgent_lib.core.slots import slot_number
 
 
@@ -45,16 +47,21 @@ def mirror(store: Store, instance: dg.DagsterInstance, ending_run: str | None = 
     _mirror_products(store, instance)
     _restore_tables(store, instance)
     log.save_stale(stale)
-    _report_checks(instance, standing.verdicts(freshness))
-    standing.mark_mirrored(store)
+    _report_checks(instance, standing.verdicts(store))
+    standing.mark_mirrored(store, log.folder)
 
 
 def mirror_if_free(home: Home, instance: dg.DagsterInstance) -> None:
     """Raises `LockedError` if it is not. The run that holds the home then does it as it ends."""
-    settings_file.load(home)
-    if home.file("warehouse").exists() or home.file("ledger").exists():
-        with open_store(home, read_only=True, wait=None) as store:
-            mirror(store, instance)
+    try:
+        settings_file.load(home)
+        if home.file("warehouse").exists() or home.file("ledger").exists():
+            with open_store(home, read_only=True, wait=None) as store:
+                mirror(store, instance)
+    except PgentError as refusal:
+        if not isinstance(refusal, LockedError):
+            _report_checks(instance, [standing.Verdict("posts", standing.HOME_OPENS, False, str(refusal))])
+        raise
 
 
 def slot_records(
@@ -136,16 +143,16 @@ def _report_checks(instance: dg.DagsterInstance, verdicts: list[standing.Verdict
     made = instance.get_latest_materialization_events({key.asset_key for key in keys})
     for key, verdict in zip(keys, verdicts, strict=True):
         check, materialization = checked.get(key), made.get(key.asset_key)
-        if not (check or materialization or (verdict.check == standing.INBOX_READ and not verdict.passed)):
+        if not (check or materialization or not (verdict.passed or verdict.check == standing.UP_TO_DATE)):
             continue
         said = check and check.evaluation and check.evaluation.description
         if said != verdict.words or (check and materialization and check.create_timestamp < materialization.timestamp):
             instance.report_runless_asset_event(
                 dg.AssetCheckEvaluation(
-                    key.asset_key, key.name, verdict.passed, severity=_severity(verdict), description=verdict.words
+                    key.asset_key, key.name, verdict.passed, severity=severity_of(key.name), description=verdict.words
                 )
             )
 
 
-def _severity(verdict: standing.Verdict) -> dg.AssetCheckSeverity:
-    return dg.AssetCheckSeverity.WARN if verdict.check == standing.UP_TO_DATE else dg.AssetCheckSeverity.ERROR
+def severity_of(check: str) -> dg.AssetCheckSeverity:
+    return dg.AssetCheckSeverity.WARN if check == standing.UP_TO_DATE else dg.AssetCheckSeverity.ERROR

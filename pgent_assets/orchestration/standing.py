@@ -11,7 +11,7 @@ from pgent_assets.planning.freshness import Freshness
 from pgent_assets.planning.versions import Versions
 from pgent_lib.core.hashing import fingerprint_of
 
-UP_TO_DATE, INBOX_READ = "up_to_date", "inbox_files_read"
+UP_TO_DATE, INBOX_READ, HOME_OPENS = "up_to_date", "inbox_files_read", "home_opens"
 
 
 class Verdict(NamedTuple):
@@ -21,11 +21,13 @@ class Verdict(NamedTuple):
     words: str
 
 
-def verdicts(freshness: Freshness) -> list[Verdict]:
+def verdicts(store: Store) -> list[Verdict]:
     """What `pgent status` says, asset by asset."""
-    store = freshness.store
-    refused = refused_files(store)
-    found = [Verdict("posts", INBOX_READ, not refused, "\n\n".join(refused) or "No file in the inbox was refused.")]
+    freshness, refused = Freshness(store), refused_files(store)
+    found = [
+        Verdict("posts", HOME_OPENS, True, "The settings and the ledger are in order."),
+        Verdict("posts", INBOX_READ, not refused, "\n\n".join(refused) or "No file in the inbox was refused."),
+    ]
     slots, wanted = freshness.timeline.closed_slots(), stages.wanted(store.settings)
     for stage in stages.STAGES:
         done, stale, missing = freshness.tally(stage, slots)
@@ -54,8 +56,9 @@ def is_mirrored(store: Store) -> bool:
     return receipt.exists() and store.home.span.exists() and receipt.read_text() == _digest(store)
 
 
-def mark_mirrored(store: Store) -> None:
-    _receipt(store.home).write_text(_digest(store))
+def mark_mirrored(store: Store, history: Path) -> None:
+    """`history` is not the home's own under a plain `dagster dev`."""
+    (history / _receipt(store.home).name).write_text(_digest(store))
 
 
 def forget_mirrored(home: Home) -> None:
