@@ -29,5 +29,7 @@ def refresh(store: Store) -> None:
 
 def _find(store: Store) -> pl.DataFrame:
     geotags = store.frame(f"SELECT {', '.join(READ)} FROM (SELECT {SEEN} FROM posts WHERE {IS_GEOTAG})")
-    towns = store.frame("SELECT name, other_names, kind, lat, lon FROM places WHERE kind IN ('town', 'region')")
-    return find_not_places(geotags, towns, store.settings.model_copy(update={"city": city_of_posts(store)}))
+    places = store.frame(
+        "SELECT name, if(kind IN ('town', 'region'), other_names, NULL) AS other_names, kind, lat, lon FROM places"
+    )
+    return find_not_places(geotags, places, store.settings.model_copy(update={"city": city_of_posts(store)}))

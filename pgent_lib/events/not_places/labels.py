@@ -9,12 +9,20 @@ LINK = r"https?://\S*"
 AUTHORS_FOR_BARE_NAME = 3  # "@ Doral" may be a bar, and "@ Gràcia, Barcelona" a square
 TOWNS_FOR_REGION = 2  # after this many towns "in Florida", "@ Broward County, Florida" needs no gazetteer
 AUTHORS_FOR_UNKNOWN_NAME = 2
+AUTHORS_FOR_WORDED_LABEL = 2  # one author may be saying "welcome to Miami, Florida" at the airport
 
 
 def label_of() -> pl.Expr:
     """What a geotag says that its place is called. A label that was cut short ends in "…" and is not used."""
     written = pl.col("text").str.extract(rf"(?:^|\s)[@＠] ([^@\n…]+?)(?:\s+{LINK})*\s*$")
     return pl.when(tag_kind="venue").then("tag_name").otherwise(written)
+
+
+def _worded_label() -> pl.Expr:
+    """In other languages a short word stands for the @, as in "en Doral, Florida". Swarm's "in" follows a venue."""
+    ending = rf"\s(?<word>\p{{Ll}}{{1,6}}) (?<label>\p{{Lu}}[^@#,\n…]{{1,80}}, \p{{Lu}}[\pL ]{{1,30}}) {LINK}$"
+    parts = pl.col("text").str.extract_groups(ending).struct
+    return pl.when(parts.field("word") != "in").then(parts.field("label"))
 
 
 def judge_by_labels(geotags: pl.DataFrame, towns: TownNames) -> pl.DataFrame:
@@ -31,9 +39,11 @@ def judge_by_labels(geotags: pl.DataFrame, towns: TownNames) -> pl.DataFrame:
     named = labels.filter(is_town, (has_region & not_local) | bare)
     learnt = named.filter(has_region).unique(["region", "hash"], keep="first", maintain_order=True)
     learnt = learnt.filter(pl.col("row").cum_count().over("region") == TOWNS_FOR_REGION).select("region", known="row")
+    is_unknown = ~is_town & ~pl.col("hash").is_in(towns.quarters.implode())
     others = labels.join(learnt, on="region").filter(
-        ~is_town, not_local, pl.col("row") > pl.col("known"), pl.col("authors") >= AUTHORS_FOR_UNKNOWN_NAME
+        is_unknown, not_local, pl.col("row") > pl.col("known"), pl.col("authors") >= AUTHORS_FOR_UNKNOWN_NAME
     )
+    others = towns.without_venues(others)
     name = pl.coalesce("name", "spelling")
     return pl.concat(
         verdicts.select("row", "point", name, reason=pl.lit(reason))
@@ -46,12 +56,16 @@ def _agreed_labels(geotags: pl.DataFrame) -> pl.DataFrame:
     arrives = pl.struct("point", "user_id").is_first_distinct()
     is_cut = pl.col("label").is_null() & pl.col("text").str.contains(rf"…\s*{LINK}$")
     visitors = geotags.remove(is_cut).select(
-        "row", "point", "user_id", "label", visitors=arrives.cum_sum().over("point")
+        *("row", "point", "user_id"),
+        label=pl.coalesce("label", _worded_label()),
+        needed=pl.when(pl.col("label").is_null()).then(AUTHORS_FOR_WORDED_LABEL).otherwise(1),
+        visitors=arrives.cum_sum().over("point"),
     )
     parts = pl.col("label").str.extract_groups(r"^(?<spelling>[^,，、،]*)[,，、،]?(?<region>[^,，、،]*)")
     labels = visitors.drop_nulls("label").with_columns(parts).unnest("label")
     labels = labels.with_columns(hash=hash_terms(labels["spelling"]), region=hash_terms(labels["region"]))
+    authors = pl.col("authors")
     return labels.with_columns(
         authors=pl.struct("point", "hash", "user_id").is_first_distinct().cum_sum().over("point", "hash"),
         labellers=arrives.cum_sum().over("point"),
-    ).filter(2 * pl.col("authors") > pl.col("labellers"), 4 * pl.col("authors") >= pl.col("visitors"))
+    ).filter(authors >= pl.col("needed"), 2 * authors > pl.col("labellers"), 4 * authors >= pl.col("visitors"))

@@ -18,7 +18,7 @@ VISITS, AUTHORS = 80, 20  # for one whose posts do not
 SLOTS = 4  # a crowd that lasts less may be an event
 MOST_VISITS, CITY_VISITS, LEAST_CITY_VISITS = 320, 3000, 150  # that are read
 OWN_WORD_AUTHORS, OWN_WORD_RATIO, OWN_WORD_SURPRISE = 3, 5, 7.0
-VENUE_SHARE = 0.12  # of visits with one of the pile's own words
+VENUE_SHARE = 0.2  # of visits with one of the pile's own words
 _VERDICTS = pl.Schema({"row": pl.UInt32(), "point": pl.Int64(), "name": pl.String(), "reason": pl.String()})
 
 
@@ -40,15 +40,16 @@ def _trials(piles: pl.DataFrame, towns: TownNames) -> pl.DataFrame:
         "visits": pl.col("row").cum_count(),
         "authors": pl.col("user_id").is_first_distinct().cum_sum(),
         "slots": pl.col("slot").is_first_distinct().cum_sum(),
-        "labelled": pl.col("label").cum_count(),
+        "labelled": pl.col("labelled").cum_max(),  # with its commonest label
     }
+    piles = piles.with_columns(labelled=pl.col("label").cum_count().over("point", "label"))
     piles = piles.with_columns(count.over("point").alias(name) for name, count in so_far.items())
     visits, authors = pl.col("visits"), pl.col("authors")
     trials = piles.filter(
         visits.is_in([NAMED_VISITS << doublings for doublings in range(20)]),
         authors >= NAMED_AUTHORS,
         pl.col("slots") >= SLOTS,
-        5 * pl.col("labelled") < visits,
+        10 * pl.col("labelled") < visits,
     ).select("row", "point", "visits", "authors")
 
     read = piles.join(trials, on="point", how="semi", maintain_order="left").filter(visits <= MOST_VISITS)
@@ -80,7 +81,11 @@ def _is_town_tag(visits: pl.DataFrame, point: int, town: int | None) -> bool:
     city = others.filter(pl.col("distance") > NEAR_M).tail(CITY_VISITS)
     if len(city) < LEAST_CITY_VISITS or _authors_stay_near(pile, others):
         return False
-    return (town is not None or _stands_out(pile, others)) and not _has_own_words(pile.tail(MOST_VISITS), city, town)
+    if town is None and not _stands_out(pile, others):
+        return False
+    # A point with much of the city needs more words of its own than an app's stock phrase gives it.
+    needed = max(VENUE_SHARE, len(pile) / len(visits))
+    return _share_with_own_words(pile.tail(MOST_VISITS), city, town) < needed
 
 
 def _authors_stay_near(pile: pl.DataFrame, others: pl.DataFrame) -> bool:
@@ -96,8 +101,8 @@ def _stands_out(pile: pl.DataFrame, others: pl.DataFrame) -> bool:
     return len(pile) >= max(len(others) / 100, 5 * around.min() if len(around) == 4 else 0)
 
 
-def _has_own_words(pile: pl.DataFrame, city: pl.DataFrame, town: int | None) -> bool:
-    """Whether enough visits use a word that is rare in the city, the town's name aside. Too few words tell nothing."""
+def _share_with_own_words(pile: pl.DataFrame, city: pl.DataFrame, town: int | None) -> float:
+    """The visits that use a word which is rare in the city, the town's name aside. 1 if words are too few to tell."""
     phrases = find_phrases(pl.concat([pile["text"], city["text"]]))
     in_name = np.zeros(len(phrases.tokens.hashes) + 1, bool)
     for first, length in find_names(phrases.tokens, pl.Series([town or 0], dtype=pl.UInt64))["first", "length"].rows():
@@ -118,4 +123,4 @@ def _has_own_words(pile: pl.DataFrame, city: pl.DataFrame, town: int | None) -> 
         .filter(authors >= OWN_WORD_AUTHORS, authors >= OWN_WORD_RATIO * expected, surprise >= OWN_WORD_SURPRISE)
     )
     is_wordless = town is None and 2 * here["row"].n_unique() < len(pile)
-    return is_wordless or here.join(own, on="term", how="semi")["row"].n_unique() >= VENUE_SHARE * len(pile)
+    return 1 if is_wordless else here.join(own, on="term", how="semi")["row"].n_unique() / len(pile)
