@@ -54,9 +54,9 @@ def run_command(pgent, line, monkeypatch):
 
 def run_query(sql):
     with duckdb.connect() as connection:
-        for name in ("warehouse", "public"):
+        for name in ("warehouse", "restricted", "public"):
             connection.execute(f"ATTACH '{Home.locate().file(name)}' (READ_ONLY)")
-        connection.execute("SET search_path = 'warehouse,public'")
+        connection.execute("SET search_path = 'warehouse,restricted,public'")
         assert len(connection.sql(sql).pl()), sql
 
 

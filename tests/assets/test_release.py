@@ -86,9 +86,10 @@ def test_repeating_a_release_draws_nothing(release, home, released_rows):
     assert (released_rows(home), (home / "public.duckdb").read_bytes()) == before
 
 
-def test_slots_without_a_crowded_place_are_counted_and_cost_nothing(release, fresh):
-    printed = release(fresh, "--from=2017-04-12", "--to=2017-04-13", "--set=privacy.min_place_authors=5000")
-    assert "Slots with no menu, and so no rows and no charge: 12." in printed
+def test_slots_without_a_crowded_place_are_counted_and_cost_nothing(release, fresh, query):
+    printed = release(fresh, "--set=privacy.min_place_authors=5000")
+    slots = query(fresh / "warehouse.duckdb", "SELECT count(DISTINCT slot) FROM posts WHERE lat IS NULL").item()
+    assert f"Slots with no menu, and so no rows and no charge: {slots}." in printed
     assert "Nothing is released, and no budget is spent" in printed
 
 
