@@ -10,6 +10,7 @@ from pgent_lib.catalog.evaluation import EXPERIMENTS
 from pgent_lib.evaluation import experiments, metrics
 from pgent_lib.evaluation.experiments import Outcome, changed
 from pgent_lib.evaluation.rivals import guess_with_rivals
+from pgent_lib.evaluation.sweeps import vary_clustering, vary_keyword_share
 from pgent_lib.evaluation.trial import MAX_QUESTIONS, Trial, set_trials
 from pgent_lib.events.detection import detect_events
 from pgent_lib.matching.geocoding import geocode
@@ -52,9 +53,7 @@ def evaluate(
         else:
             rows += experiments.rows_of(experiment, method, setting, experiments.utility(pl.concat(parts)))
     if sweeps:
-        from pgent_lib.evaluation import sweeps as slow  # imports scikit-learn
-
-        rows += [*slow.vary_keyword_share(trials[0], settings), *slow.vary_clustering(trials[0], settings)]
+        rows += [*vary_keyword_share(trials[0], settings), *vary_clustering(trials[0], settings)]
     scores, curves, calibration = (
         pl.concat(summarise(method, marked) for method, marked in methods.items())
         for summarise in (metrics.score, metrics.curve, metrics.calibration)

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from sklearn.cluster import DBSCAN
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
 
 from pgent_lib.core.posts import inside
 from pgent_lib.core.slots import SLOTS_PER_DAY
@@ -64,7 +66,7 @@ def vary_clustering(trial: Trial, settings: Settings) -> Iterator[Row]:
     methods: dict[str, Callable[..., np.ndarray]] = {
         "seeded": partial(osp_cluster, seeds=seeds),
         "unseeded": osp_cluster,
-        "dbscan": _dbscan,
+        "dbscan": dbscan,
     }
     usual: dict[str, Any] = {"eps": own.eps_m, "tau": own.tau_seconds, "omega": own.omega, "merge": own.merge_m}
     usual["min_authors"] = 3 if own.min_authors == "auto" else own.min_authors
@@ -82,6 +84,15 @@ def vary_clustering(trial: Trial, settings: Settings) -> Iterator[Row]:
             yield from rows_of(experiment, method, value, results)
 
 
-def _dbscan(points: np.ndarray, *, eps: float, tau: int, min_authors: int, **_: Any) -> np.ndarray:
+def dbscan(points: np.ndarray, *, eps: float, tau: int, min_authors: int, **_: Any) -> np.ndarray:
+    """Plain DBSCAN in space and time, where `tau` is as far as `eps`. It counts posts, not authors."""
     scaled = (points[:, :3] - points[0, :3]) * [1, 1, eps / tau]
-    return DBSCAN(eps=eps, min_samples=min_authors).fit_predict(scaled)
+    pairs = KDTree(scaled).query_pairs(eps, output_type="ndarray")
+    is_core = np.bincount(pairs.ravel(), minlength=len(points)) + 1 >= min_authors
+    links = pairs[is_core[pairs].all(axis=1)]
+    graph = sparse.coo_array((np.ones(len(links), bool), links.T), shape=(len(points), len(points)))
+    labels = np.where(is_core, connected_components(graph, directed=False)[1], NOISE)
+    for core, border in (pairs.T, pairs.T[::-1]):
+        reached = is_core[core] & ~is_core[border]
+        labels[border[reached]] = labels[core[reached]]
+    return labels

@@ -1,6 +1,8 @@
+import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from sklearn.cluster import DBSCAN
 
 from pgent_lib import synthetic
 from pgent_lib.catalog.evaluation import TABLES
@@ -8,6 +10,7 @@ from pgent_lib.core.posts import prepare_posts
 from pgent_lib.evaluation.evaluate import evaluate
 from pgent_lib.evaluation.experiments import EPSILONS, changed
 from pgent_lib.evaluation.rivals import guess_with_rivals
+from pgent_lib.evaluation.sweeps import dbscan
 from pgent_lib.evaluation.trial import MAX_QUESTIONS_PER_AUTHOR, TooFewGeotagsError, set_trials
 from pgent_lib.events.detection import detect_events
 from pgent_lib.privacy.menu import choose_menus, menu_size
@@ -116,6 +119,16 @@ def test_sweeps_vary_keywords_and_clustering(evaluation):
         clusters = series_of(evaluation, "cluster_min_authors", method, "clusters")
         assert clusters[2] > clusters[20]
         assert len(series_of(evaluation, "cluster_points", method, "seconds")) == 4
+
+
+@pytest.mark.parametrize("least", [1, 3, 6])
+def test_the_rival_dbscan_agrees_with_scikit_learn(least):
+    points = np.random.default_rng(least).uniform(0, 1000, (600, 3))
+    labels, reference = dbscan(points, eps=90, tau=90, min_authors=least), DBSCAN(90, min_samples=least).fit(points)
+    cores = reference.core_sample_indices_
+    assert ((labels < 0) == (reference.labels_ < 0)).all()
+    pairs = set(zip(labels[cores], reference.labels_[cores], strict=True))
+    assert len(pairs) == len(set(labels[cores])) == reference.labels_.max() + 1 > 1
 
 
 @pytest.mark.parametrize("rows", [0, 3, 200])
