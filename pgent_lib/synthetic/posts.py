@@ -105,7 +105,9 @@ def _events(days: int, authors: int, venues: np.ndarray, rng: np.random.Generato
 
 def _bot(days: int, author: int, venues: np.ndarray) -> pl.DataFrame:
     hour = np.arange(6, 24 * days, 0.5)
-    text = "Weather station reading " + pl.int_range(len(hour), eager=True).cast(pl.String)
+    template = "Weather station reading {}: temperature {} degrees, wind from the bay at {} knots, no rain so far"
+    number = pl.int_range(len(hour))
+    text = pl.select(pl.format(template, number, 9 + number % 48 // 4, 3 + number % 17)).to_series()
     return _frame(np.full(len(hour), author), hour, text, np.tile(venues[0] + [6000, 9000], (len(hour), 1)))
 
 
