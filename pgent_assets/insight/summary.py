@@ -44,9 +44,12 @@ def about_city(store: Store) -> list[str]:
 def about_gazetteer(store: Store) -> list[str]:
     if not (places := store.value("SELECT count(*) FROM places")):
         return ["Gazetteer: none."]
-    if not store.settings.city.bbox:
-        return [f"Gazetteer: {_counted(places, 'place')}. The home has no city yet, so all are kept."]
-    return [f"Gazetteer: {_counted(intake.places_inside(store, store.settings.city), 'place')} in the city."]
+    if store.settings.city.bbox:
+        line = f"Gazetteer: {_counted(intake.places_inside(store, store.settings.city), 'place')} in the city."
+    else:
+        line = f"Gazetteer: {_counted(places, 'place')}. The home has no city yet, so all are kept."
+    unreadable = store.value("SELECT sum(unreadable) FROM place_files")
+    return [line + (f" Left out for lack of a readable position: {_counted(unreadable, 'row')}." if unreadable else "")]
 
 
 def about_place_files(store: Store) -> list[str]:
@@ -57,7 +60,7 @@ def about_place_files(store: Store) -> list[str]:
     )
     lines = []
     for file, places, *others in files:
-        meanings = "with a line or outline", "nameless shapes for the map", "rows left out for lack of a position"
+        meanings = "with a line or outline", "nameless shapes for the map", "left out"
         details = "".join(f", {count:,} {meaning}" for count, meaning in zip(others, meanings, strict=True) if count)
         lines.append(f"  {store.home.path / file}: {_counted(places, 'place')}{details}")
     sources = store.rows("SELECT source FROM places WHERE source NOT NULL GROUP BY 1 ORDER BY count(*) DESC, 1")

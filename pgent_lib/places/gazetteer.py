@@ -32,7 +32,7 @@ def read_places(path: str | Path, box: Edges | None = None, name_column: str | N
 def place_batches(path: Path, settings: ReadingSettings, box: Edges | None, name_column: str | None) -> Iterator[Batch]:
     """Clipped as it is read. A file that gives no place is refused at its end."""
     places = 0
-    for rows in read_rows(path, settings, box, name_column):
+    for rows in filter(len, read_rows(path, settings, box, name_column)):
         batch = _split(_tidy(rows, path), box)
         places += len(batch.places)
         yield batch
@@ -46,7 +46,7 @@ class NoPlacesError(PgentError):
 
 def _tidy(rows: pl.DataFrame, path: Path) -> pl.DataFrame:
     def spaced(name: pl.Expr) -> pl.Expr:
-        return name.str.replace_all(r"[\s\p{Cc}]+", " ").str.strip_chars().replace("", None)
+        return name.str.normalize("NFC").str.replace_all(r"[\s\p{Cc}]+", " ").str.strip_chars().replace("", None)
 
     rows = rows.with_columns(pl.lit(None).alias(name) for name in SCHEMA if name not in rows).cast(SCHEMA)
     others = pl.col("other_names").list.eval(spaced(pl.element()).drop_nulls())
@@ -76,7 +76,10 @@ def _why_none(path: Path, settings: ReadingSettings, box: Edges | None, name_col
         named = (_split(_tidy(rows, path), None).places for rows in (frames if box else ()))
         sample = next(filter(len, named), None)
     if sample is None or box is None:
-        return "it has no names. A gazetteer needs a name for each point, line or outline."
+        return (
+            "it has no names with a position. A gazetteer needs a name for each point, line or outline. "
+            "If a column holds them, say which: `pgent places add FILE --name-column NAME`."
+        )
     if 2 * len(sample.filter(holds(box, _LON, _LAT))) > len(sample):
         return "latitude and longitude look swapped. Exchange the two columns' names."
     lat, lon = sample.sort("lat", "lon").select("lat", "lon").row(len(sample) // 2)

@@ -1,27 +1,109 @@
-"""What a person would call a spot."""
+"""What a person would call a spot: a landmark before the shop inside it, a shop before its street or district."""
+
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
 
-from pgent_lib.catalog.places import KINDS
+from pgent_lib.catalog.places import AREA_KINDS, KINDS
 from pgent_lib.core.boxes import Edges
 from pgent_lib.core.geometry import Plane
 from pgent_lib.places.towns import towns_near
 
-
-def name_points(points: pl.DataFrame, places: pl.DataFrame, box: Edges) -> pl.Series:
-    """`place_name` for each row's `lat` and `lon`. It depends on nothing but that row, the gazetteer and the box."""
+if TYPE_CHECKING:
     from scipy.spatial import KDTree
 
-    plane = Plane.around(box)
-    spots = points.select("lat", "lon").drop_nulls().unique()
-    towns = towns_near(box, KINDS["region"]).with_columns(kind=pl.lit("region"))
-    named = pl.concat(frame.select("name", "kind", "lat", "lon") for frame in (places, towns))
-    at = np.column_stack(plane.to_metres(spots["lat"], spots["lon"]))
-    best, names = np.full(len(spots), np.inf), np.full(len(spots), None)
-    for (kind,), rows in named.sort("kind", "name").group_by("kind", maintain_order=True):
-        metres, row = KDTree(np.column_stack(plane.to_metres(rows["lat"], rows["lon"]))).query(at)
-        cost = np.where(metres <= KINDS[kind], metres + KINDS[kind] / 4, np.inf)
-        names, best = np.where(cost < best, rows["name"].to_numpy()[row], names), np.minimum(cost, best)
-    spots = spots.with_columns(pl.Series("place_name", names.tolist(), pl.String))
-    return points.select("lat", "lon").join(spots, on=("lat", "lon"), how="left", maintain_order="left")["place_name"]
+# A place's claim to a spot is its standing, less 1 at the edge of its kind's reach. The best claim names the spot.
+_STANDING = {"airport": 1.5, "park": 1.1, "beach": 1.1, "shop": 0.95, "stop": 0.8, "street": 0.6, "water": 0.6}
+_STANDING |= {"neighbourhood": -1.0, "town": -2.0, "region": -3.0}
+_USUAL_STANDING, _LANDMARK_BONUS, _LANDMARK_REACH_M = 1.0, 1.0, 200
+_LANDMARK_M2 = (5_000, 4_000_000)  # an outline of this size is a mall, a campus or a park
+_POLYGON_WKB = (b"\x01\x03", b"\x01\x06")
+_IS_SPOT = ~pl.col("kind").is_in([*AREA_KINDS, "street", "water", "stop"])
+
+
+class _Group(NamedTuple):
+    tree: "KDTree"
+    rows: np.ndarray
+    reach_m: float
+    standing: float
+
+
+class PlaceNamer:
+    """A name depends on nothing but the point, the gazetteer and the box."""
+
+    def __init__(self, places: pl.DataFrame, box: Edges) -> None:
+        from scipy.spatial import KDTree
+
+        self._plane = Plane.around(box)
+        towns = towns_near(box, KINDS["region"], ("name", "lat", "lon"))
+        towns = towns.with_columns(kind=pl.lit("region"), shape=pl.lit(None, pl.Binary), major=False)
+        places = pl.concat([places.drop(set(places.columns) - set(towns.columns)), towns], how="diagonal")
+        places = places.sort("name", "kind", "lat", "lon").with_row_index("row")
+        places = places.with_columns(
+            is_landmark=_IS_SPOT & pl.col("major").fill_null(False),
+            is_outline=pl.any_horizontal(map(pl.col("shape").bin.starts_with, _POLYGON_WKB)).fill_null(False),
+        )
+        self._names = places["name"].extend_constant(None, 1).rechunk().alias("place_name")  # row -1 is no name
+        self._outlines = _Outlines(places.filter("is_outline"), self._plane) if places["is_outline"].any() else None
+        by_point = places.filter(~(pl.col("is_outline") & pl.col("kind").is_in(AREA_KINDS)))
+        by_point = by_point.unique(["kind", "is_landmark", "lat", "lon"], keep="first", maintain_order=True)
+        self._groups = [
+            _Group(
+                KDTree(self._metres(rows["lat"], rows["lon"]), balanced_tree=False),
+                rows["row"].to_numpy(),
+                max(KINDS[kind], is_landmark * _LANDMARK_REACH_M),
+                _STANDING.get(kind, _USUAL_STANDING) + is_landmark * _LANDMARK_BONUS,
+            )
+            for (kind, is_landmark), rows in by_point.group_by("kind", "is_landmark", maintain_order=True)
+        ]
+        self._groups.sort(key=lambda group: -group.standing)
+
+    def names(self, lat: np.ndarray, lon: np.ndarray) -> pl.Series:
+        """Null where nothing is near, and for NaN."""
+        spots, spot_of = np.unique(lat + 1j * lon, return_inverse=True)
+        at = self._metres(spots.real, spots.imag)
+        best, row = self._outlines.claims(at) if self._outlines else (np.full(len(at), -np.inf), np.full(len(at), -1))
+        best[np.isnan(spots)] = np.inf
+        for group in self._groups:
+            if len(asked := np.flatnonzero(best < group.standing)):
+                metres, nearest = group.tree.query(at[asked], distance_upper_bound=group.reach_m)
+                wins = (claim := group.standing - np.sqrt(metres / group.reach_m)) > best[asked]
+                best[asked[wins]], row[asked[wins]] = claim[wins], group.rows[nearest[wins]]
+        return self._names.gather(row[spot_of])
+
+    def _metres(self, lat: ArrayLike, lon: ArrayLike) -> np.ndarray:
+        return np.column_stack(self._plane.to_metres(lat, lon))
+
+
+def name_points(points: pl.DataFrame, places: pl.DataFrame, box: Edges) -> pl.Series:
+    """`place_name` for each row's `lat` and `lon`."""
+    return PlaceNamer(places, box).names(*(points[axis].cast(pl.Float64).to_numpy() for axis in ("lat", "lon")))
+
+
+class _Outlines:
+    def __init__(self, places: pl.DataFrame, plane: Plane) -> None:
+        import shapely
+
+        shapes = shapely.from_wkb(places["shape"].to_numpy())
+        shapes = shapely.transform(shapes, lambda lon, lat: plane.to_metres(lat, lon), interleaved=False)
+        size = shapely.area(shapes)
+        is_landmark = pl.col("is_landmark") | (_IS_SPOT & pl.lit(pl.Series(size)).is_between(*_LANDMARK_M2))
+        standing = pl.col("kind").replace_strict(_STANDING, default=_USUAL_STANDING) + is_landmark * _LANDMARK_BONUS
+        # Of two alike, the smaller says more.
+        self._standings = places.select(standing).to_series().to_numpy() - np.log1p(size) / 1000
+        self._shapes, self._rows = shapes, places["row"].to_numpy()
+        self._tree = shapely.STRtree(shapes)
+        shapely.prepare(shapes)
+
+    def claims(self, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each point, the best claim of an outline around it, and that outline's row."""
+        import shapely
+
+        point, outline = self._tree.query(shapely.points(at))
+        hits = np.flatnonzero(shapely.contains_xy(self._shapes[outline], at[point]))
+        hits = hits[np.lexsort((outline[hits], self._standings[outline[hits]]))]  # the last one is kept
+        best, row = np.full(len(at), -np.inf), np.full(len(at), -1)
+        best[point[hits]], row[point[hits]] = self._standings[outline[hits]], self._rows[outline[hits]]
+        return best, row

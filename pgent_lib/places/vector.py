@@ -30,6 +30,7 @@ class Layer(NamedTuple):
     name: str
     attributes: pl.DataFrame
     shapes: np.ndarray  # one for each row: flat, never empty, x the longitude. Rings may be invalid.
+    shapeless: int  # rows left out, since they have no geometry that can be read
 
 
 def read_layers(path: str | Path) -> list[Layer]:
@@ -41,8 +42,8 @@ def read_layers(path: str | Path) -> list[Layer]:
     except PgentError as cause:
         raise PgentError(f"Cannot read {path}: {cause}") from None
     return [
-        Layer(parts[0].name, pl.concat(part.attributes for part in parts), np.concatenate([p.shapes for p in parts]))
-        for parts in batches
+        Layer(names[0], pl.concat(attributes), np.concatenate(shapes), sum(shapeless))
+        for names, attributes, shapes, shapeless in (zip(*parts, strict=True) for parts in batches)
     ]
 
 
@@ -52,10 +53,12 @@ def layer_batches(path: Path) -> Iterator[Layer]:
         raise PgentError("there is no such file. Check the path.")
     with _clear_failures():
         for name, table, shapes, crs in _parquet(path) if geoparquet.is_geoparquet(path) else _gdal(path):
+            _require_text(table)
             present = ~(shapely.is_missing(shapes) | shapely.is_empty(shapes))
             if present.any():
                 attributes = pl.DataFrame(table) if table.num_columns else pl.DataFrame(height=len(shapes))
-                yield Layer(name, attributes.filter(present), _in_degrees(shapely.force_2d(shapes[present]), crs))
+                in_degrees = _in_degrees(shapely.force_2d(shapes[present]), crs)
+                yield Layer(name, attributes.filter(present), in_degrees, len(shapes) - len(in_degrees))
 
 
 def _parquet(path: Path) -> Iterator[tuple[str, pa.Table, np.ndarray, Any]]:
@@ -75,8 +78,8 @@ def _gdal(path: Path) -> Iterator[tuple[str, pa.Table, np.ndarray, Any]]:
 
 
 def _datasets(path: Path) -> list[str]:
-    if path.suffix.lower() in _SUFFIXES:
-        return [str(path)]
+    if path.name.lower().endswith(_SUFFIXES):
+        return [f"/vsigzip/{path}" if path.suffix.lower() == ".gz" else str(path)]
     if path.suffix.lower() == ".zip" and (members := _zipped_datasets(path)):
         return [f"/vsizip/{path}/{member}" for member in members]
     raise PgentError("it is not a GeoJSON, GeoPackage, GeoParquet, FlatGeobuf, KML or Shapefile (.shp, or zipped).")
@@ -86,6 +89,17 @@ def _zipped_datasets(path: Path) -> list[str]:
     with zipfile.ZipFile(path) as archive:
         members = [PurePosixPath(name) for name in sorted(archive.namelist())]
     return [str(file) for file in members if file.suffix.lower() in _SUFFIXES and not file.name.startswith(".")]
+
+
+def _require_text(table: pa.Table) -> None:
+    """GDAL hands on bytes that it cannot decode as if they were UTF-8."""
+    try:
+        table.validate(full=True)
+    except pa.ArrowInvalid:
+        raise PgentError(
+            "its text is not UTF-8. Save it again as UTF-8 or, for a Shapefile, name its encoding (such as 1252) in a "
+            ".cpg file beside the .shp."
+        ) from None
 
 
 def _in_degrees(shapes: np.ndarray, crs: Any) -> np.ndarray:

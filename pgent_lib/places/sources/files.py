@@ -7,7 +7,7 @@ from pgent_lib.core.errors import PgentError
 from pgent_lib.reading.files import find_files, is_data_file
 
 OSM_SUFFIXES = (".pbf", ".osm", ".osm.gz", ".osm.bz2")
-GIS_SUFFIXES = (".geojson", ".geojsonl", ".topojson", ".gpkg", ".shp", ".fgb", ".kml", ".kmz")
+GIS_SUFFIXES = (".geojson", ".geojson.gz", ".geojsonl", ".topojson", ".gpkg", ".shp", ".fgb", ".kml", ".kmz")
 GTFS_STOPS = "stops.txt"
 _SHAPEFILE_PARTS = (".dbf", ".shx", ".prj", ".cpg", ".sbn", ".sbx", ".qix", ".qmd", ".shp.xml")
 

@@ -1,5 +1,6 @@
 """Which reader a gazetteer file needs. Each reader's libraries are imported only for its files."""
 
+import codecs
 import re
 import zipfile
 from collections.abc import Generator, Iterator
@@ -13,15 +14,16 @@ from pgent_lib.core.boxes import Edges
 from pgent_lib.core.errors import PgentError
 from pgent_lib.places.geoparquet import is_geoparquet
 from pgent_lib.places.sources.files import GIS_SUFFIXES, GTFS_STOPS, OSM_SUFFIXES
-from pgent_lib.places.sources.geonames import FIRST_LINE, read_geonames
+from pgent_lib.places.sources.geonames import read_geonames, separator_of
 from pgent_lib.places.sources.table import read_table
 from pgent_lib.reading.rejection import read_sources
 from pgent_lib.reading.settings import ReadingSettings
 from pgent_lib.reading.sources import Source
 
-_OVERPASS = re.compile(rb'\s*\{[^\[]*"elements"\s*:\s*\[')
+_OVERPASS = re.compile(rb'\s*\{[^\[]*"elements"\s*:\s*\[|(?P<xml>\s*(<[?!][^>]*>\s*)*<osm\b)')
 _GEOJSON = re.compile(rb'"type"\s*:\s*"(Feature|FeatureCollection|Topology)"')
 _HEAD_BYTES = 4096
+_LEAST_XML_EXTRACT_BYTES = 200_000_000
 
 
 def read_rows(
@@ -29,11 +31,11 @@ def read_rows(
 ) -> Generator[pl.DataFrame, None, None]:
     try:
         members = _members(path)
-        if path.name.lower().endswith(OSM_SUFFIXES):
+        if _is_extract(path):
             from pgent_lib.places.sources.osm import read_osm
 
             return (yield from read_osm(path, box))
-        if any(file.suffix.lower() in GIS_SUFFIXES for file in (path, *members)) or _is_gis_inside(path):
+        if any(file.name.lower().endswith(GIS_SUFFIXES) for file in (path, *members)) or _is_gis_inside(path):
             from pgent_lib.places.sources.gis import read_gis
 
             return (yield from read_gis(path, box, name_column))
@@ -53,16 +55,21 @@ def _read(
     if is_feed and PurePath(source.name).name != GTFS_STOPS:
         return
     head = source.head()
-    if FIRST_LINE.match(head):
+    if separator := separator_of(head):
         with source.open() as stream:
-            yield from read_geonames(stream)
-    elif _OVERPASS.match(head.removeprefix(b"\xef\xbb\xbf")):
+            yield from read_geonames(stream, separator)
+    elif overpass := _OVERPASS.match(head.removeprefix(codecs.BOM_UTF8)):
         from pgent_lib.places.sources.overpass import read_overpass
 
         with source.open() as stream:
-            yield from read_overpass(stream.read(), box)
+            yield from read_overpass(stream, bool(overpass["xml"]), box)
     else:
         yield from read_table(source, settings, name_column)
+
+
+def _is_extract(path: Path) -> bool:
+    is_small_xml = path.suffix.lower() == ".osm" and path.stat().st_size < _LEAST_XML_EXTRACT_BYTES
+    return path.name.lower().endswith(OSM_SUFFIXES) and not is_small_xml
 
 
 def _members(path: Path) -> list[PurePath]:

@@ -25,7 +25,8 @@ _LEAST_DISTRICT_M2 = 100_000  # outlines of no stated kind are districts if most
 def read_gis(path: Path, box: Edges | None, name_column: str | None) -> Iterator[pl.DataFrame]:
     chosen: dict[str, str | None] = {}  # each layer's column of names
     offered: dict[str, None] = {}
-    for layer, attributes, shapes in layer_batches(path):
+    for layer, attributes, shapes, shapeless in layer_batches(path):
+        yield rows.unreadable(shapeless)
         within = touching(shapes, box)
         has_tags = len(_OSM_KEYS.intersection(attributes.columns)) > _OSM_IDS.isdisjoint(attributes.columns)
         if is_overture(attributes) and not name_column:

@@ -12,6 +12,7 @@ import shapely
 
 from pgent_lib.core.boxes import Edges, holds, widened
 from pgent_lib.core.errors import PgentError
+from pgent_lib.places.sources.files import OSM_SUFFIXES
 from pgent_lib.places.sources.osm_tags import SCENERY, Thing, describe, frames, is_outline
 
 _WAY_REACH_DEGREES = 0.5  # a way with both ends further than this from the box is not looked at
@@ -23,7 +24,7 @@ def read_osm(path: Path, box: Edges | None) -> Iterator[pl.DataFrame]:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         try:
             objects = (
-                osmium.FileProcessor(path.resolve())
+                osmium.FileProcessor(osmium.io.File(str(path.resolve()), _format_of(path)))
                 .with_locations(f"sparse_file_array,{folder}/nodes")
                 .with_areas(osmium.filter.KeyFilter(*_KEYS))
                 .with_filter(osmium.filter.KeyFilter(*_KEYS))
@@ -31,6 +32,10 @@ def read_osm(path: Path, box: Edges | None) -> Iterator[pl.DataFrame]:
             yield from frames(_things(objects, box), box)
         except (RuntimeError, ValueError):
             raise PgentError("this OpenStreetMap file is damaged or cut off. Download it again.") from None
+
+
+def _format_of(path: Path) -> str:
+    return next(suffix for suffix in OSM_SUFFIXES if path.name.lower().endswith(suffix)).removeprefix(".")
 
 
 def _things(objects: osmium.FileProcessor, box: Edges | None) -> Iterator[tuple[Thing, shapely.Geometry]]:

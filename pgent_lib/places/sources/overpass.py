@@ -1,8 +1,12 @@
-"""A reply of the Overpass API in JSON, whether it was asked for with `out geom`, `out center` or recursion."""
+"""A reply of the Overpass API, whether it was asked for with `out geom`, `out center` or recursion.
+
+Its objects come in any order, as an editor's do, so it is read whole. An extract is sorted, and `osm.py` streams it.
+"""
 
 import json
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, BinaryIO
+from xml.etree import ElementTree
 
 import polars as pl
 import shapely
@@ -15,17 +19,17 @@ Element = dict[str, Any]
 Index = dict[tuple[str, int], Element]
 
 
-def read_overpass(content: bytes, box: Edges | None) -> Iterator[pl.DataFrame]:
+def read_overpass(stream: BinaryIO, is_xml: bool, box: Edges | None) -> Iterator[pl.DataFrame]:
     try:
-        reply = json.loads(content)
+        reply = _from_xml(stream) if is_xml else json.load(stream, parse_constant=int)  # which refuses NaN
         if failure := failure_in(reply):
             raise PgentError(f"Overpass gave up before its end ({failure}). Ask again, for a smaller area.")
         index: Index = {}
         for element in reply["elements"]:  # recursion repeats some without their tags
             index.setdefault((element["type"], element["id"]), {}).update(element)
         yield from frames(_things(index), box)
-    except (ValueError, KeyError, TypeError, AttributeError):
-        raise PgentError("this Overpass reply is damaged or cut off. Download it again.") from None
+    except (ValueError, LookupError, TypeError, AttributeError, ElementTree.ParseError, shapely.errors.GEOSException):
+        raise PgentError("this OpenStreetMap data is damaged or cut off. Download it again.") from None
 
 
 def failure_in(reply: Element) -> str | None:
@@ -70,3 +74,31 @@ def _middle(element: Element) -> shapely.Point | None:
     if edges := element.get("bounds"):
         return shapely.Point((edges["minlon"] + edges["maxlon"]) / 2, (edges["minlat"] + edges["maxlat"]) / 2)
     return None
+
+
+def _from_xml(stream: BinaryIO) -> Element:
+    """In the shape of the JSON."""
+    reply: Element = {"elements": []}
+    for _, item in ElementTree.iterparse(stream):
+        if item.tag == "remark":
+            reply["remark"] = item.text
+        elif item.tag in ("node", "way", "relation"):
+            if item.get("action") != "delete":  # JOSM keeps what its user has deleted
+                reply["elements"].append({"type": item.tag, "id": item.get("id"), **_contents(item)})
+            item.clear()
+    return reply
+
+
+def _contents(item: ElementTree.Element) -> Element:
+    def degrees(part: ElementTree.Element) -> Element:
+        return {key: float(value) for key, value in part.items() if key.endswith(("lat", "lon"))}
+
+    nodes, members = item.findall("nd"), item.findall("member")
+    parts = {
+        "tags": {tag.get("k"): tag.get("v") for tag in item.findall("tag")},
+        "nodes": [node.get("ref") for node in nodes],
+        "geometry": list(filter(None, map(degrees, nodes))),
+        "members": [{"type": member.get("type"), "ref": member.get("ref"), **_contents(member)} for member in members],
+        **{part.tag: degrees(part) for part in item if part.tag in ("center", "bounds")},
+    }
+    return degrees(item) | {key: value for key, value in parts.items() if value}

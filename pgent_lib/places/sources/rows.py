@@ -13,6 +13,11 @@ OTHER_NAME_COLUMNS = "other_names alternate_names alternatenames alt_names alt_n
 CREDIT_COLUMNS = "credit attribution source"
 
 
+def unreadable(count: int) -> pl.DataFrame:
+    """Rows that stand for those a reader had to leave out, so that the user is told how many."""
+    return pl.select(name=pl.repeat(None, count, dtype=pl.String))
+
+
 def categories_as_kinds(categories: pl.Series) -> pl.Series:
     """Null where a category says nothing that we know."""
     text = categories.cast(pl.String)

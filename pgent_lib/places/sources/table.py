@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from pgent_lib.places.sources import geonames
 from pgent_lib.places.sources.rows import (
     CREDIT_COLUMNS,
     KIND_COLUMNS,
@@ -12,6 +13,7 @@ from pgent_lib.places.sources.rows import (
     OTHER_NAME_COLUMNS,
     categories_as_kinds,
     listed_names,
+    unreadable,
 )
 from pgent_lib.reading.cells import read_cells
 from pgent_lib.reading.columns import READINGS
@@ -27,36 +29,44 @@ _NAMES = {
     "other_names": OTHER_NAME_COLUMNS,
     "english_name": "name_en english_name",
     "credit": CREDIT_COLUMNS,
+    # GeoNames' own columns, once someone has given a dump its header.
+    "feature_class": "feature_class",
+    "feature_code": "feature_code",
     "stop_id": "stop_id",
     "stop_type": "location_type",
-    "lat": f"{READINGS.names['lat']} stop_lat y",
-    "lon": f"{READINGS.names['lon']} stop_lon x",
+    "lat": f"{READINGS.names['lat']} stop_lat latitud latitudine breite широта 纬度 緯度 위도 y",
+    "lon": f"{READINGS.names['lon']} stop_lon longitud longitudine länge долгота 经度 経度 經度 경도 x",
     "lon_lat": READINGS.names["lon_lat"],
     "lat_lon": READINGS.names["lat_lon"],
 }
-_STATION = "1"  # in GTFS
+_STATION = r"^1([.,]0)?$"  # in GTFS
 
 
 def read_table(source: Source, settings: ReadingSettings, name_column: str | None) -> Iterator[pl.DataFrame]:
     names = _NAMES | ({"name": name_column.replace(" ", "_")} if name_column else {})
-    subject = replace(READINGS, noun="places", names=names, required=("name", "lat", "lon"))
+    subject = replace(READINGS, noun="places", names=names, required=("lat", "lon"))
     points, tally = Places(chosen_by_user=bool(settings.lat_column)), Tally(source.name)
     for cells in read_cells(source, subject, settings):
         lat, lon, faults = points.parse(cells)
-        is_stop, is_station = cells["stop_id"].is_not_null(), as_text(cells["stop_type"]) == _STATION
+        is_stop, is_station = cells["stop_id"].is_not_null(), as_text(cells["stop_type"]).str.contains(_STATION)
+        others = cells["other_names"]
+        if is_geonames := cells["feature_code"].count() > 0:
+            others = as_text(others).str.split(",")
         rows = pl.select(
             name=as_text(cells["name"]),
             kind=pl.when(is_stop & is_station)
             .then(pl.lit("station"))
             .when(is_stop)
             .then(pl.lit("stop"))
+            .when(is_geonames)
+            .then(geonames.kind_of(*(pl.lit(as_text(cells[field])) for field in ("feature_class", "feature_code"))))
             .otherwise(categories_as_kinds(cells["category"]).fill_null("venue")),
             lat=lat,
             lon=lon,
-            other_names=pl.concat_list(listed_names(cells["other_names"]), as_text(cells["english_name"])),
-            source=as_text(cells["credit"]),
+            other_names=pl.concat_list(listed_names(others), as_text(cells["english_name"])),
+            source=pl.lit(geonames.CREDIT) if is_geonames else as_text(cells["credit"]),
         )
         kept, rejected = tally.split(rows, cells, faults | {"the position is missing or 0, 0": lat.is_null()})
-        yield pl.concat([kept, kept.clear(len(rejected))])  # rows without a position are counted as unreadable
+        yield from (kept, unreadable(len(rejected)))
     points.check()
     tally.check()
