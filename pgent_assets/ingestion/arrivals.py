@@ -5,10 +5,16 @@ from pathlib import Path
 import pyarrow as pa
 
 from pgent_assets.home.store import Store
+from pgent_lib.catalog.posts import READ
 from pgent_lib.core.errors import PgentError
 from pgent_lib.reading.posts import read_posts
 
 ID_IN_USE = "its id belongs to another post, with another author or time"
+_BEST = {
+    "text": "arg_max(text, (length(text), text))",
+    "is_repost": "bool_or(is_repost)",
+    "geo_scrubbed": "bool_or(geo_scrubbed)",
+}
 _STAGING = ("arrivals", "arrived_rejects", "arrived_notices")
 
 
@@ -63,13 +69,10 @@ def merge_copies(store: Store, files: list[Path]) -> int:
     if copies := store.value("SELECT count(*) FROM copies"):
         _reject_other_posts(store, files)
         store.execute(
-            """DELETE FROM posts WHERE post_id IN (SELECT post_id FROM copies);
+            f"""DELETE FROM posts WHERE post_id IN (SELECT post_id FROM copies);
             DELETE FROM arrivals WHERE post_id IN (SELECT post_id FROM copies);
             INSERT INTO arrivals BY NAME
-            SELECT post_id, arg_max(user_id, turn) AS user_id, arg_max(user_name, turn) AS user_name,
-                arg_max(created_at, turn) AS created_at, arg_max(text, (length(text), text)) AS text,
-                arg_max(lat, turn) AS lat, arg_max(lon, turn) AS lon, bool_or(is_repost) AS is_repost,
-                bool_or(geo_scrubbed) AS geo_scrubbed
+            SELECT {", ".join(f"{_BEST.get(c, f'arg_max({c}, turn)')} AS {c}" for c in (*READ, "geo_scrubbed"))}
             FROM copies WHERE same GROUP BY post_id"""
         )
     store.execute("DROP TABLE copies")

@@ -71,6 +71,8 @@ SLOT_INPUTS = Table(
 
 TABLES = (POSTS, REJECTED_ROWS, INGESTED_FILES, SLOT_INPUTS)
 
+READ = [name for name in POSTS.names if name not in ("slot", "geo_scrubbed")]  # what a file can say of a post
+
 # A post's known position is its exact point or, without one, its venue tag. Both are called geotags.
 LAT, LON = "coalesce(lat, venue_lat)", "coalesce(lon, venue_lon)"
 # What the stages do not see of a post. Their `lat` and `lon` are its known position.

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Self
 
+from pgent_lib.catalog import posts as catalog
 from pgent_lib.core.errors import PgentError
 from pgent_lib.reading.formats import POST_FORMATS, READING_FORMATS, Format
 from pgent_lib.reading.settings import ReadingSettings
@@ -31,12 +32,27 @@ _POST = {
     "full_text": "extended_tweet.full_text note_tweet.text full_text",
     "repost": "is_repost is_retweet referenced_tweets.retweeted.id retweeted_status.id retweeted_status "
     "retweeted_status_id retweeted_tweet retweet",
-    "place": "place.full_name place",
+    "original_text": "retweeted_status.extended_tweet.full_text retweeted_status.full_text retweeted_status.text "
+    "retweet_text",
+    "profile_location": "user_location author.location from_user_location location",
+    "app": "source_label source application.name client",
+    "place": "place",
+    "tag_kind": "place_type place.place_type geo.place_type",
+    "tag_name": "place.full_name geo.full_name place_name venue_name venue",
+    "tag_box": "place.bounding_box.coordinates geo.geo.bbox place.bounding_box place_bbox bounding_box bbox",
+    "tag_lat": "place_lat place_latitude",
+    "tag_lon": "place_lon place_lng place_long place_longitude",
+    "venue_lat": "venue_latitude",
+    "venue_lon": "venue_lng venue_longitude",
+    "error_m": "spatial_error",
     # Columns that only one tool writes, and so reveal its habits.
     "rtweet": "bbox_coords",
     "twarc": "__twarc.version",
     "snscrape": "rendered_content",
 }
+# Each column of posts is also known by its own name, so a new one needs no line here.
+_OWN = [name for name in catalog.READ if name not in ("created_at", "is_repost", "user_name", *_PLACE)]
+_POST |= {name: f"{name} {_POST.get(name, '')}" for name in _OWN if name not in ("post_id", "user_id", "text")}
 _READING = {
     "contributor": "contributor contributor_id user_id participant participant_id device_id user device",
     "value": "value reading measurement",

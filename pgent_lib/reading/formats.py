@@ -1,6 +1,7 @@
 """The JSON formats, as data. The first whose marks a record has is that record's format.
 
-A path is dotted, `[0]` is a list's first item and `[*]` is every item. Of several paths, the first with a value counts.
+A path is dotted, `[0]` is a list's first item, `[*]` is every item and `..` is any depth. Of several paths, the first
+with a value counts.
 """
 
 from dataclasses import dataclass, field
@@ -8,139 +9,210 @@ from dataclasses import dataclass, field
 import polars as pl
 
 
+@dataclass(frozen=True)
+class Lookup:
+    """A list beside a wrapper's records that says more about what they name by id."""
+
+    at: str
+    by: str  # the records' field that holds an item's `id`
+    fields: dict[str, str]
+
+
 @dataclass(frozen=True, eq=False)
 class Format:
     marks: str  # paths that all have a value
     fields: dict[str, str] = field(default_factory=dict)  # where each field lives
     derived: dict[str, pl.Expr] = field(default_factory=dict)  # fields that are made from others
-    kind: str = "post"  # or "delete", "scrub_geo", "skip"
+    kind: str = "post"  # or a kind of notice, or "skip"
     markup: str = "entities"  # of the text: or "html", "plain"
     holds: str = ""  # a wrapper: where the records inside it are
-    authors: str = ""  # a wrapper: where it lists its records' authors, each with an id and a username
+    lookups: tuple[Lookup, ...] = ()
     columns_at: str | None = None  # an object whose keys are matched like a table's column names
 
 
-_TWEET_V1 = {
-    "post_id": "id_str id",
-    "user_id": "user.id_str user.id",
-    "user_name": "user.screen_name",
-    "time": "created_at timestamp_ms",
-    "text": "extended_tweet.full_text note_tweet.text full_text text",
+def _under(prefixes: str, **fields: str) -> dict[str, str]:
+    """The same fields, below each of some paths."""
+    return {
+        name: " ".join(f"{prefix}.{path}" for path in paths.split() for prefix in prefixes.split())
+        for name, paths in fields.items()
+    }
+
+
+_V1_TEXT = "extended_tweet.full_text note_tweet.text full_text text"
+_V1_PLACE = {
     "lon_lat": "coordinates.coordinates coordinates",
     "lat_lon": "geo.coordinates",
-    "repost": "retweeted_status.id retweeted_status.id_str",
+    **_under("place", tag_kind="place_type", tag_name="full_name", tag_box="bounding_box.coordinates"),
 }
+_TWEET_V1 = {
+    "post_id": "id_str id",
+    **_under("user", user_id="id_str id", user_name="screen_name", profile_location="location", protected="protected"),
+    "time": "created_at timestamp_ms",
+    "text": _V1_TEXT,
+    **_V1_PLACE,
+    "app": "source",
+    **_under("retweeted_status", repost="id id_str", original_text=_V1_TEXT),
+    "versions": "edit_history.edit_tweet_ids edit_info.edit.editControlInitial.editTweetIds",
+}
+_V2_USER = {"user_name": "username", "profile_location": "location", "protected": "protected"}
+_V2_PLACE = {"tag_kind": "place_type", "tag_name": "full_name", "tag_box": "geo.bbox"}
+_V2_TEXT = "note_tweet.text text"
 _TWEET_V2 = {
     "post_id": "id",
     "user_id": "author_id author.id",
-    "user_name": "author.username",
+    **_under("author", **_V2_USER),
     "time": "created_at",
-    "text": "note_tweet.text text",
+    "text": _V2_TEXT,
     "lon_lat": "geo.coordinates.coordinates",
+    "place_id": "geo.place_id",
+    **_under("geo", **_V2_PLACE),
+    "app": "source",
+    **_under("referenced_tweets[0]", reference="id", original_text=_V2_TEXT),
     "references": "referenced_tweets",
+    "versions": "edit_history_tweet_ids",
 }
 _RETWEETED = {"repost": pl.col("references").str.extract(r'"type":"(retweeted)"')}
+_V2_INCLUDES = (
+    Lookup("includes.users[*]", "user_id", _V2_USER),
+    Lookup("includes.places[*]", "place_id", _V2_PLACE),
+    Lookup("includes.tweets[*]", "reference", {"original_text": _V2_TEXT}),
+)
+_WEB_TEXT = "note_tweet.note_tweet_results.result.text legacy.full_text"
+_TWEET_WEB = {  # as X's own site loads them, and Zeeschuimer saves them
+    **_under("legacy", post_id="id_str", user_id="user_id_str", time="created_at", **_V1_PLACE),
+    **_under(
+        "core.user_results.result.legacy core.user_results.result.core core.user_results.result.location "
+        "core.user_results.result.privacy user",
+        user_name="screen_name",
+        profile_location="location",
+        protected="protected",
+    ),
+    "text": _WEB_TEXT,
+    "app": "source legacy.source",
+    **_under(
+        "legacy.retweeted_status_result.result legacy.retweeted_status_result.result.tweet",
+        repost="legacy.id_str",
+        original_text=_WEB_TEXT,
+    ),
+    "versions": "edit_control.edit_control_initial.edit_tweet_ids edit_control.edit_tweet_ids",
+}
 _SNSCRAPE = {
     "post_id": "id",
-    "user_id": "user.id",
-    "user_name": "user.username",
+    **_under("user", user_id="id", user_name="username", profile_location="location", protected="protected"),
     "time": "date",
     "text": "rawContent content",
-    "lat": "coordinates.latitude",
-    "lon": "coordinates.longitude",
-    "place": "place",
+    **_under("coordinates", lat="latitude", lon="longitude"),
+    **_under("place", tag_kind="type", tag_name="fullName"),
+    "app": "sourceLabel source",
     "snscrape": "date",
-    "repost": "retweetedTweet.id",
+    **_under("retweetedTweet", repost="id", original_text="rawContent content"),
 }
 _MASTODON = {
     "post_id": "id",
-    "user_id": "account.id",
-    "user_name": "account.acct",
+    "uri": "uri",
+    **_under("account", user_id="id", user_name="acct", account="acct"),
     "time": "created_at",
+    "edited_at": "edited_at",
     "text": "reblog.content content",
+    "visibility": "visibility",
+    "app": "application.name",
     "repost": "reblog.id",
 }
-_BLUESKY = {
-    "user_id": "did",
-    "collection": "commit.collection",
-    "record_key": "commit.rkey",
-    "operation": "commit.operation",
-    "time": "commit.record.createdAt time_us",
-    "text": "commit.record.text",
-    "repost": "commit.record.subject.uri",
-}
 _BLUESKY_COMMIT = {
+    "user_id": "did",
+    **_under("commit", collection="collection", record_key="rkey", operation="operation"),
+    "time": "commit.record.createdAt time_us",
+    "received": "time_us",
+    **_under("commit.record", text="text", repost="subject.uri", app="via"),
+}
+_OF_A_COMMIT = {
     "post_id": pl.format("at://{}/{}/{}", "user_id", "collection", "record_key"),
     "kind": pl.when(~pl.col("collection").is_in(["app.bsky.feed.post", "app.bsky.feed.repost"]))
     .then(pl.lit("skip"))
     .otherwise(pl.col("operation").replace_strict({"delete": "delete"}, default="post")),
+    "edited_at": pl.when(operation="update").then("received"),
+    "app": pl.when(pl.col("repost").is_null()).then("app"),
+}
+_BLUESKY_VIEW = {
+    "post_id": "uri",
+    "user_name": "author.handle",
+    **_under("record value", time="createdAt created_at", text="text", app="via"),
+}
+_OF_A_VIEW = {"user_id": pl.col("post_id").str.extract("^at://([^/]+)")}
+_BLUESKY_ACCOUNT = {"user_id": "did", **_under("account", active="active", status="status")}
+# These two say that a server has fallen behind, not that the account is gone.
+_IS_GONE = (pl.col("active") == "false") & ~pl.col("status").fill_null("").is_in(["desynchronized", "throttled"])
+_OF_AN_ACCOUNT = {"kind": pl.when(_IS_GONE).then(pl.lit("forget")).otherwise(pl.lit("nothing"))}
+
+# A batch's result does not say whether its ids are of posts or of accounts.
+_BATCH = {"post_id": "id", "action": "action", "reason": "reason", "time": "created_at"}
+_OF_A_BATCH = {
+    "kind": pl.when(pl.col("action") != "delete")
+    .then(pl.lit("nothing"))
+    .otherwise(pl.col("reason").replace_strict({"scrub_geo": "batch_scrub_geo"}, default="batch_delete"))
+}
+_OF_A_POST = {"post_id": "status.id_str status.id tweet.id"}
+_OF_AN_AUTHOR = {"user_id": "user.id_str user.id id_str id"}
+_SCRUB_GEO = {"post_id": "up_to_status_id_str up_to_status_id up_to_tweet_id", "user_id": "user_id_str user_id user.id"}
+_EVENTS = {  # of X's compliance streams, v1.1 and v2: what each asks for
+    "delete": ("delete", _OF_A_POST),
+    "drop": ("delete", _OF_A_POST),
+    "tweet_edit": ("edit", {"post_id": "tweet.id id", "versions": "edit_tweet_ids"}),
+    "scrub_geo": ("scrub_geo", _SCRUB_GEO),
+    **dict.fromkeys(("user_delete", "user_protect", "user_suspend"), ("forget", _OF_AN_AUTHOR)),
+    **dict.fromkeys(("undrop", "user_undelete", "user_unprotect", "user_unsuspend"), ("nothing", {})),
+    **dict.fromkeys(("withheld", "status_withheld", "user_withheld", "user_profile_modification"), ("nothing", {})),
 }
 
-_BATCH_COMPLIANCE = {"kind": pl.col("action").replace_strict({"delete": "delete"}, default="skip")}
-
 _ROW = Format("", columns_at="")  # any other object is a row of a table
+_FEATURE = {"lon_lat": "geometry.coordinates", "tag_box": "geometry.coordinates", "row_id": "id"}
 _FEATURES = (
     Format("[0]", holds="[*]"),
     Format("features[0].type", holds="features[*]"),
-    Format("type properties", {"lon_lat": "geometry.coordinates", "post_id": "id"}, columns_at="properties"),
+    Format("type properties", _FEATURE, columns_at="properties"),
 )
 
 READING_FORMATS = (*_FEATURES, _ROW)
 POST_FORMATS = (
+    Format("legacy.user_id_str", _TWEET_WEB),
     Format("user.id user.username date", _SNSCRAPE),
     Format("user.id_str", _TWEET_V1),
     Format("user.id user.screen_name", _TWEET_V1),
     Format("id author_id created_at text", _TWEET_V2, _RETWEETED, columns_at=""),
     Format("account.acct", _MASTODON, markup="html"),
-    Format("did commit.rkey", _BLUESKY, _BLUESKY_COMMIT, markup="plain"),
-    # Notices of the v1.1 stream, the v2 compliance stream and v2 batch compliance
-    Format(
-        "delete.status",
-        {
-            "post_id": "delete.status.id_str delete.status.id",
-            "user_id": "delete.status.user_id_str delete.status.user_id",
-        },
-        kind="delete",
-    ),
-    Format("delete.tweet", {"post_id": "delete.tweet.id", "user_id": "delete.tweet.author_id"}, kind="delete"),
-    Format(
-        "scrub_geo",
-        {
-            "post_id": "scrub_geo.up_to_status_id_str scrub_geo.up_to_status_id scrub_geo.up_to_tweet_id",
-            "user_id": "scrub_geo.user_id_str scrub_geo.user_id scrub_geo.user.id",
-        },
-        kind="scrub_geo",
-    ),
-    Format("id action text", columns_at=""),  # a post, although it looks like the next
-    Format("id action reason", {"post_id": "id", "action": "action"}, _BATCH_COMPLIANCE),
+    Format("did commit.rkey", _BLUESKY_COMMIT, _OF_A_COMMIT, markup="plain"),
+    Format("uri author.did record", _BLUESKY_VIEW, _OF_A_VIEW, markup="plain"),
+    Format("uri cid value.text", _BLUESKY_VIEW, _OF_A_VIEW, markup="plain"),
+    # Notices
+    Format("did account.active", _BLUESKY_ACCOUNT, _OF_AN_ACCOUNT),
+    Format("id text", columns_at=""),  # a post, whichever of the words below are among its columns
+    Format("delete.favorite", kind="nothing"),
+    *(Format(event, _under(event, **fields), kind=kind) for event, (kind, fields) in _EVENTS.items()),
+    Format("id action reason", _BATCH, _OF_A_BATCH),
     # Wrappers
-    Format("data[0].id", holds="data[*]", authors="includes.users[*]"),  # v2 page
-    Format("data.id", holds="data", authors="includes.users[*]"),  # v2 stream
-    Format("data.delete", holds="data"),
-    Format("data.scrub_geo", holds="data"),
-    Format("statuses[0].id", holds="statuses[*]"),  # v1.1 search
-    Format("results[0].id_str", holds="results[*]"),  # v1.1 premium search
+    Format("data[0]", holds="data[*]", lookups=_V2_INCLUDES),  # v2 page
+    Format("data.id", holds="data", lookups=_V2_INCLUDES),  # v2 stream, Zeeschuimer
+    *(Format(f"data.{event}", holds="data") for event in ("rest_id", *_EVENTS)),
+    Format("data.search_by_raw_query", holds="data..tweet_results.result"),  # X's site
+    Format("data.user.result", holds="data..tweet_results.result"),
     Format("tweet.id_str", holds="tweet"),  # personal archive
+    Format("tweet.rest_id", holds="tweet"),
+    Format("users[0].id", kind="skip"),  # the accounts and quoted posts that academictwitteR keeps beside its posts
+    *(Format(f"{name}[0]", holds=f"{name}[*]") for name in ("statuses", "results", "tweets", "posts", "records")),
+    Format("feed[0].post", holds="feed[*]"),  # Bluesky
+    Format("post.uri", holds="post"),
+    Format("thread.post", holds="thread..post"),
     Format("rows[0].id", holds="rows[*]"),  # CouchDB view
     Format("doc._id", holds="doc"),  # its rows
     Format("value.id_str", holds="value"),
     Format("json.id", holds="json"),  # Couchbase
     *_FEATURES,
-    # Messages that are not posts
+    # Messages that are not posts, and responses that found none
     *(
         Format(marks, kind="skip")
         for marks in (
-            "limit.track",
-            "disconnect.code",
-            "warning.code",
-            "status_withheld",
-            "user_withheld",
-            "delete.favorite",
-            "errors[0]",
-            "meta.result_count",
-            "search_metadata",
-            "did time_us",
-            "_id views",
+            *("limit.track", "disconnect.code", "warning.code", "errors[0]", "did time_us", "_id views"),
+            *("meta.result_count", "search_metadata", "statuses hashtags", "posts cursor", "feed cursor"),
         )
     ),
     _ROW,

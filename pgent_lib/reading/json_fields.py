@@ -11,7 +11,7 @@ import polars as pl
 import pyarrow as pa
 
 from pgent_lib.reading.columns import Subject, describe_missing, match_columns, missing_fields
-from pgent_lib.reading.formats import Format
+from pgent_lib.reading.formats import Format, Lookup
 from pgent_lib.reading.json_records import MENDS
 from pgent_lib.reading.limits import MAX_RECORD_BYTES, MAX_WRAPPERS, MB
 from pgent_lib.reading.settings import ReadingSettings
@@ -99,16 +99,19 @@ class _Parser:
         inner = "unnest(json_extract(record, ?))" if "*" in format.holds else "json_extract(record, ?)"
         inner_records = self._select(records, f"line, {inner}::VARCHAR AS record", *_paths(format.holds))
         cells = self.parse(inner_records, depth + 1)
-        if not format.authors or "user_name" not in cells:
-            return cells
-        authors = self._select(
-            records,
-            "line, unnest(json_extract(record, ?))::VARCHAR AS record",
-            *_paths(format.authors),
-        )
-        handles = self._extract(authors, [["$.id", "$.username"]]).unique("$.id", keep="last")
-        handle = pl.col("user_id").replace_strict(handles["$.id"], handles["$.username"], default=None)
-        return cells.with_columns(pl.coalesce("user_name", handle))
+        for lookup in format.lookups:
+            if lookup.by in cells and cells[lookup.by].count():
+                cells = self._look_up(cells, records, lookup)
+        return cells
+
+    def _look_up(self, cells: pl.DataFrame, records: pa.Table, lookup: Lookup) -> pl.DataFrame:
+        items = self._select(records, "line, unnest(json_extract(record, ?))::VARCHAR AS record", *_paths(lookup.at))
+        paths = {field: _paths(paths) for field, paths in lookup.fields.items()}
+        found = self._extract(items, paths.values()).unique(["line", "$.id"], keep="last")
+        found = found.select("line", pl.col("$.id").alias(lookup.by), **{f: pl.coalesce(at) for f, at in paths.items()})
+        cells = cells.join(found, on=["line", lookup.by], how="left", suffix=" found", maintain_order="left")
+        both = {field: f"{field} found" for field in paths if f"{field} found" in cells}
+        return cells.with_columns(pl.coalesce(*pair) for pair in both.items()).drop(both.values())
 
     def _columns(self, records: pa.Table, at: str) -> dict[str, str]:
         """Fields by the names of keys, as in a table. A dotted name may also lead into nested objects."""

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from pgent_lib.catalog import posts as catalog
 from pgent_lib.reading.cells import read_cells
 from pgent_lib.reading.columns import POSTS
 from pgent_lib.reading.limits import MB
@@ -19,13 +20,14 @@ from pgent_lib.reading.sources import Source
 from pgent_lib.reading.values.ids import parse_ids
 from pgent_lib.reading.values.parsed import as_text, is_absent, mend
 from pgent_lib.reading.values.places import Places
-from pgent_lib.reading.values.text import parse_text
+from pgent_lib.reading.values.tags import parse_tags
+from pgent_lib.reading.values.text import parse_app, parse_text
 from pgent_lib.reading.values.times import Times
 
 EARLIEST = dt.datetime(2000, 1, 1, tzinfo=dt.UTC)
 UNKNOWN_OWNER = "archive-owner"
 
-_COLUMNS = ["post_id", "user_id", "user_name", "created_at", "text", "lat", "lon", "is_repost"]
+_SCHEMA = {name: dtype for name, dtype in catalog.POSTS.schema().items() if name in catalog.READ}
 
 
 class Batch(NamedTuple):
@@ -49,7 +51,11 @@ def _batches(source: Source, settings: ReadingSettings) -> Iterator[Batch]:
         rows, rejected = tally.split(rows, cells, faults)
         is_post = rows["kind"] == "post"
         posts = rows if is_post.all() else rows.filter(is_post)
-        yield Batch(posts.select(_COLUMNS), rejected, rows.filter(~is_post).select("kind", "user_id", "post_id"))
+        yield Batch(
+            posts.select(catalog.READ),
+            rejected,
+            rows.filter(pl.col("kind").is_in(["delete", "scrub_geo", "forget"])).select("kind", "user_id", "post_id"),
+        )
         if tally.is_hopeless:
             break
     places.check()
@@ -63,7 +69,7 @@ def _batches(source: Source, settings: ReadingSettings) -> Iterator[Batch]:
 
 
 def _parse(cells: pl.DataFrame, times: Times, places: Places) -> tuple[pl.DataFrame, dict[str, pl.Series]]:
-    kind = cells["kind"].cast(pl.String).fill_null("post")
+    kind = cells["kind"].cast(pl.String).fill_null("post").replace({"batch_delete": "delete"})
     post_id, post_id_faults = parse_ids(cells["post_id"], "post id")
     authors, user_name = _authors(cells)
     user_id, user_id_faults = parse_ids(authors, "author id")
@@ -76,9 +82,9 @@ def _parse(cells: pl.DataFrame, times: Times, places: Places) -> tuple[pl.DataFr
     created_at, time_faults = times.parse(cells)
     lat, lon, place_faults = places.parse(cells)
     text = parse_text(cells)
-    is_post, needs_author = kind == "post", kind != "delete"
+    is_post, needs_author = kind == "post", kind.is_in(["post", "forget", "scrub_geo"])
     faults = (
-        post_id_faults
+        {reason: mask & ~kind.is_in(["forget", "nothing"]) for reason, mask in post_id_faults.items()}
         | {reason: mask & needs_author for reason, mask in user_id_faults.items()}
         | {reason: mask & is_post for reason, mask in (time_faults | place_faults).items()}
     )
@@ -95,7 +101,9 @@ def _parse(cells: pl.DataFrame, times: Times, places: Places) -> tuple[pl.DataFr
             "is_repost": _is_repost(cells, text),
         }
     )
-    return rows, faults
+    rows = rows.with_columns(parse_tags(cells)).with_columns(app=parse_app(cells["app"]))
+    plain = [name for name in catalog.READ if name not in rows]
+    return rows.with_columns(as_text(cells[name]) for name in plain).cast(_SCHEMA, strict=False), faults  # type: ignore[arg-type]
 
 
 def _authors(cells: pl.DataFrame) -> tuple[pl.Series, pl.Series]:

@@ -3,7 +3,9 @@
 import polars as pl
 
 from pgent_lib.core.errors import PgentError
-from pgent_lib.reading.values.parsed import Parsed, as_text
+from pgent_lib.reading.values.parsed import Parsed, as_text, is_absent
+
+NUMBER = r"[-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?"
 
 _MARKS = {"point": ".", "comma": ","}
 _EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,234
@@ -12,6 +14,8 @@ _GROUPED = {"point": r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$", "comma": r"^[-+]?[
 
 def parse_degrees(cells: pl.Series, what: str) -> Parsed:
     """Degrees stay under 1,000, so a comma in them is always a decimal mark."""
+    if is_absent(cells):
+        return Parsed(pl.repeat(None, len(cells), dtype=pl.Float64, eager=True), {})
     if cells.dtype.is_numeric():
         return _checked(cells, cells.cast(pl.Float64), what)
     text = _plain_signs(as_text(cells)).str.strip_suffix("°")

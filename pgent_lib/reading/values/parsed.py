@@ -20,7 +20,10 @@ def is_absent(cells: pl.Series) -> bool:
 
 def as_text(cells: pl.Series) -> pl.Series:
     """Trimmed, and null where blank."""
-    text = cells.cast(pl.String).str.strip_chars()
+    text = cells.cast(pl.String)
+    if is_absent(text):
+        return text
+    text = text.str.strip_chars()
     return mend(text, text.str.len_bytes() <= 4, lambda short: short.set(short.str.to_lowercase().is_in(_BLANKS), None))
 
 
@@ -28,3 +31,25 @@ def mend(values: pl.Series, where: pl.Series, change: Callable[[pl.Series], pl.S
     """Apply a costly change to the few rows that need it."""
     rows = where.arg_true()
     return values.clone().scatter(rows, change(values.gather(rows))) if len(rows) else values
+
+
+def on_distinct(cells: pl.Series, parse: Callable[[pl.Series], pl.DataFrame]) -> pl.DataFrame:
+    """Parse each value once, for a column that repeats itself."""
+    if cells.dtype.is_nested():
+        return parse(cells)
+    if is_absent(cells):
+        return parse(pl.Series([None], dtype=pl.String)).clear(len(cells))
+    distinct = cells.unique().alias("cell")
+    parsed = parse(distinct).with_columns(distinct)
+    return cells.to_frame("cell").join(parsed, on="cell", how="left", maintain_order="left").drop("cell")
+
+
+def member(objects: pl.Series, key: str) -> pl.Series:
+    """A text in an object that is written in one cell, as JSON or as Python prints it."""
+    found = objects.str.extract_groups(rf"""\b(?:{key})["']?\s*[:=]\s*u?(?:"([^"]+)"|'([^']+)')""")
+    return found.struct[0].fill_null(found.struct[1])
+
+
+def is_true(cells: pl.Series) -> pl.Series:
+    """Null where blank. A mark may also be the thing itself, such as the id of what was reposted."""
+    return ~as_text(cells).str.to_lowercase().is_in(["false", "f", "no", "n", "0", "0.0"])

@@ -37,7 +37,9 @@ class Places:
         faults["the position is not on Earth, or not in degrees"] = (lat.abs() > 90) | (lon.abs() > 180)
         is_exact = (lat != 0) | (lon != 0)
         if "place" in cells and (by_snscrape := labelled | cells["snscrape"].is_not_null()).any():
-            is_exact &= ~by_snscrape | as_text(cells["place"]).is_null()  # it fills in a corner of the place's box
+            is_exact &= ~by_snscrape | (
+                as_text(cells["place"]).is_null() & cells["tag_name"].is_null()
+            )  # it fills in a corner of the place's box
         self.rows += int(is_exact.sum())
         self.swapped_rows += int((is_exact & ((lat.abs() > 90) | in_antarctica) & (lon.abs() <= 90)).sum())
         lat, lon = pl.select(lat=pl.when(is_exact).then(lat), lon=pl.when(is_exact).then(lon)).get_columns()

@@ -5,7 +5,7 @@ import html
 import polars as pl
 
 from pgent_lib.reading.limits import MAX_TEXT_CHARS
-from pgent_lib.reading.values.parsed import is_absent, mend
+from pgent_lib.reading.values.parsed import as_text, is_absent, mend, on_distinct
 
 _ENTITY = r"&(?:[A-Za-z]\w{1,30}|#\d{1,7}|#[xX][0-9A-Fa-f]{1,6});"
 _SEPARATE_ACCENTS = r"[\u0300-\u036f\u1160-\u11ff\u3099\u309a]"
@@ -22,6 +22,13 @@ def parse_text(cells: pl.DataFrame) -> pl.Series:
     text = mend(text, text.str.contains("&", literal=True) & markup.ne_missing("plain"), _without_entities)
     text = mend(text, text.str.len_bytes() > text.str.len_chars(), _with_accents_joined)
     return mend(text, text.str.len_bytes() > MAX_TEXT_CHARS, lambda long: long.str.head(MAX_TEXT_CHARS))
+
+
+def parse_app(cells: pl.Series) -> pl.Series:
+    """Twitter gives the app as a link."""
+    return on_distinct(cells, lambda apps: as_text(_without_entities(_without_tags(as_text(apps)))).to_frame("app"))[
+        "app"
+    ]
 
 
 def _as_string(cells: pl.Series) -> pl.Series:

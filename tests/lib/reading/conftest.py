@@ -4,17 +4,20 @@ import pytest
 from pgent_lib.reading.posts import Batch, read_posts
 from pgent_lib.reading.settings import ReadingSettings
 
+PLAIN = ["post_id", "user_id", "user_name", "created_at", "text", "lat", "lon", "is_repost"]
+
 
 @pytest.fixture
 def read(tmp_path):
     """Read a path, or text or bytes as a file's content, into one batch."""
 
-    def read(content, **settings):
+    def read(content, columns=PLAIN, **settings):
         path = content
         if isinstance(content, str | bytes):
             path = tmp_path / "export"
             path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return Batch(*map(pl.concat, zip(*read_posts(path, ReadingSettings(**settings)), strict=True)))
+        batch = Batch(*map(pl.concat, zip(*read_posts(path, ReadingSettings(**settings)), strict=True)))
+        return batch._replace(posts=batch.posts.select(columns))
 
     return read
 

@@ -131,9 +131,9 @@ def test_notices(read):
         )
     )
     assert notices.rows() == [
-        ("delete", "7", ID),
+        ("delete", None, ID),
         ("scrub_geo", "7", "2"),
-        ("delete", "7", "3"),
+        ("delete", None, "3"),
         ("scrub_geo", "7", "4"),
         ("delete", None, "5"),
     ]

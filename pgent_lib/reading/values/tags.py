@@ -1,0 +1,110 @@
+"""Place tags: a venue, a district, a town or a region, with its name and its box."""
+
+import polars as pl
+
+from pgent_lib.reading.values.numbers import NUMBER, parse_degrees
+from pgent_lib.reading.values.parsed import as_text, is_absent, member, on_distinct
+
+EDGES = ("tag_west", "tag_south", "tag_east", "tag_north")
+
+_KINDS = {
+    "venue": "venue poi",
+    "district": "district neighborhood neighbourhood",
+    "town": "town city",
+    "region": "region admin country",
+}
+_KIND_OF = {word: kind for kind, words in _KINDS.items() for word in words.split()}
+_WIDEST_M = {"venue": 500, "district": 6_000, "town": 150_000}  # tells the kind where the file does not
+_DEGREE_M = 111_195
+_FIELDS = ("place", "tag_kind", "tag_name", "tag_box", "rtweet", "tag_west", "tag_lat", "venue_lat", "error_m")
+
+
+def parse_tags(cells: pl.DataFrame) -> pl.DataFrame:
+    """The `tag_` and `venue_` columns of posts, or none. A tag that cannot be read is left out, and its post stays."""
+    if all(is_absent(cells[field]) for field in _FIELDS):
+        return pl.DataFrame()
+    place = on_distinct(cells["place"], _from_objects)
+    tags = pl.select(
+        named=as_text(cells["tag_kind"]).fill_null(place["kind"]).str.to_lowercase(),
+        tag_name=as_text(cells["tag_name"]).fill_null(place["name"]),
+        **{name: _degrees(cells[name]) for name in (*EDGES, "tag_lat", "tag_lon", "venue_lat", "venue_lon", "error_m")},
+    ).with_columns(named=pl.col("named").replace_strict(_KIND_OF, default=None))
+    boxes = on_distinct(cells["tag_box"], _box), on_distinct(cells["rtweet"], _rtweet_box), place, _box_around(tags)
+    tags = tags.with_columns(pl.coalesce(edge, *(box[edge] for box in boxes)) for edge in EDGES)
+
+    west, south, east, north = map(pl.col, EDGES)
+    is_box = (west.abs() <= 180) & (east.abs() <= 180) & (south >= -90) & (south <= north) & (north <= 90)
+    is_box &= pl.any_horizontal(pl.col(EDGES) != 0)
+    width_m = pl.max_horizontal(north - south, (east - west) % 360 * south.radians().cos()) * _DEGREE_M
+    by_size = pl.coalesce(
+        *(pl.when(width_m <= most).then(pl.lit(kind)) for kind, most in _WIDEST_M.items()),
+        pl.when(is_box).then(pl.lit("region")),
+    )
+    named = pl.col("named").fill_null(pl.when(pl.col("venue_lat").is_not_null()).then(pl.lit("venue")))
+    is_told = (named != "venue") | west.is_null() | pl.col("venue_lat").is_not_null()  # a wide venue is no position
+    tags = tags.with_columns(pl.when(is_box).then(edge) for edge in EDGES)
+    tags = tags.with_columns(tag_kind=pl.when(named.is_not_null() & is_told).then(named).otherwise(by_size))
+    lat, lon = pl.coalesce("venue_lat", (south + north) / 2), pl.coalesce("venue_lon", (west + east) / 2)
+    is_venue = (pl.col("tag_kind") == "venue") & (lat.abs() <= 90) & (lon.abs() <= 180) & ((lat != 0) | (lon != 0))
+    return tags.select(
+        "tag_kind", "tag_name", *EDGES, venue_lat=pl.when(is_venue).then(lat), venue_lon=pl.when(is_venue).then(lon)
+    )
+
+
+def _degrees(cells: pl.Series) -> pl.Series:
+    return parse_degrees(cells, "").values
+
+
+def _from_objects(cells: pl.Series) -> pl.DataFrame:
+    """A `place` column holds a name or, from pandas, tweepy and snscrape, the whole object."""
+    text = as_text(cells)
+    is_object = text.str.contains(r"^(\{|Place\()")
+    return _box(text.str.extract(r"""(?:bounding_box.*?coordinates|bbox)["']?\s*[:=]\s*(\[[^a-z]+\])""")).with_columns(
+        kind=member(text, "place_type").fill_null(member(text, "type")),
+        name=member(text, "full_?[nN]ame").fill_null(member(text, "name")).zip_with(is_object.fill_null(False), text),
+    )
+
+
+def _numbers(cells: pl.Series) -> pl.Expr:
+    while isinstance(cells.dtype, pl.List | pl.Array):  # Parquet's rings
+        rings = cells.cast(pl.List(cells.dtype.inner))
+        cells = rings.list.first() if _depth(cells.dtype) > 2 else _joined(rings)
+    return pl.lit(cells.cast(pl.String).str.extract_all(NUMBER).cast(pl.List(pl.Float64), strict=False))
+
+
+def _depth(dtype: pl.DataType) -> int:
+    return 1 + _depth(dtype.inner) if isinstance(dtype, pl.List | pl.Array) else 0  # type: ignore[arg-type]
+
+
+def _joined(lists: pl.Series) -> pl.Series:
+    if _depth(lists.dtype) == 2:
+        lists = lists.list.eval(pl.element().cast(pl.List(pl.String)).list.join(" "))
+    return lists.cast(pl.List(pl.String)).list.join(" ")
+
+
+def _box(cells: pl.Series) -> pl.DataFrame:
+    """From west, south, east and north, or from the corners, each longitude first."""
+    numbers = _numbers(cells)
+    return _around(numbers, numbers.list.gather_every(2), numbers.list.gather_every(2, 1))
+
+
+def _rtweet_box(cells: pl.Series) -> pl.DataFrame:
+    """Four longitudes, then four latitudes."""
+    numbers = _numbers(cells)
+    return _around(numbers, numbers.list.head(4), numbers.list.tail(4))
+
+
+def _around(numbers: pl.Expr, lons: pl.Expr, lats: pl.Expr) -> pl.DataFrame:
+    is_crossing = lons.list.max() - lons.list.min() > 180
+    west = pl.when(is_crossing).then(lons.list.max()).otherwise(lons.list.min())
+    east = pl.when(is_crossing).then(lons.list.min()).otherwise(lons.list.max())
+    edges = zip(EDGES, (west, lats.list.min(), east, lats.list.max()), strict=True)
+    return pl.select(pl.when(numbers.list.len() >= 4).then(edge).alias(name) for name, edge in edges)
+
+
+def _box_around(tags: pl.DataFrame) -> pl.DataFrame:
+    """From a centre and how far off it may be. A bare centre says enough of a venue or a town, not of a district."""
+    up = pl.col("error_m").fill_null(pl.when(pl.col("named").is_in(["venue", "town"])).then(0.0)) / _DEGREE_M
+    lat, lon = pl.col("tag_lat"), pl.col("tag_lon")
+    across = up / lat.radians().cos()
+    return tags.select(tag_west=lon - across, tag_south=lat - up, tag_east=lon + across, tag_north=lat + up)
