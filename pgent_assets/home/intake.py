@@ -19,6 +19,7 @@ HOW_TO_GET_PLACES = (
 SETTLING_AUTHORS = 5
 # All that finding a city needs of a located post.
 AUTHOR_AND_CELL = f"hash(user_id) AS user_id, round(lat, {CELL_DECIMALS}) AS lat, round(lon, {CELL_DECIMALS}) AS lon"
+_TELLING_TAGS = 5
 _FILLED = ("bbox", "timezone")
 
 
@@ -67,7 +68,7 @@ def inferred_city(store: Store, arrivals: str | None = None) -> CitySettings:
     city = stated_city(store)
     if city.bbox and city.timezone:
         return city
-    from pgent_lib.places.city import complete_city
+    from pgent_lib.places.city import complete_city, town_of_tags
 
     posts = "posts"
     if arrivals:
@@ -77,7 +78,15 @@ def inferred_city(store: Store, arrivals: str | None = None) -> CitySettings:
         within = located.filter(holds(box, located["lat"], located["lon"]))
         located = within if within["user_id"].n_unique() >= SETTLING_AUTHORS else located
     places = store.frame("SELECT lat, lon FROM places") if city.name or located.is_empty() else None
-    return complete_city(city, located, places)
+    city = complete_city(city, located, places)
+    if not (city.bbox or city.name):  # some exports keep only the names of place tags
+        tags = store.rows(
+            f"""SELECT tag_name FROM {posts} WHERE tag_name NOT NULL AND coalesce(tag_kind, 'town') != 'region'
+            GROUP BY 1 ORDER BY count(DISTINCT user_id) DESC, 1 LIMIT {_TELLING_TAGS}"""
+        )
+        town = town_of_tags(name for (name,) in tags)
+        city = complete_city(city.model_copy(update={"name": town}), located).model_copy(update={"name": None})
+    return city
 
 
 def located_in(posts: str) -> str:

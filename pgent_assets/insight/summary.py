@@ -63,7 +63,9 @@ def about_place_files(store: Store) -> list[str]:
         meanings = "with a line or outline", "nameless shapes for the map", "left out"
         details = "".join(f", {count:,} {meaning}" for count, meaning in zip(others, meanings, strict=True) if count)
         lines.append(f"  {store.home.path / file}: {_counted(places, 'place')}{details}")
-    sources = store.rows("SELECT source FROM places WHERE source NOT NULL GROUP BY 1 ORDER BY count(*) DESC, 1")
+    sources = store.rows(
+        "SELECT source FROM places WHERE NOT ends_with(file, source) GROUP BY 1 ORDER BY count(*) DESC, 1"
+    )
     if credits := "; ".join(source for (source,) in sources[:_MOST_CREDITS]):
         lines.append(f"Credit: {credits}" + (", and others in places.source" if len(sources) > _MOST_CREDITS else ""))
     return lines

@@ -4,13 +4,15 @@ A city's box is drawn around a built-in town, not around the posts, so that a da
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
 from pgent_lib.core.boxes import Edges, centre, holds, wrapped
+from pgent_lib.core.errors import PgentError
 from pgent_lib.core.geometry import EARTH_RADIUS_M, distance_m
 from pgent_lib.places.locations import label, towns_named
 from pgent_lib.places.settings import CELL_DECIMALS, CitySettings
@@ -64,6 +66,16 @@ def towns_meant(city: CitySettings, *hints: pl.DataFrame) -> pl.DataFrame:
     is_rival = distance_m(_LAT, _LON, _LAT.first(), _LON.first()) > CORE_RADIUS_M
     rivals = found.filter(is_rival, CLEAR_LEAD * pl.col("weight") > pl.col("weight").first())
     return found if len(rivals) else found.head(1)
+
+
+def town_of_tags(names: Iterable[str]) -> str | None:
+    """The first place tag that names one town, as `Nairobi, Kenya` and `Kilimani, Nairobi` both do."""
+    for name in names:
+        for part in (name, name.partition(",")[2]):
+            with suppress(PgentError):
+                if len(meant := towns_meant(CitySettings(name=part))) == 1:
+                    return label(meant.row(0, named=True), with_state=True)
+    return None
 
 
 def cities_among(located: pl.DataFrame) -> Iterator[tuple[City, pl.DataFrame]]:

@@ -57,6 +57,8 @@ def layer_batches(path: Path) -> Iterator[Layer]:
             present = ~(shapely.is_missing(shapes) | shapely.is_empty(shapes))
             if present.any():
                 attributes = pl.DataFrame(table) if table.num_columns else pl.DataFrame(height=len(shapes))
+                # GDAL marks objects, and columns of mixed kinds, as JSON. They are text.
+                attributes = attributes.with_columns(c.ext.storage() for c in attributes if c.dtype.is_extension())
                 in_degrees = _in_degrees(shapely.force_2d(shapes[present]), crs)
                 yield Layer(name, attributes.filter(present), in_degrees, len(shapes) - len(in_degrees))
 

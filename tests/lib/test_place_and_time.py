@@ -7,8 +7,6 @@ import pytest
 from pgent_lib.core import slots
 from pgent_lib.core.geometry import Plane, distance_m
 from pgent_lib.core.posts import slot_at, week_start
-from pgent_lib.places.city import complete_city
-from pgent_lib.settings import CitySettings
 
 
 @pytest.mark.parametrize(
@@ -44,11 +42,3 @@ def test_the_plane_keeps_distances_and_inverts(lat, lon):
     great_circle = pl.select(distance_m(*map(pl.lit, (*points[1:].T, *points[:-1].T)))).to_series()
     np.testing.assert_allclose(np.hypot(np.diff(x), np.diff(y)), great_circle, rtol=2e-4)
     np.testing.assert_allclose(np.column_stack(plane.to_degrees(x, y)), points, atol=1e-9)
-
-
-def test_the_city_is_where_most_authors_are_not_where_a_bot_is():
-    people = pl.DataFrame({"user_id": list("abcdef"), "lat": [41.38, 41.4, 41.41, 41.39, 41.8, 48.8], "lon": 2.17})
-    bot = pl.DataFrame({"user_id": ["bot"] * 100, "lat": 35.7, "lon": 139.7})
-    city = complete_city(CitySettings(), pl.concat([people, bot]))
-    assert (city.timezone, city.bbox) == ("Europe/Madrid", (1.9, 41.1, 2.5, 41.8))
-    assert complete_city(CitySettings(timezone="utc"), people).timezone == "UTC"

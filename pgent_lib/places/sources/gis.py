@@ -45,8 +45,8 @@ def read_gis(path: Path, box: Edges | None, name_column: str | None) -> Iterator
             yield with_shapes(described.filter(named := described["name"].is_not_null()), shapes[within][named])
     if offered and not any(chosen.values()):
         raise PgentError(
-            "it has no column of names that we know. "
-            f"Read it with `pgent places add FILE --name-column NAME`, and one of: {', '.join(offered)}."
+            "it has no names in a column that we know. If one of these holds them, say which with "
+            f"`pgent places add FILE --name-column NAME`: {', '.join(offered)}."
         )
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from pgent_lib.core.errors import PgentError
 from pgent_lib.places.sources.osm_tags import MAIN_ROADS
 from pgent_lib.places.sources.rows import categories_as_kinds
 
@@ -19,6 +20,13 @@ def is_overture(attributes: pl.DataFrame) -> bool:
 
 
 def describe_overture(attributes: pl.DataFrame) -> pl.DataFrame:
+    try:
+        return _describe(attributes)
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise PgentError("its names or categories are not as Overture writes them. Download it again.") from None
+
+
+def _describe(attributes: pl.DataFrame) -> pl.DataFrame:
     names = [_record(cell) for cell in attributes["names"].to_list()]
     categories = {
         column: pl.Series([_record(cell).get("primary") for cell in attributes[column].to_list()], dtype=pl.String)
