@@ -19,6 +19,7 @@ _TOTALS = f"""SELECT count(*) AS posts, count(DISTINCT user_id) AS authors,
 def read(store: Store, box: Edges | None) -> Findings:
     states = {own.name: products.state(store, own) for own in (products.EVENTS, products.COUNTS, products.EVALUATION)}
     tables = evaluation.SCORES, evaluation.CURVES, evaluation.CALIBRATION, evaluation.EXPERIMENTS
+    scores, curves, calibration, experiments = (store.frame(f"FROM {table}") for table in tables)
     return Findings(
         totals=store.frame(_TOTALS).row(0, named=True),
         states=states | {stage.name: _state(store, stage) for stage in (stages.GEOCODES, stages.SEEDS)},
@@ -32,9 +33,10 @@ def read(store: Store, box: Edges | None) -> Findings:
         geocodes=store.frame("SELECT slot, lat, lon, confidence FROM geocodes"),
         events=store.frame("FROM events ORDER BY event_id"),
         seeds=store.frame("SELECT DISTINCT week, lat, lon FROM seeds ORDER BY ALL"),
-        evaluation=Evaluation(*(store.frame(f"FROM {table}") for table in tables)),
+        evaluation=Evaluation(scores, curves, calibration, experiments, store.meta("warehouse", evaluation.WARNING)),
         spending=spending_bands(store),
-        weekly_budget=store.settings.privacy.weekly_budget,
+        released_slots=store.value("SELECT count(DISTINCT slot) FROM ledger.releases"),
+        released_posts=store.value("SELECT count(*) FROM ledger.released_posts"),
         rejected=store.rows(
             f"SELECT reason, count(*) FROM rejected_rows GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {REASONS}"
         ),

@@ -9,6 +9,7 @@ from pgent_assets.home.intake import city_name, city_of_posts
 from pgent_assets.home.paths import Home, output
 from pgent_assets.home.store import Store
 from pgent_assets.insight import findings
+from pgent_assets.insight.advice import command
 from pgent_assets.insight.notices import notices_of
 from pgent_assets.planning.timeline import Timeline
 from pgent_lib.catalog.posts import in_box
@@ -36,9 +37,7 @@ def public_content(public_file: Path) -> Content:
     with duckdb.connect() as connection, (file := Connection(connection)).attached("public", public_file):
         released, notices = series.latest(_released(file, "public"))
         if not released:
-            notices.append(
-                Notice("No counts or maps have been released.", "pgent release counts --by AREAS --epsilon 2")
-            )
+            notices.append(Notice("No counts or maps have been released.", "release counts --by AREAS --epsilon 2"))
         box = series.box_of(released)
         return Content(
             city=box and name_of(box),
@@ -49,6 +48,7 @@ def public_content(public_file: Path) -> Content:
             ground=Ground(districts=next((own.areas for own in released if own.named), None)),
             series=released,
             terms=[text for (text,) in file.rows("FROM public.guarantee")],
+            weekly_budget=float(file.meta("public", "weekly_budget") or 0),
             notices=notices,
         )
 
@@ -67,8 +67,10 @@ def private_content(store: Store) -> Content:
         ground=_ground(store, box) if box else Ground(),
         series=shown,
         terms=[],
+        weekly_budget=store.settings.privacy.weekly_budget,
         notices=[*notices_of(store, found), *notices],
         findings=found,
+        home_option=command(store.home, "").removeprefix("pgent "),
     )
 
 
@@ -97,6 +99,8 @@ def _ground(store: Store, box: Edges) -> Ground:
             ORDER BY area_set IN (SELECT area_set FROM counts) DESC, count(*) DESC, area_set LIMIT 1
         ) ORDER BY area"""
     )
+    if districts.is_empty():
+        districts = places.filter(kind="neighbourhood").drop_nulls("shape").select("shape", area="name")
     landmarks = store.frame(
         f"""SELECT place_name AS name, median(lat) AS lat, median(lon) AS lon
         FROM events

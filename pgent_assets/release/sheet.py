@@ -1,7 +1,6 @@
 """One page for an ethics board, from the ledger alone."""
 
 import datetime as dt
-import math
 from pathlib import Path
 
 import jinja2
@@ -10,16 +9,11 @@ from pgent_assets.home.paths import output
 from pgent_assets.home.store import Store
 from pgent_assets.release.summary import TOTAL_SPENDING, WEEKLY_SPENDING
 from pgent_lib.catalog.table import MICRO
+from pgent_lib.privacy.odds import belief_after
 
 _RELEASES = f"""SELECT subject, file, protects, cost / {MICRO} AS epsilon,
         min(first_slot) AS first, max(last_slot) AS last, min(released_at)::DATE AS made
     FROM ledger.disclosures GROUP BY subject, file, protects, cost ORDER BY made NULLS FIRST, subject"""
-
-
-def belief_after(epsilon: float, before: float) -> str:
-    """The surest that a release of this epsilon can make someone who believed a fact with probability `before`."""
-    after = 1 / (1 + (1 - before) / before * math.exp(-epsilon))
-    return "over 99.9%" if after > 0.999 else f"{after:.1%}"
 
 
 def write_sheet(store: Store, out: Path | None = None) -> Path:

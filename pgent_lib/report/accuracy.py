@@ -1,43 +1,68 @@
 """An evaluation as the page shows it."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
-from pgent_lib.report.content import Evaluation
+from pgent_lib.evaluation import verdict
+from pgent_lib.report.content import Evaluation, Findings
+from pgent_lib.report.marks import at_least
 from pgent_lib.report.packing import Packed, pack_columns
 
-METHODS = {"paper": "paper's matcher"}
-GROUPS = {"all": "All authors", "strangers": "Authors with no geotag", "returning": "Authors with other geotags"}
+PRECISIONS = range(30, 100)  # in percent
+METHODS = {
+    "ranker": "weighs place names, words and the author's past",
+    "paper": "compares a post's words with those of the slot's events",
+    "neighbour_vote": "the most similar geotagged posts vote",
+    "grid": "the map square whose words are most like the post's",
+    "usual_place": "where the author geotagged most",
+    "busiest_place": "always the same, busiest square",
+    "random_cell": "any square that has a geotag",
+}
 
 
-def name_of(method: str) -> str:
-    return METHODS.get(method, method.replace("_", " "))
+class Accuracy(NamedTuple):
+    rates: dict[str, dict[str, Any]]  # the share within 500 m for each group of authors, with its interval and sample
+    confident: dict[str, Any] | None  # the curve's row for the guesses that are as sure as the placed posts
+    methods: list[dict[str, Any]]  # best first
 
 
-def hit_rates(evaluation: Evaluation, method: str) -> dict[str, dict[str, Any]]:
-    """The method's share within 500 m, with its interval and sample, for each group of authors."""
-    rows = evaluation.scores.filter(method=method, metric="hit_500m").drop_nulls("value")
-    return {row["author_group"]: row | {"label": GROUPS.get(row["author_group"])} for row in rows.to_dicts()}
-
-
-def comparison(evaluation: Evaluation) -> list[dict[str, Any]]:
-    """A row for each method, best first: its hit rate with the interval, and its other metrics by name."""
-    scores = evaluation.scores.filter(author_group="all")
-    rates = scores.filter(metric="hit_500m").select("method", "low", "high")
-    rows = scores.pivot("metric", index="method", values="value").join(rates, on="method")
-    return sorted(rows.to_dicts(), key=lambda row: -(row["hit_500m"] or 0))
+def summarise(findings: Findings) -> Accuracy | None:
+    scores, method = findings.evaluation.scores.drop_nulls("value"), findings.method
+    if "all" not in (rates := verdict.hit_rates(scores, method)):
+        return None
+    sure = _curve(findings.evaluation, method).filter(pl.col("confidence") >= findings.min_confidence)
+    sure = sure.filter(pl.col("answers") >= verdict.MIN_ANSWERS, pl.col("method") != "paper")
+    scores = findings.evaluation.scores.filter(author_group="all")
+    intervals = scores.filter(metric="hit_500m").select("method", "low", "high")
+    methods = scores.pivot("metric", index="method", values="value").join(intervals, on="method")
+    return Accuracy(
+        rates,
+        sure.row(-1, named=True) if len(sure) else None,
+        methods.sort("hit_500m", "method", descending=True, nulls_last=True).to_dicts(),
+    )
 
 
 def pack_charts(evaluation: Evaluation, method: str) -> Packed | None:
-    curve = evaluation.curves.filter(pl.col("precision") > 0, method=method).sort("confidence", descending=True)
+    curve = _curve(evaluation, method)
     if curve.is_empty():
         return None
+    picks = {percent: verdict.confidence_for(curve, method, percent / 100) for percent in PRECISIONS}
     # The paper's scores are not probabilities, so they promise nothing that calibration could check.
     bins = evaluation.calibration.filter(pl.col("method") != "paper", method=method).sort("bin")
     noise = evaluation.experiments.filter(experiment="epsilon", method="release").drop_nulls().sort("setting")
     return {
-        "curve": pack_columns(curve.select("confidence", "precision", coverage=pl.col("recall") / pl.col("precision"))),
+        "picks": {percent: row | {"least": at_least(row["confidence"])} for percent, row in picks.items() if row},
+        "curve": pack_columns(curve.select("confidence", "precision", "coverage")),
         "calibration": pack_columns(bins.select("confidence", "hit_rate")),
         "noise": pack_columns(noise.select("setting", "metric", "value")),
     }
+
+
+def _curve(evaluation: Evaluation, method: str) -> pl.DataFrame:
+    """From sure to unsure. Version 0.1.0 stored no coverage."""
+    return (
+        evaluation.curves.filter(pl.col("precision") > 0, method=method)
+        .with_columns(pl.col("coverage").fill_null(pl.col("recall") / pl.col("precision")))
+        .sort("confidence", descending=True)
+    )

@@ -1,5 +1,6 @@
 """What a report shows. A public report has no `findings`."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -7,13 +8,16 @@ import polars as pl
 
 from pgent_lib.catalog.places import PLACES, SCENERY
 from pgent_lib.core.boxes import Edges
+from pgent_lib.core.errors import PgentError
+
+_TILE_URL = re.compile(r"https?://[\w.-]+(:\d+)?/(?=.*\{z\})(?=.*\{x\})(?=.*\{y\})([^\s{}]|\{[zxyr]\})+", re.ASCII)
 
 
 class Notice(NamedTuple):
     """Something that was never run, is stale or is empty."""
 
     text: str
-    command: str | None = None  # what mends it
+    command: str | None = None  # what mends it, without `pgent`
 
 
 @dataclass(frozen=True)
@@ -35,11 +39,12 @@ class Series:
     unit: str
     period: str
     areas: pl.DataFrame  # area, shape
-    # area, start, until and value. With noise, measured and its variance. Counts add low, high and standsOut.
+    # area, start, until and value. With noise, measured and its variance. Counts add located, low, high and standsOut.
     # A value of readings is their sum, with an excessVariance, and `measured` counts their contributors.
     rows: pl.DataFrame
     named: bool = False  # whether the areas are districts, and not cells
     terms: str | None = None  # of a release
+    epsilon: float | None = None  # the highest of its periods
     range: tuple[float, float] | None = None  # of readings
     pooled: bool = True  # whether its periods have the same areas, and so a mean
 
@@ -57,6 +62,7 @@ class Evaluation:
     curves: pl.DataFrame
     calibration: pl.DataFrame
     experiments: pl.DataFrame
+    warning: str | None  # why there are no figures, or why they are rough
 
 
 @dataclass(frozen=True)
@@ -74,7 +80,8 @@ class Findings:
     seeds: pl.DataFrame  # week, lat, lon
     evaluation: Evaluation
     spending: list[tuple[str, int]]  # epsilon in a week, and how many times a person was charged that
-    weekly_budget: float
+    released_slots: int
+    released_posts: int
     rejected: list[tuple[str, int]]  # reason, rows
 
 
@@ -88,12 +95,27 @@ class Content:
     ground: Ground
     series: list[Series]
     terms: list[str]  # the public file's own statements
+    weekly_budget: float | None
     notices: list[Notice]
     findings: Findings | None = None
+    home_option: str = ""  # what a command needs to find this home
 
 
-class Tiles(NamedTuple):
+@dataclass(frozen=True)
+class Tiles:
     """An online map that the reader may switch on."""
 
-    url: str  # with {z}, {x} and {y}
+    url: str
     credit: str | None = None
+
+    def __post_init__(self) -> None:
+        if not _TILE_URL.fullmatch(self.url):
+            raise PgentError(
+                "--tiles takes the address of one server's map tiles, such as "
+                "https://tiles.example.org/{z}/{x}/{y}.png."
+            )
+
+    @property
+    def server(self) -> str:
+        """The one origin that the page may load images from."""
+        return "/".join(self.url.split("/")[:3])

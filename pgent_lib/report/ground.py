@@ -6,10 +6,10 @@ import shapely
 
 from pgent_lib.core.boxes import Edges
 from pgent_lib.places import towns
-from pgent_lib.report.content import Content
+from pgent_lib.report.content import Content, Ground
 from pgent_lib.report.labels import STYLES, choose_labels
 from pgent_lib.report.packing import MAX_VERTICES, Packed, Packer, largest_first, pack, pack_shapes, points_on
-from pgent_lib.report.sketching import sea_beside, streets_through
+from pgent_lib.report.sketching import built_up, sea_beside, streets_through
 
 TOWNS_WITHIN_M = 20_000
 ROAD_LINKS = 12  # a street sketched through this many points is taken for a main road
@@ -29,7 +29,7 @@ LAYERS = {
 
 def pack_ground(content: Content, box: Edges, packer: Packer) -> Packed:
     ground = content.ground
-    places = _with_sketched_streets(ground.places)
+    places = ground.places if _has_streets(ground) else _with_sketched_streets(ground.places)
     features = pl.concat(
         frame.select("kind", "major", "shape").drop_nulls("shape") for frame in (places, ground.scenery)
     )
@@ -49,13 +49,17 @@ def pack_ground(content: Content, box: Edges, packer: Packer) -> Packed:
         names = areas["area"]
     districts = points_on(layers["districts"]).with_columns(name=names)
     labels = choose_labels(towns.towns_near(box, TOWNS_WITHIN_M), districts, ground.landmarks, places)
-    has_streets = any(frame.filter(kind="street")["shape"].count() for frame in (ground.places, ground.scenery))
+    fabric = None if _has_streets(ground) else "places" if len(places) else "geotags"
+    if fabric == "places":
+        layers["built"] = built_up(packer.near(ground.places))
+    else:
+        layers["built"] = built_up(packer.near(content.findings.geotags)) if fabric and content.findings else shapes[:0]
     return {
         "shapes": {name: pack_shapes(own) for name, own in layers.items()},
         "districtNames": pack(names),
         "labels": packer.points(labels),
         "labelStyles": STYLES,
-        "fabric": None if has_streets else "places" if len(places) else "geotags",
+        "fabric": fabric,
     }
 
 
@@ -66,10 +70,16 @@ def credits_of(content: Content) -> list[str]:
     )
 
 
+def _has_streets(ground: Ground) -> bool:
+    """Whether most streets have a line."""
+    shapes = pl.concat(frame.filter(kind="street")["shape"] for frame in (ground.places, ground.scenery))
+    return shapes.count() > shapes.null_count()
+
+
 def _with_sketched_streets(places: pl.DataFrame) -> pl.DataFrame:
-    """Only where no street has a line: a street that is known as several points is drawn through them."""
-    streets = places.filter(kind="street")
-    if streets.is_empty() or streets["shape"].count():
+    """A street that is known only as several points is drawn through them."""
+    streets = places.filter(pl.col("shape").is_null().all().over("name", "kind"), kind="street")
+    if streets.is_empty():
         return places
     links = streets_through(streets).with_columns(major=pl.len().over("name") >= ROAD_LINKS)
     return pl.concat([links, places.join(links, on=["name", "kind"], how="anti")])

@@ -1,5 +1,7 @@
 """Posts, events and seeds as the map's script takes them. No post's id, author or text is among them."""
 
+import math
+
 import numpy as np
 import polars as pl
 
@@ -17,18 +19,23 @@ def hundredths(confidence: pl.Expr) -> pl.Expr:
     return (confidence * 100 + 1e-9).floor().cast(pl.UInt8)
 
 
+def at_least(confidence: float) -> int:
+    """A threshold in hundredths, rounded up."""
+    return math.ceil(confidence * 100 - 1e-9)
+
+
 def pack_findings(findings: Findings, slots: range, packer: Packer) -> Packed:
     geocodes = findings.geocodes.with_columns(hundredths(pl.col("confidence")))
     in_time = slot_number().is_between(slots.start, slots.stop, "left")
     timeline = findings.timeline.filter(in_time).select(slot_number() - slots.start, "posts")
     events = findings.events.head(MAX_EVENTS).select(
-        *("lat", "lon", "place_name", "keywords", "authors", "usual_authors", "posts", "score"),
+        *("lat", "lon", "radius_m", "place_name", "keywords", "authors", "usual_authors", "posts", "score"),
         pl.col("start", "end").dt.strftime("%Y-%m-%dT%H:%MZ"),
         first=slot_number("first_slot"),
         stop=slot_number("last_slot") + 1,
     )
     return {
-        "confidence": int(np.ceil(findings.min_confidence * 100 - 1e-9)),
+        "confidence": at_least(findings.min_confidence),
         "posts": {
             "bySlot": pack(np.bincount(*timeline, minlength=len(slots))),
             "atLeast": np.bincount(geocodes["confidence"], minlength=101)[::-1].cumsum()[::-1].tolist(),

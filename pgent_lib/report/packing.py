@@ -44,9 +44,11 @@ class Packer:
 
     lon: float
 
+    def near(self, frame: pl.DataFrame) -> pl.DataFrame:
+        return frame.with_columns(lon=wrapped(pl.col("lon"), self.lon))
+
     def points(self, frame: pl.DataFrame) -> Packed:
-        position = pl.col("lat"), wrapped(pl.col("lon"), self.lon).alias("lon")
-        return pack_columns(frame.with_columns((degrees * PER_DEGREE).round().cast(pl.Int32) for degrees in position))
+        return pack_columns(self.near(frame).with_columns((pl.col("lat", "lon") * PER_DEGREE).round().cast(pl.Int32)))
 
     def read_shapes(self, wkb: pl.Series) -> np.ndarray:
         shapes = shapely.from_wkb(wkb.to_numpy())

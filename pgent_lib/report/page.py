@@ -2,20 +2,19 @@
 
 import base64
 import datetime as dt
-import re
 from importlib import resources
 from typing import Any
 
 import numpy as np
-import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pgent_lib.core import slots
-from pgent_lib.core.boxes import Edges, middle, unwrapped, wrapped
-from pgent_lib.core.errors import PgentError
+from pgent_lib.core.boxes import Edges, middle
 from pgent_lib.core.geometry import HIT_M
+from pgent_lib.privacy.odds import belief_after
 from pgent_lib.report import accuracy
 from pgent_lib.report.content import Content, Tiles
+from pgent_lib.report.framing import first_view
 from pgent_lib.report.ground import credits_of, pack_ground
 from pgent_lib.report.marks import pack_findings
 from pgent_lib.report.packing import PER_DEGREE, Packed, Packer
@@ -23,18 +22,14 @@ from pgent_lib.report.series import pack_series
 
 LEAFLET = resources.files("xstatic.pkg.leaflet") / "data"
 FILES = resources.files(__package__)
-BULK = 0.03, 0.97  # the map opens on these quantiles of the posts, not on the furthest one
-MARGIN_DEGREES = 0.008
-_TILE_URL = re.compile(
-    r"(https?://[\w.-]+(?::\d+)?)/(?=.*\{z\})(?=.*\{x\})(?=.*\{y\})(?:[^\s{}]|\{[zxyr]\})+", re.ASCII
-)
+UNITS = ["slot", "day", "week", "range", "all"]
 
 
 def render(content: Content, tiles: Tiles | None = None) -> str:
     templates = Environment(
         loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
-    templates.filters |= {"count": "{:,}".format, "percent": _percent, "method": accuracy.name_of}
+    templates.filters |= {"count": "{:,}".format, "percent": _percent, "counted": _counted}
     findings = content.findings
     data = _pack_map(content, content.box) if content.box and content.slots else {}
     data |= {
@@ -47,11 +42,13 @@ def render(content: Content, tiles: Tiles | None = None) -> str:
         data=data,
         dates=_dates(content),
         hit_m=HIT_M,
-        hit_rates=findings and accuracy.hit_rates(findings.evaluation, findings.method),
-        comparison=findings and accuracy.comparison(findings.evaluation),
+        accuracy=findings and accuracy.summarise(findings),
+        meanings=accuracy.METHODS,
+        precisions=accuracy.PRECISIONS,
+        units=_units(content),
+        belief_after=belief_after,
         credits=credits_of(content),
         tiles=tiles,
-        tile_server=tiles and tile_server(tiles.url),
         leaflet=(LEAFLET / "leaflet.js").read_text("utf-8").partition("//# sourceMappingURL")[0],
         styles=[file.read_text("utf-8") for file in (LEAFLET / "leaflet.css", *_files("styles"))],
         modules={
@@ -59,15 +56,6 @@ def render(content: Content, tiles: Tiles | None = None) -> str:
             for file in _files("scripts")
         },
     )
-
-
-def tile_server(url: str) -> str:
-    """The one origin that the page may then load images from."""
-    if not (match := _TILE_URL.fullmatch(url)):
-        raise PgentError(
-            "--tiles takes the address of one server's map tiles, such as https://tiles.example.org/{z}/{x}/{y}.png."
-        )
-    return match[1]
 
 
 def _dates(content: Content) -> list[dt.date] | None:
@@ -78,37 +66,33 @@ def _dates(content: Content) -> list[dt.date] | None:
     return [(slots.ORIGIN + content.slots[end] * slots.SLOT).date() for end in (0, -1)]
 
 
+def _units(content: Content) -> list[str]:
+    """The lengths of time that a reader can choose. Released figures come no finer than their periods."""
+    if content.findings:
+        return UNITS
+    periods = [UNITS.index(own.period) for own in content.series if own.rows["start"].n_unique() > 1]
+    return UNITS[min(*periods, UNITS.index("week")) :] if periods else []
+
+
 def _pack_map(content: Content, box: Edges) -> Packed:
     packer = Packer(middle(box)[1])
     return {
         "perDegree": PER_DEGREE,
         "originMs": int(np.datetime64(slots.ORIGIN, "ms").astype(int)),
         "slots": [content.slots.start, content.slots.stop],
-        "view": packer.points(_first_view(content, box)),
+        "view": packer.points(first_view(content, box, packer)),
         "series": [pack_series(series, packer) for series in content.series],
         **pack_ground(content, box, packer),
         **(pack_findings(content.findings, content.slots, packer) if content.findings else {}),
     }
 
 
-def _first_view(content: Content, box: Edges) -> pl.DataFrame:
-    """Its south-west and north-east corners."""
-    west, south, east, north = unwrapped(box)
-    whole = pl.DataFrame({"lat": [south, north], "lon": [west, east]}).cast(pl.Float64)
-    if not (findings := content.findings):
-        return whole
-    confident = findings.geocodes.filter(pl.col("confidence") >= findings.min_confidence)
-    posts = pl.concat(
-        frame.select("lat", wrapped(pl.col("lon"), middle(box)[1])) for frame in (findings.geotags, confident)
-    )
-    if posts.is_empty():
-        return whole
-    margins = -MARGIN_DEGREES, MARGIN_DEGREES
-    return pl.concat(posts.quantile(share, "nearest") + margin for share, margin in zip(BULK, margins, strict=True))
-
-
 def _files(folder: str) -> list[Any]:
     return sorted((FILES / folder).iterdir(), key=lambda file: file.name)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _percent(share: float | None) -> str:

@@ -8,6 +8,7 @@ import shapely
 
 from pgent_lib.core.boxes import Edges, wrapped
 from pgent_lib.core.posts import slot_number
+from pgent_lib.core.slots import SLOTS_PER_DAY
 from pgent_lib.counts.change import STANDS_OUT
 from pgent_lib.report.content import Notice, Series
 from pgent_lib.report.packing import (
@@ -29,7 +30,7 @@ _ESTIMATES = (
     "start",
     "until",
     pl.col("authors").round(2).alias("value"),
-    pl.col("low", "high").round(2),
+    pl.col("located", "low", "high").round(2),
     _STANDS_OUT,
 )
 
@@ -47,7 +48,8 @@ def released_counts(periods: pl.DataFrame, counts: pl.DataFrame, shapes: pl.Data
         rows = rows.select(*_ESTIMATES, "measured", variance=pl.col("standard_error") ** 2)
         title = f"{_who(own['topic'][0])} by {own['area_set'][0]}, released as {name}"
         named = not own["area_set"][0].startswith("h3:")
-        yield Series("counts", title, "authors", own["period"][0], shapes.filter(name=name), rows, named, _terms(own))
+        areas = shapes.filter(name=name)
+        yield Series("counts", title, "authors", own["period"][0], areas, rows, named, *_terms(own))
 
 
 def heatmaps(maps: pl.DataFrame, cells: pl.DataFrame) -> Iterator[Series]:
@@ -76,7 +78,8 @@ def heatmaps(maps: pl.DataFrame, cells: pl.DataFrame) -> Iterator[Series]:
             first["period"],
             areas,
             rows.select("area", "until", **figures, start="slot"),
-            terms=_terms(own),
+            False,
+            *_terms(own),
             range=(own["low"].to_numpy().min(), own["high"].to_numpy().max()) if is_readings else None,
             pooled=len(rows) == len(boxes) * len(own),
         )
@@ -92,7 +95,7 @@ def latest(all_series: list[Series]) -> tuple[list[Series], list[Notice]]:
             since = series.rows["start"].sort()[-room]
             series = replace(series, rows=series.rows.filter(pl.col("start") >= since))
             notices.append(
-                Notice(f"{series.title}: only the periods from {since:%Y-%m-%d} on fit in this page.", "pgent export")
+                Notice(f"{series.title}: only the periods from {since:%Y-%m-%d} on fit in this page.", "export --help")
             )
         kept.append(series)
     return kept, notices
@@ -107,7 +110,7 @@ def box_of(all_series: list[Series]) -> Edges | None:
 
 
 def slots_of(all_series: list[Series], posted: Sequence[range] = ()) -> range:
-    """From the first slot with posts or a period to the last. A period that reaches past the posts adds no slot."""
+    """The days from the first post or period to the last. A period that reaches past the posts adds none."""
     spans = list(posted)
     for series in all_series:
         start, until = series.rows.select(slot_number("start").min().alias("start"), slot_number("until").max()).row(0)
@@ -115,7 +118,8 @@ def slots_of(all_series: list[Series], posted: Sequence[range] = ()) -> range:
             spans.append(range(start, until))
     if all_series and not spans:
         return range(until - 1, until)
-    return range(min(span.start for span in spans), max(span.stop for span in spans)) if spans else range(0)
+    first, stop = min((span.start for span in spans), default=0), max((span.stop for span in spans), default=0)
+    return range(first - first % SLOTS_PER_DAY, stop + -stop % SLOTS_PER_DAY)
 
 
 def pack_series(series: Series, packer: Packer) -> Packed:
@@ -141,8 +145,10 @@ def _who(topic: str | None) -> str:
     return f"Authors who mention {topic}" if topic else "Authors"
 
 
-def _terms(periods: pl.DataFrame) -> str:
-    epsilons = " or ".join(f"{epsilon:g}" for epsilon in periods["epsilon"].unique().sort())
+def _terms(periods: pl.DataFrame) -> tuple[str, float]:
+    """In words, and the highest epsilon."""
+    epsilons = periods["epsilon"].unique().sort().to_list()
     period = periods["period"][0].replace("all", "period")
     length = f"{len(periods):,} {period}{'s' * (len(periods) > 1)}"
-    return f"{length}, at an epsilon of {epsilons} for each person and {period}."
+    listed = " or ".join(f"{epsilon:g}" for epsilon in epsilons)
+    return f"{length}, at an epsilon of {listed} for each person and {period}.", epsilons[-1]

@@ -1,4 +1,4 @@
-"""Shapes that a gazetteer implies but does not hold: the sea beside a coast, and streets through their points."""
+"""Shapes that a gazetteer implies but does not hold: the sea, streets and the built-up land."""
 
 import numpy as np
 import polars as pl
@@ -9,6 +9,8 @@ from pgent_lib.core.geometry import Plane
 MAX_STEP_M = 900  # between two points of one street
 NEIGHBOURS = 5
 ASIDE_DEGREES = 1e-6
+BLOCK_DEGREES = 0.0015
+MAX_BLOCKS = 8_000
 
 
 def sea_beside(coast: np.ndarray, frame: shapely.Polygon) -> np.ndarray:
@@ -47,3 +49,15 @@ def streets_through(points: pl.DataFrame) -> pl.DataFrame:
     links = np.column_stack(minimum_spanning_tree(graph).nonzero())
     shapes = shapely.linestrings(np.stack([lon[links], lat[links]], axis=-1))
     return points[links[:, 0]].with_columns(shape=pl.Series(shapely.to_wkb(shapes).tolist(), dtype=pl.Binary))
+
+
+def built_up(points: pl.DataFrame) -> np.ndarray:
+    """Outlines around where the points lie close together."""
+    size = BLOCK_DEGREES
+    while len(blocks := points.select((pl.col("lon", "lat") / size).floor()).unique()) > MAX_BLOCKS:
+        size *= 1.5
+    west, south = blocks.to_numpy().T
+    land = shapely.union_all(shapely.box(west, south, west + 1, south + 1))
+    for blocks_out in (1.5, -2.2, 1):  # closes the gaps, drops the lone blocks and rounds the corners
+        land = land.buffer(blocks_out, quad_segs=4)
+    return shapely.transform(shapely.get_parts(land), lambda corners: corners * size)

@@ -29,22 +29,22 @@ if (noise.length) {
 }
 
 function pick() {
-  const wanted = byId("precision").valueAsNumber / 100;
-  const point = curve.findLast((row) => row.precision >= wanted - 1e-6); // the curve runs from sure to unsure
-  byId("wanted").textContent = percent(wanted);
+  const wanted = byId("precision").value;
+  const point = data.evaluation.picks[wanted];
+  byId("wanted").textContent = `${wanted}%`;
   byId("reachable").hidden = !point;
   byId("unreachable").hidden = Boolean(point);
   mark(point ? [[point.confidence, point.precision], [point.confidence, point.coverage]] : []);
   if (!point) return;
-  const hundredths = Math.ceil(point.confidence * 100 - 1e-4);
-  byId("needed").textContent = (hundredths / 100).toFixed(2);
+  byId("needed").textContent = (point.least / 100).toFixed(2);
   byId("coverage").textContent = percent(point.coverage);
-  byId("kept").textContent = counted(data.posts.atLeast[hundredths], "geocode");
+  byId("kept").textContent = counted(data.posts.atLeast[point.least], "geocode");
   byId("use").onclick = () => {
-    update({ confidence: hundredths, layers: withLayer("geocodes") });
-    byId("map")?.scrollIntoView({ block: "center" });
+    update({ confidence: point.least, layers: withLayer("geocodes") });
+    byId("map").scrollIntoView({ block: "center" });
   };
 }
 
+byId("precision").value = Math.min(90, Math.max(0, ...Object.keys(data.evaluation.picks)));
 byId("precision").oninput = pick;
 pick();

@@ -43,12 +43,21 @@ function amount(value) {
   return number(value, span ? Math.max(0, 2 - Math.floor(Math.log10(span))) : Number(Math.abs(value) < 10));
 }
 
+const periodsOf = (series, count) => counted(count, series.period === "all" ? "period" : series.period);
 const interval = ({ low, high }) => `${amount(low)} to ${amount(high)}`;
 
-// Counts are skewed, so their shades widen as squares do. Readings get even shades.
-function limitsOf(series, values) {
-  const [least, most] = [series.range ? Math.min(...values) : 0, Math.max(...values)];
-  return Array.from({ length: SHADES }, (_, at) => least + (most - least) * ((at + 1) / SHADES) ** (series.range ? 1 : 2));
+// Counts are skewed, so their shades widen as squares do, and single periods share one scale. Readings get even shades.
+function limitsOf(series, values, periods) {
+  series.most ??= series.rows.value.reduce((a, b) => Math.max(a, b));
+  const least = series.range ? values.at(-1) : 0;
+  const most = series.range || periods > 1 ? values[0] : series.most;
+  const limits = Array.from({ length: SHADES }, (_, at) => least + (most - least) * ((at + 1) / SHADES) ** (series.range ? 1 : 2));
+  return series.range ? limits : limits.map(roundUp);
+}
+
+function roundUp(value) {
+  const step = Math.max(0.1, 10 ** Math.floor(Math.log10(value)) / 2);
+  return Math.ceil(value / step) * step;
 }
 
 function shade(series, figures, limits) {
@@ -58,7 +67,7 @@ function shade(series, figures, limits) {
   for (const figure of figures.toSorted((a, b) => a.area - b.area)) {
     if (figure.withinNoise && isGrid) continue;
     const fillColor = figure.withinNoise ? HATCHING : shades.at(limits.findIndex((limit) => figure.value <= limit));
-    const style = { fillColor, fillOpacity: 0.7, color: colour("border"), weight: isGrid ? 0.3 : 0.6 };
+    const style = { fillColor, fillOpacity: 0.7, color: colour("border"), weight: isGrid ? 0.2 : 0.6 };
     L.polygon(series.rings[figure.area], { renderer, interactive: false, ...style }).addTo(group);
   }
   const swatch = (fill, text) => html("li", {}, html("i", { style: `background: ${fill}` }), text);
@@ -68,13 +77,15 @@ function shade(series, figures, limits) {
 function areaRow(figure) {
   const { series } = shown;
   const onclick = () => map.fire("showarea", { position: latLng(series.centres, figure.area) });
-  const note = figure.standsOut ? [html("small", { class: "stands-out" }, "▲ well above its usual")] : [];
+  const often = shown.count > 1 ? ` in ${periodsOf(series, figure.standsOut)}` : "";
+  const note = figure.standsOut ? [html("small", { class: "stands-out" }, `▲ well above its usual${often}`)] : [];
   return html(
     "tr",
     { onclick },
     html("td", {}, html("button", { class: "link" }, series.names[figure.area]), ...note),
     html("td", { class: "number" }, amount(figure.value)),
     html("td", { class: "number muted" }, interval(figure)),
+    ...(series.rows.located ? [html("td", { class: "number muted" }, amount(figure.located))] : []),
   );
 }
 
@@ -82,13 +93,14 @@ function show() {
   const series = activeSeries();
   group.clearLayers();
   byId("area-panel").hidden = byId("shades").hidden = !series;
-  const { figures, count, time } = series ? figuresOf(series) : { figures: [] };
-  shown = { series, figures };
+  const { figures, count, among, time } = series ? figuresOf(series) : { figures: [] };
+  shown = { series, figures, count };
   if (!series) return;
   const clear = figures.filter((figure) => !figure.withinNoise).sort((a, b) => b.value - a.value);
-  const key = shade(series, figures, clear.length ? limitsOf(series, clear.map((figure) => figure.value)) : []);
+  const key = shade(series, figures, clear.length ? limitsOf(series, clear.map((figure) => figure.value), count) : []);
   const hidden = figures.length - clear.length;
-  const mean = count > 1 ? `, mean of ${counted(count, series.period === "all" ? "period" : series.period)}` : "";
+  const mean = count > 1 ? `, mean of ${periodsOf(series, count)}` : among > 1 ? `, the busiest of ${periodsOf(series, among)}` : "";
+  byId("area-located").hidden = byId("located-heading").hidden = !series.rows.located || !clear.length;
   byId("area-title").textContent = series.title;
   byId("area-unit").textContent = series.unit;
   byId("area-time").textContent = series.undated ? "All dates" : time ? describe(time) + mean : "Nothing for this time.";

@@ -1,12 +1,12 @@
 // The table of events beside the map, and the search, which also finds places.
 
-import { latLng } from "data";
+import { data, latLng } from "data";
 import { byId, counted, html, number } from "dom";
 import { fold, foundEvents, listedEvents, searchWords } from "events";
 import { names } from "labels";
 import { goTo } from "map";
 import { eventLines, openPopup } from "popup";
-import { describe, describeTimes } from "slots";
+import { describeBriefly } from "slots";
 import { state, update, watch, withLayer } from "state";
 
 const [EVENT_ZOOM, PLACE_ZOOM] = [14.5, 15.5];
@@ -35,8 +35,8 @@ function eventRow(event) {
       "td",
       {},
       html("button", { class: "link" }, event.title),
-      html("small", {}, describeTimes(new Date(event.start), new Date(event.end))),
       html("small", { class: "keywords" }, ...keywords.flatMap((word) => [", ", word]).slice(1)),
+      html("small", {}, describeBriefly(event.start, event.end)),
     ),
     html("td", { class: "number" }, number(event.authors)),
     html("td", { class: "number" }, number(event.score, event.score < 10 ? 1 : 0)),
@@ -68,17 +68,17 @@ function list() {
   byId("events").tBodies[0].replaceChildren(...listedEvents().map(eventRow));
   byId("events").hidden = !found;
   byId("more").hidden = found <= state.listed;
-  const scope = searchWords().length ? "with those words, on any date" : `in ${describe(state.time)}`;
-  byId("events-total").textContent = `${counted(found, "event")} ${scope}`;
+  const scope = searchWords().length ? " with those words, on any date" : state.listedTime === data.slots ? "" : " at this time";
+  byId("events-total").textContent = `${counted(found, "event")}${scope}${found > 1 ? ", most unusual first" : ""}`;
   byId("places").replaceChildren(...foundPlaces().map(placeButton));
+  highlight();
 }
 
 function highlight() {
   for (const row of byId("events").tBodies[0].rows) row.ariaCurrent = row.dataset.event === `${state.event?.rank}`;
 }
 
-byId("search").oninput = ({ target }) => update({ search: target.value });
+byId("search").oninput = ({ target }) => update({ search: target.value, event: null });
 byId("more").onclick = () => update({ listed: state.listed + MORE_EVENTS });
-// A click on an event moves the time to it, but leaves the table as it is, so that the reader can go down it.
-watch(["time", "search", "listed"], () => state.event || list());
+watch(["listedTime", "search", "listed"], list);
 watch(["event"], highlight);

@@ -10,6 +10,8 @@ export const fold = (text) => text.normalize("NFKD").replace(/[\p{M}#@]/gu, "").
 const events = (data.events ? rowsOf({ ...data.events, ...projected(data.events) }) : []).map((event, row) => ({
   ...event,
   rank: row + 1,
+  start: new Date(event.start),
+  end: new Date(event.end),
   position: latLng(data.events, row),
   title: event.place_name ?? event.keywords[0] ?? "Unnamed place",
   words: fold([event.place_name, ...event.keywords].join(" ")),
@@ -24,6 +26,6 @@ export function matchingEvents() {
 
 // A search looks through all dates.
 export const foundEvents = () =>
-  searchWords().length ? matchingEvents() : events.filter((event) => overlaps(event.first, event.stop));
+  searchWords().length ? matchingEvents() : events.filter((event) => overlaps(event.first, event.stop, state.listedTime));
 
 export const listedEvents = () => foundEvents().slice(0, state.listed);

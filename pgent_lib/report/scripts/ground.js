@@ -7,15 +7,16 @@ import { canvasIn, map, rendererIn } from "map";
 import { spots } from "posts";
 
 const { shapes } = data;
-const renderer = rendererIn("ground");
+const [land, renderer] = ["land", "ground"].map(rendererIn);
 const filled = (name) => ({ stroke: false, fillColor: colour(name), fillOpacity: 1, fillRule: "nonzero" });
 const add = (make, paths, style) => make(shapesOf(paths).flat(), { renderer, interactive: false, ...style }).addTo(map);
 
 if (shapes.districts.shapes && !shapes.sea.shapes) {
   // With no coast, the districts' edge is the best sign of where the city ends.
   byId("map").classList.add("beyond");
-  add(L.polygon, shapes.districts, { ...filled("land"), renderer: rendererIn("land") });
+  add(L.polygon, shapes.districts, { ...filled("land"), renderer: land });
 }
+add(L.polygon, shapes.built, { ...filled("built"), renderer: land });
 add(L.polygon, shapes.parks, filled("park"));
 add(L.polygon, shapes.beaches, filled("beach"));
 add(L.polygon, shapes.sea, filled("water"));
@@ -27,10 +28,10 @@ const lines = [
   [add(L.polyline, shapes.streets, { color: colour("street") }), 0.7],
   [add(L.polyline, shapes.roads, { color: colour("road") }), 1.3],
 ];
-add(L.polyline, shapes.districts, { color: colour("border"), weight: 1, dashArray: "4 3" });
+add(L.polyline, shapes.districts, { color: colour("border"), weight: 0.9, opacity: 0.75 });
 
 function widen() {
-  for (const [line, weight] of lines) line.setStyle({ weight: weight * 1.45 ** (map.getZoom() - 13) });
+  for (const [line, weight] of lines) line.setStyle({ weight: Math.max(weight / 2, weight * 1.45 ** (map.getZoom() - 13)) });
 }
 map.on("zoomend", widen);
 widen();

@@ -13,7 +13,7 @@ map.on("blur", () => map.scrollWheelZoom.disable());
 map.attributionControl.setPrefix(false).addAttribution(byId("credits").innerHTML);
 L.control.scale({ imperial: false }).addTo(map);
 
-const showCity = () => map.fitBounds([latLng(data.view, 0), latLng(data.view, 1)], { animate: false });
+const showCity = () => map.fitBounds([latLng(data.view, 0), latLng(data.view, 1)], { animate: false, padding: [16, 16] });
 const home = L.control({ position: "topleft" });
 home.onAdd = () => byId("whole-city");
 home.addTo(map);
@@ -52,6 +52,7 @@ export function canvasIn(pane, draw) {
     const [left, top, width, height] = [corner.x + margin.x, corner.y + margin.y, map.getSize().x, map.getSize().y];
     draw(pen, {
       zoom: map.getZoom(),
+      metresPerPixel: map.containerPointToLatLng([0, height / 2]).distanceTo(map.containerPointToLatLng([1, height / 2])),
       width,
       height,
       x: (world) => world * scale - left,

@@ -1,7 +1,7 @@
 // Everything that is drawn as a point: posts, seeds and events, and the names over them.
 
 import { data, rowsOf } from "data";
-import { byId, colour, counted, number } from "dom";
+import { byId, colour, counted, html, number } from "dom";
 import { listedEvents } from "events";
 import { drawLabels } from "labels";
 import { canvasIn, projected } from "map";
@@ -10,9 +10,11 @@ import { LENGTHS } from "slots";
 import { isOn, overlaps, state, watch } from "state";
 
 const SQUARE_PX = 16;
-const [MIN_RADIUS_PX, MAX_RADIUS_PX, ONE_POST_PX] = [1.4, 19, 3.5];
+const [MIN_RADIUS_PX, MAX_RADIUS_PX, ONE_POST_PX] = [1.6, 20, 5];
 const EVENT_RADIUS_PX = 10;
-const NAMED_EVENTS = 5;
+const PIN_PX = 16; // from an event to the middle of its pin
+const NAMED_EVENTS = 6;
+const CLEARED_MARKS = 40; // the largest, which no name may cover
 const seeds = data.seeds ? rowsOf({ ...data.seeds, ...projected(data.seeds) }) : [];
 
 export let drawn = []; // what a click can hit, topmost last
@@ -31,13 +33,15 @@ function count() {
 
 function drawPosts(pen, view) {
   const marks = KINDS.filter(isOn).flatMap((kind) => gather(kind, sums[kind].bySpot, view, SQUARE_PX));
+  marks.sort((a, b) => b.posts - a.posts);
   const most = marks.reduce((posts, mark) => Math.max(posts, mark.posts), 0);
   const unit = Math.min(ONE_POST_PX, MAX_RADIUS_PX / Math.sqrt(most));
+  const radiusOf = (posts) => Math.max(MIN_RADIUS_PX, unit * Math.sqrt(posts));
   const fills = Object.fromEntries(KINDS.map((kind) => [kind, `${colour(kind)}b3`]));
   Object.assign(pen, { strokeStyle: "white", lineWidth: 0.8 });
   for (const mark of marks) {
     const { x, y } = mark;
-    mark.radius = Math.max(MIN_RADIUS_PX, unit * Math.sqrt(mark.posts));
+    mark.radius = radiusOf(mark.posts);
     const reach = mark.radius * Math.sqrt(Math.PI / 2); // of a diamond with the disc's area
     pen.fillStyle = fills[mark.kind];
     pen.beginPath();
@@ -46,8 +50,16 @@ function drawPosts(pen, view) {
     pen.fill();
     if (mark.radius > 2.5) pen.stroke();
   }
-  if (data.posts) byId("sizes").textContent = most ? `The largest mark is ${counted(most, "post")}.` : "";
+  showSizes(most, radiusOf);
   return marks;
+}
+
+function showSizes(most, radiusOf) {
+  const top = 10 ** Math.floor(Math.log10(most));
+  const round = [5, 2, 1].map((digit) => digit * top).find((posts) => posts <= most);
+  const sample = (posts) => html("span", {}, html("i", { style: `--size: ${2 * radiusOf(posts)}px` }), number(posts));
+  byId("sizes").hidden = !most;
+  byId("sizes").replaceChildren(...[round / 100, round / 10, round].filter((posts) => posts >= 1).map(sample), round > 1 ? "posts" : "post");
 }
 
 function drawSeeds(pen, view) {
@@ -58,33 +70,49 @@ function drawSeeds(pen, view) {
 }
 
 // An event is a pin with its number in the table. Where pins would cover each other, the better event wins.
-function drawEvents(pen, view) {
-  const marks = [];
-  for (const event of new Set([state.event, ...listedEvents()].filter(Boolean))) {
-    const [x, y] = [view.x(event.x), view.y(event.y)];
-    const isFree = marks.every((mark) => Math.hypot(mark.x - x, mark.y - y) > 1.7 * EVENT_RADIUS_PX);
-    if (isFree && view.holds(x, y)) marks.push({ kind: "events", event, x, y, radius: EVENT_RADIUS_PX });
+function pinsIn(view) {
+  const pins = [];
+  const events = state.event ? [state.event, ...listedEvents().filter((event) => overlaps(event.first, event.stop))] : listedEvents();
+  for (const event of new Set(events)) {
+    const [x, y] = [view.x(event.x), view.y(event.y) - PIN_PX];
+    const over = pins.find((pin) => Math.hypot(pin.x - x, pin.y - y) < 1.5 * EVENT_RADIUS_PX);
+    if (over) over.covered.push(event.rank);
+    else if (view.holds(x, y)) pins.push({ kind: "events", event, x, y, radius: EVENT_RADIUS_PX, covered: [] });
   }
-  const red = colour("events");
-  Object.assign(pen, { font: `700 11px ${colour("font")}`, textAlign: "center", textBaseline: "middle", lineWidth: 2 });
-  for (const { event, x, y, radius } of marks.toReversed()) {
-    const chosen = event === state.event;
-    Object.assign(pen, { fillStyle: chosen ? red : "white", strokeStyle: red });
+  return pins;
+}
+
+function drawEvents(pen, view) {
+  const [pins, red] = [pinsIn(view), colour("events")];
+  const opening = Math.acos(EVENT_RADIUS_PX / PIN_PX);
+  Object.assign(pen, { font: `700 11px ${colour("font")}`, textAlign: "center", textBaseline: "middle", lineWidth: 1.5 });
+  for (const { event, x, y, radius } of pins.toReversed()) {
+    if (event === state.event) {
+      Object.assign(pen, { fillStyle: `${red}14`, strokeStyle: red });
+      pen.beginPath();
+      pen.arc(x, y + PIN_PX, event.radius_m / view.metresPerPixel, 0, 2 * Math.PI);
+      pen.fill();
+      pen.stroke();
+    }
+    Object.assign(pen, { fillStyle: red, strokeStyle: "white" });
     pen.beginPath();
-    pen.arc(x, y, radius, 0, 2 * Math.PI);
+    pen.arc(x, y, radius, Math.PI / 2 + opening, Math.PI / 2 - opening);
+    pen.lineTo(x, y + PIN_PX);
+    pen.closePath();
     pen.fill();
     pen.stroke();
-    pen.fillStyle = chosen ? "white" : red;
+    pen.fillStyle = "white";
     pen.fillText(event.rank, x, y + 0.5, 1.7 * radius);
   }
-  return marks;
+  return pins;
 }
 
 const paint = canvasIn("marks", (pen, view) => {
-  const under = [...drawPosts(pen, view), ...(isOn("seeds") ? drawSeeds(pen, view) : [])];
+  const posts = drawPosts(pen, view);
+  const crosses = isOn("seeds") ? drawSeeds(pen, view) : [];
   const pins = isOn("events") ? drawEvents(pen, view) : [];
-  drawLabels(pen, view, pins, pins.slice(0, NAMED_EVENTS));
-  drawn = [...under, ...pins.toReversed()];
+  drawLabels(pen, view, [...pins, ...posts.slice(0, CLEARED_MARKS)], pins.slice(0, NAMED_EVENTS));
+  drawn = [...posts, ...crosses, ...pins.toReversed()];
 });
 
 watch(["time", "confidence"], count);

@@ -6,18 +6,20 @@ import { areaAt, districtAt } from "areas";
 import { names, styleOf } from "labels";
 import { goTo, map } from "map";
 import { drawn } from "marks";
+import { describeTimes } from "slots";
 
 const REACH_PX = 12;
-const NEAR_M = { landmark: 250, place: 150, park: 250, road: 120, street: 120 };
+const NEAR_M = { sight: 120, landmark: 120, place: 150, park: 250, road: 120, street: 120 };
 
 export const eventLines = (event) => [
   event.title,
-  `${counted(event.authors, "author")}, against ${number(event.usual_authors, 1)} usually; ${counted(event.posts, "post")}`,
   event.keywords.join(", "),
+  describeTimes(event.start, event.end),
+  `${counted(event.authors, "author")}, against ${number(event.usual_authors, 1)} usually; ${counted(event.posts, "post")}`,
 ];
 
 function markLines(mark) {
-  if (mark.kind === "events") return eventLines(mark.event);
+  if (mark.kind === "events") return [...eventLines(mark.event), mark.covered.length && `Also here: no. ${mark.covered.join(", ")}`];
   if (mark.kind === "seeds") return ["A seed: a spot that was busy before this week"];
   return [counted(mark.posts, mark.kind === "geocodes" ? "geocoded post" : "geotagged post")];
 }
@@ -33,10 +35,11 @@ function nearestName(position, styles) {
 }
 
 function whereabouts(position) {
-  const place = nearestName(position, Object.keys(NEAR_M));
+  const nearest = [["sight", "landmark"], Object.keys(NEAR_M)].map((styles) => nearestName(position, styles));
+  const place = nearest.find((name) => name && name.metres < NEAR_M[name.style]);
   const [district, centre] = [districtAt(position), nearestName(position, ["town", "district"])];
   return [
-    place && place.metres < NEAR_M[place.style] && `Near ${place.name}`,
+    place && `Near ${place.name}`,
     district ? `In ${district}` : centre && `${number(centre.metres / 1000, 1)} km from ${centre.name}`,
     `${position.lat.toFixed(4)}, ${position.wrap().lng.toFixed(4)}`,
   ];
@@ -53,7 +56,7 @@ export function openPopup(position, lines) {
 function describePoint(point) {
   const gap = (mark) => Math.hypot(mark.x - point.x, mark.y - point.y) - mark.radius;
   const mark = drawn.findLast((mark) => gap(mark) <= 0) ?? drawn.filter((mark) => gap(mark) < REACH_PX).sort((a, b) => gap(a) - gap(b))[0];
-  const position = map.containerPointToLatLng(mark ? [mark.x, mark.y] : point);
+  const position = mark?.event?.position ?? map.containerPointToLatLng(mark ? [mark.x, mark.y] : point);
   openPopup(position, [...(mark ? markLines(mark) : []), ...areaAt(position)]);
 }
 

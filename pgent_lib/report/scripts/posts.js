@@ -21,23 +21,38 @@ export function postsAt(kind, time, least) {
   return { bySpot, total };
 }
 
-// Spots that share a square of the screen become one mark, at their centre of gravity. Largest first.
+// Spots that are close on the screen become one mark, at their centre of gravity.
 export function gather(kind, bySpot, view, squarePx) {
   const { x, y } = spots[kind];
+  // Squares are fixed to the Earth, so that marks stay as they are when the map is dragged.
   const [left, top] = [view.x(0), view.y(0)];
+  const squareAt = (across, down) => ((((across - left) / squarePx) & 0x3fff) << 14) | (((down - top) / squarePx) & 0x3fff);
   const marks = new Map();
   for (let spot = 0; spot < bySpot.length; spot++) {
-    const posts = bySpot[spot];
-    if (!posts) continue;
+    if (!bySpot[spot]) continue;
     const [across, down] = [view.x(x[spot]), view.y(y[spot])];
     if (!view.holds(across, down)) continue;
-    // Squares are fixed to the Earth, so that marks stay as they are when the map is dragged.
-    const key = (((across - left) / squarePx) & 0x3fff) << 14 | (((down - top) / squarePx) & 0x3fff);
-    let mark = marks.get(key);
-    if (!mark) marks.set(key, (mark = { kind, posts: 0, x: 0, y: 0 }));
-    mark.posts += posts;
-    mark.x += ((across - mark.x) * posts) / mark.posts;
-    mark.y += ((down - mark.y) * posts) / mark.posts;
+    const square = squareAt(across, down);
+    if (!marks.has(square)) marks.set(square, { kind, posts: 0, x: 0, y: 0 });
+    absorb(marks.get(square), bySpot[spot], across, down);
   }
-  return [...marks.values()].sort((a, b) => b.posts - a.posts);
+  // A square's edge can cut a pile in two, so larger marks take in their closest neighbours.
+  for (const [square, mark] of [...marks].sort((a, b) => b[1].posts - a[1].posts)) {
+    if (!marks.has(square)) continue;
+    for (const step of NEIGHBOURS) {
+      const other = marks.get(square + step);
+      if (!other || other.posts > mark.posts || Math.hypot(other.x - mark.x, other.y - mark.y) > 0.7 * squarePx) continue;
+      absorb(mark, other.posts, other.x, other.y);
+      marks.delete(square + step);
+    }
+  }
+  return [...marks.values()];
+}
+
+const NEIGHBOURS = [-1, 0, 1].flatMap((across) => [-1, 0, 1].map((down) => (across << 14) + down)).filter(Boolean);
+
+function absorb(mark, posts, x, y) {
+  mark.posts += posts;
+  mark.x += ((x - mark.x) * posts) / mark.posts;
+  mark.y += ((y - mark.y) * posts) / mark.posts;
 }

@@ -12,36 +12,42 @@ export const seriesOf = (layer) => data.series.filter((series) => series.layer =
 export const activeSeries = () => seriesOf(AREA_LAYERS.find(isOn));
 
 // The periods that overlap the chosen time, and each area's mean over them.
+// Periods with different cells have no mean, so the busiest stands for them.
 export function figuresOf(series) {
   const { periods, rows } = series;
   const chosen = [...periods.start.keys()].filter((at) => overlaps(periods.start[at], periods.stop[at]));
-  const used = series.pooled ? chosen : chosen.slice(-1);
-  const figures = [...sumsByArea(rows, periods.rowsBefore[used[0]], periods.rowsBefore[used.at(-1) + 1])].map(
+  const used = series.pooled ? chosen : chosen.toSorted((a, b) => peopleIn(series, b) - peopleIn(series, a)).slice(0, 1);
+  const figures = [...sumsByArea(series, periods.rowsBefore[used[0]], periods.rowsBefore[used.at(-1) + 1])].map(
     ([area, sums]) => ({ area, ...(series.range ? meanReading(sums, series.range) : meanCount(sums, used.length)) }),
   );
   if (rows.measured) hideNoise(figures);
-  return { figures, count: used.length, time: used.length ? [periods.start[used[0]], periods.stop[used.at(-1)]] : null };
+  return { figures, count: used.length, among: chosen.length, time: used.length ? [periods.start[used[0]], periods.stop[used.at(-1)]] : null };
 }
 
-function sumsByArea({ area, ...columns }, from, to) {
+function peopleIn({ range, rows, periods: { rowsBefore } }, period) {
+  return (range ? rows.measured : rows.value).subarray(rowsBefore[period], rowsBefore[period + 1]).reduce((a, b) => a + b);
+}
+
+function sumsByArea({ rows: { area, ...columns }, names: { length: size } }, from, to) {
   const areas = new Map();
   for (let row = from; row < to; row++) if (!areas.has(area[row])) areas.set(area[row], {});
   for (const [name, values] of Object.entries(columns)) {
-    const sums = new Float64Array(Math.max(0, ...areas.keys()) + 1);
+    const sums = new Float64Array(size);
     for (let row = from; row < to; row++) sums[area[row]] += values[row];
     for (const [at, own] of areas) own[name] = sums[at];
   }
   return areas;
 }
 
-function meanCount({ value, low, high, measured, variance, standsOut }, periods) {
+function meanCount({ value, located, low, high, measured, variance, standsOut }, periods) {
   const margin = Z_90 * Math.sqrt(variance);
   return {
     value: value / periods,
+    located: located / periods,
     low: Math.max(0, low ?? value - margin) / periods,
     high: (high ?? value + margin) / periods,
     signal: measured / Math.sqrt(variance),
-    standsOut: standsOut > 0,
+    standsOut,
   };
 }
 
@@ -66,10 +72,9 @@ function hideNoise(figures) {
 export function totalsBySlot(series) {
   const totals = new Float64Array(data.slots[1] - data.slots[0]);
   series?.periods.start.forEach((start, at) => {
-    const { stop, rowsBefore } = series.periods;
-    const people = (series.range ? series.rows.measured : series.rows.value).subarray(rowsBefore[at], rowsBefore[at + 1]);
-    const [from, to] = [start, stop[at]].map((slot) => Math.max(0, slot - data.slots[0]));
-    totals.fill(people.reduce((a, b) => a + b) / (stop[at] - start), from, to);
+    const stop = series.periods.stop[at];
+    const [from, to] = [start, stop].map((slot) => Math.max(0, slot - data.slots[0]));
+    totals.fill(peopleIn(series, at) / (stop - start), from, to);
   });
   return totals;
 }

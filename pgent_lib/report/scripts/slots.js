@@ -25,6 +25,10 @@ const hours = format({ ...DAY, hour: "2-digit", minute: "2-digit" });
 
 export const describeTimes = (start, end) => hours.formatRange(start, end);
 
+const dates = format({ day: "numeric", month: "short", year: "numeric" });
+export const describeBriefly = (start, end) =>
+  dates.format(start) === dates.format(end) ? describeTimes(start, end) : days.formatRange(start, end);
+
 export function describe([start, stop]) {
   const wholeDays = start % LENGTHS.day === 0 && stop % LENGTHS.day === 0;
   if (wholeDays || stop - start > LENGTHS.week) return days.formatRange(startOf(start), startOf(stop - 1));

@@ -5,6 +5,7 @@ import { data } from "data";
 export const state = {
   unit: "all", // slot, day, week, range or all
   time: data.slots, // slot numbers: the first, and the one after the last
+  listedTime: data.slots, // the same, except that a click on an event leaves it, so that the table stays
   layers: [...document.querySelectorAll("[data-layer]:checked")].map((box) => box.dataset.layer),
   series: {}, // for counts and for heatmaps, which of them
   confidence: data.confidence, // in hundredths
@@ -21,13 +22,13 @@ export function watch(keys, react) {
 }
 
 export function update(changes) {
-  if (!("event" in changes) && ["time", "search", "listed"].some((key) => key in changes)) changes.event = null;
+  if (changes.time && !changes.event) changes = { ...changes, listedTime: changes.time, event: null };
   Object.assign(state, changes);
   for (const { keys, react } of watchers) if (keys.some((key) => key in changes)) react();
 }
 
 export const isOn = (layer) => state.layers.includes(layer);
 
-export const overlaps = (start, stop) => start < state.time[1] && stop > state.time[0];
+export const overlaps = (start, stop, time = state.time) => start < time[1] && stop > time[0];
 
 export const withLayer = (layer) => [...new Set([...state.layers, layer])];

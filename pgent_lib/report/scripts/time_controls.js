@@ -9,13 +9,16 @@ const [first, stop] = data.slots;
 const [from, to, hour] = ["from", "to", "hour"].map(byId);
 const units = [...document.querySelectorAll("[name=unit]")];
 
+// What a tap or a step chooses when the time is a range.
+export const plainUnit = units.some((radio) => radio.value === "day") ? "day" : "week";
+
 export function choose(unit, slot = state.time[0]) {
   if (unit in LENGTHS) update({ unit, time: periodAt(clamp(slot, first, stop - 1), unit) });
   else update({ unit, time: unit === "all" ? data.slots : state.time });
 }
 
 export function step(direction) {
-  if (state.unit === "all") return choose("day", direction > 0 ? first : stop);
+  if (state.unit === "all") return choose(plainUnit, direction > 0 ? first : stop);
   const time = state.time.map((slot) => slot + direction * (state.time[1] - state.time[0]));
   if (time[0] < stop && time[1] > first) update({ time });
 }

@@ -6,13 +6,13 @@ import { matchingEvents } from "events";
 import { activeSeries, totalsBySlot } from "series";
 import { LENGTHS, describe, format, periodAt, startOf } from "slots";
 import { state, update, watch } from "state";
-import { choose, step } from "time_controls";
+import { choose, plainUnit, step } from "time_controls";
 
 const [TOP, BASE] = [14, 54];
 const MIN_BAR_PX = 3;
 const MIN_TICK_GAP_PX = 74;
 const MIN_DRAG_PX = 5;
-const FLAGGED_EVENTS = 30;
+const FLAGGED_EVENTS = 20;
 const [first, stop] = data.slots;
 const strip = byId("timeline");
 const [window_, bars, flags] = [svg("rect", { class: "window", y: 0, height: BASE }), svg("g"), svg("g")];
@@ -20,7 +20,12 @@ strip.append(window_, bars, flags);
 
 let width;
 const xOf = (slot) => (clamp(slot, first, stop) - first) * (width / (stop - first));
-const barUnit = () => Object.keys(LENGTHS).find((unit) => (LENGTHS[unit] * width) / (stop - first) >= MIN_BAR_PX) ?? "week";
+
+// The finest that has room, and on a public page no finer than the figures.
+function barUnit() {
+  const least = data.posts ? 1 : (LENGTHS[activeSeries()?.period] ?? 1);
+  return Object.keys(LENGTHS).find((unit) => LENGTHS[unit] >= Math.max(least, (MIN_BAR_PX * (stop - first)) / width)) ?? "week";
+}
 
 function drawBars() {
   const [unit, series] = [barUnit(), activeSeries()];
@@ -37,7 +42,7 @@ function drawBars() {
     return `M${left},${BASE}v${-height}H${right - Math.min(1, (right - left) / 4)}V${BASE}z`;
   });
   bars.replaceChildren(svg("path", { class: "bars", d: outline.join("") }), ...ticks());
-  if (data.posts) byId("bars").textContent = `Posts in each ${unit}, up to ${number(most)}.`;
+  byId("bars").textContent = data.posts ? `Posts in each ${unit}, up to ${number(most)}.` : "Bars: all areas together, with noise.";
 }
 
 // The first of days, Mondays, months and years that leaves room for its labels.
@@ -62,7 +67,7 @@ function ticks() {
 }
 
 function drawFlags() {
-  const dot = (event) => svg("circle", { class: "flag", cx: xOf((event.first + event.stop) / 2), cy: 6, r: 3 });
+  const dot = (event) => svg("circle", { class: "flag", cx: xOf((event.first + event.stop) / 2), cy: 6, r: 3.5 });
   flags.replaceChildren(...matchingEvents().slice(0, FLAGGED_EVENTS).map(dot));
 }
 
@@ -89,7 +94,7 @@ strip.onpointermove = (event) => {
   const [low, high] = [press.slot, slotAt(event)].sort((a, b) => a - b);
   update({ unit: "range", time: [periodAt(low, barUnit())[0], periodAt(high, barUnit())[1]] });
 };
-strip.onpointerup = () => press && !press.dragged && choose(state.unit in LENGTHS ? state.unit : "day", press.slot);
+strip.onpointerup = () => press && !press.dragged && choose(state.unit in LENGTHS ? state.unit : plainUnit, press.slot);
 strip.onlostpointercapture = () => (press = null);
 strip.onkeydown = (event) => {
   const direction = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
