@@ -13,12 +13,12 @@ from pgent_lib.privacy.alpha_set import draw_from_alpha_sets
 
 @computed(stages.MATCHER_MODELS)
 def matcher_models(batch: Batch) -> Task:
-    return Task(fit_models, batch.geotags(), batch.weeks, batch.settings)
+    return Task(fit_models, batch.geotags(), batch.weeks, batch.settings, batch.places())
 
 
 @computed(stages.GEOCODES)
 def geocodes(batch: Batch) -> Task:
-    return Task(geocode, *batch.matcher_inputs(), batch.slots, batch.settings)
+    return Task(geocode, *batch.matcher_inputs(), batch.slots, batch.settings, batch.places())
 
 
 @computed(stages.ALPHA_SET_GEOCODES)

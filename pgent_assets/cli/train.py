@@ -23,18 +23,10 @@ def train(cities: tuple[Path, ...], out: Path, rounds: int, towns: int, epochs: 
     Each folder in CITIES holds posts.parquet, and may hold places.parquet and a file `timezone`. Only the geotagged
     posts are used. The weights hold no word, place or id.
     """
-    from pgent_lib.matching.ranker.layout import Layout
     from pgent_lib.matching.training.cities import read_city
-    from pgent_lib.matching.training.examples import city_examples, join, town_examples
-    from pgent_lib.matching.training.fitting import fit_weights
+    from pgent_lib.matching.training.weights import fit_weights
 
     check_output(home, out, (".npz",))
-    layout, parts = Layout(), []
     with replacing(out) as draft:
-        for folder, city in [(folder, read_city(folder)) for folder in cities]:
-            warn(f"Hiding and guessing the geotags of {folder}.")
-            parts += city_examples(city, layout, rounds)
-        examples = join(parts + town_examples(layout, towns))
-        warn(f"Learning from {len(examples.hits):,} hidden geotags.")
-        fit_weights(examples, layout, epochs).save(draft)
+        fit_weights([read_city(folder) for folder in cities], rounds, towns, epochs, warn).save(draft)
     say([f"Wrote {out}. To use it: pgent run --set matching.weights_file={out.resolve()}"])

@@ -23,12 +23,12 @@ def explain_post(store: Store, post_id: str) -> Iterator[str]:
             raise PgentError(f"That post {reason}, so it is not geocoded. Take a post_id from the geocodes table.")
     freshness, numbers = Freshness(store), [number_of(slot)]
     freshness.require(stages.GEOCODES, numbers, by="An explanation")
-    inputs = Batch(store, freshness.timeline, stages.GEOCODES, numbers).matcher_inputs()
-    candidates = explain(post_id.strip(), *inputs, store.settings)
+    batch = Batch(store, freshness.timeline, stages.GEOCODES, numbers)
+    candidates = explain(post_id.strip(), *batch.matcher_inputs(), store.settings, batch.places())
 
     yield f"Slot {slot:%Y-%m-%d %H:%M}, matching.method = {store.settings.matching.method}. This is private."
     if candidates.is_empty():
-        yield "No guess: the author was evidently in another city, or there was no evidence."
+        yield "No guess: its tag, or its author's geotags or profile, point to another city, or there was no evidence."
     for candidate in candidates.iter_rows(named=True):
         yield "\n{rank}. {lat:.5f}, {lon:.5f}  probability {probability:.2f}".format_map(candidate)
         yield from (f"   {kind:<10}{evidence}" for kind, evidence in in_words(candidate))

@@ -15,6 +15,7 @@ from pgent_lib.core import posts
 from pgent_lib.core.slots import ORIGIN, SLOT, SLOTS_PER_WEEK, first_of_week, week_of
 from pgent_lib.events.detection import Events
 from pgent_lib.events.not_places import leave_out
+from pgent_lib.matching.settings import HAUNT_POSTS
 from pgent_lib.settings import Settings
 
 
@@ -55,7 +56,7 @@ class Batch:
     def matcher_inputs(self) -> tuple[pl.DataFrame, pl.DataFrame, Events, pl.DataFrame]:
         """The posts to place, the geotags, the events and the models."""
         events = Events(*map(self.read, (stages.SEEDS, stages.CLUSTERS, stages.EVENT_VECTORS)))
-        return self._posts(IS_TO_PLACE, self.stage.posts), self.geotags(), events, self.read(stages.MATCHER_MODELS)
+        return self._to_place(), self.geotags(), events, self.read(stages.MATCHER_MODELS)
 
     def read(self, stage: Stage) -> pl.DataFrame:
         """A stage's rows for these slots; for a weekly stage, once for each week."""
@@ -65,14 +66,30 @@ class Batch:
         order = ["week" if stage.weekly and column == "slot" else column for column in stage.table.key]
         return self.store.frame(rows, **self.bounds).sort(order)
 
+    def _to_place(self) -> pl.DataFrame:
+        """Those of these slots, and the latest earlier ones of the same authors."""
+        within = f"{IS_TO_PLACE} AND slot >= $start AND slot < $stop"
+        return self.store.frame(
+            f"""
+            SELECT {SEEN} FROM posts WHERE {within} AND (slot >= $first OR rowid IN (
+                SELECT unnest(max_by(rowid, (created_at, post_id), {HAUNT_POSTS})) FROM posts
+                WHERE {within} AND slot < $first
+                    AND user_id IN (SELECT user_id FROM posts WHERE {within} AND slot >= $first)
+                GROUP BY user_id
+            ))
+            """,
+            first=self.bounds["first"],
+            **self._span(self.stage.posts),
+        )
+
     def _posts(self, condition: str, window: Window | None) -> pl.DataFrame:
+        query = f"SELECT {SEEN} FROM posts WHERE {condition} AND slot >= $start AND slot < $stop"
+        return self.store.frame(query, **self._span(window))
+
+    def _span(self, window: Window | None) -> dict[str, dt.datetime]:
         assert window, "a stage reads only the posts that its fingerprint covers"
         first, last = (window(number, self.settings) for number in (self.numbers[0], self.numbers[-1]))
-        return self.store.frame(
-            f"SELECT {SEEN} FROM posts WHERE {condition} AND slot >= $start AND slot < $stop",
-            start=ORIGIN + max(first.start, 0) * SLOT,
-            stop=ORIGIN + last.stop * SLOT,
-        )
+        return {"start": ORIGIN + max(first.start, 0) * SLOT, "stop": ORIGIN + last.stop * SLOT}
 
 
 def batches(store: Store, timeline: Timeline, stage: Stage, numbers: list[int]) -> Iterator[Batch]:

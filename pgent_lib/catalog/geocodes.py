@@ -25,6 +25,7 @@ _GUESS = (
         "Ranker: the probability of being within 500 m. Paper's matcher: a score that only ranks.",
         within=(0, 1),
     ),
+    Column("place_name", "VARCHAR", "The place there that the post names, else what people call the spot.", True),
 )
 
 GEOCODES = Table(
@@ -47,7 +48,7 @@ CONFIDENT_GEOCODES = Table(
     "The geocodes worth using: confidence of at least `matching.min_confidence`, or above the paper's threshold.",
     _GUESS,
     source="""
-        SELECT post_id, slot, lat, lon, confidence FROM geocodes
+        SELECT post_id, slot, lat, lon, confidence, place_name FROM geocodes
         WHERE coalesce(above_threshold, confidence >= (SELECT "value"::DOUBLE FROM meta WHERE "key" = 'min_confidence'))
     """,
     is_view=True,

@@ -34,6 +34,11 @@ kernel = kernel_with()
 helper = helper_with(forceinline=True)
 
 
+def record(**fields: str) -> np.dtype:
+    """A record type from the space-separated field names of each NumPy type."""
+    return np.dtype([(name, kind) for kind, names in fields.items() for name in names.split()], align=True)
+
+
 @helper
 def first_from(values: np.ndarray, low: int, high: int, wanted: int) -> int:
     """The first index in low:high of sorted values that holds at least `wanted`, or `high`."""

@@ -43,6 +43,8 @@ def explain(
         raise PgentError(f"No post without a geotag has the id {post_id}. Take a post_id from the geocodes table.")
     own = posts.join(post, on="user_id", how="semi")
     for weeks, questions, history in cases(own, geotags, [post["slot"][0]], settings):
+        if questions.filter("wanted", post_id=post_id).is_empty():
+            break
         if settings.matching.method == "paper":
             matches = match_events(post, history, events.clusters, events.vectors, settings)
             rows = matches.sort("probability", "cluster_id", descending=[True, False])[:MAX_CANDIDATES].to_dicts()
@@ -50,7 +52,7 @@ def explain(
                 [row | {"event_keywords": top_keywords(events.vectors, post, row["cluster_id"])} for row in rows]
             )
         judge = judge_of(models, weeks, settings)
-        replay = Replay(Known(history, events, places, settings), judge.weights.layout)
+        replay = Replay(Known(history, events, places, settings), judge.weights)
         return explain_ranking(questions.with_columns(wanted=pl.col("post_id") == post_id), replay, judge)
     return _ranked([])
 

@@ -8,13 +8,15 @@ from pydantic import Field
 from pgent_lib.core.section import Section
 
 BUILT_IN = Path(__file__).parent / "ranker" / "weights.npz"
+# An author's posts without a geotag are evidence for their later ones: this many, for this long.
+HAUNT_POSTS, HAUNT_DAYS = 128, 56
 
 
 class MatchingSettings(Section):
     """How posts without a geotag are placed."""
 
     method: Literal["ranker", "paper"] = Field("ranker", description='"ranker", or "paper" for S1 x S2 alone.')
-    history_days: int = Field(182, ge=0, description="Days of geotags before the week that serve as evidence.")
+    history_days: int = Field(3650, ge=0, description="Days of geotags before the week that serve as evidence.")
     max_history_posts: int = Field(
         400_000, ge=1, description="Of those days, only this many of the latest geotags serve. Bounds time and memory."
     )
@@ -22,6 +24,10 @@ class MatchingSettings(Section):
         3, ge=0, description="An author whose latest geotag is far from the city gets no geocode for this long."
     )
     away_km: float = Field(25, ge=0, description="How far beyond the city's box such a geotag must be.")
+    away_by_profile: bool = Field(
+        True,
+        description="No geocode if the profile names another city, unless a tag or a recent geotag says otherwise.",
+    )
     rehearsal_posts: int = Field(
         3000, ge=0, description="Hidden geotags on which each week's ranker is adapted. 0 keeps the built-in weights."
     )

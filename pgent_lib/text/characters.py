@@ -1,4 +1,4 @@
-"""What each Unicode code point is to the tokenizer, as two look-up tables."""
+"""What each Unicode code point is to the tokenizer, as look-up tables."""
 
 from functools import cache
 
@@ -20,18 +20,32 @@ _PATTERNS = {
     HASH: "[#＃]",
     AT: "[@＠]",
 }
+_ACCENT = r"[\u0300-\u036f\u0653-\u0655]"  # those that writers leave out; Indic vowel signs are not among them
+_PLAINER = dict(zip("øłđħıةى", "oldhiهي", strict=True))
 
 
 @cache
-def character_tables() -> tuple[np.ndarray, np.ndarray]:
+def character_tables(accents: bool) -> tuple[np.ndarray, np.ndarray]:
     """The class of each code point, and the code point that it folds to (lower case, plain width and font)."""
-    folded = np.arange(TABLE_SIZE, dtype=np.uint32)
-    folded[0xD800:0xE000] = 0xFFFD  # surrogates are not text
-    characters = pl.Series(list(folded.tobytes().decode("utf-32-le")))
+    characters = _characters()
     classes = np.full(TABLE_SIZE, PUNCTUATION, np.uint8)
     for kind, pattern in _PATTERNS.items():
         classes[characters.str.contains(pattern).to_numpy()] = kind
-    plain = characters.str.normalize("NFKC").str.to_lowercase().replace({"ς": "σ", "i̇": "i"})
-    changed = ((plain != characters) & (plain.str.len_chars() == 1)).arg_true()
-    folded[changed.to_numpy()] = [ord(character) for character in plain.gather(changed)]
-    return classes, folded
+    forms = characters.str.normalize("NFKC").str.to_lowercase().replace({"ς": "σ", "i̇": "i"})
+    if not accents:
+        classes[characters.str.contains(_ACCENT).to_numpy()] = SILENT
+        forms = forms.str.normalize("NFD").str.replace_all(_ACCENT, "").str.normalize("NFC").replace(_PLAINER)
+    forms = forms.zip_with(forms.str.len_chars() == 1, characters)
+    return classes, np.frombuffer(forms.str.join().item().encode("utf-32-le"), np.uint32).copy()
+
+
+@cache
+def capital_table() -> np.ndarray:
+    return _characters().str.contains(r"[\p{Lu}\p{Lt}]").to_numpy()
+
+
+@cache
+def _characters() -> pl.Series:
+    codes = np.arange(TABLE_SIZE, dtype=np.uint32)
+    codes[0xD800:0xE000] = 0xFFFD  # surrogates are not text
+    return pl.Series(list(codes.tobytes().decode("utf-32-le")))

@@ -7,9 +7,9 @@ from pgent_lib.core.kernels import helper, kernel
 from pgent_lib.text.tokens import SHIFTS, tokenize
 
 
-def hash_terms(terms: pl.Series) -> np.ndarray:
+def hash_terms(terms: pl.Series, *, accents: bool = True) -> np.ndarray:
     """The hash of each whole text."""
-    tokens = tokenize(terms)
+    tokens = tokenize(terms, accents=accents)
     return hash_spans(tokens.hashes, tokens.sizes, tokens.starts[:-1], np.diff(tokens.starts))
 
 

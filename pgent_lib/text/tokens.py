@@ -29,6 +29,7 @@ class Tokens(NamedTuple):
     hashes: np.ndarray  # uint64, the same in every process
     kinds: np.ndarray
     breaks: np.ndarray  # whether the token opens its text, or follows punctuation, a line break or a link
+    capitals: np.ndarray  # whether its first letter is a capital
     sizes: np.ndarray  # in characters
     offsets: np.ndarray  # of the first letter in `utf8`
     utf8: np.ndarray
@@ -36,21 +37,22 @@ class Tokens(NamedTuple):
     def texts(self, indices: ArrayLike) -> pl.Series:
         """The folded text of some tokens, without any # or @ in front."""
         chosen = np.asarray(indices, np.int64)
-        spelled = _spell(self.utf8, self.offsets[chosen], self.sizes[chosen], *chars.character_tables())
+        spelled = _spell(self.utf8, self.offsets[chosen], self.sizes[chosen], *chars.character_tables(True))
         return pl.Series(spelled.tobytes().decode("utf-32-le").split("\n")[:-1], dtype=pl.String)
 
 
-def tokenize(texts: pl.Series) -> Tokens:
+def tokenize(texts: pl.Series, *, accents: bool = True) -> Tokens:
+    """Without `accents`, Güell and Guell share a hash."""
     array = texts.fill_null("").rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
     _, bounds, data = array.buffers()
     bounds = np.frombuffer(bounds, np.int64)[array.offset : array.offset + len(array) + 1].copy()
     utf8 = np.frombuffer(memoryview(data or b"").toreadonly(), np.uint8)
     # A token takes at least a byte. Pages that stay unused cost no memory.
-    columns = [np.empty(len(utf8), dtype) for dtype in (np.uint64, np.uint8, np.bool_, np.uint8, np.int64)]
+    columns = [np.empty(len(utf8), dtype) for dtype in (np.uint64, np.uint8, np.bool_, np.bool_, np.uint8, np.int64)]
     starts = np.zeros(len(bounds), np.int64)
-    _scan(utf8, bounds, *chars.character_tables(), starts, *columns)
-    hashes, kinds, breaks, sizes, offsets = (column[: starts[-1]] for column in columns)
-    return Tokens(starts, hashes, kinds, breaks, sizes, offsets, utf8)
+    _scan(utf8, bounds, *chars.character_tables(accents), chars.capital_table(), starts, *columns)
+    hashes, kinds, breaks, capitals, sizes, offsets = (column[: starts[-1]] for column in columns)
+    return Tokens(starts, hashes, kinds, breaks, capitals, sizes, offsets, utf8)
 
 
 @helper
@@ -80,10 +82,12 @@ def _scan(
     bounds: np.ndarray,
     classes: np.ndarray,
     folded: np.ndarray,
+    is_capital: np.ndarray,
     starts: np.ndarray,
     hashes: np.ndarray,
     kinds: np.ndarray,
     breaks: np.ndarray,
+    capitals: np.ndarray,
     sizes: np.ndarray,
     offsets: np.ndarray,
 ) -> None:
@@ -116,7 +120,7 @@ def _scan(
                     code, after = _decode(utf8, at)
             takes_unspaced = kind == MENTION and first == chars.UNSPACED
             offsets[count], size, value = at, 1, np.uint64(folded[code] if code < last else code) * _BASE
-            at = after
+            at, capitals[count] = after, is_capital[min(code, last)]
             while at < end and kind != SYMBOL:
                 code, after = _decode(utf8, at)
                 this = classes[min(code, last)]
@@ -133,6 +137,18 @@ def _scan(
             hashes[count], kinds[count], breaks[count], sizes[count] = value, kind, broken, size
             count, broken, word_end = count + 1, False, at if kind == WORD else -1
         starts[text + 1] = count
+
+
+@helper
+def hash_prefixes(tokens: Tokens, token: int, tables: tuple[np.ndarray, np.ndarray], hashes: np.ndarray) -> None:
+    """Set `hashes[n]` to the hash of a token's first n characters. `tables` are those that it was made with."""
+    (classes, folded), at, size, last = tables, tokens.offsets[token], 0, chars.TABLE_SIZE - 1
+    hashes[0] = 0
+    while size < tokens.sizes[token]:
+        code, at = _decode(tokens.utf8, at)
+        if classes[min(code, last)] != chars.SILENT:
+            hashes[size + 1] = (hashes[size] + np.uint64(folded[code] if code < last else code)) * _BASE
+            size += 1
 
 
 @kernel

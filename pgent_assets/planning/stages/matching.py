@@ -3,7 +3,7 @@
 from pgent_assets.planning.stage import Stage, before_week, evidence, up_to_slot
 from pgent_assets.planning.stages.events import BURST_KEYWORDS, CLUSTERS, EVENT_VECTORS, SEEDS
 from pgent_lib.catalog import geocodes
-from pgent_lib.matching.settings import MatchingSettings
+from pgent_lib.matching.settings import HAUNT_DAYS, MatchingSettings
 
 _MATCHING = (
     *(f"matching.{name}" for name in MatchingSettings.model_fields if name != "min_confidence"),
@@ -13,20 +13,22 @@ _MATCHING = (
 MATCHER_MODELS = Stage(
     geocodes.MATCHER_MODELS,
     "matching",
-    "3",
+    "4",
     settings=_MATCHING,
     geotags=before_week(lambda settings: settings.matching.history_days),
+    gazetteer=True,
     weekly=True,
     reruns=(SEEDS, CLUSTERS, BURST_KEYWORDS, EVENT_VECTORS),
 )
 GEOCODES = Stage(
     geocodes.GEOCODES,
     "matching",
-    "2",
+    "3",
     (SEEDS, CLUSTERS, EVENT_VECTORS, MATCHER_MODELS),
     _MATCHING,
     evidence,
-    posts=up_to_slot(lambda settings: 1),
+    posts=up_to_slot(lambda settings: HAUNT_DAYS),
+    gazetteer=True,
 )
 ALPHA_SET_GEOCODES = Stage(
     geocodes.ALPHA_SET_GEOCODES, "matching", "1", (GEOCODES,), ("paper",), posts=up_to_slot(lambda settings: 0)

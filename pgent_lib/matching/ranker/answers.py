@@ -8,11 +8,14 @@ from pgent_lib.core.errors import PgentError
 from pgent_lib.core.geometry import HIT_M
 from pgent_lib.core.slots import first_of_week
 from pgent_lib.matching.ranker import network
+from pgent_lib.matching.ranker.evidence.kind import Ballot
+from pgent_lib.matching.ranker.evidence.place_names import PlaceNames, named_sites
 from pgent_lib.matching.ranker.kernels import kernel
 from pgent_lib.matching.ranker.layout import IS_COVER
 from pgent_lib.matching.ranker.replay import Replay
 from pgent_lib.matching.ranker.shortlists import Shortlists
 from pgent_lib.matching.ranker.weights import load_weights
+from pgent_lib.places.names.atlas import Atlas
 from pgent_lib.settings import Settings
 
 MAX_ANSWERS = 6
@@ -40,13 +43,16 @@ class Judge:
 def rank(posts: pl.DataFrame, replay: Replay, judge: Judge) -> pl.DataFrame:
     """The geocodes of the posts whose column `wanted` is true, if they have a candidate."""
 
-    def answer(slot: int, lists: Shortlists, _: object) -> tuple[np.ndarray, np.ndarray]:
-        return lists.rows, judge.answer(slot, lists)
+    def answer(slot: int, lists: Shortlists, ballots: list[Ballot]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        answers, names = judge.answer(slot, lists), dict(zip(replay.layout.kinds, ballots, strict=True)).get(PlaceNames)
+        sites = named_sites(names, *answers[:2, :, 0]) if names else np.full(len(lists.rows), -1)
+        return lists.rows, answers.swapaxes(0, 1), sites
 
     pieces = replay.run(posts, answer)
     if not pieces:
         return pl.DataFrame()
-    rows, (x, y, chances) = np.concatenate([rows for rows, _ in pieces]), np.concatenate([a for _, a in pieces], 1)
+    rows, answers, sites = map(np.concatenate, zip(*pieces, strict=True))
+    x, y, chances = answers.swapaxes(0, 1)
     real = ~np.isnan(chances)
     placed, columns = real[:, 0], (*replay.known.plane.to_degrees(x[real], y[real]), chances[real])
     lats, lons, chances = (_as_lists(column.astype(np.float32), real[placed].sum(axis=1)) for column in columns)
@@ -54,11 +60,17 @@ def rank(posts: pl.DataFrame, replay: Replay, judge: Judge) -> pl.DataFrame:
         lat=lats.list.first(),
         lon=lons.list.first(),
         confidence=chances.list.first(),
+        place_name=_place_names(replay.known.atlas, sites[placed], lats.list.first(), lons.list.first()),
         above_threshold=None,
         candidate_lats=lats,
         candidate_lons=lons,
         candidate_probabilities=chances,
     )
+
+
+def _place_names(atlas: Atlas, sites: np.ndarray, lat: pl.Series, lon: pl.Series) -> pl.Series:
+    names, named = atlas.namer.names(lat.to_numpy().astype(float), lon.to_numpy().astype(float)), sites >= 0
+    return names.scatter(np.flatnonzero(named), atlas.sites.names_of(sites[named])) if named.any() else names
 
 
 def _as_lists(values: np.ndarray, sizes: np.ndarray) -> pl.Series:

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgent_lib.core.kernels import prefetch
+from pgent_lib.core.kernels import prefetch, record
 from pgent_lib.core.slots import SLOTS_PER_DAY
 from pgent_lib.matching.ranker import crowds as cr
-from pgent_lib.matching.ranker.kernels import ONE, ZERO, kernel, nearness, part, record
+from pgent_lib.matching.ranker.kernels import ONE, ZERO, kernel, nearness, part
 from pgent_lib.matching.ranker.terms import FORMS, HANDLE, ROLES
 
 MAX_PLACES = 16  # remembered for a term, which bounds the work for a post

@@ -38,11 +38,13 @@ def blank_scratch() -> Scratch:
 
 
 @part
-def merge(voters: np.ndarray, scratch: Scratch, size: int) -> int:
-    """Add the voters' pull to `size` cells of 200 m, each at its centre of mass. Returns the new number of cells."""
+def merge(voters: np.ndarray, box: np.ndarray, scratch: Scratch, size: int) -> int:
+    """Add the pull of the voters in a box to `size` cells of 200 m, each at its centre of mass. Returns how many."""
     grid, cells = scratch.grid, scratch.cells
     for voter in range(len(voters)):
         x, y, pull = voters[voter, X], voters[voter, Y], voters[voter, PULL] + _TINY
+        if (x < box[X]) | (y < box[Y]) | (x > box[2 + X]) | (y > box[2 + Y]):
+            continue
         key = (int(np.floor(x * _PER_CELL)) & 2047) * 2053 + (int(np.floor(y * _PER_CELL)) & 2047)
         bucket = key * 40503 >> 4 & (_GRID_SIZE - 1)
         cell = grid[bucket]
@@ -56,7 +58,7 @@ def merge(voters: np.ndarray, scratch: Scratch, size: int) -> int:
 
 
 @part
-def propose(scratch: Scratch, size: int, crowds: cr.Crowds) -> tuple[int, int]:
+def propose(scratch: Scratch, size: int, box: np.ndarray, crowds: cr.Crowds) -> tuple[int, int]:
     """Fill the places with peaks, then with covers. Returns the number of peaks and of both together."""
     _, cells, near, places = scratch
     xs, ys, left, size, peaks = cells[X], cells[Y], cells[_LEFT], padded(cells, size), 0
@@ -81,7 +83,8 @@ def propose(scratch: Scratch, size: int, crowds: cr.Crowds) -> tuple[int, int]:
         x, y = places[X, peak], places[Y, peak]
         step = _best_step(cells, size, crowds, x, y, near)
         if step:
-            places[X, count], places[Y, count] = x + _STEPS[X, step], y + _STEPS[Y, step]
+            places[X, count] = min(max(x + _STEPS[X, step], box[X]), box[2 + X])
+            places[Y, count] = min(max(y + _STEPS[Y, step], box[Y]), box[2 + Y])
             count += 1
     return peaks, count
 

@@ -1,20 +1,31 @@
 """A first reading of each post: its most telling terms, and hints for the other posts of its author."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pgent_lib.core.kernels import prefetch
+from pgent_lib.core.kernels import prefetch, record
+from pgent_lib.core.slots import SLOTS_PER_DAY
 from pgent_lib.matching.ranker.archive import Archive, judge_term
-from pgent_lib.matching.ranker.kernels import kernel, record
+from pgent_lib.matching.ranker.kernels import kernel
 from pgent_lib.matching.ranker.terms import AFTER_AT, BEFORE_LINK, FORMS, HANDLE, MENTION, NAME, Terms
+from pgent_lib.matching.settings import HAUNT_DAYS
 
 MAX_TERMS = 12
-OWN_POST_SLOTS = 6  # for how long a post lends its hints
+OWN_POST_SLOTS = 6  # for how long a post lends the hints of its words and mentions
+LATER_POSTS = 16  # of the same slot, that may lend a post their haunts
+HAUNT_SLOTS = HAUNT_DAYS * SLOTS_PER_DAY
+LEAST_HAUNT = 0.04
 MIN_STRENGTH = 0.003  # for each place of a term: a weak term is worth a look only if that is quick
 # (x, y) is the peak of the strongest term. The `closing` terms stand where a venue would: after an @ or before a link.
 # Closing terms and names that the archive has never seen suggest a place that it cannot know.
-CLUE = record(f4="x y strength", i4="size friend other_friend known closing new_closing new_names", b1="has_at")
+# `haunt` is the chance of the post's likeliest place, by its names, its tag or its terms.
+CLUE = record(
+    f4="x y strength haunt haunt_x haunt_y",
+    i4="friend other_friend",
+    i2="size known closing new_closing new_names",
+    b1="has_at",
+)
 
 
 class Queries(NamedTuple):
@@ -31,6 +42,13 @@ class Queries(NamedTuple):
 def unread(posts: np.ndarray, clues: np.ndarray, numbers: np.ndarray, terms: Terms) -> Queries:
     shape = len(terms.linked), MAX_TERMS
     return Queries(posts, clues, numbers, terms.roles, np.zeros(shape, np.int32), np.zeros(shape, np.float32))
+
+
+def note_haunts(clues: np.ndarray, positions: np.ndarray, places: Any) -> None:
+    """Keep those of the places (`x`, `y`, `pull`) that are likelier than what their posts had."""
+    likelier = places["pull"] > clues["haunt"][positions].clip(LEAST_HAUNT)
+    for field, column in (("haunt_x", "x"), ("haunt_y", "y"), ("haunt", "pull")):
+        clues[field][positions[likelier]] = places[column][likelier]
 
 
 @kernel
@@ -66,3 +84,5 @@ def read(archive: Archive, queries: Queries, rows: np.ndarray) -> None:
                 strengths[rank], telling[rank], clue["size"] = chance, at, min(clue["size"] + 1, MAX_TERMS)
             if not rank:
                 clue["x"], clue["y"], clue["strength"] = term["x"], term["y"], chance
+        if clue["strength"] > max(clue["haunt"], 2 * LEAST_HAUNT):
+            clue["haunt_x"], clue["haunt_y"], clue["haunt"] = clue["x"], clue["y"], clue["strength"]

@@ -62,6 +62,17 @@ def share(crowds: Crowds, x: float, y: float, layer: int) -> float:
     return crowds.sums[row & _WRAP, column & _WRAP, layer] / (crowds.totals[layer] + 10 * _UNIT)
 
 
+def shares(crowds: Crowds, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """`share` of all geotags, for arrays."""
+    row, column = (np.floor(metres / CELL_M + 0.5).astype(int) & _WRAP for metres in (y, x))
+    return crowds.sums[row, column, EVER] / (crowds.totals[EVER] + 10 * _UNIT)
+
+
+def size(crowds: Crowds) -> float:
+    """The number of geotags, with each return of an author counting for less."""
+    return crowds.totals[EVER] / _UNIT
+
+
 @part
 def busyness(crowds: Crowds, x: float, y: float, slot: int) -> float:
     return 0.5 * (share(crowds, x, y, EVER) + share(crowds, x, y, slot % SLOTS_PER_DAY))

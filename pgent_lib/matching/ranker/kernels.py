@@ -12,11 +12,6 @@ ZERO, ONE = np.float32(0), np.float32(1)
 _OUTER, _SLOPE = np.float32(580**2), np.float32(1 / (580**2 - 420**2))
 
 
-def record(**fields: str) -> np.dtype:
-    """A record type from the space-separated field names of each NumPy type."""
-    return np.dtype([(name, kind) for kind, names in fields.items() for name in names.split()], align=True)
-
-
 @part
 def nearness(dx: np.float32, dy: np.float32) -> np.float32:
     """Whether two points are within 500 m, with a soft edge: 1 up to 420 m, 0 from 580 m."""

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pgent_lib.core.kernels import record
 from pgent_lib.matching.ranker.candidates import MAX_VOTERS
 from pgent_lib.matching.ranker.evidence import KINDS
 from pgent_lib.matching.ranker.evidence.kind import Evidence
-from pgent_lib.matching.ranker.kernels import record
 
 SHORTLIST = "shortlist.is_cover", "shortlist.is_first"  # the features that belong to no kind
 IS_COVER, IS_FIRST = range(len(SHORTLIST))

@@ -13,10 +13,9 @@ from pgent_lib.events.detection import detect_events
 from pgent_lib.matching.hiding import hide_geotags
 from pgent_lib.matching.ranker import network
 from pgent_lib.matching.ranker.evidence.kind import Known
-from pgent_lib.matching.ranker.layout import Layout
 from pgent_lib.matching.ranker.replay import Replay
 from pgent_lib.matching.ranker.shortlists import blank_shortlists
-from pgent_lib.matching.ranker.weights import load_weights
+from pgent_lib.matching.ranker.weights import Weights, load_weights
 from pgent_lib.settings import Settings
 
 POSTS_PER_AUTHOR = 30  # so that no bot or regular sets the model
@@ -41,7 +40,7 @@ def rehearse(
     kept, hidden = hide_geotags(geotags.filter(pl.col("slot") < weeks[-1], inside(settings.city.area)), "rehearsal")
     samples = [_sample(hidden, week, settings.matching.rehearsal_posts) for week in weeks]
     hidden = hidden.with_columns(wanted=np.isin(np.arange(len(hidden)), np.concatenate(samples)))
-    trials = make_trials(hidden, kept, places, settings, weights.layout)
+    trials = make_trials(hidden, kept, places, settings, weights)
     activations = network.hidden_units(weights.arrays, trials.features, trials.context)
     for sample in samples:
         chosen = np.flatnonzero(np.isin(trials.rows, sample))
@@ -52,13 +51,13 @@ def rehearse(
 
 
 def make_trials(
-    hidden: pl.DataFrame, kept: pl.DataFrame, places: pl.DataFrame | None, settings: Settings, layout: Layout
+    hidden: pl.DataFrame, kept: pl.DataFrame, places: pl.DataFrame | None, settings: Settings, weights: Weights
 ) -> Trials:
     """Put the hidden posts whose column `wanted` is true through the real stages. Those with no candidate drop out."""
-    pieces = [blank_shortlists(layout, np.zeros(0, int))]
+    pieces = [blank_shortlists(weights.layout, np.zeros(0, int))]
     if hidden["wanted"].any():
         events = detect_events(kept, hidden.filter("wanted")["slot"].unique().sort().to_list(), settings)
-        pieces += Replay(Known(kept, events, places, settings), layout).run(hidden, lambda _, lists, __: lists)
+        pieces += Replay(Known(kept, events, places, settings), weights).run(hidden, lambda _, lists, __: lists)
     rows, sizes, points, features, context = (np.concatenate(parts, -1) for parts in zip(*pieces, strict=True))
     x, y = Plane.around(settings.city.area).to_metres(hidden["true_lat"], hidden["true_lon"])
     hits = np.hypot(points[0] - x[rows], points[1] - y[rows]) <= HIT_M

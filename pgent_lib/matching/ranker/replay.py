@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
@@ -13,9 +14,10 @@ from pgent_lib.core.posts import inside, slot_number
 from pgent_lib.matching.ranker import clues
 from pgent_lib.matching.ranker.archive import POST, Archive, advance, empty_archive
 from pgent_lib.matching.ranker.evidence.kind import Asked, Ballot, Known
-from pgent_lib.matching.ranker.layout import Layout
 from pgent_lib.matching.ranker.shortlists import Shortlists, shortlist
 from pgent_lib.matching.ranker.terms import Terms, find_terms
+from pgent_lib.matching.ranker.weights import Weights
+from pgent_lib.matching.settings import HAUNT_POSTS
 from pgent_lib.text.tokens import tokenize
 from pgent_lib.text.vocabulary import Vocabulary, numbered
 
@@ -27,9 +29,9 @@ _PIECE = 500  # posts whose features fit in a core's cache; a power of two would
 class Replay:
     """The evidence, and an archive that only moves forward in time."""
 
-    def __init__(self, known: Known, layout: Layout) -> None:
-        self.known, self.layout = known, layout
-        self.evidence = [kind(known) for kind in layout.kinds]
+    def __init__(self, known: Known, weights: Weights) -> None:
+        self.known, self.layout = replace(known, scorer=weights.scorer), weights.layout
+        self.evidence = [kind(self.known) for kind in self.layout.kinds]
         self._near = known.geotags.filter(inside(known.settings.city.area))
         self._authors = self._near.select("user_id").unique(maintain_order=True).with_row_index("author", offset=1)
         self._index: tuple[Archive, Vocabulary] | None = None
@@ -42,9 +44,8 @@ class Replay:
         """
         results: list[Result] = []
         with ThreadPoolExecutor(min(pl.thread_pool_size(), 8)) as pool:
-            first = posts.select(slot_number().filter("wanted").min()).item() - clues.OWN_POST_SLOTS
-            indexing = pool.submit(self.advance_to, first)
-            order = _by_writer(posts, first)
+            indexing = pool.submit(self.advance_to, -1)
+            order = _by_writer(posts)
             records = _records(posts.select("user_id", "created_at", "slot")[order], self._authors)
             is_wanted, found = posts["wanted"].to_numpy()[order], np.zeros(len(order), clues.CLUE)
 
@@ -53,6 +54,9 @@ class Replay:
                 tokens = tokenize(frame["text"])
                 terms, readings = find_terms(frame, tokens), [kind.read(frame, tokens) for kind in self.evidence]
                 _attach(records, stretch, terms)
+                for kind, reading in zip(self.evidence, readings, strict=True):
+                    if lent := kind.lend(reading):
+                        clues.note_haunts(found, stretch[lent[0]], lent[1])
                 return clues.unread(records, found, indexing.result()[1].look_up(terms.hashes), terms), readings
 
             def answer(slot: int, queries: clues.Queries, readings: list, positions: np.ndarray) -> Result:
@@ -82,15 +86,19 @@ class Replay:
         return self._index
 
 
-def _by_writer(posts: pl.DataFrame, first_slot: int) -> np.ndarray:
+def _by_writer(posts: pl.DataFrame) -> np.ndarray:
     """The rows that bear on a wanted post, with each writer's together and in order of time."""
-    return (
-        posts.select("post_id", "created_at", "slot", "wanted", writer=pl.col("user_id").hash())
+    rows = (
+        posts.select("post_id", "created_at", "wanted", slot_number(), writer=pl.col("user_id").hash())
         .with_row_index()
-        .filter(slot_number() >= first_slot, pl.col("wanted").any().over("writer"))
-        .select(pl.col("index").sort_by("writer", "created_at", "post_id"))["index"]
-        .to_numpy()
+        .sort("writer", "created_at", "post_id")
     )
+    index, writer, slot = (rows[name].to_numpy() for name in ("index", "writer", "slot_number"))
+    wanted, position = np.flatnonzero(rows["wanted"].to_numpy()), np.arange(len(rows))
+    following = np.searchsorted(wanted, position)
+    after, before = wanted[following.clip(max=len(wanted) - 1)], wanted[(following - 1).clip(0)]
+    lends_ahead = (after >= position) & (after - position <= HAUNT_POSTS) & (slot[after] - slot <= clues.HAUNT_SLOTS)
+    return index[lends_ahead & (writer[after] == writer) | (slot[before] == slot) & (writer[before] == writer)]
 
 
 def _stretches(slots: np.ndarray, size: int) -> list[np.ndarray]:

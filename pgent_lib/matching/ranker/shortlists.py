@@ -14,6 +14,7 @@ from pgent_lib.matching.ranker.layout import IS_COVER, IS_FIRST, Layout
 
 _FIRST_WEIGHT = len(VOTER)
 _NEARNESS = VOTER.index("source")  # a sheet has no use for the sources, so that row is free
+_BOUNDLESS = np.array([[-1e9, -1e9, 1e9, 1e9]], np.float32)
 _TIGHT, _WIDE = np.float32(1 / 200**2), np.float32(1 / 2500**2)
 
 
@@ -42,7 +43,9 @@ def shortlist(
     cast = [ballot for kind, ballot in zip(evidence, ballots, strict=True) if kind.most_voters]
     voters, spans = tuple(_as_table(ballot.voters) for ballot in cast), tuple(ballot.spans for ballot in cast)
     sheet = np.empty((max(table.shape[1] for table in voters), cd.MAX_VOTERS + 24), np.float32)
-    _describe(voters, spans, layout.targets, asked.archive.crowds, cd.blank_scratch(), sheet, lists)
+    bounds = (kind.bound(asked, reading) for kind, reading in zip(evidence, readings, strict=True))
+    boxes = next((boxes for boxes in bounds if boxes is not None), _BOUNDLESS.repeat(len(asked.rows), axis=0))
+    _describe(voters, spans, boxes, layout.targets, asked.archive.crowds, cd.blank_scratch(), sheet, lists)
     for kind, reading, ballot in zip(evidence, readings, ballots, strict=True):
         if kind.context:
             lists.context[layout.context_of[type(kind)]] = _as_table(ballot.context).T
@@ -67,6 +70,7 @@ def _take_roots(values: np.ndarray) -> None:
 def _describe(
     voters: tuple[np.ndarray, ...],
     spans: tuple[np.ndarray, ...],
+    boxes: np.ndarray,
     targets: np.ndarray,
     crowds: Crowds,
     scratch: cd.Scratch,
@@ -77,8 +81,8 @@ def _describe(
     for post in range(len(lists.rows)):
         cells, features = 0, lists.features[:, :, post]
         for kind in range(len(voters)):
-            cells = cd.merge(voters[kind][spans[kind][post, 0] : spans[kind][post, 1]], scratch, cells)
-        peaks, size = cd.propose(scratch, cells, crowds)
+            cells = cd.merge(voters[kind][spans[kind][post, 0] : spans[kind][post, 1]], boxes[post], scratch, cells)
+        peaks, size = cd.propose(scratch, cells, boxes[post], crowds)
         lists.sizes[post] = size
         for kind in range(len(voters)):
             own, target = voters[kind][spans[kind][post, 0] : spans[kind][post, 1]], targets[kind]

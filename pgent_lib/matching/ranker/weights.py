@@ -1,7 +1,7 @@
 """The network's weights, and their file. The file names each input, so their order in the code is free."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from zipfile import BadZipFile
 
 import numpy as np
@@ -10,9 +10,11 @@ from pgent_lib.core.errors import PgentError
 from pgent_lib.core.hashing import fingerprint_of
 from pgent_lib.matching.ranker.evidence import KINDS
 from pgent_lib.matching.ranker.layout import Layout
+from pgent_lib.matching.ranker.name_scorer import NameScorer
 from pgent_lib.matching.settings import BUILT_IN
 
 FORMAT_VERSION = 2
+_OF_NAMES = "names_"  # opens the names of the scorer's arrays
 _REMEDY = "Unset matching.weights_file, or write the file again with `pgent train`."
 # A file of format 1 names nothing.
 _FORMAT_1 = {
@@ -36,17 +38,24 @@ _FORMAT_1 = {
 class Weights(NamedTuple):
     layout: Layout
     arrays: dict[str, np.ndarray]
+    scorer: NameScorer | None = None
 
     @property
     def fingerprint(self) -> str:
         """Ties an adapted output layer to all that is under it."""
-        arrays = (self.arrays[name].tobytes() for name in sorted(self.arrays))
-        return fingerprint_of(self.layout.features, self.layout.context, *arrays)
+        return fingerprint_of(*(np.asarray(part).tobytes() for _, part in sorted(self._parts().items())))
 
     def save(self, path: Path) -> None:
-        names = {"features": self.layout.features, "context": self.layout.context, "format_version": FORMAT_VERSION}
         with path.open("wb") as file:
-            np.savez(file, allow_pickle=False, **names, **self.arrays)  # type: ignore[arg-type]
+            np.savez(file, allow_pickle=False, format_version=FORMAT_VERSION, **self._parts())
+
+    def _parts(self) -> dict[str, Any]:
+        parts = {"features": self.layout.features, "context": self.layout.context, **self.arrays}
+        if self.scorer:
+            parts |= {"traits": self.scorer.traits} | {
+                _OF_NAMES + name: array for name, array in self.scorer.arrays.items()
+            }
+        return parts
 
 
 def shapes(features: int, context: int, first: int, second: int) -> dict[str, tuple[int, ...]]:
@@ -68,29 +77,38 @@ def load_weights(path: str | Path | None) -> Weights:
     Older weights rank as they did: a kind of evidence that they never met is left out, and so is an input.
     """
     path = path or BUILT_IN
-    features, context, arrays = _read(path)
+    features, context, arrays, scorer = _read(path)
     met = {name.partition(".")[0] for name in features + context}
-    layout = Layout([kind for kind in KINDS if kind.name in met])
+    layout = Layout([kind for kind in KINDS if kind.name in met or (scorer and kind.pool in met)])
     if unknown := sorted({*features} - {*layout.features} | {*context} - {*layout.context}):
         raise PgentError(f"{path} has weights for inputs that this ranker lacks: {', '.join(unknown)}. {_REMEDY}")
     for array, stored, wanted in (("first", features, layout.features), ("first_shared", context, layout.context)):
         arranged = np.zeros((len(arrays[array]), len(wanted)), np.float32)
         arranged[:, [wanted.index(name) for name in stored]] = arrays[array]
         arrays[array] = arranged
-    return Weights(layout, arrays)
+    return Weights(layout, arrays, scorer)
 
 
-def _read(path: str | Path) -> tuple[list[str], list[str], dict[str, np.ndarray]]:
+def _read(path: str | Path) -> tuple[list[str], list[str], dict[str, np.ndarray], NameScorer | None]:
     try:
         with np.load(path) as file:
             stored = dict(file)
         if stored.pop("format_version", 1) > FORMAT_VERSION:
             raise PgentError(f"{path} was written by a newer P-GENT. Upgrade, or unset matching.weights_file.")
         features, context = (list(map(str, stored.pop(key, names.split()))) for key, names in _FORMAT_1.items())
-        arrays = {name: array.astype(np.float32) for name, array in stored.items()}
-        expected = shapes(len(features), len(context), len(arrays["first"]), len(arrays["second"]))
-        if {name: array.shape for name, array in arrays.items() if np.isfinite(array).all()} != expected:
-            raise ValueError("not a whole network")
+        traits = list(map(str, stored.pop("traits", ())))
+        of_names = {
+            name.removeprefix(_OF_NAMES): stored.pop(name) for name in list(stored) if name.startswith(_OF_NAMES)
+        }
+        scorer = NameScorer(traits, _network(of_names, len(traits), 0)) if traits else None
+        return features, context, _network(stored, len(features), len(context)), scorer
     except (OSError, EOFError, ValueError, KeyError, TypeError, BadZipFile):
         raise PgentError(f"{path} does not hold weights for the ranker. {_REMEDY}") from None
-    return features, context, arrays
+
+
+def _network(stored: dict[str, np.ndarray], features: int, context: int) -> dict[str, np.ndarray]:
+    arrays = {name: array.astype(np.float32) for name, array in stored.items()}
+    expected = shapes(features, context, len(arrays["first"]), len(arrays["second"]))
+    if {name: array.shape for name, array in arrays.items() if np.isfinite(array).all()} != expected:
+        raise ValueError("not a whole network")
+    return arrays

@@ -6,13 +6,15 @@ from typing import NamedTuple
 import polars as pl
 
 from pgent_lib.core.errors import PgentError
-from pgent_lib.core.posts import geotagged, prepare_posts
+from pgent_lib.core.posts import geotagged, inside, prepare_posts
+from pgent_lib.events.not_places import real_places
 from pgent_lib.places.city import complete_city
+from pgent_lib.places.gazetteer import read_places
 from pgent_lib.settings import CitySettings, Settings
 
 
 class City(NamedTuple):
-    posts: pl.DataFrame
+    geotags: pl.DataFrame  # inside the city, and neither on a town tag nor by a bot
     places: pl.DataFrame | None
     settings: Settings
 
@@ -27,5 +29,6 @@ def read_city(folder: Path) -> City:
     city = complete_city(city, geotagged(prepare_posts(frame, city.zone)))
     if city.bbox is None:
         raise PgentError(f"No post in {posts} has a geotag, and the weights are learnt from those that do.")
-    gazetteer = pl.read_parquet(places) if places.is_file() else None
-    return City(prepare_posts(frame, city.zone), gazetteer, Settings(city=city))
+    gazetteer, settings = read_places(places, city.area) if places.is_file() else None, Settings(city=city)
+    geotags = geotagged(prepare_posts(frame, city.zone)).filter(inside(city.area))
+    return City(real_places(geotags, gazetteer, settings), gazetteer, settings)

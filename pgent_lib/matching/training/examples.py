@@ -6,20 +6,20 @@ weights suit archives and scripts unlike the given ones.
 
 import re
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from pgent_lib.core.posts import geotagged, inside
 from pgent_lib.matching.hiding import hide_geotags, lots
-from pgent_lib.matching.ranker.layout import Layout
 from pgent_lib.matching.ranker.rehearsal import POSTS_PER_AUTHOR, make_trials
+from pgent_lib.matching.ranker.weights import Weights
 from pgent_lib.matching.training.cities import City
 from pgent_lib.matching.training.towns import make_town
 
 POSTS_PER_ROUND, POSTS_PER_TOWN = 4000, 100
+_DISTRICT_DEGREES = 0.005, 0.08  # the side of the smallest and of the largest
 
 
 class Examples(NamedTuple):
@@ -31,12 +31,24 @@ class Examples(NamedTuple):
     real: np.ndarray  # false for spare candidates
 
 
-def city_examples(city: City, layout: Layout, rounds: int) -> list[Examples]:
-    return [_round(city, layout, turn, POSTS_PER_ROUND) for turn in range(rounds)]
+class Archive(NamedTuple):
+    """The kind of archive that a round makes of a city."""
+
+    strangers: float = 0.15  # the share of authors who never geotag
+    days_off: float = 0.15  # the share of the others' days without a geotag
+    gazetteer: bool = True
+    respell: Callable[[pl.Series], pl.Series] | None = None
+    by_post: bool = False  # authors geotag some posts of a day and not others
 
 
-def town_examples(layout: Layout, towns: int) -> list[Examples]:
-    return [_round(make_town(seed), layout, seed, POSTS_PER_TOWN) for seed in range(towns)]
+def city_examples(city: City, weights: Weights, rounds: int) -> list[Examples]:
+    return [_round(city, weights, turn, ARCHIVES[turn % len(ARCHIVES)], POSTS_PER_ROUND) for turn in range(rounds)]
+
+
+def town_examples(weights: Weights, towns: int) -> list[Examples]:
+    return [
+        _round(make_town(seed), weights, seed, ARCHIVES[seed % len(ARCHIVES)], POSTS_PER_TOWN) for seed in range(towns)
+    ]
 
 
 def join(rounds: Iterable[Examples]) -> Examples:
@@ -57,19 +69,64 @@ def without_spaces(texts: pl.Series) -> pl.Series:
     return pl.Series([pattern.sub(respell, text) for text in texts], dtype=pl.String)
 
 
-def _round(city: City, layout: Layout, turn: int, size: int) -> Examples:
-    salt, geotags = f"fit {turn}", geotagged(city.posts).filter(inside(city.settings.city.area))
-    if turn % 6 == 3:
-        geotags = geotags.with_columns(text=without_spaces(geotags["text"]))
-    if turn % 6 == 4:  # few geotags, and most authors never give one
-        kept, hidden = hide_geotags(geotags, salt, authors=0.6, author_days=0.6)
-    elif turn % 6 == 5:  # authors who geotag some posts of a day and not others
-        by_post = hide_geotags(geotags.with_columns(user_id="post_id", owner="user_id"), salt, author_days=0)
-        kept, hidden = (part.with_columns(user_id="owner") for part in by_post)
+def without_case(texts: pl.Series) -> pl.Series:
+    """A stand-in for Arabic, Hindi and other scripts that have no capitals."""
+    return texts.str.to_lowercase()
+
+
+ARCHIVES = (
+    Archive(),
+    Archive(strangers=0.95, days_off=0),
+    Archive(strangers=1),
+    Archive(gazetteer=False),
+    Archive(respell=without_spaces),
+    Archive(strangers=0.95, days_off=0.5, gazetteer=False),
+    Archive(by_post=True),
+    Archive(strangers=0.6, days_off=0.6),
+    Archive(strangers=0.85, respell=without_case),
+    Archive(gazetteer=False, by_post=True),
+    Archive(strangers=0.98, days_off=0),
+    Archive(strangers=0.99, respell=without_spaces),
+)
+
+
+def respelled(city: City, respell: Callable[[pl.Series], pl.Series] | None) -> City:
+    if respell is None:
+        return city
+    places = city.places is not None and city.places.with_columns(name=respell(city.places["name"]))
+    return City(
+        city.geotags.with_columns(text=respell(city.geotags["text"])),
+        None if places is False else places,
+        city.settings,
+    )
+
+
+def _round(city: City, weights: Weights, turn: int, archive: Archive, size: int) -> Examples:
+    salt, (geotags, places, settings) = f"fit {turn}", respelled(city, archive.respell)
+    if archive.by_post:
+        parts = hide_geotags(geotags.with_columns(user_id="post_id", owner="user_id"), salt, author_days=0)
+        kept, hidden = (part.with_columns(user_id="owner") for part in parts)
     else:
-        kept, hidden = hide_geotags(geotags, salt)
+        kept, hidden = hide_geotags(geotags, salt, authors=archive.strangers, author_days=archive.days_off)
     hidden = hidden.with_columns(**{lot: lots(hidden["post_id"], salt + lot) for lot in ("order", "draw")})
     eligible = pl.col("order").rank().over("user_id") <= POSTS_PER_AUTHOR
     hidden = hidden.with_columns(wanted=eligible & (pl.col("draw") * eligible.sum() < size))
-    trials = make_trials(hidden, kept, city.places, city.settings, layout)
+    hidden = _with_district_tags(hidden, salt) if turn % 5 == 1 else hidden
+    trials = make_trials(hidden, kept, places if archive.gazetteer else None, settings, weights)
     return Examples(*(np.moveaxis(array, -1, 0) for array in trials[1:]))
+
+
+def _with_district_tags(hidden: pl.DataFrame, salt: str) -> pl.DataFrame:
+    """Some authors tag some posts with a box of any district's size that holds the true position."""
+    size, shape, *where, chosen = (lots(hidden["post_id"], salt + " tag", number) for number in range(7))
+    lat, lon = hidden["true_lat"].to_numpy(), hidden["true_lon"].to_numpy()
+    side = _DISTRICT_DEGREES[0] * (_DISTRICT_DEGREES[1] / _DISTRICT_DEGREES[0]) ** size**1.5
+    height, width = side * (0.7 + 0.6 * shape), side * (1.3 - 0.6 * shape) / np.cos(np.radians(lat))
+    # The corners of a district's box are mostly outside the district.
+    west, south = lon - width * (0.7 * where[0] + 0.3 * where[1]), lat - height * (0.7 * where[2] + 0.3 * where[3])
+    tagged = pl.Series(chosen < 2 * lots(hidden["user_id"], salt + " tag") - 0.6)
+    edges = {"tag_west": west, "tag_south": south, "tag_east": west + width, "tag_north": south + height}
+    return hidden.with_columns(
+        *(pl.when(tagged).then(pl.Series(edge, dtype=pl.Float32)).alias(name) for name, edge in edges.items()),
+        tag_kind=pl.when(tagged).then(pl.lit("district")),
+    )

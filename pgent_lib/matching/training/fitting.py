@@ -3,11 +3,11 @@
 from collections.abc import Callable
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from pgent_lib.core.errors import PgentError
 from pgent_lib.matching.ranker import network
-from pgent_lib.matching.ranker.layout import Layout
-from pgent_lib.matching.ranker.weights import Weights, shapes
+from pgent_lib.matching.ranker.weights import shapes
 from pgent_lib.matching.training.examples import Examples
 
 try:
@@ -17,13 +17,12 @@ except ImportError:
     raise PgentError("Training needs the package autograd. Install it with `pip install 'pgent[train]'`.") from None
 
 Arrays = dict[str, np.ndarray]
-UNITS = 32, 16
 BATCH = 256  # posts
 RATE, WARM_UP_STEPS, DECAY = 0.008, 100, 0.2
 _LEAST_SPREAD = 0.03  # keeps an input that hardly varies from being blown up
 
 
-def fit_weights(examples: Examples, layout: Layout, epochs: int, seed: int = 0) -> Weights:
+def fit_network(examples: Examples, units: tuple[int, int], epochs: int, seed: int = 0) -> Arrays:
     """The network learns from standardised inputs, and the standardisation is then folded into its first layer."""
     if len(examples.hits) < BATCH:
         raise PgentError(f"Only {len(examples.hits)} hidden geotags are there to learn from. Give larger cities.")
@@ -39,15 +38,16 @@ def fit_weights(examples: Examples, layout: Layout, epochs: int, seed: int = 0) 
         return anp.sum((anp.logaddexp(np.float32(0), logits) - hits * logits) * real) / np.float32(len(rows))
 
     arrays = {
-        name: rng.normal(0, (len(shape) - 1) * 0.7 / np.sqrt(shape[-1]) + 0.01, shape).astype(np.float32)
-        for name, shape in shapes(len(layout.features), len(layout.context), *UNITS).items()
+        name: rng.normal(0, (len(shape) - 1) * 0.7 / np.sqrt(max(shape[-1], 1)) + 0.01, shape).astype(np.float32)
+        for name, shape in shapes(len(scale), len(mean), *units).items()
     }
     arrays["output"][-1] = -2  # most candidates miss
-    minimise(loss, arrays, len(examples.hits), epochs, rng)
+    with threadpool_limits(1):  # the matrices are too small for threads to pay
+        minimise(loss, arrays, len(examples.hits), epochs, rng)
     arrays["first"] /= scale
     arrays["first_shared"] /= spread
     arrays["first_bias"] -= arrays["first_shared"] @ mean
-    return Weights(layout, arrays)
+    return arrays
 
 
 def minimise(

@@ -180,7 +180,13 @@ def test_own_geotags_own_other_posts_and_mentions_are_evidence():
 
 @pytest.mark.parametrize("method", ["ranker", "paper"])
 def test_authors_who_are_evidently_elsewhere_are_left_out(method):
-    trips = {"away": [(5, ABROAD)], "back": [(9, ABROAD), (5, ZOO)], "once": [(200, ABROAD)], "later": [(-9, ABROAD)]}
+    trips = {
+        "away": [(5, ABROAD)],
+        "back": [(9, ABROAD), (5, ZOO)],
+        "once": [(300, ZOO), (200, ABROAD)],
+        "never": [(200, ABROAD)],
+        "later": [(-9, ABROAD)],
+    }
     rows = [(author, hours, "", place) for author, trip in trips.items() for hours, place in trip]
     asked = [(author, 0, "giraffes", None) for author in trips]
     geocodes = run(table(*crowd("giraffes", ZOO, 0), *rows, *asked), method=method)

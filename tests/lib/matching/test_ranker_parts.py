@@ -16,7 +16,7 @@ from pgent_lib.matching.ranker.evidence.kind import Evidence, Known
 from pgent_lib.matching.ranker.layout import IS_COVER, RINGS, Layout
 from pgent_lib.matching.ranker.replay import Replay
 from pgent_lib.matching.ranker.terms import spell_terms
-from pgent_lib.matching.ranker.weights import shapes
+from pgent_lib.matching.ranker.weights import Weights, shapes
 from pgent_lib.settings import Settings
 from pgent_lib.synthetic import ZONE, make_city
 
@@ -38,7 +38,7 @@ class Compass(Evidence):
         side = pl.col("word").replace_strict({"east": 1, "west": -1}, default=None)
         weights = {name: side * n for n, name in enumerate(self.weights)}
         votes = words.select("row", x=3000 * side, y=0, pull=0.25, source=0, **weights).drop_nulls()
-        return self.ballot_from(votes, len(posts), posts.select(minus_length=-1.0 * pl.col("text").str.len_chars()))
+        return self.ballot_from(votes.to_dict(), len(posts), {"minus_length": -1.0 * posts["text"].str.len_chars()})
 
     def measure(self, asked, reading, places):
         return places[:1]
@@ -46,7 +46,9 @@ class Compass(Evidence):
 
 def replay(posts, geotags, events, layout=LAYOUT):
     """The shortlists and ballots of posts of one slot."""
-    return Replay(Known(geotags, events, None, SETTINGS), layout).run(posts, lambda _, *results: results)[0]
+    return Replay(Known(geotags, events, None, SETTINGS), Weights(layout, {})).run(posts, lambda _, *results: results)[
+        0
+    ]
 
 
 def features_of(lists, candidate, layout=LAYOUT):

@@ -11,7 +11,7 @@ from pgent_lib.matching.ranker.weights import _FORMAT_1, Weights, load_weights, 
 from pgent_lib.matching.settings import BUILT_IN
 from pgent_lib.matching.training.cities import read_city
 from pgent_lib.matching.training.examples import Examples, city_examples, join
-from pgent_lib.matching.training.fitting import fit_weights
+from pgent_lib.matching.training.fitting import fit_network
 from pgent_lib.synthetic import make_city
 
 LAYOUT = Layout()
@@ -34,7 +34,10 @@ def planted(seed, size):
 
 def test_training_learns_a_planted_signal():
     unseen = planted(1, 2000)
-    learnt, findable = chances(fit_weights(planted(0, 20_000), LAYOUT, epochs=6), unseen), unseen.hits.any(axis=1)
+    learnt, findable = (
+        chances(Weights(LAYOUT, fit_network(planted(0, 20_000), (32, 16), 6)), unseen),
+        unseen.hits.any(axis=1),
+    )
     assert (learnt.argmax(axis=1) == unseen.hits.argmax(axis=1))[findable].mean() > 0.9
     assert learnt[findable].max(axis=1).mean() > 0.7 > 0.1 > learnt[~findable].max(axis=1).mean()
     assert learnt.mean() == pytest.approx(unseen.hits.mean(), abs=0.01)
@@ -47,7 +50,7 @@ def test_the_command_fits_weights_that_rank_another_city(tmp_path):
     out = tmp_path / "weights.npz"
     options = ["--out", str(out), "--rounds=6", "--towns=2", "--epochs=25"]
     CliRunner().invoke(train, [str(tmp_path / "0"), *options], catch_exceptions=False)
-    examples = join(city_examples(read_city(tmp_path / "1"), LAYOUT, 2))
+    examples = join(city_examples(read_city(tmp_path / "1"), load_weights(None), 2))
     fitted, built_in = (np.mean((chances(load_weights(path), examples) - examples.hits) ** 2) for path in (out, None))
     assert fitted < 1.25 * built_in < 0.8 * examples.hits.var()
     with pytest.raises(PgentError, match=r"holds no posts\.parquet"):
@@ -89,7 +92,7 @@ def test_weights_follow_their_names_and_leave_out_evidence_that_they_never_met(t
 def test_a_file_of_the_first_format_loads(tmp_path):
     arrays = random_arrays(*(len(names.split()) for names in _FORMAT_1.values()))
     np.savez(tmp_path / "old.npz", **arrays)
-    layout, loaded = load_weights(tmp_path / "old.npz")
+    layout, loaded, _ = load_weights(tmp_path / "old.npz")
     assert (arrays["first"].shape[1], arrays["first_shared"].shape[1]) == (36, 20)
     assert (loaded["first"][:, layout.features.index("crowd.ever")] == arrays["first"][:, 30]).all()
     assert (loaded["first_shared"][:, layout.context.index("words.has_at")] == arrays["first_shared"][:, 12]).all()

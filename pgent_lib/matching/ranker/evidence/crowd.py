@@ -14,14 +14,14 @@ from pgent_lib.matching.ranker.kernels import kernel
 class Crowd(Evidence):
     name = "crowd"
     measures = "ever", "same_hour", "lately", "same_manner"
-    context = "clock_sine", "clock_cosine", "weekend"
+    context = "clock_sine", "clock_cosine", "weekend", "log_geotags"
     facts: ClassVar = {"crowd_share": pl.Float64()}
     sentence = "{crowd_share:.1%} of the city's geotagging is here"
 
     def vote(self, asked: Asked, reading: None) -> Ballot:
         ballot, (day, of_day) = self.blank_ballot(len(asked.rows)), divmod(asked.slot, SLOTS_PER_DAY)
         angle = 2 * np.pi * of_day / SLOTS_PER_DAY
-        ballot.context[:] = np.sin(angle), np.cos(angle), day % 7 > 4
+        ballot.context[:] = np.sin(angle), np.cos(angle), day % 7 > 4, np.log1p(cr.size(asked.archive.crowds))
         return ballot
 
     def measure(self, asked: Asked, reading: None, places: np.ndarray) -> np.ndarray:

@@ -27,13 +27,15 @@ class MatchedEvents(Evidence):
     sentence = "cluster {cluster_id}: {event_keywords} (S1 {s1:.2f}, S2 {s2:.2f})"
 
     def read(self, posts: pl.DataFrame, tokens: Tokens) -> Ballot:
-        geotags, events, _, settings = self.known
+        geotags, events, settings = self.known.geotags, self.known.events, self.known.settings
+        if events.vectors.is_empty():
+            return self.empty_ballot(len(posts))
         own = geotags.join(posts, on="user_id", how="semi")  # for the authors' proximity, which is all that it reads
         matches = match_events(posts, own, events.clusters, events.vectors, settings, tokens).drop("post_id", "slot")
         matches = matches.sort("row", "probability", "cluster_id", descending=[False, True, False])
         x, y = self.known.plane.to_metres(matches["lat"], matches["lon"])
         votes = matches.with_columns(x=x, y=y, pull=0.3 * pl.col("similarity"), source="cluster_id")
-        return self.ballot_from(votes, len(posts))
+        return self.ballot_from(votes.to_dict(), len(posts))
 
     def explain(self, post: pl.DataFrame, voters: np.ndarray, measures: dict[str, float]) -> dict[str, Any]:
         if not len(voters):

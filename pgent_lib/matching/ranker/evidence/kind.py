@@ -5,6 +5,8 @@ probability, never negative, and the candidates are where the pull of all voters
 that helps to explain it. Its other weights are the kind's own.
 """
 
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
@@ -12,10 +14,13 @@ import numpy as np
 import polars as pl
 
 from pgent_lib.core.geometry import Plane
+from pgent_lib.core.kernels import record
 from pgent_lib.events.detection import Events
 from pgent_lib.matching.ranker.archive import Archive
 from pgent_lib.matching.ranker.clues import Queries
-from pgent_lib.matching.ranker.kernels import part, record
+from pgent_lib.matching.ranker.kernels import part
+from pgent_lib.matching.ranker.name_scorer import NameScorer
+from pgent_lib.places.names.atlas import Atlas, atlas_of
 from pgent_lib.settings import Settings
 from pgent_lib.text.tokens import Tokens
 
@@ -23,13 +28,19 @@ VOTER = "x", "y", "pull", "source"  # the fields that open every voter
 SURROUNDINGS = "surroundings"  # the pool of the weak kinds
 
 
-class Known(NamedTuple):
+@dataclass(frozen=True)
+class Known:
     """All that is not the post's own. A post may draw only on the geotags up to the end of its slot."""
 
     geotags: pl.DataFrame
     events: Events
     places: pl.DataFrame | None  # the gazetteer
     settings: Settings
+    scorer: NameScorer | None = None  # a replay takes it from its weights
+
+    @cached_property
+    def atlas(self) -> Atlas:
+        return atlas_of(self.places, self.settings.city.area)
 
     @property
     def plane(self) -> Plane:
@@ -81,6 +92,14 @@ class Evidence:
         """Unless overridden, the asked posts' part of the ballot that `read` returned."""
         return Ballot(reading.voters, reading.spans[asked.rows], reading.context[asked.rows])
 
+    def bound(self, asked: Asked, reading: Any) -> np.ndarray | None:
+        """By post, the west, south, east and north edges beyond which there is no candidate."""
+        return None
+
+    def lend(self, reading: Any) -> tuple[np.ndarray, Any] | None:
+        """Some rows, and for each the `x`, `y` and `pull` of a place that may be a haunt of its author's."""
+        return None
+
     def measure(self, asked: Asked, reading: Any, places: np.ndarray) -> np.ndarray:
         """The `measures` by candidate and post, given x and y by candidate and post."""
         raise NotImplementedError
@@ -94,17 +113,19 @@ class Evidence:
         voter, context = self._records
         return Ballot(np.empty(posts * self.most_voters, voter), np.zeros((posts, 2), int), np.zeros(posts, context))
 
-    def ballot_from(self, votes: pl.DataFrame, posts: int, context: pl.DataFrame | None = None) -> Ballot:
-        """`votes` has a voter's fields and its post's `row`. Of each post's voters, the first `most_voters` count."""
-        votes = votes.sort("row", maintain_order=True)
-        voters, about = np.empty(len(votes), self._records[0]), np.empty(posts, self._records[1])
-        for records, frame in ((voters, votes), (about, context)):
+    def empty_ballot(self, posts: int) -> Ballot:
+        voter, context = self._records
+        return Ballot(np.empty(0, voter), np.zeros((posts, 2), int), np.zeros(posts, context))
+
+    def ballot_from(self, votes: Mapping[str, Any], posts: int, context: Mapping[str, Any] | None = None) -> Ballot:
+        """`votes` has a voter's fields and its post's `row`, in order. A post's first `most_voters` count."""
+        voters, about = np.empty(len(votes["row"]), self._records[0]), np.empty(posts, self._records[1])
+        for records, columns in ((voters, votes), (about, context or {})):
             for field in records.dtype.names or ():
-                records[field] = frame[field].to_numpy()  # type: ignore[index]
-        bounds = np.searchsorted(votes["row"].to_numpy(), np.arange(posts + 1))
-        return Ballot(
-            voters, np.column_stack([bounds[:-1], bounds[1:].clip(max=bounds[:-1] + self.most_voters)]), about
-        )
+                records[field] = columns[field]
+        bounds = np.searchsorted(votes["row"], np.arange(posts + 1))
+        ends = bounds[1:].clip(max=bounds[:-1] + self.most_voters)
+        return Ballot(voters, np.column_stack([bounds[:-1], ends]), about)
 
     @cached_property
     def _records(self) -> tuple[np.dtype, np.dtype]:

@@ -1,0 +1,39 @@
+"""From cities to weights: first the scorer of names, then the ranker that weighs its chances with the rest."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import polars as pl
+
+from pgent_lib.matching.ranker.layout import Layout
+from pgent_lib.matching.ranker.name_scorer import NameScorer
+from pgent_lib.matching.ranker.weights import Weights, load_weights
+from pgent_lib.matching.training.cities import City
+from pgent_lib.matching.training.examples import Examples, city_examples, join, town_examples
+from pgent_lib.matching.training.fitting import fit_network
+from pgent_lib.matching.training.names import name_examples
+
+UNITS, SCORER_UNITS = (32, 16), (24, 8)
+SCORER_EPOCHS = 6
+LEAST_SPOTS = 20_000  # with fewer, the built-in scorer of names stays
+
+
+def fit_weights(cities: Sequence[City], rounds: int, towns: int, epochs: int, report: Callable[[str], None]) -> Weights:
+    weights = Weights(Layout(), {}, fit_scorer([spots for city in cities for spots in name_examples(city)]))
+    parts = []
+    for number, city in enumerate(cities, 1):
+        report(f"Hiding and guessing the geotags of city {number} of {len(cities)}.")
+        parts += city_examples(city, weights, rounds)
+    examples = join(parts + town_examples(weights, towns))
+    report(f"Learning from {len(examples.hits):,} hidden geotags.")
+    return weights._replace(arrays=fit_network(examples, UNITS, epochs))
+
+
+def fit_scorer(parts: list[pl.DataFrame]) -> NameScorer | None:
+    if sum(map(len, parts)) < LEAST_SPOTS:
+        return load_weights(None).scorer
+    spots = pl.concat(parts)
+    traits, hits = spots.drop("hit"), spots["hit"].to_numpy()[:, None]
+    features, context = traits.to_numpy(order="c")[..., None], np.zeros((len(spots), 0), np.float32)
+    examples = Examples(features, context, hits, np.ones_like(hits))
+    return NameScorer(traits.columns, fit_network(examples, SCORER_UNITS, SCORER_EPOCHS))

@@ -1,0 +1,66 @@
+"""Which posts were evidently written in another city. A verdict rests on the post and its author's geotags alone."""
+
+import polars as pl
+
+from pgent_lib.core.boxes import Edges, halves
+from pgent_lib.core.geometry import distance_to_box_m
+from pgent_lib.core.posts import slot_number
+from pgent_lib.core.slots import SLOTS_PER_DAY
+from pgent_lib.places.locations import is_elsewhere
+from pgent_lib.settings import Settings
+
+_UNKNOWN = pl.lit(None, pl.Boolean)
+
+
+def with_claims(posts: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+    """Add what the post's tag and profile say: `tag_away`, null if it does not tell, and `profile_away`."""
+    box, has_box = settings.city.area, pl.col("tag_west").is_not_null()
+    tag_away, profile_away = _UNKNOWN, pl.lit(False)
+    if posts["tag_west"].count() or posts["tag_name"].count():
+        names = posts.select(pl.when(~has_box).then("tag_name")).to_series()
+        tag_away = (
+            pl.when(pl.when(has_box).then(~_meets(box)).otherwise(is_elsewhere(names, box)))
+            .then(True)
+            .when(has_box & pl.col("tag_kind").ne_missing("region"))
+            .then(False)
+        )
+    if settings.matching.away_by_profile and posts["profile_location"].count():
+        profile_away = pl.lit(is_elsewhere(posts["profile_location"], box))
+    return posts.with_columns(tag_away=tag_away, profile_away=profile_away)
+
+
+def is_away(posts: pl.DataFrame, geotags: pl.DataFrame, settings: Settings) -> pl.Series:
+    """For posts `with_claims`. The tag decides, else the author's geotags as of the slot's end, else the profile."""
+    return posts.select(pl.coalesce("tag_away", _by_geotags(posts, geotags, settings), "profile_away")).to_series()
+
+
+def _by_geotags(posts: pl.DataFrame, geotags: pl.DataFrame, settings: Settings) -> pl.Expr:
+    """The latest geotag tells while it is recent. A far one goes on telling if the author was never seen here."""
+    options = settings.matching
+    far = distance_to_box_m(pl.col("lat"), pl.col("lon"), settings.city.area) > 1000 * options.away_km
+    doubtful = pl.concat([geotags.filter(far).select("user_id"), posts.filter("profile_away").select("user_id")])
+    if doubtful.is_empty() or not options.away_days:
+        return _UNKNOWN
+    sightings = geotags.join(doubtful, on="user_id", how="semi", maintain_order="left").select(
+        "user_id", slot_number(), seen=slot_number(), far=far, never_here=(~far).cum_sum().over("user_id") == 0
+    )
+    is_recent = pl.col("slot_number") - pl.col("seen") <= options.away_days * SLOTS_PER_DAY
+    verdicts = (
+        posts.select("user_id", slot_number())
+        .with_row_index()
+        .join(sightings, on="user_id", how="semi")
+        .sort("slot_number")
+        .join_asof(sightings, on="slot_number", by="user_id", check_sortedness=False)
+        .filter(is_recent | pl.col("never_here"))
+    )
+    return pl.lit(pl.repeat(None, len(posts), dtype=pl.Boolean, eager=True).scatter(verdicts["index"], verdicts["far"]))
+
+
+def _meets(box: Edges) -> pl.Expr:
+    """Whether the tag's box and the city's share any ground. Either may cross the antimeridian."""
+    west, south, east, north = (pl.col(f"tag_{edge}") for edge in ("west", "south", "east", "north"))
+    across = (
+        pl.when(west <= east).then((west <= right) & (east >= left)).otherwise((west <= right) | (east >= left))
+        for left, _, right, _ in halves(box)
+    )
+    return pl.any_horizontal(across) & (south <= box[3]) & (north >= box[1])

@@ -1,0 +1,138 @@
+"""A gazetteer by its *keys*: the runs of words in its names, hashed without spaces.
+
+A key has *spots*: the cells of 200 m in which something of that name lies. A venue has one, a chain or a street many.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pgent_lib.core.kernels import kernel
+from pgent_lib.places.names import words as wd
+from pgent_lib.places.names.rarity import UNKNOWN, rarity_of
+from pgent_lib.places.names.sites import NEIGHBOURHOOD, TOWN, Sites
+from pgent_lib.text.hashes import hash_spans
+from pgent_lib.text.tokens import Tokens, tokenize
+from pgent_lib.text.vocabulary import Vocabulary, numbered
+
+MAX_WORDS = 12  # of a key; a character is a word in scripts without spaces
+INNER_WORDS = 3  # longer runs are keys only if they open or close the name
+MAX_SPOTS = 256
+WHOLE = 0.99  # a cover above this is a whole name
+_MIN_COVER = 0.15
+_MIN_RARITY = 1.5  # of a part of a name
+_NUMBER_RARITY, _CHARACTER_RARITY = 2.0, 1.8  # at most
+_CHUNK = 100_000  # names whose runs are in memory at once
+_CELL_M, _NEAR_M = 200, 500
+
+# `cover` is the share of a name that a key spells, with each word weighed by its rarity among the gazetteer's names.
+KEY = np.dtype(
+    [(name, "f4") for name in ("rarity", "cover", "mass")]
+    + [("begin", "i4"), ("size", "i2"), ("words", "u1"), ("is_town", "?"), ("is_neighbourhood", "?")],
+    align=True,
+)
+# `near` is the mass of the key's spots within 500 m.
+SPOT = np.dtype([(name, "f4") for name in ("x", "y", "cover", "mass", "near")] + [("site", "i4")])
+_RUN = np.dtype([("hash", "u8"), ("name", "i4"), ("cover", "f4"), ("rarity", "f4"), ("words", "u1")])
+
+
+class NameIndex(NamedTuple):
+    vocabulary: Vocabulary  # numbers the keys
+    keys: np.ndarray
+    spots: np.ndarray
+
+
+def index_names(sites: Sites) -> NameIndex:
+    tokens = tokenize(sites.names, accents=False)
+    words = wd.words_of(tokens)
+    numbers = numbered(words.hashes)[1]
+    weights = np.log1p((len(sites.names) + 100) / np.bincount(numbers).clip(1))[numbers]
+    limits = np.select(
+        [words.marks & wd.NUMBER > 0, words.marks & wd.UNSPACED > 0], [_NUMBER_RARITY, _CHARACTER_RARITY], 9
+    )
+    sums = [np.append(0, np.cumsum(values)) for values in (weights, np.minimum(rarity_of(words.hashes), limits))]
+    chunks = np.array_split(np.arange(len(sites.names)), len(sites.names) // _CHUNK + 1)
+    runs = np.concatenate([_runs(names, tokens, words, *sums) for names in chunks])
+    vocabulary, numbers = numbered(runs["hash"])
+    keys = np.zeros(numbers.max(initial=0) + 1, KEY)
+    keys["rarity"], keys["words"][numbers] = np.inf, runs["words"]
+    np.minimum.at(keys["rarity"], numbers, runs["rarity"])
+    return NameIndex(vocabulary, keys, _spots(keys, numbers, runs, sites))
+
+
+def _runs(names: np.ndarray, tokens: Tokens, words: wd.Words, weights: np.ndarray, rarities: np.ndarray) -> np.ndarray:
+    """The telling runs of some names. `weights` and `rarities` are running sums over all words."""
+    begins, ends = words.starts[names], words.starts[names + 1]
+    word, owner = _ranges(begins, ends - begins)
+    begin, end, unspaced = begins[owner, None], ends[owner, None], words.marks[word, None] & wd.UNSPACED > 0
+    length = np.arange(1, MAX_WORDS + 1)
+    opens, closes = word[:, None] == begin, word[:, None] + length == end
+    inner = (length <= INNER_WORDS) & ~unspaced
+    at, size = np.nonzero((word[:, None] + length <= end) & (inner | (opens | closes) & (length > 1)))
+    first, size, owner = word[at], size + 1, owner[at]
+
+    runs = np.zeros(len(first), _RUN)
+    runs["hash"], runs["name"], runs["words"] = hash_spans(words.hashes, words.sizes, first, size), names[owner], size
+    runs["cover"] = (weights[first + size] - weights[first]) / (weights[ends[owner]] - weights[begins[owner]])
+    as_one_word = rarity_of(runs["hash"])
+    runs["rarity"] = np.minimum(
+        rarities[first + size] - rarities[first], np.where(as_one_word < UNKNOWN, as_one_word, 99)
+    )
+    kept = (runs["cover"] >= _MIN_COVER) & ((runs["rarity"] >= _MIN_RARITY) | (runs["cover"] > WHOLE))
+
+    # A hashtag cannot be standardised, so the larger runs are also kept as written: with their links, and without.
+    large = kept & (runs["cover"] > 0.4)
+    first, size, owner = first[large], size[large], owner[large]
+    start = np.where(first == begins[owner], tokens.starts[names[owner]], words.tokens[first])
+    with_links, without = runs[large], runs[large]
+    with_links["hash"] = hash_spans(tokens.hashes, tokens.sizes, start, words.tokens[first + size - 1] + 1 - start)
+    written = words.tokens[word]
+    without["hash"] = hash_spans(tokens.hashes[written], tokens.sizes[written], at[large], size)
+    standard = runs["hash"][large]
+    differs = (without["hash"] != standard) & (without["hash"] != with_links["hash"])
+    return np.concatenate([runs[kept], with_links[with_links["hash"] != standard], without[differs]])
+
+
+def _ranges(begins: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """All members of some ranges, and the range of each."""
+    owners = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+    return np.arange(len(owners)) + (begins - np.cumsum(sizes) + sizes)[owners], owners
+
+
+def _spots(keys: np.ndarray, numbers: np.ndarray, runs: np.ndarray, sites: Sites) -> np.ndarray:
+    """The spots of all keys, and with them the keys' other fields."""
+    site, run = _ranges(sites.starts[runs["name"]], np.diff(sites.starts)[runs["name"]])
+    key, cover = numbers[run], runs["cover"][run]
+    for field, kind in (("is_town", TOWN), ("is_neighbourhood", NEIGHBOURHOOD)):
+        keys[field][key[(cover > WHOLE) & (sites.kinds[site] == kind)]] = True
+    np.maximum.at(keys["cover"], key, cover)
+    cells = (sites.x // _CELL_M).astype(np.int64) % 4096 << 12 | (sites.y // _CELL_M).astype(np.int64) % 4096
+    order = np.argsort(
+        key.astype(np.int64) << 32 | cells[site] << 8 | (255 - 255 * cover).astype(np.uint8), stable=True
+    )
+    key, cover, site = key[order], cover[order], site[order]
+    firsts = np.flatnonzero(np.diff(key, prepend=0) | np.diff(cells[site], prepend=0))
+    # A whole name outweighs many that merely hold the key, and a repeat in one cell adds little.
+    key, mass = key[firsts], np.sqrt(np.add.reduceat(cover**6, firsts)) if len(firsts) else cover
+    keys["mass"] = np.bincount(key, mass, len(keys))
+
+    order = np.argsort(key.astype(np.int64) << 32 | ~mass.view(np.uint32), stable=True)
+    sizes = np.bincount(key, minlength=len(keys))
+    order = order[_ranges(np.cumsum(sizes) - sizes, sizes.clip(max=MAX_SPOTS))[0]]
+    order = order[mass[order] > 0.03 * keys["cover"][key[order]] ** 3]
+    keys["size"] = np.bincount(key[order], minlength=len(keys))
+    keys["begin"] = np.cumsum(keys["size"]) - keys["size"]
+    spots, best = np.zeros(len(order), SPOT), site[firsts[order]]
+    spots["x"], spots["y"], spots["site"] = sites.x[best], sites.y[best], best
+    spots["cover"], spots["mass"] = cover[firsts[order]], mass[order]
+    _sum_near(keys, spots)
+    return spots
+
+
+@kernel
+def _sum_near(keys: np.ndarray, spots: np.ndarray) -> None:
+    for key in keys:
+        for one in range(key["begin"], key["begin"] + key["size"]):
+            for other in range(key["begin"], key["begin"] + key["size"]):
+                dx, dy = spots[one]["x"] - spots[other]["x"], spots[one]["y"] - spots[other]["y"]
+                spots[one]["near"] += spots[other]["mass"] * (dx * dx + dy * dy < _NEAR_M**2)

@@ -1,0 +1,99 @@
+"""The traits that tell a real mention of a place from a chance one. The ranker's scorer of names weighs them."""
+
+import numpy as np
+import polars as pl
+
+from pgent_lib.places.names import words as wd
+from pgent_lib.places.names.density import LAYERS, Density
+from pgent_lib.places.names.index import WHOLE
+from pgent_lib.places.names.mentions import SUPPORTS
+from pgent_lib.places.names.sites import GROUPS, Sites
+
+Traits = dict[str, np.ndarray]
+
+
+def traits_of_mentions(mentions: np.ndarray, keys: np.ndarray, words: wd.Words, texts: pl.Series) -> Traits:
+    return _of_mention(mentions, keys, words, texts) | _of_key(keys)
+
+
+def traits_of_spots(
+    choices: np.ndarray, spots: np.ndarray, key_mass: np.ndarray, sites: Sites, density: Density
+) -> Traits:
+    """How well a spot fits its name and the post's other names, and what kind of place it is."""
+    kinds = sites.kinds[spots["site"]]
+    return {
+        "cover": spots["cover"],
+        "whole": spots["cover"] > WHOLE,
+        "share": spots["near"] / key_mass,
+        "mass": np.log(spots["near"]),
+        "lead": choices["lead"],
+        "rank": choices["rank"],
+        **{f"support_{name}": choices[name] for name in SUPPORTS},
+        **{f"is_{group}": kinds == number for number, group in enumerate(GROUPS)},
+        **dict(zip(LAYERS, np.sqrt(density.at(spots["x"], spots["y"])), strict=True)),
+    }
+
+
+def _of_key(keys: np.ndarray) -> Traits:
+    return {
+        "rarity": np.log(keys["rarity"].clip(1, 15)),
+        "rarity_of_word": (keys["rarity"] / keys["words"]).clip(max=5),
+        "spots": np.log(keys["size"].astype(np.float32)),
+        "best_cover": keys["cover"],
+        "names_town": keys["is_town"],
+        "names_neighbourhood": keys["is_neighbourhood"],
+    }
+
+
+def _of_mention(mentions: np.ndarray, keys: np.ndarray, words: wd.Words, texts: pl.Series) -> Traits:
+    """How a mention is written, and what stands around it."""
+    row, first, end = (np.ascontiguousarray(mentions[name]) for name in ("row", "first", "end"))
+    begin, stop = words.starts[row], words.starts[row + 1]
+    own, before, after = words.marks[first], words.marks[first - 1], words.marks[end % max(len(words.marks), 1)]
+    opens, closes = own & wd.AFTER_BREAK > 0, (end == stop) | (after & wd.AFTER_BREAK > 0)
+    capitals, cues = (
+        np.append(0, np.cumsum(words.marks & mark > 0, dtype=np.int32))
+        for mark in (wd.CAPITAL, wd.AFTER_CUE | wd.AFTER_AT)
+    )
+    named = wd.CAPITAL | wd.NUMBER
+    phrases = np.append(np.flatnonzero(words.marks & (wd.AFTER_BREAK | wd.AFTER_CUE)), len(words.marks))
+    opening, closing = phrases[np.searchsorted(phrases, first, "right") - 1], phrases[np.searchsorted(phrases, end)]
+    return {
+        "one_word": end - first == 1,
+        "split": (end - first > keys["words"]) & (own & wd.UNSPACED == 0),
+        "capitals": mentions["capitals"] / (end - first),
+        "capitals_elsewhere": (capitals[stop] - capitals[begin] - capitals[end] + capitals[first])
+        / (stop - begin - end + first + 1),
+        "number": own & wd.NUMBER > 0,
+        "signed": own & wd.SIGNED > 0,
+        "unspaced": own & wd.UNSPACED > 0,
+        "letters": mentions["letters"],
+        "inner": mentions["inner"],
+        "broken": mentions["broken"],
+        "after_cue": own & wd.AFTER_CUE > 0,
+        "after_at": own & wd.AFTER_AT > 0,
+        "in_at_phrase": own & wd.IN_AT_PHRASE > 0,
+        "at_phrase_later": (words.marks[stop - 1] & wd.IN_AT_PHRASE > 0) & (own & wd.IN_AT_PHRASE == 0),
+        "cues_before": np.minimum(cues[first] - cues[begin], 2),
+        "cues_after": np.minimum(cues[stop] - cues[end], 2),
+        "opens_text": first == begin,
+        "opens_phrase": opens,
+        "closes_phrase": closes,
+        "name_before": ~opens & (before & named > 0),
+        "name_after": ~closes & (after & named > 0),
+        "cue_before_that": ~opens & (before & (wd.AFTER_CUE | wd.AFTER_AT) > 0),
+        "share_of_phrase": (end - first) / (closing.clip(max=stop) - opening.clip(begin)),
+        "near_end": 1 / (1 + stop - end),
+        "share_of_text": (end - first) / (stop - begin),
+        "rivals": np.log(np.bincount(row)[row]),
+        "most_trusted": mentions["trust"] / _highest(row, mentions["trust"]),
+        "linked": texts.str.contains("://", literal=True).to_numpy()[row],
+        "cut_short": (end == stop) & texts.str.contains("…", literal=True).to_numpy()[row],
+        "reply": texts.str.contains('^[@"“]|RT @').to_numpy()[row],
+    }
+
+
+def _highest(rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+    highest = np.zeros(rows.max(initial=0) + 1, values.dtype)
+    np.maximum.at(highest, rows, values)
+    return highest[rows]
