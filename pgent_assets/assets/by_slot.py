@@ -6,21 +6,27 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
-from pgent_assets.assets.common import check_rows, check_spec, described, guarded
+from pgent_assets.assets.common import check_rows, check_spec, described, guarded, require_posts
 from pgent_assets.assets.picture import bars
-from pgent_assets.home import intake
 from pgent_assets.home.store import Store
+from pgent_assets.orchestration import pipeline
 from pgent_assets.orchestration.graph import Shape
-from pgent_assets.orchestration.internals import CODE_VERSION, RECORDED_IN_BULK, SLOT_ROWS, TOTAL_ROWS, event_log
+from pgent_assets.orchestration.internals import (
+    CODE_VERSION,
+    RECORDED_IN_BULK,
+    RESUMING,
+    SLOT_ROWS,
+    TOTAL_ROWS,
+    event_log,
+)
 from pgent_assets.orchestration.mirror import slot_records
 from pgent_assets.orchestration.partitions import numbers_in
 from pgent_assets.orchestration.resources import StoreParam
 from pgent_assets.planning.batches import Batch
 from pgent_assets.planning.computing import compute_slots
 from pgent_assets.planning.freshness import Freshness
-from pgent_assets.planning.stage import Stage, lineage
+from pgent_assets.planning.stage import Stage, ancestors, lineage
 from pgent_assets.planning.workers import Task
-from pgent_lib.core.errors import PgentError
 
 Define = Callable[[Shape], dg.AssetsDefinition]
 Write = Callable[[Store, Freshness, list[int], Any], None]
@@ -66,19 +72,16 @@ def _materialize(
 ) -> dg.MaterializeResult:
     if apply := getattr(config, "apply", None):  # a release's config can change settings
         apply(store)
-    if not intake.posts_are_current(store):
-        raise PgentError(
-            f"{stage.name} needs posts, which is missing or stale. Materialize it first, or use `pgent run`."
-        )
-    if not (store.settings.city.bbox and store.settings.city.timezone):
-        intake.require_evidence(store)
-        intake.settle_city(store)
+    require_posts(store, by=stage.name)
     freshness = Freshness(store)
     slots = numbers_in(context.partition_key_range)
-    for upstream in stage.upstream:
-        freshness.require(upstream, slots, by=stage.name)
+    if stage.recorded_in == "warehouse":  # a release computes all that it needs, as its command does
+        for upstream in stage.upstream:
+            freshness.require(upstream, freshness.tally(upstream, slots).missing, by=stage.name)
+    pipeline.catch_up(freshness, ancestors(stage), slots)
     store.on_progress(stage.name, 0, 1)
-    write(store, freshness, freshness.outdated(stage, slots) if config.only_outdated else slots, config)
+    keeps_finished = config.only_outdated or RESUMING in context.run.tags
+    write(store, freshness, freshness.outdated(stage, slots) if keeps_finished else slots, config)
     store.on_progress(stage.name, 1, 1)
 
     bounds = Batch(store, freshness.timeline, stage, slots).bounds

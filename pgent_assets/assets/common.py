@@ -1,5 +1,6 @@
 """What every asset takes from its table's declaration, and its guard against careless spending and leaky logs."""
 
+import datetime as dt
 import functools
 import os
 from collections.abc import Callable
@@ -7,6 +8,7 @@ from typing import Any, ParamSpec, TypeVar
 
 import dagster as dg
 
+from pgent_assets.home import intake
 from pgent_assets.home.failures import safe_message
 from pgent_assets.home.store import Store
 from pgent_assets.orchestration.graph import SPENDING
@@ -46,12 +48,31 @@ def check_rows(store: Store, table: Table, where: str = "true", **arguments: Any
     return dg.AssetCheckResult(asset_key=table.name, check_name=CHECK, passed=not any(counts), metadata=metadata)
 
 
+def require_posts(store: Store, *, by: str) -> None:
+    """The first asset after them also settles the city."""
+    if not intake.posts_are_current(store):
+        raise PgentError(f"{by} needs posts, which is missing or stale. Launch the job catch_up, or use `pgent run`.")
+    if store.settings.city != intake.city_of_posts(store) or not store.settings.city.bbox:
+        intake.require_evidence(store)
+        intake.settle_city(store)
+
+
+def day_of(text: str | None) -> dt.date | None:
+    """A date in a job's configuration."""
+    try:
+        return dt.date.fromisoformat(text) if text else None
+    except ValueError:
+        raise PgentError(f"{text!r} is not a date. Write it in quotes, as '2017-04-22'.") from None
+
+
 def guarded(compute: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """Dagster stores a failure's message, so it gets the safe one."""
 
     @functools.wraps(compute)
     def wrapper(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Result:
         try:
+            if isinstance(refusal := keywords.get("store"), PgentError):
+                raise refusal
             _refuse_careless_spending()
             return compute(*arguments, **keywords)
         except Exception as error:

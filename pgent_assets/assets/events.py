@@ -3,7 +3,7 @@
 import dagster as dg
 
 from pgent_assets.assets.by_slot import computed
-from pgent_assets.assets.common import check_rows, check_spec, described, guarded
+from pgent_assets.assets.common import check_rows, check_spec, described, guarded, require_posts
 from pgent_assets.home.intake import city_of_posts
 from pgent_assets.orchestration.resources import StoreParam
 from pgent_assets.planning import products, stages
@@ -32,6 +32,7 @@ _PLACED_POSTS = f"""
 @dg.asset(**described(NOT_PLACES, "events"), deps=lineage(products.NOT_PLACES), check_specs=[check_spec(NOT_PLACES)])
 @guarded
 def not_places(store: StoreParam) -> dg.MaterializeResult:
+    require_posts(store, by=NOT_PLACES.name)
     refresh(store)
     ((towns, bots, geotags),) = store.rows(f"SELECT count(point), count(user_id), sum(posts) FROM {NOT_PLACES}")
     metadata = {"dagster/row_count": towns + bots, "town tags": towns, "bots": bots, "their geotags": geotags or 0}

@@ -1,13 +1,11 @@
 """Bringing `posts` up to date with the input files, the withdrawals and the time zone."""
 
 import datetime as dt
-import json
 from pathlib import Path
 
 import polars as pl
 
 from pgent_assets.home import intake
-from pgent_assets.home.paths import replacing
 from pgent_assets.home.store import Store
 from pgent_assets.ingestion import arrivals, mistakes, withdrawals
 from pgent_assets.planning.stages import STAGES
@@ -61,7 +59,7 @@ def ingest(store: Store, files: list[Path], *, any_city: bool) -> None:
         _drop_departed_slots(store)
         store.set_meta("warehouse", "applied_tombstones", "unknown")  # until the steps below are done too
     arrivals.end(store)
-    _save_span(store)
+    Timeline(store).save_span(store.home)
     store.set_meta("warehouse", "applied_tombstones", intake.tombstones(store))
     store.on_progress("posts", 1, 1)
     if messages := [message for file, message in refusals.items() if file in named]:
@@ -138,11 +136,3 @@ def _drop_departed_slots(store: Store) -> None:
     if departed := [slot for slot in done if not any(number_of(slot) in period for period in periods)]:
         for table in _BY_SLOT:
             store.execute(f"DELETE FROM {table} WHERE slot IN (SELECT unnest($slots))", slots=departed)
-
-
-def _save_span(store: Store) -> None:
-    timeline = Timeline(store)
-    periods = timeline.periods()
-    span = {"zone": timeline.zone, "start": periods[0].start, "stop": periods[-1].stop} if periods else {}
-    with replacing(store.home.span) as draft:
-        draft.write_text(json.dumps(span))

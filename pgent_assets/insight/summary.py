@@ -2,7 +2,7 @@
 
 from pgent_assets.home import intake
 from pgent_assets.home.store import Store
-from pgent_assets.planning import stages
+from pgent_assets.planning import products, stages
 from pgent_assets.planning.freshness import Freshness
 from pgent_assets.planning.timeline import Timeline
 from pgent_assets.release.summary import about_releases
@@ -77,11 +77,12 @@ def about_slots(store: Store) -> list[str]:
     if not slots:
         return ["Slots: none has closed yet."]
     lines = [f"Slots: {len(slots):,}, {freshness.timeline.describe(slots)}."]
-    for stage in stages.wanted(store.settings):
-        outdated = freshness.outdated(stage, slots)
-        stale = len(freshness.recorded(stage).keys() & outdated)
-        done, missing = len(slots) - len(outdated), len(outdated) - stale
-        lines.append(f"  {stage.name:<20}{done:>7,} done{stale:>7,} stale{missing:>7,} missing")
+    for stage in stages.STAGES:
+        done, stale, missing = map(len, freshness.tally(stage, slots))
+        if done or stale or stage in stages.wanted(store.settings):
+            lines.append(f"  {stage.name:<20}{done:>7,} done{stale:>7,} stale{missing:>7,} missing")
+    states = {product.name: products.state(store, product) for product in products.PRODUCTS}
+    lines.append(f"Across slots: {', '.join(f'{name} {state}' for name, state in states.items())}.")
     released = store.rows(
         "SELECT slot, arg_max(fingerprint, edition) FROM ledger.releases WHERE edition > 0 GROUP BY 1"
     )

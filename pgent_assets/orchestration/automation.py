@@ -3,12 +3,13 @@
 import datetime as dt
 import time
 from pathlib import Path
+from typing import Any
 
 import dagster as dg
 from pydantic import Field
 
-from pgent_assets.assets.common import guarded
-from pgent_assets.home.database import LockedError
+from pgent_assets.assets.common import day_of, guarded
+from pgent_assets.home import limits
 from pgent_assets.home.paths import Home
 from pgent_assets.orchestration import pipeline, standing
 from pgent_assets.orchestration.mirror import mirror_if_free
@@ -17,45 +18,49 @@ from pgent_assets.planning.timeline import Timeline
 from pgent_lib.core import slots
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.hashing import fingerprint_of
+from pgent_lib.places.sources.files import find_gazetteers
+from pgent_lib.reading.files import find_files
 
 QUIET_S = 3  # a file changed more recently than this may still be being written
 RECENT = dt.timedelta(days=7)
 
 
 class CatchUpConfig(dg.Config):
+    files: list[str] = Field([], description="Files, folders or globs of posts to read, besides the home's inbox.")
+    places: list[str] = Field([], description="Gazetteer files or globs to add.")
     first_day: str | None = Field(None, description="First local date to bring up to date, as 2017-04-22.")
     last_day: str | None = Field(None, description="Last local date, included.")
-    closed_at: str | None = Field(
-        None, description="Set by the schedule: the posts of the slot that ended then are new."
-    )
+    settings: dict[str, Any] = Field({}, description="As --set, such as {city.name: Nairobi}, but not privacy. Saved.")
+    only_new_posts: bool = Field(False, description="If privacy.release is true, release only the slots of new posts.")
+    closed_at: str | None = Field(None, description="From the schedule: the slot that ended then counts as new.")
 
 
 @dg.op(description="New posts add partitions, so it launches the asset runs itself.")
 @guarded
 def ingest_and_materialize(config: CatchUpConfig, store: StoreParam) -> None:
-    try:
-        days = [dt.date.fromisoformat(day) if day else None for day in (config.first_day, config.last_day)]
-        closed_at = dt.datetime.fromisoformat(config.closed_at) if config.closed_at else None
-    except ValueError:
-        raise PgentError("Write first_day and last_day as 2017-04-22, and leave closed_at to the schedule.") from None
+    days = day_of(config.first_day), day_of(config.last_day)
+    if any(key.startswith("privacy") for key in config.settings):
+        raise PgentError("This job does not change privacy settings. Use a job that spends, or --set on a command.")
+    limits.set_settings(store, config.settings)
     before, known = Timeline(store), standing.refused_files(store)
-    pipeline.ingest(store, [])
+    pipeline.ingest(store, find_files(config.files) if config.files else [])
     timeline = Timeline(store)
     new = timeline.grown_since(before)
-    if closed_at:
-        new.add(slots.number_at(closed_at, timeline.zone) - 1)
+    if config.closed_at:
+        new.add(slots.number_at(dt.datetime.fromisoformat(config.closed_at), timeline.zone) - 1)
     refusals = [refusal for refusal in standing.refused_files(store) if refusal not in known]
     if timeline.count("posts") or not refusals:
-        pipeline.run(store, [], *days, releasable=new)
+        places = find_gazetteers(config.places)
+        pipeline.run(store, [], *days, places=places, releasable=new if config.only_new_posts else None)
     if refusals:
         raise PgentError("\n".join(refusals))
 
 
-@dg.job(executor_def=dg.in_process_executor)
+@dg.job
 def catch_up() -> None:
-    """Reads the inbox, then materializes what is missing or stale, as `pgent run` does.
+    """`pgent run`: reads the inbox, then materializes what is missing or stale.
 
-    It spends nothing unless privacy.release is true, and then only on the slots of new posts.
+    It spends nothing unless privacy.release is true.
     """
     ingest_and_materialize()
 
@@ -70,7 +75,7 @@ def inbox_sensor(home: Home) -> dg.SensorDefinition:
         if any(0 <= time.time() - file.stat().st_mtime < QUIET_S for file in files):
             return dg.SkipReason("A file is still being written.")
         context.update_cursor(_stamp(files))
-        return dg.RunRequest()
+        return _request()
 
     return inbox
 
@@ -86,8 +91,8 @@ def mirror_sensor(home: Home) -> dg.SensorDefinition:
             return dg.SkipReason("Nothing has changed.")
         try:
             mirror_if_free(home, context.instance)
-        except LockedError as busy:
-            return dg.SkipReason(str(busy))
+        except PgentError as refusal:  # the check `home_opens` shows it, unless the home is only busy
+            return dg.SkipReason(str(refusal))
         context.update_cursor(stamp)
         return dg.SkipReason("The UI agrees with the home's files.")
 
@@ -106,10 +111,14 @@ def slot_schedule(partitions: dg.TimeWindowPartitionsDefinition, home: Home) -> 
         if partitions.end is not None or "start" not in home.read_span():
             return dg.SkipReason("The home has no recent posts.")
         now = context.scheduled_execution_time
-        config = CatchUpConfig(first_day=(now - RECENT).date().isoformat(), closed_at=now.isoformat())
-        return dg.RunRequest(run_config=dg.RunConfig(ops={"ingest_and_materialize": config}))
+        return _request(first_day=(now - RECENT).date().isoformat(), closed_at=now.isoformat())
 
     return closed_slot
+
+
+def _request(**values: Any) -> dg.RunRequest:
+    config = CatchUpConfig(only_new_posts=True, **values)
+    return dg.RunRequest(run_config=dg.RunConfig(ops={ingest_and_materialize.name: config}))
 
 
 def _stamp(files: list[Path]) -> str:

@@ -25,7 +25,7 @@ def status_checks(defined: Collection[str]) -> dg.AssetChecksDefinition:
 
     @dg.multi_asset_check(specs=specs, can_subset=True, description="What `pgent status` says of each asset.")
     def status(context: dg.AssetCheckExecutionContext, store: StoreParam) -> Iterator[dg.AssetCheckResult]:
-        for asset, check, passed, words in guarded(standing.verdicts)(store):
+        for asset, check, passed, words in guarded(standing.verdicts)(store=store):
             if dg.AssetCheckKey(dg.AssetKey(asset), check) in context.selected_asset_check_keys:
                 yield dg.AssetCheckResult(
                     asset_key=asset, check_name=check, passed=passed, description=words, severity=severity_of(check)

@@ -13,7 +13,7 @@ from pgent_assets.planning.versions import Versions
 from pgent_lib.catalog import GROUPS
 from pgent_lib.settings import Settings
 
-warnings.filterwarnings("ignore", "Parameter `backfill_policy`", dg.BetaWarning)
+warnings.filterwarnings("ignore", "Parameter `(backfill_policy|owners)`", dg.BetaWarning)
 
 # The module of `assets` that defines each. A command imports only those that it runs, which saves it a second.
 MODULES = {table.name: group for group, tables in GROUPS.items() for table in tables} | {"report": "report"}

@@ -21,17 +21,24 @@ import sqlalchemy as db
 from dagster._core.definitions import data_version as versions
 from dagster._core.definitions.partitions.definition import time_window
 from dagster._core.events import StepMaterializationData
+from dagster._core.execution import job_backfill
 from dagster._core.execution.plan import execute_step
 from dagster._core.launcher import CheckRunHealthResult, WorkerStatus
+from dagster._core.storage import tags
 from dagster._core.storage.event_log import ConsolidatedSqliteEventLogStorage
 from filelock import FileLock, Timeout
 
 from pgent_assets.home.paths import replacing
 from pgent_lib.core import slots
 
+DEFINITIONS = "pgent_assets.definitions"
 CODE_VERSION, DATA_VERSION = versions.CODE_VERSION_TAG, versions.DATA_VERSION_TAG
 SLOT_ROWS, TOTAL_ROWS = "dagster/partition_row_count", "dagster/row_count"
+RANGE = tags.ASSET_PARTITION_RANGE_START_TAG, tags.ASSET_PARTITION_RANGE_END_TAG
+RESUMING = "pgent/resuming"  # tags a retried run, which leaves the finished slots as they are
 RECORDED_IN_BULK = "pgent/recorded_in_bulk"  # tags the one materialization that a step leaves to Dagster
+# Without it, a command's runs are missing from the pages of their jobs.
+OF_OUR_DEFINITIONS = {tags.REPOSITORY_LABEL_TAG: f"__repository__@{DEFINITIONS}"}
 BACKFILL_POLL_S = 0.5
 _MATERIALIZED = dg.DagsterEventType.ASSET_MATERIALIZATION
 _SHORT = "\x1fslot 1 "  # starts a slot's record, with its format version
@@ -113,8 +120,8 @@ class EventLog(ConsolidatedSqliteEventLogStorage):
             )
 
     def data_versions(self, asset: dg.AssetKey) -> dict[str, str]:
-        tags = self.get_latest_tags_by_partition(asset, _MATERIALIZED, [DATA_VERSION])
-        return {partition: own[DATA_VERSION] for partition, own in tags.items()}
+        latest = self.get_latest_tags_by_partition(asset, _MATERIALIZED, [DATA_VERSION])
+        return {partition: own[DATA_VERSION] for partition, own in latest.items()}
 
     def wipe_asset_partitions(self, asset_key: dg.AssetKey, partition_keys: Sequence[str]) -> None:
         chosen = "FROM event_logs WHERE asset_key = ? AND partition IN (SELECT value FROM json_each(?))"
@@ -239,7 +246,7 @@ class Launcher(dg.DefaultRunLauncher):
 
 
 @contextmanager
-def serving(instance: dg.DagsterInstance, module: str) -> Iterator[tuple[Any, Callable[[], None]]]:
+def serving(instance: dg.DagsterInstance) -> Iterator[tuple[Any, Callable[[], None]]]:
     """The web app, with the daemon's threads running, and a function that reloads the definitions for both.
 
     `dagster dev` needs five processes for this, and its daemon learns of new slots up to a minute late.
@@ -250,9 +257,9 @@ def serving(instance: dg.DagsterInstance, module: str) -> Iterator[tuple[Any, Ca
     from dagster_webserver.app import create_app_from_workspace_process_context
 
     controller.DEFAULT_DAEMON_INTERVAL_SECONDS = BACKFILL_POLL_S  # type: ignore[assignment]
-    target = ModuleTarget(module, None, instance.root_directory, None)
+    target = ModuleTarget(DEFINITIONS, None, instance.root_directory, None)
     with (
-        WorkspaceProcessContext(instance, target, dg.__version__, code_server_log_level="warning") as workspace,
+        WorkspaceProcessContext(instance, target, dg.__version__, code_server_log_level="error") as workspace,
         controller.DagsterDaemonController(workspace, controller.create_daemons_from_instance(instance)),
     ):
         yield create_app_from_workspace_process_context(workspace), workspace.reload_workspace
@@ -289,6 +296,23 @@ def _causes_by_the_planner(stock: Callable, resolver: Any, key: Any) -> Iterator
         yield cause._replace(reason="has new settings or code")
     elif key.partition_key in stale:
         yield versions.StaleCause(key, versions.StaleCauseCategory.DATA, "has new inputs or settings")
+
+
+@_wrapping(job_backfill, "create_backfill_run")
+def _retry(stock: Callable, context: Any, instance: dg.DagsterInstance, *given: Any) -> dg.DagsterRun | None:
+    """Dagster cannot retry a range from failure, and a retry drops the configuration, so a dry run would be real."""
+    *job, backfill, keys, run_tags, run_config = given
+    if parent := backfill.tags.get(tags.PARENT_BACKFILL_ID_TAG):
+        same = {tags.BACKFILL_ID_TAG: parent, **{key: run_tags[key] for key in RANGE if key in run_tags}}
+        if backfill.from_failure and instance.get_runs(
+            dg.RunsFilter(tags=same, statuses=[dg.DagsterRunStatus.SUCCESS])
+        ):
+            return None
+        root = instance.get_backfill(backfill.tags[tags.ROOT_BACKFILL_ID_TAG])
+        run_config = (root and root.run_config) or run_config
+        run_tags = {**run_tags, **({RESUMING: "true"} if backfill.from_failure else {})}
+        backfill = backfill._replace(from_failure=False)
+    return stock(context, instance, *job, backfill, keys, run_tags, run_config)
 
 
 @_wrapping(time_window, "cron_string_iterator")

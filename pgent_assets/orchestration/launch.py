@@ -9,9 +9,10 @@ import dagster as dg
 from pgent_assets.home.store import Store
 from pgent_assets.orchestration.graph import build_assets
 from pgent_assets.orchestration.instance import open_instance
+from pgent_assets.orchestration.internals import OF_OUR_DEFINITIONS, RANGE
 from pgent_assets.orchestration.jobs import job_for
 from pgent_assets.orchestration.partitions import key_of
-from pgent_assets.orchestration.resources import resources_of, sharing
+from pgent_assets.orchestration.resources import definitions_for, sharing
 from pgent_lib.core.errors import PgentError
 
 _LAUNCHED_BY = ("dagster/sensor_name", "dagster/schedule_name")
@@ -21,22 +22,17 @@ def materialize(
     store: Store, assets: Mapping[str, Mapping[str, Any]], slots: Sequence[int] = ()
 ) -> dg.ExecuteInProcessResult:
     """One Dagster run of the named assets, each with its config, over consecutive slots if they are partitioned."""
-    tags = _inherited_tags()
+    tags = OF_OUR_DEFINITIONS | _inherited_tags()
     if slots:
-        first, last = (key_of(number, store.settings.city.zone) for number in (slots[0], slots[-1]))
-        tags |= {"dagster/asset_partition_range_start": first, "dagster/asset_partition_range_end": last}
+        edges = (key_of(number, store.settings.city.zone) for number in (slots[0], slots[-1]))
+        tags |= dict(zip(RANGE, edges, strict=True))
     name = job_for(assets)
-    definitions = dg.Definitions(
-        assets=build_assets(store.home, store.settings, assets),
-        jobs=[dg.define_asset_job(name)],
-        resources=resources_of(store.home),
+    definitions = definitions_for(
+        store.home, assets=build_assets(store.home, store.settings, assets), jobs=[dg.define_asset_job(name)]
     )
     with open_instance(store.home) as instance, sharing(store):
         result = definitions.resolve_job_def(name).execute_in_process(
-            {
-                "ops": {name: {"config": values} for name, values in assets.items() if values},
-                "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
-            },
+            {"ops": {name: {"config": values} for name, values in assets.items() if values}},
             instance=instance,
             tags=tags,
             raise_on_error=False,

@@ -21,7 +21,8 @@ from pgent_assets.planning import products, stages
 from pgent_assets.planning.freshness import Freshness
 from pgent_assets.planning.stage import Stage
 from pgent_lib.catalog import GROUPS
-from pgent_lib.catalog.posts import POSTS
+from pgent_lib.catalog.places import PLACES
+from pgent_lib.catalog.posts import POSTS, REJECTED_ROWS
 from pgent_lib.catalog.table import Table
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.slots import slot_number
@@ -46,6 +47,7 @@ def mirror(store: Store, instance: dg.DagsterInstance, ending_run: str | None = 
         stale |= dict.fromkeys((product.name, *product.also), [None] * (products.state(store, product) == "stale"))
     _mirror_products(store, instance)
     _restore_tables(store, instance)
+    _mirror_inputs(store, instance)
     log.save_stale(stale)
     _report_checks(instance, standing.verdicts(store))
     standing.mark_mirrored(store, log.folder)
@@ -131,6 +133,17 @@ def _restore_tables(store: Store, instance: dg.DagsterInstance) -> None:
                 instance.report_runless_asset_event(dg.AssetMaterialization(key, metadata={TOTAL_ROWS: rows[key]}))
 
 
+def _mirror_inputs(store: Store, instance: dg.DagsterInstance) -> None:
+    """Beside posts, an empty gazetteer counts as made, or Dagster would warn of it before each backfill."""
+    rows = {dg.AssetKey(table.name): _count(store, table) for table in (POSTS, REJECTED_ROWS, PLACES)}
+    told = instance.get_latest_materialization_events(rows)
+    for key, count in rows.items():
+        event = told.get(key)
+        said = event and event.asset_materialization and event.asset_materialization.metadata.get(TOTAL_ROWS)
+        if said != dg.MetadataValue.int(count) and (event or rows[dg.AssetKey(POSTS.name)]):
+            instance.report_runless_asset_event(dg.AssetMaterialization(key, metadata={TOTAL_ROWS: count}))
+
+
 def _count(store: Store, table: Table) -> int:
     with store.reading(table.database):
         return store.value(f"SELECT count(*) FROM {table}")
@@ -145,7 +158,7 @@ def _report_checks(instance: dg.DagsterInstance, verdicts: list[standing.Verdict
         check, materialization = checked.get(key), made.get(key.asset_key)
         if not (check or materialization or not (verdict.passed or verdict.check == standing.UP_TO_DATE)):
             continue
-        said = check and check.evaluation and check.evaluation.description
+        said = check and getattr(check.evaluation, "description", None)  # one that is only planned has none
         if said != verdict.words or (check and materialization and check.create_timestamp < materialization.timestamp):
             instance.report_runless_asset_event(
                 dg.AssetCheckEvaluation(

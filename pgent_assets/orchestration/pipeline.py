@@ -1,7 +1,7 @@
 """A whole run: ingest, then materialize what is missing or stale. Dagster is imported only if there is work."""
 
 import datetime as dt
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,8 +11,8 @@ from pgent_assets.ingestion import gazetteer
 from pgent_assets.orchestration import standing
 from pgent_assets.planning import products, stages
 from pgent_assets.planning.freshness import Freshness
+from pgent_assets.planning.stage import Stage
 from pgent_assets.planning.timeline import consecutive
-from pgent_lib.catalog import TABLES
 from pgent_lib.core.errors import PgentError
 
 if TYPE_CHECKING:
@@ -52,7 +52,8 @@ def run(
     slots = timeline.closed_slots(first_day, last_day)
     if not slots and (archive := timeline.closed_slots()):
         raise PgentError(f"No slot starts on those dates. The archive covers {timeline.describe(archive)}.")
-    worked = _catch_up(freshness, slots)
+    private = [stage for stage in stages.wanted(store.settings) if stage.recorded_in == "warehouse"]
+    worked = catch_up(freshness, private, slots, events=True)
     if release and store.settings.privacy.release:
         asked = slots if releasable is None else sorted(set(slots).intersection(releasable))
         if todo := freshness.outdated(stages.SANITIZED_GEOCODES, asked):
@@ -69,20 +70,19 @@ def run(
     return len(worked)
 
 
-def _catch_up(freshness: Freshness, slots: list[int]) -> set[int]:
+def catch_up(freshness: Freshness, wanted: Iterable[Stage], slots: list[int], *, events: bool = False) -> set[int]:
     """One Dagster run for each stretch of outdated slots. The town tags go with the first, the events with the last."""
     store = freshness.store
-    private = [stage for stage in stages.wanted(store.settings) if stage.recorded_in == "warehouse"]
-    work = {stage.name: set(freshness.outdated(stage, slots)) for stage in private}
+    work = {stage.name: set(freshness.outdated(stage, slots)) for stage in wanted}
     todo = set().union(*work.values())
-    stretches = consecutive(sorted(todo)) or [[]]
+    stretches = consecutive(sorted(todo)) or [[]] * events
     for stretch in stretches:
         assets: dict[str, dict] = {name: {"only_outdated": True} for name in work if work[name].intersection(stretch)}
         if products.state(store, products.NOT_PLACES) != "done":
             assets[products.NOT_PLACES.name] = {}
-        if stretch is stretches[-1] and (todo or products.state(store, products.EVENTS) != "done"):
+        if events and stretch is stretches[-1] and (todo or products.state(store, products.EVENTS) != "done"):
             assets[products.EVENTS.name] = {}
-        if assets := {name: assets[name] for name in assets if any(table.name == name for table in TABLES)}:
+        if assets:
             _materialize(store, assets, stretch)
     return todo
 

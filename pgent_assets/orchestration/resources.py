@@ -9,7 +9,6 @@ import dagster as dg
 from dagster_duckdb import DuckDBResource
 from duckdb import DuckDBPyConnection
 
-from pgent_assets.home.failures import safe_message
 from pgent_assets.home.opening import open_store
 from pgent_assets.home.paths import Home
 from pgent_assets.home.store import Store, log
@@ -56,14 +55,15 @@ class HomeDuckDB(DuckDBResource):
 
 
 @dg.resource(required_resource_keys={"duckdb"}, description="The home's settings and files, held for the whole run.")
-def store_resource(context: dg.InitResourceContext) -> Iterator[Store]:
+def store_resource(context: dg.InitResourceContext) -> Iterator[Store | PgentError]:
+    """A refusal is left to the steps to raise. From here, Dagster would show two stack traces before it."""
     assert context.log and context.instance
     with ExitStack() as stack:
         try:
             store = stack.enter_context(context.resources.duckdb.get_store(context.log.warning))
         except PgentError as refusal:
-            context.log.error(safe_message(refusal))  # or Dagster's stack trace would come first
-            raise dg.Failure(safe_message(refusal)) from None
+            yield PgentError(str(refusal))
+            return
         standing.forget_mirrored(store.home)
         try:
             yield store
@@ -72,5 +72,11 @@ def store_resource(context: dg.InitResourceContext) -> Iterator[Store]:
                 mirror.mirror(store, context.instance, context.run and context.run.run_id)
 
 
-def resources_of(home: Home) -> dict[str, Any]:
-    return {"duckdb": HomeDuckDB(database=str(home.file("warehouse"))), "store": store_resource}
+def definitions_for(home: Home, **parts: Any) -> dg.Definitions:
+    return dg.Definitions(
+        **parts,
+        resources={"duckdb": HomeDuckDB(database=str(home.file("warehouse"))), "store": store_resource},
+        # DuckDB has one writer, and a process for each step would cost seconds of imports.
+        executor=dg.in_process_executor,
+        loggers={"console": dg.colored_console_logger.configured({"log_level": "CRITICAL"})},  # the UI has the log
+    )

@@ -12,11 +12,11 @@ from pathlib import Path
 
 import uvicorn
 
-from pgent_assets.home.database import LockedError
 from pgent_assets.home.paths import Home
 from pgent_assets.orchestration.instance import open_instance
 from pgent_assets.orchestration.internals import serving
 from pgent_assets.orchestration.mirror import mirror_if_free
+from pgent_lib.core.errors import PgentError
 
 GC_THRESHOLD = 10_000  # a command's is far higher, because it is soon over
 
@@ -27,16 +27,16 @@ def serve(home: Home, host: str, port: int, own_assets: Path | None) -> None:
     os.environ["PGENT_HOME"] = str(home.path)
     os.environ["PGENT_ASSETS"] = str(own_assets or "")
     os.environ.setdefault("PYTHONWARNINGS", "ignore")  # Dagster warns of its own beta features
-    warnings.filterwarnings("ignore", module="dagster|pgent_assets")
+    warnings.filterwarnings("ignore", module="dagster|pgent_assets|asyncio")
     logging.basicConfig(level=logging.WARNING)
     for stop in (signal.SIGINT, signal.SIGTERM):  # a background job inherits SIGINT as ignored
         signal.signal(stop, signal.default_int_handler)
     with suppress(KeyboardInterrupt), open_instance(home) as instance:
-        with suppress(LockedError):
+        with suppress(PgentError):
             mirror_if_free(home, instance)
         watched = [home.span, home.settings, *filter(None, [own_assets])]
         loaded = _contents(watched)
-        with serving(instance, "pgent_assets.definitions") as (app, reload):
+        with serving(instance) as (app, reload):
             stopped = threading.Event()
             watcher = threading.Thread(target=_reload_on_change, args=(watched, loaded, reload, stopped))
             watcher.start()

@@ -5,7 +5,6 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from pgent_assets.home.store import Store
-from pgent_assets.planning import products
 from pgent_assets.planning.stage import Stage, reads_gazetteer
 from pgent_assets.planning.stages import STAGES
 from pgent_assets.planning.timeline import Timeline
@@ -92,7 +91,3 @@ class Freshness:
             asset=stage.name,
             slots=[self.timeline.name(slot) for slot in slots],
         )
-
-
-def evaluation_fingerprint(store: Store) -> str:
-    return products.fingerprint(store, products.EVALUATION)

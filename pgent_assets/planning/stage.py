@@ -77,5 +77,9 @@ def lineage(asset: Stage | Product) -> list[str]:
     return ["posts", *["places"] * asset.gazetteer, *(other.name for other in upstream)]
 
 
+def ancestors(stage: Stage) -> set[Stage]:
+    return set(stage.upstream).union(*map(ancestors, stage.upstream))
+
+
 def reads_gazetteer(asset: Stage | Product) -> bool:
     return asset.gazetteer or sifts_geotags(asset) or any(map(reads_gazetteer, asset.reruns))
