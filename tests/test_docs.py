@@ -35,6 +35,7 @@ def after_demo(pgent, tmp_path_factory):
     posts.head(50).select("post_id", label=pl.lit("flood")).write_csv(folder / "labels.csv")
     tweet = {"id_str": "1", "user": {"id_str": "2"}, "created_at": "Wed Apr 12 03:00:00 +0000 2017", "text": "hello"}
     (folder / "tweets.jsonl.gz").write_bytes(gzip.compress(json.dumps(tweet).encode()))
+    synthetic.write_gazetteer(folder / "melbourne.geojson")
     return folder
 
 

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from pgent_lib.places.sources.files import OSM_SUFFIXES
 from pgent_lib.places.sources.osm_tags import SCENERY, Thing, describe, frames, is_outline
 
 _WAY_REACH_DEGREES = 0.5  # a way with both ends further than this from the box is not looked at
+_LINE, _ONE_RING = "0102000000", "010300000001000000"  # how the WKB of a line and of a plain polygon begin
 _KEYS = ("name", "name:en", *{key for key, _, _ in SCENERY})
 
 
@@ -38,35 +40,40 @@ def _format_of(path: Path) -> str:
     return next(suffix for suffix in OSM_SUFFIXES if path.name.lower().endswith(suffix)).removeprefix(".")
 
 
-def _things(objects: osmium.FileProcessor, box: Edges | None) -> Iterator[tuple[Thing, shapely.Geometry]]:
+def _things(objects: osmium.FileProcessor, box: Edges | None) -> Iterator[tuple[Thing, str]]:
+    """Each with its shape as hex WKB, which shapely reads faster in batches."""
     factory, around = osmium.geom.WKBFactory(), box and widened(box, _WAY_REACH_DEGREES)
     item: Any
     for item in objects:
         if item.is_node():
             wanted = _within(box, item.location)
         elif item.is_way():
-            wanted = len(item.nodes) > 1 and any(_within(around, item.nodes[end].location, True) for end in (0, -1))
+            nodes = item.nodes
+            wanted = len(nodes) > 1 and (_within(around, nodes[0].location) or _within(around, nodes[-1].location))
         else:
             wanted = item.is_area() and not item.from_way()  # a relation, with its rings joined up
-        if wanted and (thing := describe(tags := dict(item.tags))):
-            with suppress(RuntimeError):  # rings that do not close
+        # Counting the tags spares the C++ exception that would end their iteration.
+        if wanted and (thing := describe(tags := dict(islice(item.tags, len(item.tags))))):
+            with suppress(RuntimeError, osmium.InvalidLocationError):  # rings that do not close
                 if item.is_node() and thing.name:
-                    yield thing, shapely.points(item.location.lon, item.location.lat)
+                    yield thing, factory.create_point(item)
                 elif item.is_way():
                     yield thing, _way(item, factory, is_outline(tags, thing))
                 elif item.is_area():
-                    yield thing, shapely.from_wkb(factory.create_multipolygon(item))
+                    yield thing, factory.create_multipolygon(item)
 
 
-def _within(box: Edges | None, location: osmium.osm.Location, if_unknown: bool = False) -> bool:
-    return (not box or holds(box, location.lat, location.lon)) if location.valid() else if_unknown
+def _within(box: Edges | None, location: osmium.osm.Location) -> bool:
+    """The nodes that an extract's edge has cut off may lie anywhere."""
+    return not (box and location.valid()) or holds(box, location.lat, location.lon)
 
 
-def _way(way: osmium.osm.Way, factory: osmium.geom.WKBFactory, may_enclose: bool) -> shapely.Geometry | None:
+def _way(way: osmium.osm.Way, factory: osmium.geom.WKBFactory, may_enclose: bool) -> str:
     try:
-        line = shapely.from_wkb(factory.create_linestring(way))
-    except osmium.InvalidLocationError:  # the extract's edge cuts it
+        line = factory.create_linestring(way)
+    except osmium.InvalidLocationError:
         known = [(node.lon, node.lat) for node in way.nodes if node.location.valid()]
-        return shapely.LineString(known) if len(known) > 1 else shapely.MultiPoint(known)
-    is_ring = may_enclose and way.is_closed() and shapely.get_num_points(line) > 3
-    return shapely.polygons(shapely.get_coordinates(line)) if is_ring else line
+        return (shapely.LineString(known) if len(known) > 1 else shapely.MultiPoint(known)).wkb_hex
+    if may_enclose and way.is_closed() and len(way.nodes) > 3:
+        return _ONE_RING + line.removeprefix(_LINE)
+    return line

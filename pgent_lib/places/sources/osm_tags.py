@@ -61,12 +61,14 @@ def is_outline(tags: Mapping[str, str], thing: Thing) -> bool:
     return tags.get("area") == "yes" or not is_linear
 
 
-def frames(things: Iterable[tuple[Thing, shapely.Geometry]], box: Edges | None) -> Iterator[pl.DataFrame]:
+def frames(things: Iterable[tuple[Thing, shapely.Geometry | str]], box: Edges | None) -> Iterator[pl.DataFrame]:
+    """The shapes may all be given as hex WKB."""
     schema = pl.Schema({"name": pl.String, "kind": pl.String, "other_names": pl.List(pl.String), "major": pl.Boolean})
     things = iter(things)
     while batch := list(islice(things, _BATCH_OBJECTS)):
         described, geometries = zip(*batch, strict=True)
-        shapes = np.array(geometries)
+        shapes = np.array(geometries, object)
+        shapes = shapely.from_wkb(shapes, on_invalid="ignore") if isinstance(shapes[0], str) else shapes
         within = touching(shapes, box)
         rows = pl.DataFrame(list(map(list, zip(*described, strict=True))), schema, orient="col")
         yield with_shapes(rows.filter(within), shapes[within]).with_columns(source=pl.lit(CREDIT))

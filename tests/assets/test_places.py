@@ -1,0 +1,180 @@
+"""The gazetteer and the city, through the commands."""
+
+import re
+import shlex
+
+import polars as pl
+import pytest
+
+from pgent_lib import synthetic
+from pgent_lib.core.boxes import wrapped
+from pgent_lib.core.errors import PgentError
+from pgent_lib.core.geometry import HIT_M, distance_m
+
+TWO_TOWNS = "name,lat,lon\nHill Cafe,-1.29,36.82\nSea Cafe,-4.05,39.67\n"  # in Nairobi and in Mombasa
+
+
+@pytest.fixture(scope="module")
+def small():
+    """Three days, with every post's true position."""
+    return synthetic.make_city(days=3, authors=80)
+
+
+@pytest.fixture
+def save(tmp_path):
+    def saved(name, content):
+        if isinstance(content, str):
+            (tmp_path / name).write_text(content)
+        else:
+            content.drop("true_lat", "true_lon", strict=False).write_parquet(tmp_path / name)
+        return tmp_path / name
+
+    return saved
+
+
+@pytest.fixture
+def run(pgent, tmp_path):
+    return lambda *arguments: pgent(*arguments, "--home", tmp_path / "home")
+
+
+@pytest.fixture
+def table(query, tmp_path):
+    return lambda sql: query(tmp_path / "home/warehouse.duckdb", sql)
+
+
+@pytest.fixture
+def names(table):
+    return lambda: sorted(table("SELECT name FROM places")["name"])
+
+
+def moved(posts, north, east):
+    return posts.with_columns(pl.col("lat", "true_lat") + north, wrapped(pl.col("lon", "true_lon") + east))
+
+
+def hit_rate(geocodes, truth):
+    error = distance_m(*map(pl.col, ("lat", "lon", "true_lat", "true_lon")))
+    found = truth.drop("lat", "lon").join(geocodes, on="post_id", how="left")
+    return found.select((error <= HIT_M).fill_null(False).mean()).item()
+
+
+def test_files_are_kept_whole_without_a_city_and_follow_its_box(run, save, names):
+    file = save("kenya.csv", TWO_TOWNS)
+    assert "no city yet" in run("places", "add", file)
+    assert names() == ["Hill Cafe", "Sea Cafe"]
+    save("kenya.csv", TWO_TOWNS.replace("Cafe", "Inn"))
+    assert "1 place in the city" in run("places", "add", file, "--city", "Nairobi")
+    assert names() == ["Hill Inn"]
+    run("places", "add", file, "--city", "Mombasa")
+    assert names() == ["Sea Inn"]
+
+
+def test_a_copy_adds_nothing_a_refused_file_costs_only_itself_and_one_can_be_removed(run, save, names):
+    files = [save(name, TWO_TOWNS) for name in ("kenya.csv", "copy.csv")]
+    with pytest.raises(PgentError, match=r"far\.csv adds no places.*near Madrid"):
+        run("places", "add", save("far.csv", "name,lat,lon\nFar Inn,40.4,-3.7\n"), *files, "--city", "Nairobi")
+    assert names() == ["Hill Cafe"]
+    assert f"{files[0]}: 1 place" in run("places", "list")
+    assert "Gazetteer: none" in run("places", "remove", files[0])
+    with pytest.raises(PgentError, match="is not in the gazetteer"):
+        run("places", "remove", files[0])
+
+
+def test_an_archive_without_geotags_says_what_it_lacks_and_then_runs(run, save, small, table, tmp_path):
+    posts = save("bare.parquet", small.with_columns(lat=None, lon=None))
+    with pytest.raises(PgentError, match=r"no gazetteer.*pgent places fetch.*pgent places add"):
+        run("run", posts)
+    printed = run("run", "--places", synthetic.write_gazetteer(tmp_path / "sketch.geojson"))
+    assert "City: Melbourne, Australia; time zone Australia/Melbourne" in printed
+    assert "pgent evaluate" not in printed
+    at_the_zoo = small.filter(pl.col("text").str.contains("at Melbourne Zoo"))
+    geocodes = table("FROM geocodes").join(at_the_zoo, on="post_id", how="semi")
+    assert hit_rate(geocodes, at_the_zoo) > 0.9
+    assert geocodes["place_name"].mode().item() == "Melbourne Zoo"
+
+    assert "Nothing to do" in run("run", "--places", tmp_path / "sketch.geojson")
+    run("places", "add", save("more.csv", "name,lat,lon\nNew Cafe,-37.8,145\n"))
+    assert re.search(r"geocodes +0 done +[1-9]\d* stale", run("status"))
+
+
+def test_a_countrys_gazetteer_or_an_ambiguous_name_needs_the_user(run, save, small):
+    posts = save("bare.parquet", small.head(20).with_columns(lat=None, lon=None))
+    with pytest.raises(PgentError, match=r"covers more than one\. Give --city"):
+        run("run", posts, "--places", save("kenya.csv", TWO_TOWNS))
+    with pytest.raises(PgentError, match=r'Several towns(.|\n)*--city "Springfield, MO, United States"'):
+        run("run", "--city", "Springfield")
+    assert "City: Mombasa, Kenya; time zone Africa/Nairobi" in run("run", "--city", "Mombasa")
+
+
+@pytest.mark.parametrize(
+    "tag",
+    [
+        {"tag_name": "Mombasa, Kenya"},
+        {"tag_kind": "town", "tag_west": 39.6, "tag_south": -4.1, "tag_east": 39.7, "tag_north": -4.0},
+    ],
+)
+def test_place_tags_tell_the_city(run, save, small, tag):
+    posts = small.head(20).with_columns(lat=None, lon=None, **{name: pl.lit(value) for name, value in tag.items()})
+    printed = run("run", save("tagged.parquet", posts), "--places", save("kenya.csv", TWO_TOWNS))
+    assert "City: Mombasa, Kenya" in printed
+
+
+def test_a_second_city_is_named_with_its_command_and_its_authors_are_not_placed(
+    pgent, run, save, small, table, tmp_path
+):
+    sydney = moved(small.head(150), 3.95, 6.2).with_columns(
+        pl.col("post_id", "user_id").str.replace("^", "s"), profile_location=pl.lit("Sydney")
+    )
+    file = save("two.parquet", pl.concat([small, sydney], how="diagonal"))
+    printed = run("run", file)
+    assert f"Melbourne, Australia: {small['lat'].count():,}, this home's city" in printed
+    assert table("FROM geocodes WHERE post_id LIKE 's%'").is_empty()
+    options = re.search(rf"Sydney, Australia: {sydney['lat'].count()}\. .* FILE\.\.\. (.*) --home sydney", printed)
+    assert "City: Sydney" in pgent("run", file, *shlex.split(options[1]), "--home", tmp_path / "sydney")
+
+
+def test_daily_runs_and_one_run_agree_even_after_a_first_day_from_elsewhere(
+    pgent, run, save, small, stage_tables, tmp_path
+):
+    traveller = small.head(1).with_columns(
+        pl.col("created_at").dt.offset_by("-1d"), post_id=pl.lit("1"), user_id=pl.lit("a"), lat=-31.95, lon=115.86
+    )
+    days = [traveller, small.head(150), small.tail(-150)]
+    files = [save(f"day_{number}.parquet", day) for number, day in enumerate(days)]
+    for file in files:
+        run("run", file)
+    pgent("run", *files, "--home", tmp_path / "once")
+    assert stage_tables(tmp_path / "home") == stage_tables(tmp_path / "once")
+    assert stage_tables(tmp_path / "once")["geocodes"]
+
+
+def test_a_city_across_the_antimeridian_is_placed_on_both_sides(run, save, small, table, tmp_path):
+    island = moved(small, 21, 35.03)
+    printed = run("run", save("island.parquet", island))
+    assert "Far away" not in printed
+    assert "Pacific/Fiji" in printed
+    geocodes = table("FROM confident_geocodes")
+    for side in (pl.col("lon").is_between(179, 180), pl.col("lon").is_between(-180, -179)):
+        assert hit_rate(geocodes, island.join(geocodes.filter(side), on="post_id", how="semi")) > 0.6
+    assert "Far away" not in run("run", "--bbox", "179.6,-17.1,-179.6,-16.5")
+
+
+def test_a_run_ends_with_what_it_found_and_what_to_do_next(pgent, query, fresh, city):
+    printed = pgent("run", "--home", fresh)
+    confident, guesses = (
+        len(query(fresh / "warehouse.duckdb", f"FROM {name}")) for name in ("confident_geocodes", "geocodes")
+    )
+    assert f"Posts: {len(city):,}, of which {city['lat'].count():,} are geotagged." in printed
+    assert f"Placed: {confident:,} of the {city['lat'].null_count():,} posts without a geotag" in printed
+    assert f"however unsure: {guesses:,}" in printed
+    assert "Not taken for places: 1 bot" in printed
+    assert "Nothing is released" in printed
+    steps = [shlex.split(line, comments=True) for line in printed.partition("Next:\n")[2].splitlines()]
+    assert [step[1] for step in steps] == ["places", "evaluate", "report", "counts", "release"]
+    assert all(step[-2:] == ["--home", str(fresh)] for step in steps)
+
+
+@pytest.mark.parametrize(("shift", "cause"), [("7y", "Old geotags: 30 posts"), ("-7y", "Late geotags: 30 posts")])
+def test_the_summary_says_why_geotags_from_other_years_did_not_help(run, save, small, shift, cause):
+    others = small.filter(pl.col("lat").is_null()).head(30).with_columns(pl.col("created_at").dt.offset_by(shift))
+    file = save("years.parquet", pl.concat([small.drop_nulls("lat").head(30), others]))
+    assert cause in run("run", file, "--set", "matching.history_days=182")
