@@ -1,1 +1,91 @@
-"""Counts of authors by area."""
+"""Counts of authors by area: exact and private, or released with noise."""
+
+import dagster as dg
+import polars as pl
+from dagster import MaterializeResult as Result
+from pydantic import Field
+
+from pgent_assets.assets import picture
+from pgent_assets.assets.common import check_rows, check_spec, described, guarded
+from pgent_assets.assets.scope import ScopeConfig
+from pgent_assets.assets.spending import SpendConfig, preview_metadata
+from pgent_assets.counting import area_sets, exact
+from pgent_assets.home.store import Store
+from pgent_assets.orchestration.resources import StoreParam
+from pgent_assets.planning import products
+from pgent_assets.planning.stage import lineage
+from pgent_lib.catalog import counts as tables
+from pgent_lib.catalog.table import Table
+from pgent_lib.counts.areas import Areas
+from pgent_lib.counts.question import Question, ReleaseQuestion
+
+_RELEASED = tables.AREA_COUNTS, tables.COUNT_RELEASES, tables.AREA_SHAPES
+
+
+class CountsConfig(ScopeConfig):
+    by: str = Field(description="A file of polygons, the name of a stored set of areas, or H3 cells such as h3:8.")
+    period: str = Field("week", description="The time that one count covers: slot, day, week or all.")
+    name_column: str | None = Field(None, description="The file's column of names. Unset: the one that looks so.")
+    layer: str | None = Field(None, description="The file's layer, if several hold polygons.")
+    save_as: str | None = Field(None, description="The name to store the areas under. Unset: the file's.")
+
+
+class AreaCountsConfig(CountsConfig, SpendConfig):
+    epsilon: float = Field(description="Privacy loss for each author and period.")
+    name: str | None = Field(None, description="Name of a new series. Unset: from its areas, period and topic.")
+
+
+@dg.multi_asset(
+    specs=[
+        dg.AssetSpec(**described(tables.COUNTS, "counts"), deps=lineage(products.COUNTS)),
+        dg.AssetSpec(**described(tables.AREAS, "counts")),
+    ],
+    check_specs=[check_spec(tables.COUNTS)],
+)
+@guarded
+def counts(config: CountsConfig, store: StoreParam) -> tuple[Result, Result]:
+    found: exact.Answer = store.prepared or exact.answer(store, Question.parse(config.model_dump(), "the counts"))
+    store.prepared = None
+    exact.record(store, found)
+    located, authors = found.rows.select(pl.sum("located", "authors")).row(0)
+    metadata = {"located share": round(located / (authors or 1), 2), "map": _map(found.areas, found.rows)}
+    return _result(store, tables.COUNTS, metadata, checked=True), _result(store, tables.AREAS, {})
+
+
+@dg.multi_asset(
+    specs=[dg.AssetSpec(**described(table, "counts"), deps=lineage(products.COUNTS)) for table in _RELEASED],
+    check_specs=[check_spec(tables.AREA_COUNTS)],
+)
+@guarded
+def area_counts(config: AreaCountsConfig, store: StoreParam) -> tuple[Result, Result, Result]:
+    from pgent_assets.release import accountant
+    from pgent_assets.release.counts import propose
+
+    config.apply(store)
+    stated = config.model_dump(exclude=set(SpendConfig.model_fields))
+    bill = accountant.release(
+        store, lambda: propose(store, ReleaseQuestion.parse(stated, "the counts")), config.confirm
+    )
+    name, metadata = bill.proposal.series, preview_metadata(bill)
+    rows, shapes = (
+        store.frame(f"FROM {table} WHERE name = $name", name=name)
+        for table in (tables.RELEASED_COUNTS, tables.RELEASED_SHAPES)
+    )
+    if len(rows):
+        area_set = store.value(f"SELECT area_set FROM {tables.RELEASED_PERIODS} WHERE name = $name", name=name)
+        areas = Areas.from_frame(area_set, shapes)
+        metadata["map"] = _map(areas, rows)
+        if area_set not in area_sets.names(store):
+            area_sets.keep(store, areas)
+    main, terms, outlines = tables.RELEASED_COUNTS, tables.RELEASED_PERIODS, tables.RELEASED_SHAPES
+    return _result(store, main, metadata, checked=True), _result(store, terms, {}), _result(store, outlines, {})
+
+
+def _result(store: Store, table: Table, metadata: dict, *, checked: bool = False) -> Result:
+    metadata = {"dagster/row_count": store.value(f"SELECT count(*) FROM {table}"), **metadata}
+    return Result(asset_key=table.name, metadata=metadata, check_results=[check_rows(store, table)] if checked else [])
+
+
+def _map(areas: Areas, rows: pl.DataFrame) -> dg.MarkdownMetadataValue:
+    means = dict(rows.group_by("area").agg(pl.mean("authors")).rows())
+    return picture.shaded(areas.shapes, [means[name] for name in areas.names], "Authors in an average period")

@@ -1,20 +1,24 @@
 """From readings or posts to private heatmaps."""
 
-from typing import Any
+from typing import Any, Literal
 
 import dagster as dg
 from pydantic import Field
 
+from pgent_assets.assets import picture
 from pgent_assets.assets.common import check_rows, check_spec, described, guarded
+from pgent_assets.assets.scope import ScopeConfig
 from pgent_assets.assets.spending import SpendConfig, preview_metadata
+from pgent_assets.home.store import Store
 from pgent_assets.ingestion.readings import load_readings
 from pgent_assets.orchestration.resources import StoreParam
 from pgent_assets.release import accountant, maps
-from pgent_lib.catalog.heatmaps import HEATMAP_CELLS, HEATMAPS, READINGS, RELEASED_CELLS
-from pgent_lib.heatmap.series import parse_series
+from pgent_assets.release.proposal import Proposal
+from pgent_lib.catalog.heatmaps import HEATMAP_CELLS, HEATMAPS, READINGS, RELEASED_CELLS, RELEASED_MAPS
 from pgent_lib.reading.files import find_files
 
 GROUP = "heatmaps"
+_LEDGER = RELEASED_MAPS, RELEASED_CELLS
 
 
 class ReadingsConfig(dg.Config):
@@ -22,10 +26,16 @@ class ReadingsConfig(dg.Config):
     row_is_person: bool = Field(False, description="Without a contributor column: each row is a different person.")
 
 
-class HeatmapsConfig(SpendConfig):
-    series: dict[str, Any] = Field(
-        {}, description="What to release, such as {bbox: [W, S, E, N], range: [0, 100], epsilon: 0.3, period: day}."
-    )
+class HeatmapsConfig(ScopeConfig, SpendConfig):
+    kind: Literal["sensor", "crowd"] = Field(description="sensor: the table readings. crowd: authors, or their topic.")
+    epsilon: float | None = Field(None, description="Privacy loss for each person and map. Unset: 1, for a crowd.")
+    bbox: list[float] | None = Field(None, description="West, south, east, north. Unset: the city's, for a crowd.")
+    range: list[float] | None = Field(None, description="Lowest and highest value of a sensor. Readings are clamped.")
+    period: str | None = Field(None, description="slot, day, week or all. Unset: slot for a sensor, week for a crowd.")
+    name: str | None = Field(None, description="The series. Unset: sensor, crowd or topic WORDS.")
+    cells: int | None = Field(None, description="Cells along a side. Unset: from the number of people.")
+    method: Literal["grid", "tree"] = Field("grid", description="tree: the paper's index, for a sensor.")
+    tree: dict[str, Any] = Field({}, description="Its depth, alpha, beta, max_fan_out or min_people.")
 
 
 @dg.asset(**described(READINGS, GROUP), check_specs=[check_spec(READINGS)])
@@ -48,13 +58,36 @@ def readings(config: ReadingsConfig, store: StoreParam) -> dg.MaterializeResult:
 )
 @guarded
 def heatmaps(config: HeatmapsConfig, store: StoreParam) -> tuple[dg.MaterializeResult, dg.MaterializeResult]:
+    def propose() -> Proposal:
+        from pgent_assets.release import crowd_maps, sensor_maps
+
+        series = maps.series_of(store, config.model_dump(exclude=set(SpendConfig.model_fields)))
+        return (sensor_maps if series.kind == "sensor" else crowd_maps).propose(store, series)
+
     config.apply(store)
-    bill = accountant.release(store, lambda: maps.propose(store, parse_series(config.series)), config.confirm)
+    bill = accountant.release(store, propose, config.confirm)
+    shown = _picture(store, bill.proposal.series)
+    terms, cells = ({"dagster/row_count": store.value(f"SELECT count(*) FROM {table}")} | shown for table in _LEDGER)
     return (
-        dg.MaterializeResult(asset_key=HEATMAPS.name, metadata=preview_metadata(bill)),
+        dg.MaterializeResult(asset_key=HEATMAPS.name, metadata=terms | preview_metadata(bill)),
         dg.MaterializeResult(
-            asset_key=HEATMAP_CELLS.name,
-            metadata={"dagster/row_count": store.value(f"SELECT count(*) FROM {RELEASED_CELLS}")},
-            check_results=[check_rows(store, RELEASED_CELLS)],
+            asset_key=HEATMAP_CELLS.name, metadata=cells, check_results=[check_rows(store, RELEASED_CELLS)]
         ),
     )
+
+
+def _picture(store: Store, name: str) -> dict[str, dg.MetadataValue]:
+    """Of the series' fullest map, without the cells that are within the noise."""
+    import shapely
+
+    cells = store.frame(
+        f"""SELECT west, south, east, north, if(people > 3 * people_se, people, 0) AS people FROM {RELEASED_CELLS}
+        WHERE name = $name AND is_leaf AND (period, slot) = (
+            SELECT (period, slot) FROM {RELEASED_CELLS} WHERE name = $name AND is_leaf
+            GROUP BY period, slot ORDER BY sum(people) DESC LIMIT 1)""",
+        name=name,
+    )
+    if cells.is_empty():
+        return {}
+    *edges, people = cells.to_numpy().T
+    return {"map": picture.shaded(shapely.box(*edges), people, "People in each cell of the fullest map")}

@@ -12,6 +12,7 @@ import click
 
 from pgent_assets.home.paths import Home
 from pgent_lib.core.errors import PgentError
+from pgent_lib.figures import SHOWN
 
 if TYPE_CHECKING:
     from pgent_assets.home.store import Store
@@ -28,6 +29,14 @@ set_option = click.option(
     "--set", "assignments", metavar="KEY=VALUE", multiple=True, help="Change a setting in pgent.toml. Saved."
 )
 OUT_FILE = click.Path(dir_okay=False, path_type=Path)
+OUT_HELP = "A table (.csv, .parquet), a GIS file (.geojson, .gpkg) or a figure (.png, .svg, .pdf)."
+PERIOD = click.Choice(["slot", "day", "week", "all"])
+topic_option = click.option(
+    "--topic", metavar="WORDS", multiple=True, help="Only authors who mention one of these, as 'flood*, heavy rain'."
+)
+show_option = click.option(
+    "--show", type=click.Choice(SHOWN), default=SHOWN[0], show_default=True, help="What a figure of counts shades."
+)
 
 
 def day_options(*, required: bool = False) -> Callable[[Callable], Callable]:
@@ -42,6 +51,28 @@ def day_options(*, required: bool = False) -> Callable[[Callable], Callable]:
     first = day("--from", "first_day", help="First local date, as 2017-04-22.")
     last = day("--to", "last_day", help="Last local date, included.")
     return lambda command: first(last(command))
+
+
+def question_options(command: Callable) -> Callable:
+    """The fields of `counts.question.Question`."""
+    for option in (
+        click.option("--save-as", metavar="NAME", help="The name to store the areas under.  [default: the file's]"),
+        click.option("--layer", help="The file's layer, if several hold polygons."),
+        click.option("--name-column", metavar="COLUMN", help="The file's column of names, if it is not clear."),
+        day_options(),
+        topic_option,
+        click.option("--period", type=PERIOD, default="week", show_default=True, help="The time that a count covers."),
+        click.option(
+            "--by", metavar="AREAS", required=True, help="A file of polygons, a stored set, or h3:RESOLUTION."
+        ),
+    ):
+        command = option(command)
+    return command
+
+
+def figure_options(command: Callable) -> Callable:
+    credit = click.option("--credit", help="Words for a figure's credit line, such as the source of the areas.")
+    return click.option("--title", help="A figure's title.")(credit(command))
 
 
 def spending_options(command: Callable) -> Callable:

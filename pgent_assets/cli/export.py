@@ -1,27 +1,47 @@
 """`pgent export`."""
 
+import datetime as dt
 from pathlib import Path
+from typing import Any
 
 import click
 
-from pgent_assets.cli.common import OUT_FILE, home_option, say
+from pgent_assets.cli.common import OUT_FILE, OUT_HELP, day_options, figure_options, home_option, say, show_option
 from pgent_assets.home.paths import Home
-from pgent_lib.catalog import release as public
+from pgent_lib.catalog import counts, events, geocodes, release
+
+TABLES = {
+    table.name: table
+    for table in (
+        counts.AREA_COUNTS,
+        *(release.SANITIZED_GEOCODES, release.PLACE_COUNTS, release.MENUS),
+        *(geocodes.GEOCODES, geocodes.CONFIDENT_GEOCODES, events.EVENTS, counts.COUNTS),
+    )
+}
 
 
 @click.command()
-@click.option("--out", type=OUT_FILE, required=True, help=".parquet, .csv or .geojson")
-@click.option(
-    "--table",
-    type=click.Choice([table.name for table in (public.SANITIZED_GEOCODES, public.PLACE_COUNTS, public.MENUS)]),
-    default=public.SANITIZED_GEOCODES.name,
-    show_default=True,
-)
+@click.option("--out", type=OUT_FILE, required=True, help=OUT_HELP)
+@click.option("--table", type=click.Choice(list(TABLES)), default=release.SANITIZED_GEOCODES.name, show_default=True)
+@click.option("--name", help="Only this series of area_counts.")
+@day_options()
+@show_option
+@figure_options
 @home_option
-def export(out: Path, table: str, home: Home) -> None:
-    """Write a table of the public file in another format."""
-    from pgent_assets.home.opening import released_file
-    from pgent_assets.insight.exporting import export_table
+def export(
+    out: Path,
+    table: str,
+    name: str | None,
+    first_day: dt.date | None,
+    last_day: dt.date | None,
+    home: Home,
+    **wording: Any,
+) -> None:
+    """Write a table for a spreadsheet or a GIS, or draw it as a map.
 
-    rows = export_table(released_file(home, "restricted"), next(t for t in public.TABLES if t.name == table), out)
-    say([f"Wrote {rows:,} rows to {out}"])
+    Only area_counts may be published. The next three tables are restricted, and the last four private.
+    """
+    from pgent_assets.insight.exporting import Choice, export_table
+    from pgent_assets.insight.outputs import Output
+
+    say(export_table(home, Choice(TABLES[table], name, first_day, last_day), Output(home, out, **wording)))

@@ -10,8 +10,11 @@ import click
 
 from pgent_assets.cli.common import (
     OUT_FILE,
+    OUT_HELP,
+    PERIOD,
     Consent,
     day_options,
+    figure_options,
     home_option,
     key_values,
     say,
@@ -27,10 +30,10 @@ from pgent_lib.reading.files import find_files
 
 if TYPE_CHECKING:
     from pgent_assets.home.store import Store
+    from pgent_assets.release.proposal import Proposal
     from pgent_lib.heatmap.series import Series
 
 FEW_PEOPLE = 200  # on a map
-PERIOD = click.Choice(["slot", "day", "week", "all"])
 
 
 def collector_options(command: Callable) -> Callable:
@@ -38,7 +41,7 @@ def collector_options(command: Callable) -> Callable:
         home_option,
         set_option,
         spending_options,
-        click.option("--cells", type=int, help="Cells along a side.  [default: from a noisy head count]"),
+        click.option("--cells", type=int, help="Cells along a side.  [default: from the number of people]"),
         click.option("--name", help="Name of the series. Under a new name, periods are released and charged again."),
         day_options(),
     ):
@@ -77,46 +80,43 @@ def release(
     State --from and --to, or the first and last map will tell that someone contributed then.
     """
     from pgent_assets.orchestration.launch import materialize
+    from pgent_assets.release import maps, sensor_maps
     from pgent_lib.catalog.posts import rejected_from
-    from pgent_lib.heatmap.series import parse_series
 
     if tree and stated["method"] != "tree":
         raise PgentError("--tree shapes the paper's index. Add --method tree, or leave it out.")
-    series = parse_series(stated | {"tree": key_values(tree, "--tree")})
     readings = {"files": [str(file.resolve()) for file in find_files(files)], "row_is_person": row_is_person}
     with working_in(home, assignments, timezone=timezone) as store:
+        series = maps.series_of(store, stated | {"kind": "sensor", "tree": key_values(tree, "--tree")})
         materialize(store, {"readings": readings})
         theirs = f"SELECT count(*) FROM rejected_rows, unnest($files) AS files(path) WHERE {rejected_from('path')}"
         count, rejected = store.value("SELECT count(*) FROM readings"), store.value(theirs, files=readings["files"])
         say([f"Readings: {count:,}. Rows rejected (see rejected_rows): {rejected:,}."])
-        lines = _collect(store, series, consent)
+        lines = _collect(store, series, sensor_maps.propose(store, series), consent)
     say(lines)
 
 
 @heatmap.command()
-@click.option("--topic", metavar="WORD", help="Map the share of people who mention this word or phrase. Published.")
+@click.option("--topic", metavar="WORDS", multiple=True, help="Map the share who mention one of these. Published.")
 @click.option("--bbox", metavar="W,S,E,N", help="The map's edges in degrees.  [default: the city's]")
 @click.option("--epsilon", type=float, default=1.0, show_default=True, help="Privacy loss for each author and map.")
 @click.option("--period", type=PERIOD, default="week", show_default=True, help="The time that one map covers.")
 @collector_options
 def crowd(consent: Consent, assignments: tuple[str, ...], home: Home, **stated: Any) -> None:
-    """Release maps of how many authors were where, from geotags and confident geocodes.
+    """Release maps of how many authors were where, as `pgent release counts` does, but on a grid.
 
     Everyone who posted in a period is charged, from the same budget as every other release.
     """
-    from pgent_assets.home import intake
-    from pgent_assets.orchestration import pipeline
-    from pgent_lib.heatmap.series import parse_series
+    from pgent_assets.orchestration import counting
+    from pgent_assets.release import crowd_maps, maps
+    from pgent_lib.counts.question import Scope
 
     home.require_data()
-    topic = stated["topic"]
+    scope = Scope.parse({key: stated[key] for key in Scope.model_fields}, "the heatmap")
     with working_in(home, assignments) as store:
-        pipeline.ingest(store, [])
-        intake.require_evidence(store)
-        stated["kind"] = "crowd" if topic is None else "topic"
-        stated["name"] = stated["name"] or ("crowd" if topic is None else f"topic {topic.lower().strip('# ')}")
-        stated["bbox"] = stated["bbox"] or intake.city_of_posts(store).area
-        lines = _collect(store, parse_series(stated), consent)
+        counting.geocode(store, scope)
+        series = maps.series_of(store, stated | {"kind": "crowd"})
+        lines = _collect(store, series, crowd_maps.propose(store, series), consent)
     say(lines)
 
 
@@ -124,7 +124,7 @@ def crowd(consent: Consent, assignments: tuple[str, ...], home: Home, **stated: 
 @click.argument("public_db", type=click.Path(dir_okay=False, path_type=Path), required=False)
 @click.option("--threshold", type=float, required=True, help="A value, people in a cell, or a share from 0 to 1.")
 @click.option("--grid", type=int, default=64, show_default=True, help="Cells along each side.")
-@click.option("--out", type=OUT_FILE, required=True, help=".csv, .geojson or .png")
+@click.option("--out", type=OUT_FILE, required=True, help=OUT_HELP)
 @click.option("--name", help="Only this series.")
 @click.option("--period", type=PERIOD, help="Only maps of this length.")
 @day_options()
@@ -133,15 +133,26 @@ def crowd(consent: Consent, assignments: tuple[str, ...], home: Home, **stated: 
     type=click.Choice(["ratio", "one", "two", "weighted"]),
     help="Use the paper's votes.  [default: two for a tree; a grid is smoothed]",
 )
+@figure_options
 @home_option
 def draw(
-    public_db: Path | None, threshold: float, grid: int, out: Path, vote: str | None, home: Home, **chosen: Any
+    public_db: Path | None,
+    threshold: float,
+    grid: int,
+    out: Path,
+    vote: str | None,
+    title: str | None,
+    credit: str | None,
+    home: Home,
+    **chosen: Any,
 ) -> None:
     """Draw released maps at any resolution and threshold. It reads the public file alone and costs no privacy."""
     from pgent_assets.insight.maps import read_maps
-    from pgent_lib.heatmap.export import write_drawings
+    from pgent_assets.insight.outputs import Output
+    from pgent_lib.heatmap.export import to_layers
     from pgent_lib.heatmap.recipient import VERDICTS, Drawing, draw_maps
 
+    output = Output(home, out, source="public")
     maps, cells = read_maps(public_db or home.file("public"), **chosen)
     if len(names := sorted(set(maps["name"]))) > 1:
         warn(f"One threshold is applied to several series: {', '.join(names)}. Choose one with --name.")
@@ -152,22 +163,26 @@ def draw(
         tally["unsure"] += drawing.unsure.sum()
         return drawing
 
-    paths = write_drawings(map(counted, draw_maps(maps, cells, threshold=threshold, grid=grid, rule=vote)), out)
-    where = f"{out} and {len(paths) - 1:,} more sheets beside it" if len(paths) > 1 else out
+    drawings = map(counted, draw_maps(maps, cells, threshold=threshold, grid=grid, rule=vote))
+    if output.is_figure:
+        from pgent_lib.heatmap.picture import sheets
+
+        say(output.draw(sheets(list(drawings), title, credit)))
+    else:
+        say(output.write(to_layers(drawings), "heatmap"))
     shares = ", ".join(f"{tally[verdict] / len(maps) / grid**2:.1%} {verdict}" for verdict in reversed(VERDICTS))
-    say([f"Maps drawn to {where}: {len(maps):,}. Cells: {shares}."])
+    say([f"Maps drawn: {len(maps):,}. Cells: {shares}."])
     if known := tally["above"] + tally["below"]:
         say([f"Too close to call, within two standard errors: {tally['unsure'] / known:.0%} of the cells with data."])
     if 2 * tally["unsure"] >= known or cells.filter("is_leaf")["people"].sum() < FEW_PEOPLE * len(maps):
         say(["Little is known. More people, a longer period or a larger epsilon would tell more."])
 
 
-def _collect(store: "Store", series: "Series", consent: Consent) -> list[str]:
+def _collect(store: "Store", series: "Series", proposal: "Proposal", consent: Consent) -> list[str]:
     from pgent_assets.orchestration import releasing
-    from pgent_assets.release import maps
 
-    config = {"series": series.model_dump(mode="json", exclude_none=True)}
-    preview = releasing.release(store, maps.propose(store, series), consent, {"heatmaps": config}).preview
+    config = series.config() | {"kind": "sensor" if series.kind == "sensor" else "crowd"}
+    preview = releasing.release(store, proposal, consent, {"heatmaps": config}).preview
     if not preview:
         return ["A period is released once it has closed. Another --name releases it again, and charges again."]
     public, name = shlex.quote(str(store.home.file("public"))), shlex.quote(series.name)

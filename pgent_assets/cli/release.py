@@ -1,7 +1,9 @@
 """`pgent release`: the deliberate acts that spend budget, and the sheet that describes them."""
 
 import datetime as dt
+import shlex
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -10,6 +12,7 @@ from pgent_assets.cli.common import (
     Consent,
     day_options,
     home_option,
+    question_options,
     say,
     set_option,
     spending_options,
@@ -22,6 +25,21 @@ from pgent_assets.home.paths import Home
 @click.group()
 def release() -> None:
     """Release counts or posts under differential privacy. Each shows a preview first."""
+
+
+@release.command()
+@question_options
+@click.option("--epsilon", type=float, required=True, help="Privacy loss for each author and period.")
+@click.option("--name", help="Name of a new series.  [default: from its areas, period and topic]")
+@spending_options
+@set_option
+@home_option
+def counts(consent: Consent, assignments: tuple[str, ...], home: Home, **stated: Any) -> None:
+    """Release counts of authors by area, with noise, into public.duckdb. They may be published.
+
+    Everyone who posted in a period is charged. The areas, their names and the topic are published too.
+    """
+    release_counts(home, assignments, consent, **stated)
 
 
 @release.command()
@@ -50,6 +68,23 @@ def sheet(out: Path | None, home: Home) -> None:
     with open_store(home, read_only=True, wait=warn) as store:
         out = write_sheet(store, out)
     say([f"The release sheet, which names no post and no person: {out}"])
+
+
+def release_counts(home: Home, assignments: tuple[str, ...], consent: Consent, **stated: Any) -> None:
+    from pgent_assets.orchestration import counting
+    from pgent_lib.counts.question import ReleaseQuestion
+
+    question = ReleaseQuestion.parse(stated, "the counts")
+    home.require_data()
+    with working_in(home, assignments) as store:
+        proposal, _, preview = counting.release(store, question, consent)
+    name = shlex.quote(proposal.series)
+    if preview:
+        say([f"Periods released as {name} at epsilon {question.epsilon:g}: {len(preview.periods):,}."])
+    else:
+        say([f"The series {name} releases each period once, when it has ended, whatever the epsilon or name."])
+    elsewhere = f" --home {shlex.quote(str(home.path))}" if home != Home.locate() else ""
+    say([f"Next: pgent export --table area_counts --name {name} --out map.png{elsewhere}"])
 
 
 def release_posts(

@@ -1,39 +1,114 @@
-"""Writing a table of a home in another format."""
+"""`pgent export`: a table of a home as a file for other programs, or as a figure."""
 
-from pathlib import Path
+import datetime as dt
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
 
 import duckdb
+import polars as pl
 
 from pgent_assets.home.database import Connection
-from pgent_assets.home.paths import replacing
-from pgent_lib.catalog.table import Table, quoted
+from pgent_assets.home.opening import open_store, released_file
+from pgent_assets.home.paths import Home
+from pgent_assets.home.store import Store
+from pgent_assets.insight import spot_maps
+from pgent_assets.insight.outputs import Output, write_counts
+from pgent_assets.planning import products, stages
+from pgent_assets.planning.freshness import Freshness
+from pgent_lib.catalog.counts import AREA_COUNTS, AREA_SHAPES, AREAS, COUNT_RELEASES, COUNTS
+from pgent_lib.catalog.table import Table
 from pgent_lib.core.errors import PgentError
+from pgent_lib.counts.areas import Areas
+from pgent_lib.counts.periods import dates
+from pgent_lib.export import layers
+
+# Each table's first and last moment. A day starts at 02:00.
+_SPANS = {"events": ("first_slot", "last_slot")} | dict.fromkeys(
+    (COUNTS.name, AREA_COUNTS.name), ("start", "until - INTERVAL 4 HOUR")
+)
+_MADE_BY = {"counts": "`pgent counts`", "area_counts": "`pgent release counts`", "events": "`pgent run`"}
 
 
-def export_table(public_file: Path, table: Table, out: Path) -> int:
-    """Reads the public file alone. Returns the number of rows."""
-    rows = f"FROM {table} ORDER BY {', '.join(table.key or ('slot', 'lat', 'lon'))}"
-    # A spreadsheet would run a cell that starts like a formula.
-    as_text = ", ".join(
-        rf"regexp_replace({c.name}, '^([=+\-@\t\r])', '''\1') AS {c.name}" if c.type == "VARCHAR" else c.name
-        for c in table.columns
+class Choice(NamedTuple):
+    table: Table
+    name: str | None
+    first_day: dt.date | None
+    last_day: dt.date | None
+
+
+def export_table(home: Home, choice: Choice, output: Output) -> list[str]:
+    """A released table is read from its own file alone. Returns what to tell the user."""
+    table = choice.table
+    if choice.name is not None and table is not AREA_COUNTS:
+        raise PgentError("--name chooses a series of released counts. Add --table area_counts, or leave it out.")
+    with _reading(home, table) as reader:
+        rows, remarks = _rows(reader, choice), _staleness(reader, table)
+        output = output.of(table.database, is_synthetic=bool(reader.meta(table.database, "synthetic")))
+        if rows.is_empty() and (output.is_figure or table in (COUNTS, AREA_COUNTS)):
+            raise PgentError(_nothing_chosen(reader, table))
+        if table in (COUNTS, AREA_COUNTS):
+            return write_counts(output, table, _series(reader, table, rows)) + remarks
+        if output.is_figure:
+            return output.draw(spot_maps.pages(reader, table, rows, output)) + remarks
+    # Programs have read the restricted tables as plain Parquet since the first version.
+    return output.write([layers.points(rows)], table.name, geoparquet=table.database != "restricted") + remarks
+
+
+@contextmanager
+def _reading(home: Home, table: Table) -> Iterator[Connection]:
+    if table.database == "warehouse":
+        with open_store(home, read_only=True) as store:
+            yield store
+    else:
+        file = released_file(home, table.database)
+        with duckdb.connect() as connection, (reader := Connection(connection)).attached(table.database, file):
+            yield reader
+
+
+def _rows(reader: Connection, choice: Choice) -> pl.DataFrame:
+    table, stated = choice.table, {"first_day": choice.first_day, "last_day": choice.last_day}
+    source, (first, last) = str(table), _SPANS.get(table.name, ("slot", "slot"))
+    if table is AREA_COUNTS:
+        terms = f"SELECT name, start, until, period, topic, area_set FROM {COUNT_RELEASES} WHERE name = coalesce($name, name)"
+        source, stated = f"{table} JOIN ({terms}) USING (name, start)", stated | {"name": choice.name}
+    order = ", ".join(table.key or [name for name in ("slot", "post_id", "lat", "lon") if name in table.names])
+    return reader.frame(
+        f"""FROM {source} WHERE ({last})::DATE >= coalesce($first_day::DATE, '-infinity')
+        AND {first}::DATE <= coalesce($last_day::DATE, 'infinity') ORDER BY {order}""",
+        **stated,
     )
-    properties = ", ".join(f"'{c.name}': {c.name}" for c in table.columns if c.name not in ("lat", "lon"))
-    point = "CASE WHEN lat IS NOT NULL THEN {'type': 'Point', 'coordinates': [lon, lat]} END"
-    feature = f"{{'type': 'Feature', 'geometry': {point}, 'properties': {{{properties}}}}}"
-    formats = {
-        ".parquet": (rows, "parquet"),
-        ".csv": (f"SELECT {as_text} FROM ({rows})", "csv"),
-        ".geojson": (
-            f"SELECT 'FeatureCollection' AS type, coalesce(list({feature}), []) AS features FROM ({rows})",
-            "json",
-        ),
-    }
-    if out.suffix.lower() not in formats:
-        raise PgentError(f"--out must end in one of {', '.join(formats)}.")
-    query, file_format = formats[out.suffix.lower()]
-    with duckdb.connect(config={"threads": 1}) as connection, replacing(out) as draft:  # one thread keeps the order
-        reader = Connection(connection)
-        with reader.attached(table.database, public_file):
-            reader.execute(f"COPY ({query}) TO {quoted(str(draft))} (FORMAT {file_format})")
-            return reader.value(f"SELECT count(*) FROM {table}")
+
+
+def _series(reader: Connection, table: Table, rows: pl.DataFrame) -> list[tuple[pl.DataFrame, Areas]]:
+    shapes, key = (AREAS, "area_set") if table is COUNTS else (AREA_SHAPES, "name")
+    return [
+        (own, Areas.from_frame(own["area_set"][0], reader.frame(f"FROM {shapes} WHERE {key} = $key", key=own[key][0])))
+        for own in rows.partition_by(key)
+    ]
+
+
+def _staleness(reader: Connection, table: Table) -> list[str]:
+    if not isinstance(reader, Store):
+        return []
+    if table.name in (products.COUNTS.name, products.EVENTS.name):
+        is_stale = products.state(reader, products.COUNTS if table is COUNTS else products.EVENTS) != "done"
+    else:
+        freshness = Freshness(reader)
+        is_stale = bool(freshness.outdated(stages.GEOCODES, freshness.timeline.closed_slots()))
+    maker = _MADE_BY.get(table.name, "`pgent run`")
+    return [f"The table is behind the home's posts or settings. {maker} brings it up to date."] * is_stale
+
+
+def _nothing_chosen(reader: Connection, table: Table) -> str:
+    if not reader.value(f"SELECT count(*) FROM {table}"):
+        maker = f" {_MADE_BY[table.name]} makes them." if table.name in _MADE_BY else ""
+        return f"The table {table.name} has no rows.{maker}"
+    if table is not AREA_COUNTS:
+        return f"The table {table.name} has no rows on those dates. Widen --from and --to."
+    spans = reader.rows(f"SELECT name, min(start), max(until) FROM {COUNT_RELEASES} GROUP BY name ORDER BY name")
+    return (
+        "No released counts fit those options. There are: "
+        + "; ".join(f"{name!r}, {dates(start, until)}" for name, start, until in spans)
+        + "."
+    )

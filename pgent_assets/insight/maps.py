@@ -9,7 +9,7 @@ import polars as pl
 from pgent_assets.home.database import Connection
 from pgent_lib.catalog.heatmaps import HEATMAP_CELLS, HEATMAPS
 from pgent_lib.core.errors import PgentError
-from pgent_lib.heatmap.collector import Release
+from pgent_lib.heatmap.published import Release
 
 _CHOSEN = f"""FROM {HEATMAPS} WHERE name = coalesce($name, name) AND period = coalesce($period, period)
     AND (until - INTERVAL 4 HOUR)::DATE >= coalesce($first_day::DATE, '-infinity')

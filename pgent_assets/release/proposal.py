@@ -36,5 +36,6 @@ class Proposal:
     epsilon: float
     file: Database = "public"
     protects: str = terms.AUTHOR
+    series: str = ""  # its name, for a kind that has several
     is_draw: bool = False  # each turn also takes one of `privacy.draws_per_author`
     has_free_rows: bool = False  # `measure` has rows to add even if nobody pays

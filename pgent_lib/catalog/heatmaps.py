@@ -5,7 +5,7 @@ from dataclasses import replace
 from pgent_lib.catalog.table import Column, Table, position
 
 _KEY = (
-    Column("name", "VARCHAR", "The series of maps: `sensor`, `crowd`, `topic WORD` or a name that the user gave."),
+    Column("name", "VARCHAR", "The series of maps: `sensor`, `crowd`, `topic WORDS` or a name that the user gave."),
     Column("period", "VARCHAR", "`slot`, `day`, `week` or `all`."),
     Column("slot", "TIMESTAMP", "Local start of the period. 1970 for `all` without a first date."),
 )
@@ -43,7 +43,7 @@ RELEASED_MAPS = Table(
             "False: a series of slots, days or weeks began or ended with the data, so someone contributed then.",
         ),
         Column("kind", "VARCHAR", "`sensor`, `crowd` or `topic`."),
-        Column("topic", "VARCHAR", "The word or phrase of a topic map.", nullable=True),
+        Column("topic", "VARCHAR", "The words of a topic map.", nullable=True),
         Column("method", "VARCHAR", "`grid`, or `tree` for the paper's index."),
         *_edges("the map"),
         Column("low", "DOUBLE", "Lowest value; readings were clamped to it. 0 for maps of posts."),
@@ -62,7 +62,7 @@ RELEASED_CELLS = Table(
         Column("level", "INTEGER", "1 for a grid and for a tree's root."),
         Column("is_leaf", "BOOLEAN", "The leaves cover the map exactly once."),
         *_edges("the cell"),
-        Column("people", "DOUBLE", "Unbiased count of people. Noise can make it negative."),
+        Column("people", "DOUBLE", "Unbiased count of contributors or located authors. Noise can make it negative."),
         Column("people_se", "DOUBLE", "Its standard error."),
         Column("value_sum", "DOUBLE", "Unbiased sum of their values, or count of mentions. NULL for crowds.", True),
         Column("excess_se", "DOUBLE", "Standard error of value_sum - low * people.", nullable=True),

@@ -1,11 +1,13 @@
 """The base of every group of settings, and the value types that several share."""
 
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from pgent_lib.core.boxes import Edges
+from pgent_lib.core.errors import PgentError
 
 _WIDEST_CROSSING_DEGREES = 90  # a wider box with west > east has its edges exchanged, or has lost its minus signs
 
@@ -14,6 +16,17 @@ class Section(BaseModel):
     """Immutable, and strict about unknown keys. Each field's description becomes its comment in `pgent.toml`."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any], purpose: str) -> Self:
+        """From the options that a user typed. None leaves a field at its default."""
+        try:
+            return cls.model_validate({key: value for key, value in values.items() if value is not None})
+        except ValidationError as error:
+            fault = error.errors()[0]
+        field = " ".join(part for part in fault["loc"] if isinstance(part, str)) or "options"
+        reason = "a value is missing" if fault["type"] == "missing" else fault["msg"].removeprefix("Value error, ")
+        raise PgentError(f"Bad {field} for {purpose}: {reason}.")
 
 
 def _known_zone(name: str) -> str:

@@ -34,7 +34,13 @@ class Areas:
 
     def digest(self) -> str:
         """The same for the same outlines, to a metre, whatever they are called and however the file lists them."""
-        return fingerprint_of(sorted(np.round(shapely.bounds(self.shapes), 5).tolist()), self._sizes())
+        marks = np.hstack([shapely.bounds(self.shapes), shapely.get_coordinates(shapely.centroid(self.shapes))])
+        return fingerprint_of(sorted(marks.round(5).tolist()))
+
+    @property
+    def box(self) -> Edges:
+        west, south, east, north = shapely.total_bounds(self.shapes).tolist()
+        return wrapped(west), south, wrapped(east), north
 
     def touching(self, box: Edges) -> np.ndarray:
         west, south, east, north = unwrapped(box)
@@ -77,9 +83,6 @@ class Areas:
 
     def _middle(self) -> float:
         return float(shapely.total_bounds(self.shapes)[::2].mean())
-
-    def _sizes(self) -> list[str]:
-        return sorted(f"{size:.3g}" for size in shapely.area(self.shapes))
 
 
 def _raster_cell(lat: np.ndarray, lon: np.ndarray, bounds: np.ndarray) -> np.ndarray:

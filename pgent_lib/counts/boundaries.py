@@ -7,13 +7,14 @@ import numpy as np
 import polars as pl
 import shapely
 
-from pgent_lib.core.boxes import Edges, halves, spelled, wrapped
+from pgent_lib.core.boxes import Edges, halves, middle, spelled, unwrapped, wrapped
 from pgent_lib.core.errors import PgentError
 from pgent_lib.counts.areas import Areas
 
 MAX_AREAS = 20_000
 MANY_AREAS = 2_000  # more than a city has, so the file is a country's
 _NAME_LIKE = re.compile(r"name|(^|_)(nom|nombre|nome|naam|nazwa|namn|navn|nimi|nama|label)|名|назв|اسم", re.IGNORECASE)
+_KM_PER_DEGREE = 111.2
 _DISTINCT = 0.8  # a column of names tells at least this many areas apart, for each that the best column does
 
 
@@ -50,8 +51,7 @@ def hexagons(resolution: str, box: Edges) -> Areas:
     if resolution not in map(str, range(16)):
         raise PgentError("H3 resolutions run from 0 to 15. The cells of h3:8 are about 1 km wide.")
     level, parts = int(resolution), [shapely.box(*half) for half in halves(box)]
-    square_km = sum(part.area for part in parts) * 111.2**2 * np.cos(np.radians(box[1]))
-    if (expected := square_km / h3.average_hexagon_area(level)) > MAX_AREAS:
+    if (expected := expected_hexagons(level, box)) > MAX_AREAS:
         raise PgentError(
             f"The city's box holds about {expected:,.0f} cells of h3:{level}, and the limit is {MAX_AREAS:,}. "
             "Each lower resolution has a seventh as many."
@@ -63,11 +63,19 @@ def hexagons(resolution: str, box: Edges) -> Areas:
     return Areas(f"h3:{level}", cells, _in_one_piece(np.array(outlines)))
 
 
+def expected_hexagons(resolution: int, box: Edges) -> float:
+    import h3
+
+    west, south, east, north = unwrapped(box)
+    square_km = (east - west) * (north - south) * _KM_PER_DEGREE**2 * np.cos(np.radians(middle(box)[0]))
+    return square_km / h3.average_hexagon_area(resolution)
+
+
 def for_city(areas: Areas, box: Edges) -> Areas:
     """The same areas if they suit the city. Of a whole country's, those that reach it."""
     reach = areas.touching(box)
     if not reach.any():
-        extent = tuple(shapely.total_bounds(areas.shapes).round(2))
+        extent = tuple(np.round(areas.box, 2))
         raise PgentError(
             f"The areas of {areas.name} miss the city: they span {spelled(extent)} (W,S,E,N), and the city's box is "
             f"{spelled(box)}. Check that the file is of this city, and that its projection and order of axes are right."

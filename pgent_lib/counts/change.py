@@ -27,9 +27,9 @@ class Change(NamedTuple):
 def compare(located: np.ndarray, sums: Sums, periods: Sequence[range]) -> Change:
     """The score leaves out whatever a rise or fall in the number who posted could explain."""
     baseline, score = np.full((2, *located.shape), np.nan)
-    starts = np.array([period.start for period in periods])
+    starts, sizes = np.array([(period.start, len(period)) for period in periods]).T
     for index, start in enumerate(starts):
-        like = _like_periods(starts - start, sums.people > 0)
+        like = _like_periods(starts - start, (sums.people > 0) & (sizes == sizes[index]))
         if not len(like):
             continue
         usual = baseline[index] = np.median(located[like], axis=0)
@@ -41,10 +41,10 @@ def compare(located: np.ndarray, sums: Sums, periods: Sequence[range]) -> Change
     return Change(baseline, located - baseline, score)
 
 
-def _like_periods(offsets: np.ndarray, has_posts: np.ndarray) -> np.ndarray:
+def _like_periods(offsets: np.ndarray, comparable: np.ndarray) -> np.ndarray:
     """The nearest at the same time of the week or, with too few of those, at the same time of day."""
     for cycle in (SLOTS_PER_WEEK, SLOTS_PER_DAY):
-        like = np.flatnonzero((offsets % cycle == 0) & (offsets != 0) & has_posts)
+        like = np.flatnonzero((offsets % cycle == 0) & (offsets != 0) & comparable)
         if len(like) >= FEWEST_LIKE:
             break
     return like[np.argsort(np.abs(offsets[like]), kind="stable")[:MOST_LIKE]]

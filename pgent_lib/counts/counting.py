@@ -9,12 +9,11 @@ from pgent_lib.catalog.counts import AREA, ESTIMATES, START, UNTIL
 from pgent_lib.catalog.table import polars_schema
 from pgent_lib.core import slots
 from pgent_lib.core.errors import PgentError
-from pgent_lib.core.posts import slot_number
 from pgent_lib.counts.areas import Areas
 from pgent_lib.counts.change import compare
 from pgent_lib.counts.estimate import Sums, estimate
 from pgent_lib.counts.pattern import Pattern, usual_pattern
-from pgent_lib.counts.periods import period_of
+from pgent_lib.counts.periods import period_of, with_neighbours
 from pgent_lib.counts.weights import weigh
 from pgent_lib.places.settings import CitySettings
 
@@ -23,41 +22,53 @@ SCHEMA = polars_schema(AREA, START, *ESTIMATES, UNTIL)
 
 
 def count_authors(
-    posts: pl.DataFrame, places: pl.DataFrame, areas: Areas, periods: Sequence[range], city: CitySettings
+    posts: pl.DataFrame,
+    places: pl.DataFrame,
+    areas: Areas,
+    asked: Sequence[range],
+    geocoded: Sequence[int],
+    city: CitySettings,
 ) -> pl.DataFrame:
-    """`posts` is as `weigh` takes it. The periods serve as each other's baselines."""
-    require_size(areas, periods)
+    """`posts` is as `gather` makes it. Baselines come from all periods of the `geocoded` slots, asked for or not."""
+    require_size(len(areas), asked)
+    periods = with_neighbours(asked, geocoded, most=MAX_ROWS // len(areas))
     weights = weigh(posts, areas, periods)
     located = weights.totals(weights.located, weights.on_topic)
     unplaced = weights.totals((1 - weights.located.sum(axis=1)).clip(0), weights.on_topic)
     sums = Sums(located, unplaced, np.zeros(len(periods)), np.ones(len(periods)), *who_posted(posts, periods))
-    return tabulate(sums, usual_pattern(posts, places, areas, city.area), areas, periods, city.zone)
+    return tabulate(sums, usual_pattern(posts, places, areas, city.area), areas, periods, asked, city.zone)
 
 
-def require_size(areas: Areas, periods: Sequence[range]) -> None:
-    if len(areas) * len(periods) > MAX_ROWS:
+def require_size(areas: int, periods: Sequence[range]) -> None:
+    if areas * len(periods) > MAX_ROWS:
         raise PgentError(
-            f"{len(areas):,} areas in {len(periods):,} periods make more than the limit of {MAX_ROWS:,} counts. "
+            f"{areas:,} areas in {len(periods):,} periods make more than the limit of {MAX_ROWS:,} counts. "
             "Choose a longer --period or larger areas, or narrow --from and --to."
         )
 
 
 def who_posted(posts: pl.DataFrame, periods: Sequence[range]) -> tuple[np.ndarray, np.ndarray]:
     """`posted` and `post_weight` of `Sums`. They follow from who posted when, which is public."""
-    period = period_of(posts.select(slot_number()).to_series().to_numpy(), periods)
+    period = period_of(posts["slot_number"], periods)
     turns = posts.select("user_id", period=pl.Series(period)).filter(period >= 0).group_by("user_id", "period").len()
     posted = np.bincount(turns["period"], minlength=len(periods))
     return posted, np.bincount(turns["period"], 1 / turns["len"], len(periods)) / posted.clip(1)
 
 
-def tabulate(sums: Sums, pattern: Pattern, areas: Areas, periods: Sequence[range], zone: str) -> pl.DataFrame:
-    """Each period's areas in their order, and then its row for the authors in none."""
-    estimates = estimate(sums, pattern)
+def tabulate(
+    sums: Sums, pattern: Pattern, areas: Areas, periods: Sequence[range], asked: Sequence[range], zone: str
+) -> pl.DataFrame:
+    """For each of the periods that is asked for: its areas in their order, and then the authors in none."""
+    estimates, chosen = estimate(sums, pattern), period_of([period.start for period in asked], periods)
     numbers = estimates._asdict() | compare(estimates.located, sums, periods)._asdict()
-    period, area = np.indices(sums.located.shape).reshape(2, -1)
-    ends = [(slots.name_of(span.start, zone), slots.name_of(span.stop, zone)) for span in periods]
-    rows = pl.DataFrame(ends, ["start", "until"], orient="row")[period].with_columns(
-        *(pl.Series(name, values.ravel(), nan_to_null=True).round(3) for name, values in numbers.items()),
+    period, area = np.indices((len(asked), len(areas) + 1)).reshape(2, -1)
+    rows = bounds_of(asked, zone)[period].with_columns(
+        *(pl.Series(name, values[chosen].ravel(), nan_to_null=True).round(3) for name, values in numbers.items()),
         area=pl.Series([*areas.names, None]).gather(area),
     )
     return rows.select(SCHEMA.names()).cast(SCHEMA)
+
+
+def bounds_of(periods: Sequence[range], zone: str) -> pl.DataFrame:
+    ends = [(slots.name_of(period.start, zone), slots.name_of(period.stop, zone)) for period in periods]
+    return pl.DataFrame(ends, polars_schema(START, UNTIL), orient="row")

@@ -5,14 +5,14 @@ all either on the topic or off it. Other posts can move them all, so a sum's noi
 """
 
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from pgent_lib.catalog.table import MICRO
 from pgent_lib.counts.weights import Weights
-from pgent_lib.heatmap.noise import STEPS, measure
+from pgent_lib.privacy.noise import STEPS, measure
 from pgent_lib.privacy.settings import micros
 
 
@@ -24,15 +24,15 @@ class Measured(NamedTuple):
     standard_error: float
 
 
-def measure_sums(weights: Weights, epsilon: float, *, has_topic: bool) -> Measured:
+def measure_sums(weights: Weights, epsilon: float, *, both_sides: bool = False) -> Measured:
     """Epsilon-DP in each period. Every call draws new noise and so costs epsilon again: the caller keeps the ledger."""
     steps = whole_steps(weights.located)
-    sides = (weights.on_topic, ~weights.on_topic) if has_topic else (weights.on_topic,)
+    sides = (weights.on_topic, ~weights.on_topic) if both_sides else (weights.on_topic,)
     exact = np.stack([weights.totals(steps, side) for side in sides])
     # `measure` allows for a person added or removed, and moving one is both.
     noisy, variance = measure(exact.ravel(), STEPS, Fraction(micros(epsilon), 2 * MICRO))
     noisy = noisy.reshape(exact.shape)
-    return Measured(noisy[0], noisy[1] if has_topic else None, variance**0.5)
+    return Measured(noisy[0], noisy[1] if both_sides else None, variance**0.5)
 
 
 def whole_steps(located: sparse.csr_array) -> sparse.csr_array:
@@ -43,6 +43,6 @@ def whole_steps(located: sparse.csr_array) -> sparse.csr_array:
     return sparse.hstack([steps, sparse.csr_array(STEPS - steps.sum(axis=1)[:, None])], format="csr")
 
 
-def standard_error(epsilon: float) -> float:
-    """Of each sum, in authors."""
+def standard_error(epsilon: Any) -> Any:
+    """Of each sum, in authors. A number or an array."""
     return 2 * 2**0.5 / epsilon

@@ -5,18 +5,28 @@ from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pgent_lib.core import slots
+from pgent_lib.core.errors import PgentError
 
 Period = Literal["slot", "day", "week", "all"]
 SLOTS = {"slot": 1, "day": slots.SLOTS_PER_DAY, "week": slots.SLOTS_PER_WEEK}
 
 
-def slots_of_days(first_day: dt.date | None, last_day: dt.date | None, archive: Sequence[int]) -> range:
-    """The slots of the dates, both included. A missing date is that of the archive's first or last slot."""
+def asked_periods(
+    period: Period, first_day: dt.date | None, last_day: dt.date | None, archive: Sequence[int]
+) -> list[range]:
+    """The archive's periods that overlap the dates. A missing date is that of its first or last slot."""
+    if not archive:
+        raise PgentError("No slot of the archive has ended yet. Try again once one has.")
     day = slots.SLOTS_PER_DAY
     first = first_slot(first_day) if first_day else archive[0] // day * day
-    return range(first, (first_slot(last_day) if last_day else archive[-1] // day * day) + day)
+    span = range(first, (first_slot(last_day) if last_day else archive[-1] // day * day) + day)
+    if not (periods := periods_over(period, span, archive)):
+        covered = dates(*(slots.ORIGIN + number * slots.SLOT for number in (archive[0], archive[-1] + 1)))
+        raise PgentError(f"The archive has nothing on those dates. It covers {covered}.")
+    return periods
 
 
 def periods_over(period: Period, span: range, archive: Sequence[int]) -> list[range]:
@@ -28,10 +38,25 @@ def periods_over(period: Period, span: range, archive: Sequence[int]) -> list[ra
     return [range(start, start + size) for start in sorted({slot // size * size for slot in inside})]
 
 
-def period_of(slot_numbers: np.ndarray, periods: Sequence[range]) -> np.ndarray:
+def with_neighbours(asked: Sequence[range], archive: Sequence[int], most: int) -> list[range]:
+    """The periods, and the nearest others of the archive. A run of days has the same days of other weeks."""
+    first, size = asked[0].start, len(asked[0])
+    step = size if size in SLOTS.values() else -(-size // slots.SLOTS_PER_WEEK) * slots.SLOTS_PER_WEEK
+    starts = {slot - (slot - first) % step for slot in archive if (slot - first) % step < size}
+    others = sorted(starts - {period.start for period in asked}, key=lambda at: max(first - at, at - asked[-1].start))
+    neighbours = (range(start, start + size) for start in others[: most - len(asked)])
+    return sorted([*asked, *neighbours], key=lambda period: period.start)
+
+
+def period_of(slot_numbers: ArrayLike, periods: Sequence[range]) -> np.ndarray:
     """The index of each slot's period, or -1. The periods are in order."""
-    index = np.searchsorted([period.start for period in periods], slot_numbers, "right") - 1
-    return np.where(slot_numbers < np.array([*(period.stop for period in periods), 0])[index], index, -1)
+    numbers = np.asarray(slot_numbers, np.int64)
+    index = np.searchsorted([period.start for period in periods], numbers, "right") - 1
+    return np.where(numbers < np.array([*(period.stop for period in periods), 0])[index], index, -1)
+
+
+def day_of(slot: int) -> dt.date:
+    return (slots.ORIGIN + slot * slots.SLOT).date()
 
 
 def first_slot(day: dt.date) -> int:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -26,6 +26,11 @@ def parse_topic(lists: str | Iterable[str]) -> list[str]:
     if any("*" in word[:-1] or word.endswith(" *") for word in words):
         raise PgentError("In a topic, * can only end the last word of an entry, as in 'flood*, heavy rain*'.")
     return sorted(words)
+
+
+def about_entries(authors: Mapping[str, int]) -> str:
+    """How many authors each entry found."""
+    return "; ".join(f"{entry}: {count:,} author{'s' * (count != 1)}" for entry, count in authors.items())
 
 
 def mentions(texts: pl.Series, topic: list[str]) -> pl.DataFrame:

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pgent_lib.core.boxes import Edges, middle, unwrapped, wrapped
+
 
 class Nodes(NamedTuple):
     """One entry for each node. A flat grid is a tree of one level."""
@@ -18,10 +20,16 @@ class Nodes(NamedTuple):
     total_variance: np.ndarray
 
 
-def aspect_of(box: tuple[float, float, float, float]) -> float:
+def aspect_of(box: Edges) -> float:
     """Width over height, on the ground."""
-    west, south, east, north = box
+    west, south, east, north = unwrapped(box)
     return (east - west) * math.cos(math.radians((south + north) / 2)) / (north - south)
+
+
+def in_unit_square(lat: np.ndarray, lon: np.ndarray, box: Edges) -> tuple[np.ndarray, np.ndarray]:
+    """x and y."""
+    west, south, east, north = unwrapped(box)
+    return (wrapped(lon, middle(box)[1]) - west) / (east - west), (lat - south) / (north - south)
 
 
 def lattice(rows: int, columns: int) -> np.ndarray:

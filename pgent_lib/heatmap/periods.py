@@ -1,4 +1,4 @@
-"""Periods: runs of whole slots, known by the number of the first. Days start at 02:00, and weeks on Monday."""
+"""The periods of a series of sensor maps. Who contributed when is private, so they cannot follow the readings."""
 
 import datetime as dt
 
@@ -6,10 +6,10 @@ import polars as pl
 
 from pgent_lib.core import slots
 from pgent_lib.core.errors import PgentError
+from pgent_lib.counts.periods import SLOTS, first_slot
 from pgent_lib.heatmap.series import Series
 
 MAX_PERIODS = 10_000
-_SLOTS = {"slot": 1, "day": slots.SLOTS_PER_DAY, "week": slots.SLOTS_PER_WEEK}
 _EPOCH = dt.date(1970, 1, 1)
 
 
@@ -19,16 +19,16 @@ def list_periods(series: Series, slot_numbers: pl.Series, open_slot: int) -> lis
     A missing map would tell that nobody was there, so only the two ends can follow the data, where no date is stated.
     `all` never looks at the data: it runs from 1970 to the open slot.
     """
-    first = _first_slot(series.first_day) if series.first_day else None
-    last = _first_slot(series.last_day) + slots.SLOTS_PER_DAY - 1 if series.last_day else None
+    first = first_slot(series.first_day) if series.first_day else None
+    last = first_slot(series.last_day) + slots.SLOTS_PER_DAY - 1 if series.last_day else None
     if series.period == "all":
-        period = range(_first_slot(_EPOCH) if first is None else first, open_slot if last is None else last + 1)
+        period = range(first_slot(_EPOCH) if first is None else first, open_slot if last is None else last + 1)
         return [period] if period and period.stop <= open_slot else []
 
     known = slot_numbers.filter(slot_numbers < open_slot).unique().to_list()
     first = min(known, default=open_slot) if first is None else first
     last = max(known, default=first - 1) if last is None else last
-    size = _SLOTS[series.period]
+    size = SLOTS[series.period]
     starts = range(first // size * size, min(last, open_slot - size) + 1, size) if first <= last else range(0)
     if len(starts) > MAX_PERIODS:
         raise PgentError(
@@ -46,7 +46,3 @@ def assign_periods(rows: pl.DataFrame, periods: list[range]) -> pl.DataFrame:
     number = pl.col("slot_number")
     found = rows.select(number).unique().sort(number).join_asof(bounds.sort("start"), left_on=number, right_on="start")
     return rows.join(found.filter(number < pl.col("stop")).drop("stop"), on=number)
-
-
-def _first_slot(day: dt.date) -> int:
-    return slots.number_of(dt.datetime.combine(day, slots.ORIGIN.time()))

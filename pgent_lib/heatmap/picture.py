@@ -1,8 +1,10 @@
-"""Drawings as PNG sheets: cool below the threshold, warm above it, grey where there is no data."""
+"""Drawings as sheets: cool below the threshold, warm above it, grey where there is no data."""
 
 import math
+from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib import colormaps
@@ -10,37 +12,45 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Colormap, ListedColormap, Normalize, TwoSlopeNorm
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
-from matplotlib.patches import Patch
+from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import MaxNLocator
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
-from pgent_lib.core.geometry import EARTH_RADIUS_M
-from pgent_lib.core.slots import SLOT
+from pgent_lib.counts.periods import describe
+from pgent_lib.figures.fonts import families_for
+from pgent_lib.figures.ground import METRES_PER_DEGREE, length_in_words, round_length
+from pgent_lib.figures.page import save_figure
 from pgent_lib.heatmap.nodes import aspect_of
-from pgent_lib.heatmap.published import EDGES, Map
+from pgent_lib.heatmap.published import EDGES, Map, box_of, in_degrees
 from pgent_lib.heatmap.recipient import VERDICTS, Drawing
 
 SHEET = 48  # maps, which leaves each about 200 pixels wide
 _GREY = "#dcdcdc"
 _HATCH = "////"
 _SERIES = ["name", "period", "kind", "topic", "method", *EDGES, "low", "high", "epsilon"]
+_LABELS_ACROSS = 12  # head counts that fit side by side on a map
 
 
-def write_pictures(drawings: list[Drawing], path: Path) -> list[Path]:
-    """Each series starts a sheet. Sheets after the first get -2, -3 and so on in their names."""
-    paths: list[Path] = []
+class Sheet(NamedTuple):
+    figure: Figure
+
+    def save(self, path: Path) -> None:
+        save_figure(self.figure, path)
+
+
+def sheets(drawings: list[Drawing], title: str | None = None, credit: str | None = None) -> Iterator[Sheet]:
+    """Each series starts a sheet."""
     for _, group in groupby(drawings, lambda drawing: [drawing.map_[part] for part in _SERIES]):
         series = list(group)
         for first in range(0, len(series), SHEET):
-            paths.append(path.with_stem(f"{path.stem}-{len(paths) + 1}") if paths else path)
-            sheet(series[first : first + SHEET]).savefig(paths[-1], format="png")
-    return paths
+            yield Sheet(sheet(series[first : first + SHEET], title, credit))
 
 
-def sheet(drawings: list[Drawing]) -> Figure:
+def sheet(drawings: list[Drawing], title: str | None = None, credit: str | None = None) -> Figure:
     """Maps of one series on one colour scale. A lone map has its standard error beside it."""
     first, alone = drawings[0], len(drawings) == 1
-    aspect = float(np.clip(aspect_of(_box(first.map_)), 0.5, 2))
+    is_crowd = first.map_["kind"] == "crowd"
+    aspect = float(np.clip(aspect_of(box_of(first.map_)), 0.5, 2))
     columns = 2 if alone else min(len(drawings), math.ceil(math.sqrt(1.3 * len(drawings) / aspect)))
     rows = math.ceil(len(drawings) / columns)
     width = min(5.0, 16 / columns)
@@ -53,10 +63,13 @@ def sheet(drawings: list[Drawing]) -> Figure:
         image = _show(panel, drawing.map_, drawing.estimate, colours, norm, ticks=alone)
         _outline(panel, drawing)
         heads = f"about {max(float(f'{drawing.people.sum():.2g}'), 0):,.0f} people"
-        panel.set_title(_period(drawing.map_) + (f", {heads}" if alone else ""), fontsize=10)
+        when = describe(drawing.map_["period"], drawing.map_["slot"], drawing.map_["until"])
+        panel.set_title(when + (f", {heads}" if alone else ""), fontsize=10)
+        if is_crowd:
+            _show_crowds(panel, drawing, most=8 if columns <= 3 else 2)
     _scale_bar(panels[0], first.map_)
     bar = figure.colorbar(image, ax=panels[0] if alone else panels, shrink=0.8 if rows < 3 else 0.4)
-    bar.set_label(_quantity(first.map_))
+    bar.set_label(_quantity(first))
     bar.set_ticks(_ticks(norm), labels=[f"{at:g}" for at in _ticks(norm)])
     if alone:
         top = np.nanmax(first.standard_error, initial=1e-9)
@@ -72,9 +85,11 @@ def sheet(drawings: list[Drawing]) -> Figure:
         Patch(facecolor="white", edgecolor="dimgrey", hatch=_HATCH, label="too close to call"),
         Patch(facecolor=_GREY, label="no data: too few people to tell from noise"),
     ]
-    figure.legend(handles=legend, loc="outside lower center", ncols=4, frameon=False)
+    legend += [Patch(fill=False, linestyle=":", label="a released cell, with all its people")] * is_crowd
+    figure.legend(handles=legend, loc="outside lower center", ncols=len(legend), frameon=False)
     box = ", ".join(f"{edge} {first.map_[edge]:.4f}°" for edge in EDGES)
-    figure.suptitle(f"{first.map_['name']}, epsilon {first.map_['epsilon']:g}\n{box}", parse_math=False)
+    heading = f"{title or first.map_['name']}, epsilon {first.map_['epsilon']:g}\n{box}" + f"\n{credit}" * bool(credit)
+    figure.suptitle(heading, family=families_for([heading]), parse_math=False)
     return figure
 
 
@@ -98,7 +113,7 @@ def _ticks(norm: Normalize) -> list[float]:
 
 
 def _show(panel: Axes, map_: Map, values: np.ndarray, colours: Colormap, norm: Normalize, ticks: bool) -> AxesImage:
-    west, south, east, north = _box(map_)
+    west, south, east, north = box_of(map_)
     panel.set_facecolor(_GREY)
     image = panel.imshow(values, colours, norm, origin="lower", extent=(west, east, south, north), interpolation="none")
     panel.set_aspect(1 / math.cos(math.radians((south + north) / 2)))
@@ -116,7 +131,7 @@ def _show(panel: Axes, map_: Map, values: np.ndarray, colours: Colormap, norm: N
 def _outline(panel: Axes, drawing: Drawing) -> None:
     """Outline the cells that are above, and hatch the unsure. With votes, the line is the verdict, not the colour."""
     above = np.pad(drawing.verdict == VERDICTS.index("above"), 1)
-    west, south, east, north = _box(drawing.map_)
+    west, south, east, north = box_of(drawing.map_)
     lon, lat = np.linspace(west, east, len(above) - 1), np.linspace(south, north, len(above) - 1)
     row, column = np.nonzero(above[1:-1, 1:] != above[1:-1, :-1])
     panel.vlines(lon[column], lat[row], lat[row + 1], "black", linewidth=0.7)
@@ -129,30 +144,48 @@ def _outline(panel: Axes, drawing: Drawing) -> None:
     panel.set(xlim=(west, east), ylim=(south, north))
 
 
+def _show_crowds(panel: Axes, drawing: Drawing, most: int) -> None:
+    """Rule the lattice that the colours count by, and write on the fullest released cells how many they hold in all."""
+    west, south, east, north = box_of(drawing.map_)
+    lon, lat = (np.linspace(*ends, len(drawing.verdict) + 1) for ends in ((west, east), (south, north)))
+    ruling = {"colors": "white", "linewidth": min(12 / len(lon), 0.5), "alpha": 0.6, "zorder": 1}
+    panel.vlines(lon, south, north, **ruling)
+    panel.hlines(lat, west, east, **ruling)
+    blocks, written = drawing.released, []
+    edges = np.column_stack(list(in_degrees(blocks.boxes, drawing.map_).values()))
+    for block in np.argsort(-blocks.people)[: 4 * most]:
+        (left, bottom, right, top), middle = edges[block], (blocks.boxes[block, :2] + blocks.boxes[block, 2:]) / 2
+        is_apart = all(np.abs(middle - other).max() * _LABELS_ACROSS >= 0.99 for other in written)
+        if len(written) < most and is_apart and blocks.people[block] > 5 * blocks.people_variance[block] ** 0.5:
+            written.append(middle)
+            panel.add_artist(
+                Rectangle((left, bottom), right - left, top - bottom, fill=False, linewidth=0.8, linestyle=":")
+            )
+            backing = {"facecolor": "white", "linewidth": 0, "pad": 1, "alpha": 0.85}
+            is_roomy = (right - left) * _LABELS_ACROSS >= east - west
+            at, side = ((bottom + top) / 2, "center") if is_roomy else (top + (north - south) / 100, "bottom")
+            panel.text(
+                (left + right) / 2, at, f"{blocks.people[block]:,.0f}", size=8, ha="center", va=side, bbox=backing
+            )
+
+
 def _scale_bar(panel: Axes, map_: Map) -> None:
-    west, south, east, north = box = _box(map_)
-    width_m = math.radians(north - south) * EARTH_RADIUS_M * aspect_of(box)
-    decade = 10 ** math.floor(math.log10(width_m / 3))
-    bar_m = max(step * decade for step in (1, 2, 5) if step * decade <= width_m / 2.99)
-    label = f"{bar_m / 1000:g} km" if bar_m >= 1000 else f"{bar_m:g} m"
-    length, thickness = bar_m / width_m * (east - west), (north - south) / 150
+    (west, south, east, north), (width_m, _) = box_of(map_), _size_m(map_)
+    bar_m = round_length(width_m / 3)
+    length, thickness, label = bar_m / width_m * (east - west), (north - south) / 150, length_in_words(bar_m)
     panel.add_artist(
         AnchoredSizeBar(panel.transData, length, label, "lower left", 0.3, size_vertical=thickness, frameon=False)
     )
 
 
-def _box(map_: Map) -> tuple[float, float, float, float]:
-    return map_["west"], map_["south"], map_["east"], map_["north"]
+def _size_m(map_: Map) -> tuple[float, float]:
+    height = (map_["north"] - map_["south"]) * METRES_PER_DEGREE
+    return height * aspect_of(box_of(map_)), height
 
 
-def _quantity(map_: Map) -> str:
-    return {"sensor": "mean value", "crowd": "people in a cell", "topic": "share who mention the topic"}[map_["kind"]]
-
-
-def _period(map_: Map) -> str:
-    return {
-        "slot": "{slot:%a %Y-%m-%d %H:%M}",
-        "day": "{slot:%a %Y-%m-%d}",
-        "week": "week of {slot:%Y-%m-%d}",
-        "all": "{slot:%Y-%m-%d} to {last:%Y-%m-%d}" if map_["slot"].year > 1970 else "all time",
-    }[map_["period"]].format(slot=map_["slot"], last=map_["until"] - SLOT)
+def _quantity(drawing: Drawing) -> str:
+    if (kind := drawing.map_["kind"]) != "crowd":
+        return "mean value" if kind == "sensor" else "share who mention the topic"
+    return "people in each ruled cell of " + " × ".join(
+        length_in_words(side / len(drawing.verdict)) for side in _size_m(drawing.map_)
+    )

@@ -27,6 +27,7 @@ class Drawing(NamedTuple):
     estimate: np.ndarray  # the mean value; on a crowd map, the people in the cell
     standard_error: np.ndarray
     people: np.ndarray
+    released: Nodes  # the leaves that it is drawn from
 
     @property
     def probability_above(self) -> np.ndarray:
@@ -79,7 +80,7 @@ def _draw(nodes: Nodes, map_: Map, threshold: float, side: int, rule: str | None
         estimate, error = low + width * mean, width * sd
         above = estimate >= threshold
     estimate, error = (np.where(known, values, np.nan) for values in (estimate, error))
-    return Drawing(map_, threshold, (known * (1 + above)).astype(np.uint8), estimate, error, people)
+    return Drawing(map_, threshold, (known * (1 + above)).astype(np.uint8), estimate, error, people, leaves)
 
 
 def _smoothed(leaves: Nodes, side: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -11,8 +11,8 @@ from itertools import pairwise
 import numpy as np
 
 from pgent_lib.heatmap.nodes import Nodes, cell_of, lattice
-from pgent_lib.heatmap.noise import STEPS, measure, totals
 from pgent_lib.heatmap.series import TreeShape
+from pgent_lib.privacy.noise import STEPS, measure, totals
 
 _TINY = 1e-12  # integer noise has no variance left at a very large epsilon
 

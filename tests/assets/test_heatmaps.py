@@ -10,7 +10,7 @@ from pgent_assets.home.paths import Home
 from pgent_assets.orchestration.launch import materialize
 from pgent_assets.release.summary import WEEKLY_SPENDING
 from pgent_lib.core.errors import PgentError
-from pgent_lib.heatmap import noise
+from pgent_lib.privacy import noise
 
 MONDAY = dt.datetime(2024, 1, 1, 3, tzinfo=dt.UTC)
 SLOT, WEEK = dt.timedelta(hours=4), dt.timedelta(weeks=1)

@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from pgent_lib.heatmap import noise
+from pgent_lib.privacy import noise
 from pgent_lib.heatmap.collector import release_maps
 from pgent_lib.heatmap.series import Series
 

@@ -1,0 +1,56 @@
+"""`pgent counts`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pgent_assets.cli.common import (
+    OUT_FILE,
+    OUT_HELP,
+    figure_options,
+    home_option,
+    question_options,
+    say,
+    set_option,
+    show_option,
+    working_in,
+)
+from pgent_assets.home.paths import Home
+
+
+@click.command()
+@question_options
+@click.option("--out", type=OUT_FILE, help=OUT_HELP)
+@show_option
+@figure_options
+@set_option
+@home_option
+def counts(
+    out: Path | None,
+    show: str,
+    title: str | None,
+    credit: str | None,
+    assignments: tuple[str, ...],
+    home: Home,
+    **stated: Any,
+) -> None:
+    """Count authors by area and period. It is exact and private, and spends nothing.
+
+    `pgent release counts` makes a version that may be published.
+    """
+    from pgent_assets.insight.counts import about_counts
+    from pgent_assets.insight.outputs import Output, write_counts
+    from pgent_assets.orchestration import counting
+    from pgent_lib.catalog.counts import COUNTS
+    from pgent_lib.counts.question import Question
+
+    question, output = Question.parse(stated, "the counts"), out and Output(home, out, show, title, credit)
+    home.require_data()
+    with working_in(home, assignments) as store:
+        found = counting.count(store, question)
+        lines = about_counts(found)
+        if output:
+            output = output.of("warehouse", is_synthetic=bool(store.meta("warehouse", "synthetic")))
+            lines += write_counts(output, COUNTS, [(found.rows, found.areas)])
+    say(lines)

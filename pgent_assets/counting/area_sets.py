@@ -1,0 +1,51 @@
+"""The sets of areas that a home keeps under their names."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from pgent_assets.home.intake import city_of_posts
+from pgent_assets.home.store import Store
+from pgent_lib.catalog.counts import AREAS, COUNTS
+from pgent_lib.core.errors import PgentError
+from pgent_lib.counts.areas import Areas
+from pgent_lib.counts.boundaries import for_city, hexagons, read_areas
+from pgent_lib.counts.question import Question
+
+
+def find(store: Store, question: Question) -> Areas:
+    """What `--by` names: H3 cells, a file or a stored set. It changes nothing."""
+    by, box = question.by, city_of_posts(store).area
+    if by.lower().startswith("h3:"):
+        areas = hexagons(by[3:], box)
+    elif (file := Path(by).expanduser()).is_file():
+        areas = read_areas(file, name_column=question.name_column, layer=question.layer)
+    elif by in names(store):
+        areas = stored(store, by)
+    else:
+        raise PgentError(
+            f"There is no file {by}, and no stored set of areas has that name. Give --by a file of polygons, H3 cells "
+            f"such as h3:8, or a stored set: {', '.join(names(store)) or 'none yet'}."
+        )
+    return replace(for_city(areas, box), name=question.save_as or areas.name)
+
+
+def names(store: Store) -> list[str]:
+    return [name for (name,) in store.rows(f"SELECT DISTINCT area_set FROM {AREAS} ORDER BY ALL")]
+
+
+def stored(store: Store, name: str) -> Areas:
+    return Areas.from_frame(name, store.frame(f"FROM {AREAS} WHERE area_set = $name", name=name))
+
+
+def keep(store: Store, areas: Areas) -> None:
+    """Replace the set of that name. Exact counts by its old outlines go with them."""
+    rows = areas.to_frame()
+    if not store.frame(f"SELECT area, shape FROM {AREAS} WHERE area_set = $name ORDER BY area", name=areas.name).equals(
+        rows
+    ):
+        with store.transaction():
+            for table in (AREAS, COUNTS):
+                store.execute(f"DELETE FROM {table} WHERE area_set = $name", name=areas.name)
+            store.insert(AREAS, rows.with_columns(area_set=pl.lit(areas.name)))

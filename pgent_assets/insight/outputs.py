@@ -1,0 +1,94 @@
+"""Writing a user's `--out`, and saying who may see it."""
+
+import shlex
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol, Self
+
+import polars as pl
+
+from pgent_assets.home import paths
+from pgent_lib.catalog.table import Database, Table
+from pgent_lib.core.errors import PgentError
+from pgent_lib.export import TABLE_SUFFIXES
+from pgent_lib.figures import FIGURE_SUFFIXES
+
+if TYPE_CHECKING:
+    from pgent_lib.counts.areas import Areas
+    from pgent_lib.export.layers import Layer
+
+SUFFIXES = (*TABLE_SUFFIXES, *FIGURE_SUFFIXES)
+_MARKS = {"warehouse": "Private: not for publication", "restricted": "Restricted: not for publication"}
+_AUDIENCES = {
+    "warehouse": "Private: not for publication. It is exact, with no noise.",
+    "restricted": "It is restricted: not for publication, and only for people under a data agreement.",
+    "public": "It is made from the public file alone, and may be published.",
+}
+
+
+class Drawn(Protocol):
+    def save(self, path: Path) -> None: ...
+
+
+@dataclass(frozen=True)
+class Output:
+    """Making one refuses a bad path, so do it before any work."""
+
+    home: paths.Home
+    path: Path
+    show: str = "authors"
+    title: str | None = None
+    credit: str | None = None
+    source: Database = "warehouse"
+
+    def __post_init__(self) -> None:
+        paths.check_output(self.home, self.path, SUFFIXES)
+
+    def of(self, source: Database, *, is_synthetic: bool) -> Self:
+        credit = " ".join(filter(None, ["The data is synthetic." * is_synthetic, self.credit]))
+        return replace(self, source=source, credit=credit or None)
+
+    @property
+    def is_figure(self) -> bool:
+        return self.path.suffix.lower() in FIGURE_SUFFIXES
+
+    @property
+    def mark(self) -> str | None:
+        return _MARKS.get(self.source)
+
+    def write(self, layers: Iterable["Layer"], table: str, *, geoparquet: bool = True) -> list[str]:
+        from pgent_lib.export.writing import write_layers
+
+        sizes = []
+
+        def counted() -> Iterator["Layer"]:
+            for layer in layers:
+                sizes.append(len(layer.rows))
+                yield layer
+
+        with paths.output(self.home, self.path, SUFFIXES, public=self.source == "public") as draft:
+            write_layers(counted(), draft, table, self.mark or "Public", geoparquet=geoparquet)
+        return [f"Wrote {sum(sizes):,} rows to {self.path}", _AUDIENCES[self.source]]
+
+    def draw(self, pages: Iterable[Drawn]) -> list[str]:
+        """Pages after the first get -2, -3 and so on in their names."""
+        for number, page in enumerate(pages, start=1):
+            path = self.path.with_stem(f"{self.path.stem}-{number}") if number > 1 else self.path
+            with paths.output(self.home, path, SUFFIXES, public=self.source == "public") as draft:
+                page.save(draft)
+        more = f", with further sheets up to {path.name}" if number > 1 else ""
+        return [f"Drew {self.path}{more}", _AUDIENCES[self.source]]
+
+
+def write_counts(output: Output, table: Table, series: list[tuple[pl.DataFrame, "Areas"]]) -> list[str]:
+    if not output.is_figure:
+        from pgent_lib.export.layers import outlines
+
+        return output.write((outlines(rows, areas) for rows, areas in series), table.name)
+    if len(series) > 1:
+        choices = "".join(f"\n  --name {shlex.quote(rows['name'][0])}" for rows, _ in series)
+        raise PgentError(f"A figure shows one series of counts. Choose it:{choices}")
+    from pgent_lib.figures import counts
+
+    return output.draw(counts.pages(*series[0], counts.Wording(output.show, output.title, output.credit, output.mark)))

@@ -1,0 +1,57 @@
+"""What the user states about counts. A release publishes all of it, so none of it may come from private data."""
+
+import datetime as dt
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from pgent_lib.core.section import Section
+from pgent_lib.counts.periods import Period
+from pgent_lib.counts.topics import parse_topic
+from pgent_lib.privacy.settings import Epsilon
+
+Name = Annotated[str, Field(min_length=1, max_length=1000)]
+Topic = Annotated[list[str], BeforeValidator(lambda lists: parse_topic(lists) if lists not in ([], ()) else [])]
+
+
+class Scope(Section):
+    """Who is counted, and when. Every period that overlaps the dates is counted whole."""
+
+    period: Period = "week"
+    topic: Topic = []  # noqa: RUF012
+    first_day: dt.date | None = None
+    last_day: dt.date | None = None
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.first_day and self.last_day and self.first_day > self.last_day:
+            raise ValueError("the first day lies after the last day")
+        return self
+
+    @property
+    def topic_text(self) -> str | None:
+        return ", ".join(self.topic) or None
+
+    @property
+    def whole_days(self) -> tuple[dt.date | None, dt.date | None]:
+        """The dates, widened to the ends of their periods."""
+        first, last = self.first_day, self.last_day
+        if self.period != "week":
+            return first, last
+        return first and first - dt.timedelta(first.weekday()), last and last + dt.timedelta(6 - last.weekday())
+
+    def config(self) -> dict[str, Any]:
+        """As its Dagster asset takes it."""
+        return self.model_dump(mode="json", exclude_none=True)
+
+
+class Question(Scope):
+    by: str = Field(min_length=1)
+    name_column: str | None = None
+    layer: str | None = None
+    save_as: Name | None = None
+
+
+class ReleaseQuestion(Question):
+    epsilon: Epsilon = Field(ge=0.001)
+    name: Name | None = None

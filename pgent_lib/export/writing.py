@@ -1,0 +1,105 @@
+"""Writing layers as one CSV, Parquet, GeoJSON or GeoPackage file."""
+
+import itertools
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import polars as pl
+import polars.selectors as cs
+
+from pgent_lib.core.errors import PgentError
+from pgent_lib.export.layers import Layer
+
+MAX_SHAPE_BYTES = 2_000_000_000
+_PIECE_BYTES = 30_000_000
+_TIME = "%Y-%m-%d %H:%M:%S"
+
+
+def write_layers(layers: Iterable[Layer], path: Path, table: str, audience: str, *, geoparquet: bool = True) -> None:
+    """By the name's ending. The layers have the same columns, and there is at least one."""
+    about = {"pgent_format_version": "2", "pgent_table": table, "pgent_audience": audience}
+    match path.suffix.lower():
+        case ".csv":
+            _write_csv(layers, path)
+        case ".parquet" if geoparquet:
+            _write_geoparquet(list(layers), path, about)
+        case ".parquet":
+            pl.concat(layer.rows for layer in layers).write_parquet(path, metadata=about)
+        case ".geojson":
+            _write_geojson(layers, path, about)
+        case ".gpkg":
+            _write_geopackage(iter(layers), path, table, about)
+
+
+def _write_csv(layers: Iterable[Layer], path: Path) -> None:
+    # A spreadsheet would run a cell that starts like a formula.
+    as_text = cs.string().str.replace(r"^(\s*[=+\-@＝＋－＠]|[\t\r\n])", "'$1")
+    with path.open("wb") as file:
+        for done, layer in enumerate(layers):
+            _flat(layer.rows).with_columns(as_text).write_csv(file, include_header=not done, datetime_format=_TIME)
+
+
+def _write_geoparquet(layers: list[Layer], path: Path, about: dict[str, str]) -> None:
+    column = {"encoding": "WKB", "geometry_types": [layers[0].shapes.kind]}
+    description = {"version": "1.0.0", "primary_column": "geometry", "columns": {"geometry": column}}
+    rows = pl.concat(layer.rows.with_columns(_each_rows(layer, layer.shapes.wkb)) for layer in layers)
+    rows.write_parquet(path, metadata=about | {"geo": json.dumps(description)})
+
+
+def _write_geojson(layers: Iterable[Layer], path: Path, about: dict[str, str]) -> None:
+    properties = pl.struct(pl.exclude("geometry")).struct.json_encode()
+    geometry = pl.col("geometry").fill_null("null")
+    feature = pl.concat_str(pl.lit('{"type":"Feature","properties":'), properties, pl.lit(',"geometry":'), geometry)
+    pieces = (piece for layer in layers for piece in _pieces(layer, layer.shapes.geojson) if len(piece))
+    with path.open("w", encoding="utf-8") as file:
+        file.write(json.dumps({"type": "FeatureCollection", **about})[:-1] + ', "features": [\n')
+        for done, piece in enumerate(pieces):
+            rows = piece.with_columns(cs.datetime().dt.to_string(_TIME))
+            file.write(",\n" * bool(done) + rows.select((feature + "}").str.join(",\n")).item())
+        file.write("\n]}\n")
+
+
+def _write_geopackage(layers: Iterator[Layer], path: Path, table: str, about: dict[str, str]) -> None:
+    import pyogrio
+
+    first = next(layers)
+    pieces = (piece for layer in itertools.chain([first], layers) for piece in _pieces(layer, layer.shapes.wkb))
+    for done, piece in enumerate(pieces):
+        pyogrio.write_arrow(
+            _flat(piece).to_arrow(compat_level=pl.CompatLevel.oldest()),
+            path,
+            layer=table,
+            driver="GPKG",
+            geometry_name="geometry",
+            geometry_type=first.shapes.kind,
+            crs="EPSG:4326",
+            append=bool(done),
+            layer_metadata=about,
+            dataset_options={"VERSION": "1.3"},  # older QGIS warns of 1.4
+        )
+
+
+def _pieces(layer: Layer, encoded: pl.Series) -> Iterator[pl.DataFrame]:
+    """Few enough rows at a time for their shapes to fit in memory. A point stands in for its `lat` and `lon`."""
+    rows = layer.rows.drop("lat", "lon") if layer.shapes.kind == "Point" else layer.rows
+    shapes = _each_rows(layer, encoded)
+    step = max(len(rows) * _PIECE_BYTES // max(_size(layer, encoded), _PIECE_BYTES), 1)
+    return (rows[at : at + step].with_columns(shapes[at : at + step]) for at in range(0, max(len(rows), 1), step))
+
+
+def _each_rows(layer: Layer, encoded: pl.Series) -> pl.Series:
+    if (size := _size(layer, encoded)) > MAX_SHAPE_BYTES:
+        raise PgentError(
+            f"With an outline on each of {len(layer.rows):,} rows, the file would hold {size / 1e9:.1f} GB of shapes. "
+            "Write a .csv and join it to the areas by name, or choose fewer periods with --from and --to."
+        )
+    return encoded.gather(layer.shape_of)
+
+
+def _size(layer: Layer, encoded: pl.Series) -> int:
+    return int(encoded.cast(pl.Binary).bin.size().cast(pl.Int64).gather(layer.shape_of).sum())
+
+
+def _flat(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.with_columns(cs.list().cast(pl.List(pl.String)).list.join(", "))

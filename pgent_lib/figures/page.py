@@ -1,0 +1,102 @@
+"""A figure as wide as a journal's page, filled from the top down. Lengths are in inches, and type in points."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.text import Text
+from matplotlib.textpath import text_to_path
+from matplotlib.transforms import Affine2D, Bbox
+
+from pgent_lib.figures.fonts import families_for
+
+WIDTH, MARGIN = 7.0, 0.12
+INK, QUIET, ALARM = "#1c2230", "#555c6b", "#b3261e"
+LEADING = 1.3 / 72  # inches a line, for each point of type
+_DPI = 300
+_TALLEST = 40  # the page is cut to what it holds when it is saved
+
+
+class Caption(NamedTuple):
+    title: str
+    subtitle: str
+    notes: str
+    credit: str
+    warning: str | None = None  # for a figure that may not be published
+
+
+class Page:
+    """`y` is how far down it is filled. Users' text is drawn as it is, and never as a formula."""
+
+    def __init__(self, caption: Caption, other_texts: Iterable[str] = ()) -> None:
+        self.caption, self.y = caption, MARGIN
+        self.families = families_for([*filter(None, caption), *other_texts])
+        self.figure = Figure((WIDTH + 2 * MARGIN, _TALLEST))
+        self.inches = Affine2D().scale(1, -1).translate(MARGIN, _TALLEST) + self.figure.dpi_scale_trans
+        if caption.warning:
+            self.paragraph(caption.warning, 9, color=ALARM, weight="bold")
+        self.paragraph(caption.title, 12, weight="bold")
+        self.paragraph(caption.subtitle, 8.5, color=QUIET)
+
+    def text(self, x: float, y: float, words: str, size: float, **style: Any) -> Text:
+        style = {"color": INK, "va": "top", "transform": self.inches} | style
+        return self.figure.text(x, y, words, size=size, family=self.families, parse_math=False, **style)
+
+    def paragraph(self, words: str, size: float, **style: Any) -> None:
+        for line in self.wrapped(words, size * (1.15 if "weight" in style else 1), WIDTH):
+            self.text(0, self.y, line, size, **style)
+            self.y += size * LEADING
+        self.y += 0.04
+
+    def panel(self, x: float, y: float, width: float, height: float) -> Axes:
+        across, down = self.figure.get_size_inches()
+        panel = self.figure.add_axes(((x + MARGIN) / across, 1 - (y + height) / down, width / across, height / down))
+        panel.set_axis_off()
+        return panel
+
+    def width_of(self, words: str, size: float) -> float:
+        font = FontProperties(self.families, size=size)
+        return text_to_path.get_text_width_height_descent(words, font, ismath=False)[0] / 72
+
+    def wrapped(self, words: str, size: float, width: float) -> list[str]:
+        """Lines break after a space or hyphen, or between the characters of Chinese and Japanese."""
+        lines = [""]
+        for word in re.findall(r"[\u3000-\u9fff] ?|[^ \u3000-\u9fff-]{1,60}[ -]*|[ -]+", " ".join(words.split())):
+            if lines[-1] and self.width_of((lines[-1] + word).rstrip(), size) > width:
+                lines.append("")
+            lines[-1] += word
+        return [line.rstrip() for line in lines]
+
+    def shortened(self, words: str, size: float, width: float) -> str:
+        words = " ".join(words.split())
+        while len(words) > 2 and (full := self.width_of(words, size)) > width:
+            words = words[: min(int(len(words) * width / full), len(words) - 2)].rstrip() + "…"
+        return words
+
+    def columns(self, entries: Sequence[str], size: float, most: int) -> None:
+        """A list, down and then across."""
+        if entries:
+            count = max(min(most, int(WIDTH / (0.15 + max(self.width_of(entry, size) for entry in entries)))), 2)
+            rows = -(-len(entries) // count)
+            for index, entry in enumerate(entries):
+                x, y = index // rows * WIDTH / count, self.y + index % rows * size * LEADING
+                self.text(x, y, self.shortened(entry, size, WIDTH / count - 0.1), size)
+            self.y += rows * size * LEADING + 0.08
+
+    def save(self, path: Path) -> None:
+        """The notes and the credit line close the page."""
+        self.paragraph(self.caption.notes, 6.5, color=QUIET)
+        self.paragraph(self.caption.credit, 6.5, color=QUIET)
+        filled = Bbox([[0, _TALLEST - self.y - MARGIN / 2], [WIDTH + 2 * MARGIN, _TALLEST]])
+        save_figure(self.figure, path, bbox_inches=filled, dpi=_DPI)
+
+
+def save_figure(figure: Figure, path: Path, **options: Any) -> None:
+    """Text stays text in SVG and PDF, and journals refuse Matplotlib's default Type 3 fonts."""
+    with matplotlib.rc_context({"svg.fonttype": "none", "pdf.fonttype": 42}):
+        figure.savefig(path, **options)
