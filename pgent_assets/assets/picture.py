@@ -47,9 +47,10 @@ def shaded(shapes: "np.ndarray", people: Sequence[float], title: str) -> dg.Mark
         )
         outline = "".join(f"M{' '.join(map(str, ring.ravel()))}z" for ring in rings)
         paths.append(f'<path fill-opacity="{depth:.2f}" d="{outline}"/>')
+    height = (south - north) * stretch[1] + MARGIN
     top = f"up to {counts.max():,.0f}" if counts.max() >= FEWEST_PEOPLE else f"all under {FEWEST_PEOPLE}"
     svg = (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{MAP_SIDE}" height="{(south - north) * stretch[1] + MARGIN:.0f}" '
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{MAP_SIDE}" height="{height:.0f}" '
         f'font-family="sans-serif" font-size="11" fill="#7a8296"><text y="11">{title}, {top}</text>'
         f'<g transform="translate(0 {MARGIN})" fill="#4f43dd" fill-rule="evenodd" stroke="#7a8296" stroke-width=".3">'
         f"{''.join(paths)}</g></svg>"

@@ -67,11 +67,13 @@ def _reading(home: Home, table: Table) -> Iterator[Connection]:
 
 
 def _rows(reader: Connection, choice: Choice) -> pl.DataFrame:
-    table, stated = choice.table, {"first_day": choice.first_day, "last_day": choice.last_day}
+    table = choice.table
+    stated: dict[str, object] = {"first_day": choice.first_day, "last_day": choice.last_day}
     source, (first, last) = str(table), _SPANS.get(table.name, ("slot", "slot"))
     if table is AREA_COUNTS:
-        terms = f"SELECT name, start, until, period, topic, area_set FROM {COUNT_RELEASES} WHERE name = coalesce($name, name)"
-        source, stated = f"{table} JOIN ({terms}) USING (name, start)", stated | {"name": choice.name}
+        terms = f"SELECT name, start, until, period, topic, area_set FROM {COUNT_RELEASES}"
+        source = f"(FROM {table} JOIN ({terms}) USING (name, start) WHERE name = coalesce($name, name))"
+        stated["name"] = choice.name
     order = ", ".join(table.key or [name for name in ("slot", "post_id", "lat", "lon") if name in table.names])
     return reader.frame(
         f"""FROM {source} WHERE ({last})::DATE >= coalesce($first_day::DATE, '-infinity')

@@ -32,6 +32,8 @@ _SHAPES = f"""SELECT kind, shape FROM places WHERE shape IS NOT NULL AND kind IN
     UNION ALL SELECT kind, shape FROM scenery
     UNION ALL SELECT 'area', shape FROM {AREAS}
     WHERE area_set = (SELECT min(area_set) FROM {AREAS} WHERE area_set NOT LIKE 'h3:%')"""
+_SOURCES = """SELECT source FROM places WHERE shape IS NOT NULL OR kind = 'neighbourhood'
+    UNION SELECT source FROM scenery"""
 
 
 def pages(reader: Connection, table: Table, rows: pl.DataFrame, output: Output) -> Iterator["Page"]:
@@ -56,10 +58,9 @@ def pages(reader: Connection, table: Table, rows: pl.DataFrame, output: Output) 
 
     backdrop = spots.Backdrop.blank()
     if table.database == "warehouse":
-        sources = "SELECT source FROM places WHERE shape IS NOT NULL OR kind = 'neighbourhood' UNION SELECT source FROM scenery"
         backdrop = spots.Backdrop(
             reader.frame(_SHAPES),
             reader.frame("SELECT name, lat, lon FROM places WHERE kind = 'neighbourhood' ORDER BY ALL"),
-            reader.frame(sources)["source"].drop_nulls().sort().to_list(),
+            reader.frame(_SOURCES)["source"].drop_nulls().sort().to_list(),
         )
     return spots.pages(points, unit, caption, backdrop, merge=not is_events)

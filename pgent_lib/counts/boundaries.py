@@ -27,8 +27,8 @@ def read_areas(path: str | Path, *, name_column: str | None = None, layer: str |
         raise PgentError(f"{path} holds only points or lines. Areas must be polygons.")
     if layer not in layers and (layer or len(layers) > 1):
         raise PgentError(f"Choose the layer of {path} that holds the areas, with --layer: {', '.join(layers)}.")
-    _, attributes, shapes = layers[layer or next(iter(layers))]
-    return named_areas(layer or Path(path).stem, attributes, shapes, name_column)
+    chosen = layers[layer or next(iter(layers))]
+    return named_areas(layer or Path(path).stem, chosen.attributes, chosen.shapes, name_column)
 
 
 def named_areas(name: str, attributes: pl.DataFrame, shapes: np.ndarray, name_column: str | None = None) -> Areas:

@@ -2,9 +2,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from pgent_lib.privacy import noise
 from pgent_lib.heatmap.collector import release_maps
 from pgent_lib.heatmap.series import Series
+from pgent_lib.privacy import noise
 
 
 @pytest.fixture

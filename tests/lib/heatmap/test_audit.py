@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from pgent_lib.privacy import noise
 from pgent_lib.heatmap.collector import release_maps
 from pgent_lib.heatmap.contributions import from_posts, from_readings
 from pgent_lib.heatmap.series import Series
+from pgent_lib.privacy import noise
 from pgent_lib.privacy.audit import loss_lower_bound
 
 BOX, EPSILON, NOON = (0, 0, 1, 1), 1.5, dt.datetime(2024, 1, 1, 12)
