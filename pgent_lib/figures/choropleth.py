@@ -16,15 +16,16 @@ from pgent_lib.core.errors import PgentError
 from pgent_lib.counts.areas import Areas
 from pgent_lib.figures.ground import Ground, paths_of
 from pgent_lib.figures.labels import Labels
-from pgent_lib.figures.page import WIDTH, Caption, Page
+from pgent_lib.figures.page import LEADING, WIDTH, Caption, Page
 from pgent_lib.figures.scales import Scale
 
 PERIODS_A_PAGE, MOST_PAGES = 56, 20
 MOST_NAMES = 90
 _HATCHED = {"facecolor": "none", "hatch": "//////", "hatchcolor": "#7d8494", "hatch_linewidth": 0.3, "linewidth": 0}
-_OUTLINED = {"facecolor": "none", "edgecolor": "#d6008f", "linewidth": 1.0, "joinstyle": "round"}
+_OUTLINED = {"facecolor": "none", "edgecolor": "#d6008f", "linewidth": 0.7, "joinstyle": "round"}
 _BORDER = "#6f7685"
-_GAP, _HEADING = 0.06, 0.15
+_GAP, _HEADING, _SMALL_MAPS_HEIGHT, _MOST_ACROSS, _DAYS = 0.06, 0.15, 3.4, 9, 7
+_KEY_SIZE, _KEY_WIDTH, _MOST_BELOW = 6, 1.8, 32
 
 
 class Shading(NamedTuple):
@@ -66,18 +67,21 @@ def pages(chart: Choropleth) -> Iterator[Page]:
         page = Page(chart.caption, chart.areas.names if chart.landmarks is None else chart.landmarks["name"])
         key = [] if first else _overview(page, chart, scale)
         scale.legend(page, chart.legend, marks)
-        page.columns(key, 6, most=4)
+        page.columns(key, _KEY_SIZE, most=4)
         _small_maps(page, chart, chart.periods[first : first + PERIODS_A_PAGE], scale)
         yield page
 
 
 def _overview(page: Page, chart: Choropleth, scale: Scale) -> list[str]:
-    """Returns the key to the numbered areas."""
+    """The key to its numbered areas goes beside a narrow map. That of a wide one is returned."""
     if chart.periods:
         page.y += 0.04
         page.paragraph(chart.overview.heading, 8, weight="bold")
-    ground = Ground.around(chart.view, WIDTH, 4.6 if chart.periods else 6.2)
-    panel, shapes = ground.panel(page, 0, page.y), ground.projected(chart.areas.shapes)
+    tallest = 4.6 if chart.periods else 5.6
+    ground, top = Ground.snug(chart.view, WIDTH, tallest), page.y
+    is_narrow = chart.landmarks is None and ground.width <= WIDTH - _KEY_WIDTH
+    ground = ground if is_narrow else Ground.around(chart.view, WIDTH, tallest)
+    panel, shapes = ground.panel(page, 0, top), ground.projected(chart.areas.shapes)
     page.y += ground.height + 0.1
     _shade(panel, paths_of(shapes), chart.overview, scale, border=0.35)
     ground.scale_bar(panel)
@@ -88,25 +92,45 @@ def _overview(page: Page, chart: Choropleth, scale: Scale) -> list[str]:
     overview = chart.overview
     ever = np.any([shading.outlined for shading in (overview, *chart.periods)], axis=0)
     named = np.lexsort((-np.abs(overview.values), ~ever))[:MOST_NAMES]
-    return labels.name_areas([chart.areas.names[i] for i in named], shapes[named], scale.colour(overview.values[named]))
+    names, fills = [chart.areas.names[index] for index in named], scale.colour(overview.values[named])
+    line = _KEY_SIZE * LEADING
+    key = labels.name_areas(names, shapes[named], fills, int(ground.height / line) if is_narrow else _MOST_BELOW)
+    if not is_narrow:
+        return key
+    for index, entry in enumerate(key):
+        left = ground.width + 0.2
+        page.text(left, top + index * line, page.shortened(entry, _KEY_SIZE, WIDTH - left), _KEY_SIZE)
+    return []
 
 
 def _small_maps(page: Page, chart: Choropleth, shadings: list[Shading], scale: Scale) -> None:
     if not shadings:
         return
-    across = len(shadings) if len(shadings) <= 4 else min(math.ceil(math.sqrt(1.7 * len(shadings))), 7)
-    across = 7 if len(chart.periods) > PERIODS_A_PAGE else across
+    across = _DAYS if len(chart.periods) > PERIODS_A_PAGE else _columns(len(shadings), chart.view)
     step = WIDTH / across
-    ground = Ground.around(chart.view, step - _GAP, 1.15 * step)
+    ground = _small_ground(chart.view, across)
     paths = paths_of(ground.projected(chart.areas.shapes))
+    size = min(7, 7 * ground.width / max(page.width_of(shading.heading, 7) for shading in shadings))
     for index, shading in enumerate(shadings):
         x, y = index % across * step, page.y + index // across * (ground.height + _HEADING + _GAP)
-        page.text(x + ground.width / 2, y, shading.heading, 6 if across > 5 else 7, ha="center")
+        page.text(x + ground.width / 2, y, shading.heading, size, ha="center")
         panel = ground.panel(page, x, y + _HEADING - 0.03)
         _shade(panel, paths, shading, scale, border=0.12 if across > 4 else 0.25)
         if not index:
-            ground.scale_bar(panel, 0.1, size=5)
+            ground.scale_bar(panel, 0.02, size=5)
     page.y = y + ground.height + _HEADING + 0.08
+
+
+def _columns(maps: int, view: Edges) -> int:
+    """The fewest with which the small maps leave the figure on one page."""
+    for across in range(2, _MOST_ACROSS):
+        if math.ceil(maps / across) * (_small_ground(view, across).height + _HEADING + _GAP) <= _SMALL_MAPS_HEIGHT:
+            return across
+    return _MOST_ACROSS
+
+
+def _small_ground(view: Edges, across: int) -> Ground:
+    return Ground.around(view, WIDTH / across - _GAP, min(1.15 * WIDTH / across, 2.6))
 
 
 def _shade(panel: Axes, paths: list[Path], shading: Shading, scale: Scale, border: float) -> None:

@@ -24,6 +24,7 @@ _LEGENDS = {
     "located": "Located authors (people)",
     "change": "Change in located authors (people)",
 }
+_BRIEFLY = {"slot": "%b, %H:%M", "day": "%b, %a", "week": "%b %Y"}
 _PERIODS = {"slot": "four-hour slot", "day": "day", "week": "week"}
 
 
@@ -65,6 +66,11 @@ def pages(rows: pl.DataFrame, areas: Areas, wording: Wording) -> Iterator[Page]:
     shadings = [
         Shading(describe(period, *span), *parts) for span, *parts in zip(spans, values, hatched, outlined, strict=True)
     ]
+    if len(spans) > 4 and period != "all":  # the subtitle has the rest
+        shadings = [
+            s._replace(heading=f"{start.day} " + format(start, _BRIEFLY[period]))
+            for s, (start, _) in zip(shadings, spans, strict=True)
+        ]
     view, is_cropped = _view(areas, column("authors").sum(axis=0))
     when = shadings[0].heading if len(spans) == 1 else dates(spans[0][0], spans[-1][1])
     when += f", by {_PERIODS[period]}" if len(spans) > 1 and period != "all" else ""

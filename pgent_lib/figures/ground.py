@@ -36,6 +36,12 @@ class Ground:
         lon, lat = (west + east) / 2, (south + north) / 2
         return cls((lon - across / 2, lat - up / 2, lon + across / 2, lat + up / 2), width)
 
+    @classmethod
+    def snug(cls, box: Edges, widest: float, tallest: float) -> Self:
+        """The same, and no wider than the box needs."""
+        tall = cls.around(box, widest, math.inf)
+        return cls.around(box, max(widest * min(tallest / tall.height, 1), tallest / 2), tallest)
+
     @property
     def inches_per_degree(self) -> tuple[float, float]:
         west, south, east, north = self.box

@@ -14,7 +14,6 @@ from pgent_lib.figures.ground import Ground
 from pgent_lib.figures.page import INK, QUIET, Page
 
 SIZE = 5.8
-MOST_IN_KEY = 48
 _LINE = SIZE * 1.15 / 72
 _LINE_WIDTHS = (0.9, 0.7, 0.55, 0.42, 0.3)
 _INSIDE = 0.82  # the share of a name that must lie in its area
@@ -26,7 +25,9 @@ class Labels:
         self._frame = shapely.box(0, 0, ground.width, ground.height)
         self._taken: list[shapely.Geometry] = []
 
-    def name_areas(self, names: Sequence[str], shapes: np.ndarray, fills: Sequence[Any]) -> list[str]:
+    def name_areas(
+        self, names: Sequence[str], shapes: np.ndarray, fills: Sequence[Any], most_numbers: int
+    ) -> list[str]:
         """An area with no room for its name gets a number. Returns the key to the numbers. Shapes are in inches."""
         key: list[str] = []
         for name, shape, fill in zip(
@@ -44,7 +45,7 @@ class Labels:
                 if (box := self._box(x, y, lines)).intersection(shape).area >= _INSIDE * box.area
             )
             named = any(self.put(x, y, lines, fill) for x, y, lines in fitting)
-            if not named and len(key) < MOST_IN_KEY and self.put(*spots[1], [str(len(key) + 1)], fill):
+            if not named and len(key) < most_numbers and self.put(*spots[1], [str(len(key) + 1)], fill):
                 key.append(f"{len(key) + 1}  {name}")
         return key
 

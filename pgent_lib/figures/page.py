@@ -37,7 +37,8 @@ class Page:
         self.caption, self.y = caption, MARGIN
         self.families = families_for([*filter(None, caption), *other_texts])
         self.figure = Figure((WIDTH + 2 * MARGIN, _TALLEST))
-        self.inches = Affine2D().scale(1, -1).translate(MARGIN, _TALLEST) + self.figure.dpi_scale_trans
+        from_corner = Affine2D().scale(1, -1).translate(MARGIN, _TALLEST)
+        self.inches = from_corner.scale(*1 / self.figure.get_size_inches()) + self.figure.transFigure
         if caption.warning:
             self.paragraph(caption.warning, 9, color=ALARM, weight="bold")
         self.paragraph(caption.title, 12, weight="bold")

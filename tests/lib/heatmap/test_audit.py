@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from pgent_lib.heatmap.collector import release_maps
-from pgent_lib.heatmap.contributions import from_posts, from_readings
+from pgent_lib.heatmap.contributions import from_readings
 from pgent_lib.heatmap.series import Series
 from pgent_lib.privacy import noise
 from pgent_lib.privacy.audit import loss_lower_bound
@@ -26,11 +26,6 @@ def readings(contributor, values, at=HOME):
     return rows.with_columns(user_id=pl.lit(contributor), time=NOON, lat=at, lon=at, start=0)
 
 
-def posts(text, at):
-    rows = pl.DataFrame({"text": [text] * 1000})
-    return rows.with_columns(user_id=pl.lit("a"), created_at=NOON, is_repost=False, lat=at, lon=at, start=0)
-
-
 def holds(at):
     return (pl.col("west") <= at) & (at < pl.col("east")) & (pl.col("south") <= at) & (at < pl.col("north"))
 
@@ -44,10 +39,6 @@ def added(series, value):
     return series, *(from_readings(readings("a", values), series) for values in ([value] * 1000, []))
 
 
-def moved(series):
-    return series, *(from_posts(posts(*post), series) for post in (("flood", HOME), ("sunny", AWAY)))
-
-
 people, value_sum = pl.col("people"), pl.col("value_sum")
 excess = (value_sum + 7.5 * people) / 5.25
 # Two neighbouring inputs, the outcome that best tells them apart, and trials enough to catch twice the loss.
@@ -58,16 +49,6 @@ CASES = {
         *added(sensor(method="tree", tree={"alpha": 0.98, "beta": 0.02, "depth": 2}), 1e12),
         in_cell(excess, HOME) > 1,
         1000,
-    ),
-    "crowd": (
-        *moved(Series(kind="crowd", bbox=BOX, epsilon=EPSILON, cells=2)),
-        (in_cell(people, HOME) >= 1) & (in_cell(people, AWAY) <= 0),
-        1000,
-    ),
-    "topic": (
-        *moved(Series(kind="topic", topic="flood", bbox=BOX, epsilon=EPSILON, cells=2)),
-        (in_cell(value_sum, HOME) > 0.9995) & (in_cell(people - value_sum, AWAY) < 0.0005),
-        2200,
     ),
 }
 

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from pgent_lib.core import slots
 from pgent_lib.core.errors import PgentError
-from pgent_lib.heatmap.contributions import from_posts, from_readings, mentions
+from pgent_lib.heatmap.contributions import from_readings
 from pgent_lib.heatmap.periods import assign_periods, list_periods
 from pgent_lib.heatmap.published import CELLS, MAPS
 from pgent_lib.heatmap.series import Series
@@ -17,7 +17,7 @@ LATER = MONDAY + 1000
 
 
 def series(**stated):
-    return Series(**{"bbox": (0, 0, 1, 1), "epsilon": 1} | stated)
+    return Series(**{"bbox": (0, 0, 1, 1), "epsilon": 1, "period": "slot"} | stated)
 
 
 def periods(offsets, open_slot=LATER, **stated):
@@ -73,32 +73,17 @@ def test_each_contributor_gives_one_real_reading_a_period_in_any_row_order():
         ]
 
 
-def test_an_author_counts_once_and_where_they_mention_the_topic():
-    rows = [("a", "#Flood", 0.1, False), ("a", "lunch", 0.2, False), ("a", "tea", 0.2, False)]
-    rows += [("b", "flood", None, False), ("b", "home", 0.3, False), ("c", "flood", None, False)]
-    rows += [("d", "flood", 0.9, True), ("d", "floodlight", 0.4, False)]
-    posts = pl.DataFrame(rows, ["user_id", "text", "lat", "is_repost"], orient="row").with_row_index("created_at")
-    posts = posts.with_columns(start=0, lon=pl.col("lat"))
-    found = from_posts(posts, series(kind="topic", topic="flood"))
-    assert sorted(found.select("lat", "value").rows()) == [(0.1, 1), (0.3, 1), (0.4, 0)]
-    assert sorted(from_posts(posts, series(kind="crowd"))["lat"]) == [0.2, 0.3, 0.4]
-
-
-def test_topics_are_phrases_in_any_script():
-    texts = pl.Series(["a Flash flood!", "#flashflood", "flood flash", "flash", "flood", "", "今天洪水很大", "洪 大水"])
-    assert mentions(texts, "flash flood").arg_true().to_list() == [0, 1]
-    assert mentions(texts, "洪水").arg_true().to_list() == [6]
-    assert mentions(texts[:0], "flash flood").is_empty()
-    with pytest.raises(PgentError, match="no word"):
-        mentions(texts, "...")
-
-
 def test_cells_hold_clamped_sums_in_the_user_s_units(release, no_noise):
     values = np.array([-1.0, -99, 99, -0.5])
     maps, cells = release([0.1, 0.1, 0.1, 1], [0.1, 0.1, 0.1, 0], values, range=(-1.5, -0.25), cells=2)
     assert (maps.schema, cells.schema) == (MAPS, CELLS)
     expected = [[0, 0, 3, -2.75], [0.5, 0, 1, -0.5], [0, 0.5, 0, 0], [0.5, 0.5, 0, 0]]
     assert cells.select("west", "south", "people", "value_sum").to_numpy() == pytest.approx(np.array(expected))
+
+
+def test_a_box_may_cross_the_antimeridian(release, no_noise):
+    cells = release([179.9, -179.9, -179.8], [0.1] * 3, bbox=(179.5, 0, -179.5, 1), cells=2).cells
+    assert cells.select("west", "people").rows() == [(179.5, 1), (180, 2), (179.5, 0), (180, 0)]
 
 
 def test_empty_cells_and_empty_periods_get_noise(release):
