@@ -6,11 +6,13 @@ import sys
 from pathlib import Path
 
 import duckdb
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
 from pgent_assets.cli import pgent as command_line
 from pgent_lib import synthetic
+from pgent_lib.privacy import noise
 
 os.environ["PGENT_OVERPASS_URL"] = "none"  # no address, so no test can ask the public server
 
@@ -45,6 +47,22 @@ def pgent():
 @pytest.fixture(scope="session")
 def query():
     return run_query
+
+
+@pytest.fixture
+def no_noise(monkeypatch):
+    monkeypatch.setattr(noise, "_discrete_laplace", lambda scale: list)
+
+
+@pytest.fixture
+def seeded_noise(monkeypatch):
+    """The same law as the product's noise, which cannot be seeded, so that tests of accuracy repeat."""
+    rng = np.random.default_rng(0)
+
+    def discrete_laplace(scale):
+        return lambda sums: sums + np.subtract(*rng.geometric(-np.expm1(-1 / scale), (2, len(sums))))
+
+    monkeypatch.setattr(noise, "_discrete_laplace", discrete_laplace)
 
 
 @pytest.fixture(scope="session")

@@ -20,7 +20,8 @@ _BATCH = 100_000  # texts whose tokens are in memory at once
 def parse_topic(lists: str | Iterable[str]) -> list[str]:
     """The distinct entries of comma-separated lists, in lower case and in order, so that equal topics are equal."""
     text = unicodedata.normalize("NFC", lists if isinstance(lists, str) else ",".join(lists)).replace("＊", "*")
-    words = {" ".join(word.strip().strip('"“”').lstrip("#＃").lower().split()) for word in re.split(_COMMAS, text)}
+    # Entries become the names of columns, and Polars reads one that starts with ^ as a pattern.
+    words = {" ".join(word.strip().strip('"“”').lstrip("#＃^").lower().split()) for word in re.split(_COMMAS, text)}
     if not (words := words - {""}):
         raise PgentError("The topic has no word in it. Give words or phrases with commas between, as 'flood*, rain'.")
     if any("*" in word[:-1] or word.endswith(" *") for word in words):

@@ -61,7 +61,7 @@ def _installed() -> list[str]:
 
 @cache
 def _characters(family: str) -> frozenset[str]:
-    font: FT2Font = font_manager.get_font(fontManager.findfont(FontProperties([family])))
+    font: FT2Font = font_manager.get_font(fontManager.findfont(FontProperties(family=[family])))
     return frozenset(map(chr, font.get_charmap()))
 
 

@@ -61,7 +61,7 @@ class Page:
         return panel
 
     def width_of(self, words: str, size: float) -> float:
-        font = FontProperties(self.families, size=size)
+        font = FontProperties(family=self.families, size=size)
         return text_to_path.get_text_width_height_descent(words, font, ismath=False)[0] / 72
 
     def wrapped(self, words: str, size: float, width: float) -> list[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
+import numpy as np
 import polars as pl
 import shapely
 
@@ -15,7 +16,7 @@ from pgent_lib.heatmap.recipient import VERDICTS, Drawing
 
 def to_frame(drawing: Drawing) -> pl.DataFrame:
     """A row for each cell, with its centre."""
-    west, south, east, north = _edges(box_of(drawing.map_), len(drawing.verdict)).get_columns()
+    west, south, east, north = _edges(box_of(drawing.map_), len(drawing.verdict))
     numbers = (
         pl.Series(name, getattr(drawing, name).ravel(), nan_to_null=True).round_sig_figs(6)
         for name in ("estimate", "standard_error", "probability_above", "people")
@@ -23,8 +24,8 @@ def to_frame(drawing: Drawing) -> pl.DataFrame:
     name, period, slot = (pl.lit(drawing.map_[part], dtype).alias(part) for part, dtype in KEY.items())
     return pl.select(
         slot,
-        ((south + north) / 2).round(7).alias("lat"),
-        wrapped((west + east) / 2).round(7).alias("lon"),
+        pl.Series("lat", (south + north) / 2).round(7),
+        pl.Series("lon", wrapped((west + east) / 2)).round(7),
         pl.Series("verdict", VERDICTS).gather(drawing.verdict.ravel()),
         *numbers,
         name,
@@ -43,5 +44,5 @@ def _cells(box: Edges, side: int) -> Shapes:
     return Shapes("Polygon", lambda: shapely.box(*_edges(box, side)))
 
 
-def _edges(box: Edges, side: int) -> pl.DataFrame:
-    return pl.DataFrame(in_degrees(lattice(side, side), dict(zip(EDGES, box, strict=True))))
+def _edges(box: Edges, side: int) -> list[np.ndarray]:
+    return list(in_degrees(lattice(side, side), dict(zip(EDGES, box, strict=True))).values())

@@ -1,24 +1,20 @@
 import datetime as dt
 import shutil
 
+import geopandas
 import numpy as np
 import polars as pl
 import pytest
+import shapely
 
 from pgent_assets.home.opening import open_store
 from pgent_assets.home.paths import Home
 from pgent_assets.orchestration.launch import materialize
 from pgent_assets.release.summary import WEEKLY_SPENDING
 from pgent_lib.core.errors import PgentError
-from pgent_lib.privacy import noise
 
 MONDAY = dt.datetime(2024, 1, 1, 3, tzinfo=dt.UTC)
 SLOT, WEEK = dt.timedelta(hours=4), dt.timedelta(weeks=1)
-
-
-@pytest.fixture
-def no_noise(monkeypatch):
-    monkeypatch.setattr(noise, "_discrete_laplace", lambda scale: list)
 
 
 def readings(*rows):
@@ -172,32 +168,41 @@ def test_all_is_charged_once_against_a_lifetime(release, people, no_noise):
 
 def test_a_job_refuses_the_same_mistakes_and_an_empty_config(release, people, tmp_path):
     release(readings(("a", MONDAY)), "--dry-run")
-    series = {"bbox": [10, 0, 10.2, 0.2], "range": [0, 1], "epsilon": 1}
+    series = {"kind": "sensor", "bbox": [10, 0, 10.2, 0.2], "range": [0, 1], "epsilon": 1}
     with open_store(Home(tmp_path / "home")) as store:
-        for config, cause in (({}, "a value is missing"), ({"series": series}, "outside --range")):
+        for config, cause in (({"kind": "sensor"}, "a value is missing"), (series, "outside --range")):
             with pytest.raises(PgentError, match=cause):
                 materialize(store, {"heatmaps": config})
         assert not (tmp_path / "home/ledger.duckdb").exists()
-        materialize(store, {"heatmaps": {"series": series, "yes": True, "settings": {"privacy.weekly_budget": 20}}})
+        materialize(store, {"heatmaps": series | {"yes": True, "settings": {"privacy.weekly_budget": 20}}})
         assert "20" in store.meta("ledger", "privacy_settings")
     assert len(people()) == 1
 
 
-def test_crowd_maps_count_placed_authors_and_charge_all_who_posted(pgent, home, query, people, spent, no_noise):
-    pgent(
-        "heatmap", "crowd", "--home", home, "--topic", "Coffee", "--period", "day", "--set", "privacy.weekly_budget=99"
-    )
-    expected = query(
-        home / "warehouse.duckdb",
-        """SELECT count(*) AS posted, count_if(placed)::INT AS placed, count_if(placed AND coffee)::INT AS coffee FROM (
-            SELECT user_id, (posts.slot - INTERVAL 2 HOUR)::DATE AS day, bool_or(text ILIKE '%coffee%') AS coffee,
-                bool_or(coalesce(posts.lat, guess.lat) BETWEEN -38 AND -37.6
-                    AND coalesce(posts.lon, guess.lon) BETWEEN 144.75 AND 145.2) AS placed
-            FROM posts LEFT JOIN confident_geocodes AS guess USING (post_id) GROUP BY ALL)""",
-    )
-    posted, placed, coffee = expected.row(0)
-    assert sum(map(sum, spent().values())) == posted > sum(people("topic coffee")) == placed
-    assert query(home / "public.duckdb", "SELECT sum(value_sum) FROM heatmap_cells").item() == coffee > 0
+def test_topic_maps_are_the_counts_on_a_grid_and_charge_all_who_posted(pgent, fresh, query, spent, no_noise, tmp_path):
+    topic = "--topic", "Coffee,laun*", "--topic", "the dog", "--period", "day"
+    assert "laun*: " in pgent("heatmap", "crowd", "--home", fresh, *topic, "--cells", 3)
+    cells = query(fresh / "public.duckdb", "FROM heatmap_cells")
+    assert set(cells["name"]) == {"topic coffee, laun*, the dog"}
+    turns = "SELECT DISTINCT user_id, (slot - INTERVAL 2 HOUR)::DATE FROM posts"
+    assert sum(map(sum, spent().values())) == len(query(fresh / "warehouse.duckdb", turns)) > cells["people"].sum()
+
+    edges = cells.select("west", "south", "east", "north").unique(maintain_order=True)
+    geopandas.GeoDataFrame(geometry=shapely.box(*edges.to_numpy().T), crs=4326).to_file(tmp_path / "cells.gpkg")
+    pgent("counts", "--by", tmp_path / "cells.gpkg", *topic, "--home", fresh)
+    counts = query(fresh / "warehouse.duckdb", "FROM counts WHERE area IS NOT NULL ORDER BY start, area")
+    assert counts["located"].sum() > 20
+    assert cells["value_sum"].to_numpy() == pytest.approx(counts["located"].to_numpy(), abs=0.05)
+
+
+def test_a_job_names_its_maps_and_takes_its_defaults_as_the_command_does(fresh, query):
+    with open_store(Home(fresh)) as store:
+        for topic in ([], ["coffee"]):
+            materialize(store, {"heatmaps": {"kind": "crowd", "topic": topic}})
+        with pytest.raises(PgentError, match="Nobody mentions the topic"):
+            materialize(store, {"heatmaps": {"kind": "crowd", "topic": ["xylophone"]}})
+    maps = query(fresh / "public.duckdb", "SELECT DISTINCT name, kind, period, epsilon FROM heatmaps ORDER BY ALL")
+    assert maps.rows() == [("crowd", "crowd", "week", 1), ("topic coffee", "topic", "week", 1)]
 
 
 def test_crowd_maps_share_the_budget_of_the_posts(pgent, home, query, spent, city, tmp_path):
@@ -210,5 +215,3 @@ def test_crowd_maps_share_the_budget_of_the_posts(pgent, home, query, spent, cit
     earlier.write_parquet(tmp_path / "earlier.parquet")
     pgent("ingest", tmp_path / "earlier.parquet", "--home", home)
     assert "Nothing new" in pgent("heatmap", "crowd", "--home", home, "--period", "all")
-    with pytest.raises(PgentError, match="geocodes, which is missing or stale"):
-        pgent("heatmap", "crowd", "--home", home)

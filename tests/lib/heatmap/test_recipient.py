@@ -6,8 +6,9 @@ import pytest
 from matplotlib.image import imread
 
 from pgent_lib.core.errors import PgentError
+from pgent_lib.export.writing import write_layers
 from pgent_lib.heatmap import picture
-from pgent_lib.heatmap.export import to_frame, write_drawings
+from pgent_lib.heatmap.export import to_frame, to_layers
 from pgent_lib.heatmap.recipient import draw_maps
 
 pytestmark = pytest.mark.usefixtures("seeded_noise")
@@ -83,7 +84,7 @@ def test_the_order_of_published_rows_does_not_matter(town):
 def test_csv_and_geojson_hold_the_same_cells(town, tmp_path):
     drawings = list(draw_maps(*town(periods=2, name='=1+"x"'), threshold=20, grid=6))
     for name in ("map.csv", "map.GeoJSON"):
-        write_drawings(drawings, tmp_path / name)
+        write_layers(to_layers(drawings), tmp_path / name, "heatmap", "Public")
     rows = pl.read_csv(tmp_path / "map.csv", try_parse_dates=True)
     features = json.loads((tmp_path / "map.GeoJSON").read_text())["features"]
     assert (len(rows), rows["slot"].dtype, rows["name"][0]) == (72, pl.Datetime, '\'=1+"x"')
@@ -96,9 +97,9 @@ def test_csv_and_geojson_hold_the_same_cells(town, tmp_path):
 
 def test_pictures_put_the_spot_in_the_north_west_and_overflow_to_more_sheets(town, tmp_path, monkeypatch):
     monkeypatch.setattr(picture, "SHEET", 2)
-    paths = write_drawings(draw_maps(*town(periods=3, name="$\\frac$"), threshold=20, grid=16), tmp_path / "map.png")
-    assert [path.name for path in paths] == ["map.png", "map-2.png"]
-    pixels = imread(paths[1])
+    _, second = picture.sheets(list(draw_maps(*town(periods=3, name="$\\frac$"), threshold=20, grid=16)))
+    second.save(tmp_path / "map.png")
+    pixels = imread(tmp_path / "map.png")
     row, column = np.nonzero(pixels[..., 0] - pixels[..., 2] > 0.5)
     assert np.median(row) < 0.5 * pixels.shape[0]
     assert np.median(column) < 0.25 * pixels.shape[1]
@@ -110,8 +111,13 @@ def test_an_empty_map_is_drawn_at_any_threshold(release, kind):
     assert [text.get_text() for text in picture.sheet([drawing]).axes[0].texts] == ["no data"]
 
 
-def test_bad_requests_name_the_cause(town, tmp_path):
+def test_a_crowd_s_picture_gives_a_block_s_whole_count_and_the_size_of_the_cells(release, no_noise):
+    crowd = release([0.9] * 179, [0.1] * 179, kind="crowd", cells=4, bbox=(0.8, 0.05, 0.91, 0.16))
+    figure = picture.sheet(list(draw_maps(*crowd, threshold=2, grid=24)))
+    assert [text.get_text() for text in figure.axes[0].texts] == ["179"]
+    assert "people in each ruled cell of 510 m × 510 m" in [axes.get_ylabel() for axes in figure.axes]
+
+
+def test_bad_requests_name_the_cause(town):
     with pytest.raises(PgentError, match="1024"):
         drawn(town(), grid=0)
-    with pytest.raises(PgentError, match="geojson"):
-        write_drawings([], tmp_path / "map.pdf")
