@@ -303,7 +303,10 @@ def _retry(stock: Callable, context: Any, instance: dg.DagsterInstance, *given: 
     """Dagster cannot retry a range from failure, and a retry drops the configuration, so a dry run would be real."""
     *job, backfill, keys, run_tags, run_config = given
     if parent := backfill.tags.get(tags.PARENT_BACKFILL_ID_TAG):
-        same = {tags.BACKFILL_ID_TAG: parent, **{key: run_tags[key] for key in RANGE if key in run_tags}}
+        same = {
+            tags.BACKFILL_ID_TAG: parent,
+            **{key: run_tags[key] for key in (*RANGE, tags.PARTITION_NAME_TAG) if key in run_tags},
+        }
         if backfill.from_failure and instance.get_runs(
             dg.RunsFilter(tags=same, statuses=[dg.DagsterRunStatus.SUCCESS])
         ):
