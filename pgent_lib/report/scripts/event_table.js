@@ -5,7 +5,7 @@ import { byId, counted, html, number } from "dom";
 import { fold, foundEvents, listedEvents, searchWords } from "events";
 import { names } from "labels";
 import { goTo } from "map";
-import { eventLines, openPopup } from "popup";
+import { describeEvent, openPopup } from "popup";
 import { describeBriefly } from "slots";
 import { state, update, watch, withLayer } from "state";
 
@@ -17,7 +17,7 @@ let foldedNames;
 function showEvent(event) {
   update({ event, layers: withLayer("events"), unit: "range", time: [event.first, event.stop] });
   goTo(event.position, EVENT_ZOOM);
-  openPopup(event.position, eventLines(event));
+  describeEvent(event);
 }
 
 function keyword(text) {

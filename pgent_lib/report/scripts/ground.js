@@ -1,7 +1,7 @@
 // The city under the marks: land, water, parks, streets and district outlines.
 
 import { data, shapesOf } from "data";
-import { byId, colour } from "dom";
+import { byId, clamp, colour } from "dom";
 import { names } from "labels";
 import { canvasIn, map, rendererIn } from "map";
 import { spots } from "posts";
@@ -41,7 +41,7 @@ const specks = { places: names, geotags: spots.geotags }[data.fabric];
 if (specks) {
   canvasIn("fabric", (pen, view) => {
     pen.fillStyle = colour(data.fabric === "places" ? "speck" : "density");
-    const size = Math.max(1.5, view.zoom - 11.5);
+    const size = clamp(view.zoom - 12, 1.5, 3);
     for (let row = 0; row < specks.x.length; row++) {
       const [x, y] = [view.x(specks.x[row]), view.y(specks.y[row])];
       if (view.holds(x, y)) pen.fillRect(x - size / 2, y - size / 2, size, size);

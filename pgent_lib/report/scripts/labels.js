@@ -22,8 +22,8 @@ const STYLES = {
   water: { fromZoom: 9, font: "italic 12px", ink: "water-name", gap: 12, spots: ON },
   road: { fromZoom: 12, font: "10.5px", ink: "muted", gap: 6, spots: ON },
   park: { fromZoom: 13.5, font: "italic 11px", ink: "park-name", gap: 14, spots: ON },
-  street: { fromZoom: 14.5, font: "10.5px", ink: "muted", gap: 6, spots: ON },
-  place: { fromZoom: 15.5, font: "10.5px", ink: "muted", gap: 22, spots: ON },
+  street: { fromZoom: 14.75, font: "10.5px", ink: "muted", gap: 15, spots: ON },
+  place: { fromZoom: 16, font: "10.5px", ink: "muted", gap: 20, spots: ON },
 };
 for (const style of Object.values(STYLES)) Object.assign(style, { font: `${style.font} ${colour("font")}`, ink: colour(style.ink) });
 const CELL_PX = 6;

@@ -35,7 +35,7 @@ function drawPosts(pen, view) {
   const marks = KINDS.filter(isOn).flatMap((kind) => gather(kind, sums[kind].bySpot, view, SQUARE_PX));
   marks.sort((a, b) => b.posts - a.posts);
   const most = marks.reduce((posts, mark) => Math.max(posts, mark.posts), 0);
-  const unit = Math.min(ONE_POST_PX, MAX_RADIUS_PX / Math.sqrt(most));
+  const unit = Math.min(ONE_POST_PX, Math.min(MAX_RADIUS_PX, view.width / 26) / Math.sqrt(most));
   const radiusOf = (posts) => Math.max(MIN_RADIUS_PX, unit * Math.sqrt(posts));
   const fills = Object.fromEntries(KINDS.map((kind) => [kind, `${colour(kind)}b3`]));
   Object.assign(pen, { strokeStyle: "white", lineWidth: 0.8 });

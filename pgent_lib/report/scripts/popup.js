@@ -7,11 +7,13 @@ import { names, styleOf } from "labels";
 import { goTo, map } from "map";
 import { drawn } from "marks";
 import { describeTimes } from "slots";
+import { watch } from "state";
 
 const REACH_PX = 12;
+const PIN_HEIGHT_PX = 22;
 const NEAR_M = { sight: 120, landmark: 120, place: 150, park: 250, road: 120, street: 120 };
 
-export const eventLines = (event) => [
+const eventLines = (event) => [
   event.title,
   event.keywords.join(", "),
   describeTimes(event.start, event.end),
@@ -19,7 +21,6 @@ export const eventLines = (event) => [
 ];
 
 function markLines(mark) {
-  if (mark.kind === "events") return [...eventLines(mark.event), mark.covered.length && `Also here: no. ${mark.covered.join(", ")}`];
   if (mark.kind === "seeds") return ["A seed: a spot that was busy before this week"];
   return [counted(mark.posts, mark.kind === "geocodes" ? "geocoded post" : "geotagged post")];
 }
@@ -45,21 +46,27 @@ function whereabouts(position) {
   ];
 }
 
-export function openPopup(position, lines) {
+export function openPopup(position, lines, liftPx = 2) {
   const said = lines.filter(Boolean).map((line, at) => html(at ? "p" : "b", {}, line));
   const where = whereabouts(position).filter(Boolean).map((line) => html("small", {}, line));
   const content = html("div", { id: "popup" }, ...said, ...where);
-  map.openPopup(content, position, { maxWidth: 240, offset: [0, -2] });
+  map.openPopup(content, position, { maxWidth: 260, offset: [0, -liftPx], autoPanPaddingTopLeft: [8, byId("keys").offsetHeight + 14] });
   byId("announced").textContent = [...content.children].map((line) => line.textContent).join(". ");
+}
+
+export function describeEvent(event, covered = []) {
+  openPopup(event.position, [...eventLines(event), covered.length && `Also here: no. ${covered.join(", ")}`], PIN_HEIGHT_PX);
 }
 
 function describePoint(point) {
   const gap = (mark) => Math.hypot(mark.x - point.x, mark.y - point.y) - mark.radius;
   const mark = drawn.findLast((mark) => gap(mark) <= 0) ?? drawn.filter((mark) => gap(mark) < REACH_PX).sort((a, b) => gap(a) - gap(b))[0];
-  const position = mark?.event?.position ?? map.containerPointToLatLng(mark ? [mark.x, mark.y] : point);
+  if (mark?.event) return describeEvent(mark.event, mark.covered);
+  const position = map.containerPointToLatLng(mark ? [mark.x, mark.y] : point);
   openPopup(position, [...(mark ? markLines(mark) : []), ...areaAt(position)]);
 }
 
+watch(["time", "confidence", "layers", "series"], () => map.closePopup());
 map.on("click", ({ containerPoint }) => describePoint(containerPoint));
 map.on("showarea", ({ position }) => {
   goTo(position, 0);
