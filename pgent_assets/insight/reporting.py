@@ -102,9 +102,10 @@ def _ground(store: Store, box: Edges) -> Ground:
     if districts.is_empty():
         districts = places.filter(kind="neighbourhood").drop_nulls("shape").select("shape", area="name")
     landmarks = store.frame(
-        f"""SELECT place_name AS name, median(lat) AS lat, median(lon) AS lon
-        FROM events
-        WHERE place_name IS NOT NULL GROUP BY place_name, round(lat, 2), round(lon, 2)
-        ORDER BY sum(authors) DESC, name, lat LIMIT {LANDMARKS}"""
+        f"""SELECT place_name AS name, median(lat) AS lat, median(lon) AS lon FROM (
+            SELECT place_name, lat, lon, 1 AS posts FROM confident_geocodes UNION ALL BY NAME
+            SELECT place_name, lat, lon, posts FROM events
+        ) WHERE place_name IS NOT NULL GROUP BY place_name, round(lat, 2), round(lon, 2)
+        ORDER BY sum(posts) DESC, name, lat LIMIT {LANDMARKS}"""
     )
     return Ground(places, store.frame("FROM scenery"), districts, landmarks)
