@@ -79,6 +79,7 @@ def read(browser):
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
         page.on("request", lambda sent: sent.url.startswith((file.as_uri(), "data:")) or faults.append(sent.url))
         page.goto(file.as_uri())
+        assert not faults
         page.wait_for_selector("body[data-ready]", state="attached")
         return Reader(page, screen == "phone")
 

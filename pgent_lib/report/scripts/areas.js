@@ -77,8 +77,8 @@ function shade(series, figures, limits) {
 function areaRow(figure) {
   const { series } = shown;
   const onclick = () => map.fire("showarea", { position: latLng(series.centres, figure.area) });
-  const often = shown.count > 1 ? ` in ${periodsOf(series, figure.standsOut)}` : "";
-  const note = figure.standsOut ? [html("small", { class: "stands-out" }, `▲ well above its usual${often}`)] : [];
+  const often = () => (shown.count > 1 ? ` in ${periodsOf(series, figure.standsOut)}` : "");
+  const note = figure.standsOut ? [html("small", { class: "stands-out" }, `▲ well above its usual${often()}`)] : [];
   return html(
     "tr",
     { onclick },

@@ -51,12 +51,12 @@ function meanCount({ value, located, low, high, measured, variance, standsOut },
   };
 }
 
-// A mean reading is a noisy sum over a noisy count. One whose interval spans most of the range says nothing.
+// A mean reading is a noisy sum over a noisy count. One whose interval spans half of the range says too little.
 function meanReading({ value: sum, measured: people, variance, excessVariance }, [lowest, highest]) {
   const value = clamp(sum / people, lowest, highest);
   const margin = (Z_90 * Math.sqrt(excessVariance + (value - lowest) ** 2 * variance)) / people;
   const [low, high] = [value - margin, value + margin].map((end) => clamp(end, lowest, highest));
-  return { value, low, high, signal: margin < (highest - lowest) / 2 ? people / Math.sqrt(variance) : 0 };
+  return { value, low, high, signal: margin < (highest - lowest) / 4 ? people / Math.sqrt(variance) : 0 };
 }
 
 // Among many areas, a few empty ones pass any fixed bar by chance. Benjamini and Hochberg's rule sets the bar so that
