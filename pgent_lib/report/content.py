@@ -38,7 +38,7 @@ class Series:
     title: str
     unit: str
     period: str
-    areas: pl.DataFrame  # area, shape
+    areas: pl.DataFrame  # area and shape. Cells are numbered, and add a name
     # area, start, until and value. With noise, measured and its variance. Counts add located, low, high and standsOut.
     # A value of readings is their sum, with an excessVariance, and `measured` counts their contributors.
     rows: pl.DataFrame

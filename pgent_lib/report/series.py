@@ -48,7 +48,7 @@ def released_counts(periods: pl.DataFrame, counts: pl.DataFrame, shapes: pl.Data
         rows = rows.select(*_ESTIMATES, "measured", variance=pl.col("standard_error") ** 2)
         title = f"{_who(own['topic'][0])} by {own['area_set'][0]}, released as {name}"
         named = not own["area_set"][0].startswith("h3:")
-        areas = shapes.filter(name=name)
+        areas = shapes.filter(name=name).select("area", "shape")
         yield Series("counts", title, "authors", own["period"][0], areas, rows, named, *_terms(own))
 
 

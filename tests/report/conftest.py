@@ -34,6 +34,7 @@ class Reader:
             finger = self.page.context.new_cdp_session(self.page)
             for kind, points in (("Start", path[:1]), *(("Move", [point]) for point in path[1:]), ("End", [])):
                 finger.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
+                self.page.wait_for_timeout(100)  # a quicker swipe is a fling, which swallows the next tap
         else:
             self.page.mouse.move(*start)
             self.page.mouse.down()

@@ -96,8 +96,7 @@ def test_noise_alone_is_hidden_and_more_weeks_show_smaller_crowds(read, tmp_path
 
 
 def test_a_sensor_map_across_the_antimeridian_is_whole_and_gives_means(read, tmp_path):
-    people = np.zeros((1, 3, 10))
-    people[0, 1] = 500
+    people = np.array([[[500] * 10 + [0]]])
     reader = read(grid_page(tmp_path / "page.html", people, west=179.955, kind="sensor", values=25))
     assert [float(row[1]) for row in reader.rows("#areas")] == pytest.approx([25] * 10, abs=0.5)
     west, east = reader.ask("map", "[m.map.getBounds().getWest(), m.map.getBounds().getEast()]")

@@ -1,5 +1,6 @@
 """Where a report may be saved, who may read it, and when it goes."""
 
+import re
 import socket
 
 import polars as pl
@@ -52,7 +53,7 @@ def test_tiles_are_asked_for_only_once_the_reader_switches_them_on(pgent, studie
         tiles = "--tiles", server + "/{z}/{x}/{y}.png", "--tiles-credit", "<b>Ours</b>"
         pgent("report", "--public", *tiles, "--out", tmp_path / "page.html", "--home", studied)
         asked = []
-        page.route("http*://**", lambda route: (asked.append(route.request.url), route.abort()))
+        page.route(re.compile("^http"), lambda route: (asked.append(route.request.url), route.abort()))
         page.goto((tmp_path / "page.html").as_uri())
         page.wait_for_selector("body[data-ready]")
         assert not asked

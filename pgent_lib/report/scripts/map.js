@@ -7,7 +7,14 @@ const MARGIN = 0.15; // of the view, drawn beyond each edge so that a short drag
 const byTouch = matchMedia("(pointer: coarse)").matches;
 
 // One finger and the wheel scroll the page. Two fingers move the map, and the wheel zooms it once it has the focus.
-export const map = L.map("map", { dragging: !byTouch, scrollWheelZoom: false, zoomSnap: 0.25, minZoom: 4, maxZoom: 18 });
+export const map = L.map("map", {
+  dragging: !byTouch,
+  scrollWheelZoom: false,
+  fadeAnimation: false,
+  zoomSnap: 0.25,
+  minZoom: 4,
+  maxZoom: 18,
+});
 map.on("focus", () => map.scrollWheelZoom.enable());
 map.on("blur", () => map.scrollWheelZoom.disable());
 map.attributionControl.setPrefix(false).addAttribution(byId("credits").innerHTML);
