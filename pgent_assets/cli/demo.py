@@ -20,25 +20,38 @@ AUTHORS, GEOTAGGERS = 1500, 0.08  # so one post in twenty has a geotag, as in an
 @click.command()
 @home_option
 def demo(home: Home) -> None:
-    """Do the whole job on a synthetic Melbourne."""
+    """Do the whole job on a synthetic Melbourne: place its posts, count, release, evaluate and report."""
     from pgent_assets.insight import advice, summary
-    from pgent_assets.orchestration import pipeline, releasing
-    from pgent_assets.planning.timeline import Timeline
 
     with working_in(home) as store:
         _write_inputs(store)
-        pipeline.run(store, [home.path / POSTS], places=[home.path / PLACES], release=False)
-        releasing.release_posts(store, Timeline(store).closed_slots(), confirm=lambda preview: None)
+        _do_the_job(store)
         lines = [*summary.about_input(store), *summary.about_results(store)]
     steps = (
+        ("export --table area_counts --out map.png", "the released counts, as a figure"),
         ("evaluate", "how accurate it is, beside the baselines"),
-        ("report", "a map of the results, as one page"),
         ("ui", "the assets in Dagster's web UI"),
     )
     say(
         ["This is a synthetic Melbourne: every author, post and event is made up.", *lines],
-        ["", "Next:", *advice.listed(home, steps), "For your own archive: pgent run FILE... --home my_city"],
+        ["", f"Open the map in a browser: {home.report}", "Next:", *advice.listed(home, steps)],
+        ["For your own archive: pgent run FILE... --home my_city"],
     )
+
+
+def _do_the_job(store: "Store") -> None:
+    """Nobody is real, so no release waits for consent. The counts come first, while every author can still pay."""
+    from pgent_assets.orchestration import counting, pipeline, releasing
+    from pgent_assets.orchestration.launch import materialize
+    from pgent_assets.planning.timeline import Timeline
+    from pgent_lib.counts.question import Question, ReleaseQuestion
+
+    folder = store.home.path
+    pipeline.run(store, [folder / POSTS], places=[folder / PLACES], release=False)
+    counting.count(store, Question(by=str(folder / DISTRICTS), period="day"))
+    counting.release(store, ReleaseQuestion(by=str(folder / DISTRICTS), epsilon=2), confirm=lambda preview: None)
+    releasing.release_posts(store, Timeline(store).closed_slots(), confirm=lambda preview: None)
+    materialize(store, {"evaluation": {}, "report": {}})
 
 
 def _write_inputs(store: "Store") -> None:
