@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from pgent_lib.core.posts import slot_number
-from pgent_lib.core.slots import SLOTS_PER_DAY, first_of_week, number_of
+from pgent_lib.core.slots import SLOTS_PER_DAY, SLOTS_PER_WEEK, first_of_week, number_of
 from pgent_lib.events.not_places import periods
 from pgent_lib.matching.settings import MatchingSettings
 from pgent_lib.settings import Settings
@@ -33,5 +33,11 @@ def windows(
 
 def _first_row(numbers: np.ndarray, options: MatchingSettings, slot: dt.datetime) -> int:
     start = first_of_week(number_of(slot))
-    oldest, end = np.searchsorted(numbers, [start - options.history_days * SLOTS_PER_DAY, start])
-    return int(max(oldest, end - options.max_history_posts))
+    oldest = start - options.history_days * SLOTS_PER_DAY
+    surplus = int(np.searchsorted(numbers, start)) - options.max_history_posts
+    if surplus > 0:
+        oldest = max(oldest, int(numbers[surplus - 1]))
+    # Old geotags go a third of the history at a time at most, since each loss means indexing the rest anew.
+    if weeks := (start - oldest) // SLOTS_PER_WEEK // 3:
+        oldest += -oldest % (SLOTS_PER_WEEK << weeks.bit_length() - 1)
+    return max(int(np.searchsorted(numbers, oldest)), surplus)

@@ -16,7 +16,7 @@ class MatchingSettings(Section):
     """How posts without a geotag are placed."""
 
     method: Literal["ranker", "paper"] = Field("ranker", description='"ranker", or "paper" for S1 x S2 alone.')
-    history_days: int = Field(3650, ge=0, description="Days of geotags before the week that serve as evidence.")
+    history_days: int = Field(3650, ge=0, description="The most days of geotags before the week that are evidence.")
     max_history_posts: int = Field(
         400_000, ge=1, description="Of those days, only this many of the latest geotags serve. Bounds time and memory."
     )
