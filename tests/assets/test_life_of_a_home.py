@@ -33,7 +33,7 @@ class Walk:
     def __init__(self, seed, folder, pgent, query, cut_short, files_with):
         self.random, self.folder, self.home = random.Random(seed), folder, folder / "home"
         self.pgent, self.query, self.cut_short, self.files_with = pgent, query, cut_short, files_with
-        city = synthetic.make_city(days=9, authors=90, seed=seed).drop("true_lat", "true_lon")
+        city = synthetic.make_city(days=9, authors=150, seed=seed, geotaggers=0.7).drop("true_lat", "true_lon")
         city = city.filter(pl.col("created_at").dt.date() >= DAYS[0]).with_columns(pl.col("user_id") + "_qz")
         self.late = city.sample(fraction=1, shuffle=True, seed=seed).iter_slices(len(city) // 4 + 1)
         self.posts, self.limits, self.forgotten, self.backups = city, {}, set(), []
@@ -44,7 +44,7 @@ class Walk:
         self.city = "--timezone", synthetic.ZONE, "--bbox", ",".join(map(str, synthetic.BOX))
         self.pgent("run", *self.city, "--home", self.home)
         self.change_limits()
-        self.do("release", "posts", "--to", DAYS[0])
+        self.do("release", "posts", "--to", DAYS[1])
         self.back_up()
 
     def do(self, *arguments):
