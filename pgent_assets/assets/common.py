@@ -57,6 +57,12 @@ def require_posts(store: Store, *, by: str) -> None:
         intake.settle_city(store)
 
 
+def runs_alone() -> bool:
+    """Then an asset that is given nothing to do should fail. Among many, it may simply not be needed."""
+    context = dg.OpExecutionContext.get()
+    return context.job_def.asset_layer.executable_asset_keys == context.selected_asset_keys
+
+
 def day_of(text: str | None) -> dt.date | None:
     """A date in a job's configuration."""
     try:

@@ -6,7 +6,7 @@ import dagster as dg
 from pydantic import Field
 
 from pgent_assets.assets import picture
-from pgent_assets.assets.common import check_rows, check_spec, described, guarded
+from pgent_assets.assets.common import check_rows, check_spec, described, guarded, runs_alone
 from pgent_assets.assets.scope import ScopeConfig
 from pgent_assets.assets.spending import SpendConfig, preview_metadata
 from pgent_assets.home.store import Store
@@ -15,6 +15,7 @@ from pgent_assets.orchestration.resources import StoreParam
 from pgent_assets.release import accountant, maps
 from pgent_assets.release.proposal import Proposal
 from pgent_lib.catalog.heatmaps import HEATMAP_CELLS, HEATMAPS, READINGS, RELEASED_CELLS, RELEASED_MAPS
+from pgent_lib.core.errors import PgentError
 from pgent_lib.reading.files import find_files
 
 GROUP = "heatmaps"
@@ -41,6 +42,8 @@ class HeatmapsConfig(ScopeConfig, SpendConfig):
 @dg.asset(**described(READINGS, GROUP), check_specs=[check_spec(READINGS)])
 @guarded
 def readings(config: ReadingsConfig, store: StoreParam) -> dg.MaterializeResult:
+    if runs_alone() and not config.files:
+        raise PgentError("No readings were named. In the Launchpad, list their `files`.")
     files = [file.resolve() for file in find_files(config.files)] if config.files else []
     rejected = load_readings(store, files, row_is_person=config.row_is_person) if files else 0
     return dg.MaterializeResult(

@@ -15,6 +15,8 @@ MAP_SIDE, FEWEST_PEOPLE, MOST_BLANKS = 420, 3, 400
 
 
 def bars(counts: Sequence[int], title: str, first: str, last: str) -> dg.MarkdownMetadataValue:
+    each = -(-len(counts) // WIDTH)  # at most one bar to a pixel
+    counts = [max(counts[start : start + each]) for start in range(0, len(counts), each)]
     step, top = WIDTH / len(counts), max(*counts, 1)
     outline = "".join(f"V{MARGIN + HEIGHT * (1 - count / top):.1f}h{step:.3f}" for count in counts)
     svg = (

@@ -5,7 +5,7 @@ from pathlib import Path
 import dagster as dg
 from pydantic import Field
 
-from pgent_assets.assets.common import check_rows, check_spec, described, guarded
+from pgent_assets.assets.common import check_rows, check_spec, described, guarded, runs_alone
 from pgent_assets.ingestion import gazetteer
 from pgent_assets.orchestration.resources import StoreParam
 from pgent_lib.catalog.places import PLACES
@@ -23,9 +23,8 @@ class PlacesConfig(dg.Config):
 
 @dg.asset(**described(PLACES, "input"), check_specs=[check_spec(PLACES)])
 @guarded
-def places(context: dg.AssetExecutionContext, config: PlacesConfig, store: StoreParam) -> dg.MaterializeResult:
-    is_alone = len(context.job_def.asset_layer.executable_asset_keys) == 1  # a run of many assets may need no gazetteer
-    if is_alone and not (config.files or config.fetch or config.remove or gazetteer.unread(store, [])):
+def places(config: PlacesConfig, store: StoreParam) -> dg.MaterializeResult:
+    if runs_alone() and not (config.files or config.fetch or config.remove or gazetteer.unread(store, [])):
         raise PgentError("No gazetteer was named. In the Launchpad, list its `files`, or set `fetch` to true.")
     if config.remove:
         gazetteer.remove(store, [Path(file).expanduser().resolve() for file in config.remove])

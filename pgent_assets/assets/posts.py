@@ -9,6 +9,7 @@ from pgent_assets.ingestion.ingest import ingest
 from pgent_assets.orchestration.resources import StoreParam
 from pgent_assets.planning.timeline import Timeline
 from pgent_lib.catalog.posts import POSTS, REJECTED_ROWS
+from pgent_lib.core.errors import PgentError
 from pgent_lib.core.hashing import fingerprint_of
 from pgent_lib.reading.files import find_files
 
@@ -24,6 +25,9 @@ class PostsConfig(dg.Config):
 )
 @guarded
 def posts(config: PostsConfig, store: StoreParam) -> tuple[dg.MaterializeResult, dg.MaterializeResult]:
+    is_from_ui = dg.OpExecutionContext.get().run.remote_job_origin is not None
+    if is_from_ui and not (config.files or store.home.inbox_files() or Timeline(store).count("posts")):
+        raise PgentError("No posts were named. In the Launchpad, list their `files`, or put them in the home's inbox.")
     try:
         ingest(store, find_files(config.files) if config.files else [], any_city=config.any_city)
     finally:

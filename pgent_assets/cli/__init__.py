@@ -35,6 +35,7 @@ def pgent() -> None:
 
 def main() -> None:
     gc.set_threshold(2_000_000)  # the libraries' millions of import-time objects are not worth scanning
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our own threads fill the cores, and its idle ones spin
     atexit.register(gc.freeze)
     try:
         pgent()

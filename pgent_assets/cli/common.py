@@ -137,6 +137,7 @@ def working_in(home: Home, assignments: Iterable[str] = (), **city: str | None) 
 
     from pgent_assets.home import limits, settings_file
     from pgent_assets.home.opening import open_store
+    from pgent_assets.orchestration.standing import mirroring
 
     changes = {f"city.{key}": value for key, value in city.items() if value is not None}
     changes |= key_values(assignments, "--set")
@@ -147,6 +148,7 @@ def working_in(home: Home, assignments: Iterable[str] = (), **city: str | None) 
     bars: dict[str, TaskID] = {}
     with (
         open_store(home, wait=warn) as store,
+        mirroring(store),
         Progress(*columns, console=console, disable=not console.is_terminal, refresh_per_second=4) as progress,
     ):
 

@@ -160,6 +160,15 @@ class EventLog(ConsolidatedSqliteEventLogStorage):
         made = self.get_latest_storage_id_by_partition(asset_key, _MATERIALIZED) if attempts else {}
         return {partition: plan for partition, plan in attempts.items() if made.get(partition, 0) < plan[1]}
 
+    def _store_asset_check_evaluation_planned(self, event: dg.EventLogEntry, event_id: int | None) -> None:
+        """Dagster plans a check for each slot of a range, in 2 kB apiece, but evaluates it once."""
+        inner = event.get_dagster_event()
+        planned = inner.asset_check_planned_data
+        if planned.partitions_subset and len(planned.partitions_subset) > 1:
+            once = type(planned)(asset_key=planned.asset_key, check_name=planned.check_name)
+            event = event._replace(dagster_event=inner._replace(event_specific_data=once))
+        super()._store_asset_check_evaluation_planned(event, event_id)
+
     def unfinished_slots(self, asset: dg.AssetKey) -> dict[str, str]:
         """For each slot whose latest attempt has not materialized it, the run."""
         attempts = self.get_latest_asset_partition_materialization_attempts_without_materializations(asset)

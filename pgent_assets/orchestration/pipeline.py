@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 from pgent_assets.home import intake
 from pgent_assets.home.store import Store
 from pgent_assets.ingestion import gazetteer
-from pgent_assets.orchestration import standing
 from pgent_assets.planning import products, stages
 from pgent_assets.planning.freshness import Freshness
 from pgent_assets.planning.stage import Stage
@@ -61,12 +60,6 @@ def run(
 
             release_posts(store, todo, confirm, standing=True)
             worked.update(todo)
-    if not standing.is_mirrored(store):
-        from pgent_assets.orchestration.instance import open_instance
-        from pgent_assets.orchestration.mirror import mirror
-
-        with open_instance(store.home) as instance:
-            mirror(store, instance)
     return len(worked)
 
 

@@ -58,6 +58,7 @@ class HomeDuckDB(DuckDBResource):
 def store_resource(context: dg.InitResourceContext) -> Iterator[Store | PgentError]:
     """A refusal is left to the steps to raise. From here, Dagster would show two stack traces before it."""
     assert context.log and context.instance
+    is_outermost = not _open  # whoever opened the home mirrors it, once for all the runs within
     with ExitStack() as stack:
         try:
             store = stack.enter_context(context.resources.duckdb.get_store(context.log.warning))
@@ -68,7 +69,7 @@ def store_resource(context: dg.InitResourceContext) -> Iterator[Store | PgentErr
         try:
             yield store
         finally:
-            if not standing.is_mirrored(store):
+            if is_outermost and store.saves_settings:
                 mirror.mirror(store, context.instance, context.run and context.run.run_id)
 
 

@@ -1,5 +1,7 @@
-"""What the UI has to say about a home, and whether it has been told. It does not import Dagster."""
+"""What the UI has to say about a home, and whether it has been told. It imports Dagster only to tell it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +11,7 @@ from pgent_assets.home.store import Store
 from pgent_assets.planning import products, stages
 from pgent_assets.planning.freshness import Freshness
 from pgent_assets.planning.versions import Versions
+from pgent_lib.core.errors import PgentError
 from pgent_lib.core.hashing import fingerprint_of
 
 UP_TO_DATE, INBOX_READ, HOME_OPENS = "up_to_date", "inbox_files_read", "home_opens"
@@ -49,6 +52,26 @@ def refused_files(store: Store) -> list[str]:
         for row in store.rows("SELECT DISTINCT file, reason FROM rejected_rows WHERE line IS NULL")
         if row[0] in inbox
     ]
+
+
+@contextmanager
+def mirroring(store: Store) -> Iterator[None]:
+    """Around a command's work, so that the UI learns of it, and of whatever a killed command left untold."""
+    try:
+        yield
+    except PgentError:
+        _mirror(store)
+        raise
+    _mirror(store)
+
+
+def _mirror(store: Store) -> None:
+    if store.saves_settings and not is_mirrored(store):
+        from pgent_assets.orchestration.instance import open_instance
+        from pgent_assets.orchestration.mirror import mirror
+
+        with open_instance(store.home) as instance:
+            mirror(store, instance)
 
 
 def is_mirrored(store: Store) -> bool:
