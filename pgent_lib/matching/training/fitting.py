@@ -1,6 +1,7 @@
 """From examples to weights, by automatic differentiation of the network that ranks."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -17,14 +18,20 @@ except ImportError:
     raise PgentError("Training needs the package autograd. Install it with `pip install 'pgent[train]'`.") from None
 
 Arrays = dict[str, np.ndarray]
-BATCH = 256  # posts
-RATE, WARM_UP_STEPS, DECAY = 0.008, 100, 0.2
+RATE, WARM_UP_STEPS = 0.008, 100
 _LEAST_SPREAD = 0.03  # keeps an input that hardly varies from being blown up
 
 
-def fit_network(examples: Examples, units: tuple[int, int], epochs: int, seed: int = 0) -> Arrays:
+class Plan(NamedTuple):
+    units: tuple[int, int]
+    batch: int  # examples
+    decay: float  # of the weights: it keeps them from fitting the quirks of the given cities
+    epochs: int
+
+
+def fit_network(examples: Examples, plan: Plan, seed: int = 0) -> Arrays:
     """The network learns from standardised inputs, and the standardisation is then folded into its first layer."""
-    if len(examples.hits) < BATCH:
+    if len(examples.hits) < plan.batch:
         raise PgentError(f"Only {len(examples.hits)} hidden geotags are there to learn from. Give larger cities.")
     rng = np.random.default_rng(seed)
     scale = examples.features[:: len(examples.hits) // 10_000 + 1].std(axis=(0, 2)) + _LEAST_SPREAD
@@ -39,11 +46,11 @@ def fit_network(examples: Examples, units: tuple[int, int], epochs: int, seed: i
 
     arrays = {
         name: rng.normal(0, (len(shape) - 1) * 0.7 / np.sqrt(max(shape[-1], 1)) + 0.01, shape).astype(np.float32)
-        for name, shape in shapes(len(scale), len(mean), *units).items()
+        for name, shape in shapes(len(scale), len(mean), *plan.units).items()
     }
     arrays["output"][-1] = -2  # most candidates miss
     with threadpool_limits(1):  # the matrices are too small for threads to pay
-        minimise(loss, arrays, len(examples.hits), epochs, rng)
+        minimise(loss, arrays, len(examples.hits), plan, rng)
     arrays["first"] /= scale
     arrays["first_shared"] /= spread
     arrays["first_bias"] -= arrays["first_shared"] @ mean
@@ -51,17 +58,18 @@ def fit_network(examples: Examples, units: tuple[int, int], epochs: int, seed: i
 
 
 def minimise(
-    loss: Callable[[Arrays, np.ndarray], float], arrays: Arrays, size: int, epochs: int, rng: np.random.Generator
+    loss: Callable[[Arrays, np.ndarray], float], arrays: Arrays, size: int, plan: Plan, rng: np.random.Generator
 ) -> None:
     """AdamW, in place, on `loss(arrays, rows)` for batches of `size` rows. Only matrices decay."""
     momentum, power = ({name: np.zeros_like(array) for name, array in arrays.items()} for _ in range(2))
-    batches = np.concatenate([rng.permutation(size)[size % BATCH :] for _ in range(epochs)]).reshape(-1, BATCH)
+    batches = np.concatenate([rng.permutation(size)[size % plan.batch :] for _ in range(plan.epochs)])
+    batches = batches.reshape(-1, plan.batch)
     for step, rows in enumerate(batches, 1):
         rate = RATE * min(step / WARM_UP_STEPS, 1 - step / len(batches))
         for name, gradient in grad(loss)(arrays, rows).items():
             momentum[name] += 0.1 * (gradient - momentum[name])
             power[name] += max(0.01, 1 / step) * (gradient**2 - power[name])
-            shrinkage = DECAY * arrays[name] * (gradient.ndim - 1)
+            shrinkage = plan.decay * arrays[name] * (gradient.ndim - 1)
             arrays[name] -= rate * (momentum[name] / (np.sqrt(power[name]) + 1e-8) + shrinkage)
             for array in (arrays[name], momentum[name], power[name]):
                 array[abs(array) < 1e-20] = 0  # denormal numbers are slow

@@ -10,11 +10,11 @@ from pgent_lib.matching.ranker.name_scorer import NameScorer
 from pgent_lib.matching.ranker.weights import Weights, load_weights
 from pgent_lib.matching.training.cities import City
 from pgent_lib.matching.training.examples import Examples, city_examples, join, town_examples
-from pgent_lib.matching.training.fitting import fit_network
+from pgent_lib.matching.training.fitting import Plan, fit_network
 from pgent_lib.matching.training.names import name_examples
 
-UNITS, SCORER_UNITS = (32, 16), (24, 8)
-SCORER_EPOCHS = 6
+RANKER = Plan(units=(32, 16), batch=256, decay=0.2, epochs=12)
+SCORER = Plan(units=(24, 8), batch=1024, decay=2, epochs=10)
 LEAST_SPOTS = 20_000  # with fewer, the built-in scorer of names stays
 
 
@@ -26,7 +26,7 @@ def fit_weights(cities: Sequence[City], rounds: int, towns: int, epochs: int, re
         parts += city_examples(city, weights, rounds)
     examples = join(parts + town_examples(weights, towns))
     report(f"Learning from {len(examples.hits):,} hidden geotags.")
-    return weights._replace(arrays=fit_network(examples, UNITS, epochs))
+    return weights._replace(arrays=fit_network(examples, RANKER._replace(epochs=epochs)))
 
 
 def fit_scorer(parts: list[pl.DataFrame]) -> NameScorer | None:
@@ -36,4 +36,4 @@ def fit_scorer(parts: list[pl.DataFrame]) -> NameScorer | None:
     traits, hits = spots.drop("hit"), spots["hit"].to_numpy()[:, None]
     features, context = traits.to_numpy(order="c")[..., None], np.zeros((len(spots), 0), np.float32)
     examples = Examples(features, context, hits, np.ones_like(hits))
-    return NameScorer(traits.columns, fit_network(examples, SCORER_UNITS, SCORER_EPOCHS))
+    return NameScorer(traits.columns, fit_network(examples, SCORER))

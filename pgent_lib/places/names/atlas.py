@@ -46,7 +46,7 @@ class Atlas:
         of, spots = choices["mention"].astype(np.intp), self._index.spots.take(choices["spot"])
         keys = self._index.keys.take(mentions["key"])
         traits = {name: values[of] for name, values in traits_of_mentions(mentions, keys, words, texts).items()}
-        traits |= traits_of_spots(choices, spots, keys["mass"][of], self.sites, self.density)
+        traits |= traits_of_spots(choices, spots, keys.take(of), self.sites, self.density)
         found = {name: mentions[name][of] for name in ("row", "key")}
         return found | {name: spots[name] for name in ("site", "x", "y")}, traits
 

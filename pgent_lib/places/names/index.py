@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgent_lib.core.kernels import kernel
+from pgent_lib.core.kernels import kernel_with, record
 from pgent_lib.places.names import words as wd
 from pgent_lib.places.names.rarity import UNKNOWN, rarity_of
 from pgent_lib.places.names.sites import NEIGHBOURHOOD, TOWN, Sites
@@ -23,16 +23,13 @@ _MIN_COVER = 0.15
 _MIN_RARITY = 1.5  # of a part of a name
 _NUMBER_RARITY, _CHARACTER_RARITY = 2.0, 1.8  # at most
 _CHUNK = 100_000  # names whose runs are in memory at once
-_CELL_M, _NEAR_M = 200, 500
+_CELL_M, _NEAR_M, _AROUND_M = 200, 500, 3000
 
 # `cover` is the share of a name that a key spells, with each word weighed by its rarity among the gazetteer's names.
-KEY = np.dtype(
-    [(name, "f4") for name in ("rarity", "cover", "mass")]
-    + [("begin", "i4"), ("size", "i2"), ("words", "u1"), ("is_town", "?"), ("is_neighbourhood", "?")],
-    align=True,
-)
-# `near` is the mass of the key's spots within 500 m.
-SPOT = np.dtype([(name, "f4") for name in ("x", "y", "cover", "mass", "near")] + [("site", "i4")])
+KEY = record(f4="rarity cover mass echoes", i4="begin", i2="size", u1="words", b1="is_town is_neighbourhood")
+# `near` is the mass of the key's spots within 500 m. Its `echoes` are all the places that hold the key in their names:
+# those of a landmark stand around it, and those of a large area lie all over it.
+SPOT = record(f4="x y cover mass near echoes echoes_near echoes_around", i4="site")
 _RUN = np.dtype([("hash", "u8"), ("name", "i4"), ("cover", "f4"), ("rarity", "f4"), ("words", "u1")])
 
 
@@ -114,25 +111,29 @@ def _spots(keys: np.ndarray, numbers: np.ndarray, runs: np.ndarray, sites: Sites
     firsts = np.flatnonzero(np.diff(key, prepend=0) | np.diff(cells[site], prepend=0))
     # A whole name outweighs many that merely hold the key, and a repeat in one cell adds little.
     key, mass = key[firsts], np.sqrt(np.add.reduceat(cover**6, firsts)) if len(firsts) else cover
-    keys["mass"] = np.bincount(key, mass, len(keys))
+    echoes = np.diff(firsts, append=len(site)) ** 0.75
+    keys["mass"], keys["echoes"] = np.bincount(key, mass, len(keys)), np.bincount(key, echoes, len(keys))
 
     order = np.argsort(key.astype(np.int64) << 32 | ~mass.view(np.uint32), stable=True)
     sizes = np.bincount(key, minlength=len(keys))
     order = order[_ranges(np.cumsum(sizes) - sizes, sizes.clip(max=MAX_SPOTS))[0]]
-    order = order[mass[order] > 0.03 * keys["cover"][key[order]] ** 3]
-    keys["size"] = np.bincount(key[order], minlength=len(keys))
-    keys["begin"] = np.cumsum(keys["size"]) - keys["size"]
     spots, best = np.zeros(len(order), SPOT), site[firsts[order]]
     spots["x"], spots["y"], spots["site"] = sites.x[best], sites.y[best], best
-    spots["cover"], spots["mass"] = cover[firsts[order]], mass[order]
-    _sum_near(keys, spots)
-    return spots
+    spots["cover"], spots["mass"], spots["echoes"] = cover[firsts[order]], mass[order], echoes[order]
+    kept = spots["mass"] > 0.03 * keys["cover"][key[order]] ** 3  # the first of each key's
+    keys["size"] = np.bincount(key[order[kept]], minlength=len(keys))
+    _sum_near(spots, np.append(0, np.cumsum(sizes.clip(max=MAX_SPOTS))), keys)
+    keys["begin"] = np.cumsum(keys["size"]) - keys["size"]
+    return spots[kept]
 
 
-@kernel
-def _sum_near(keys: np.ndarray, spots: np.ndarray) -> None:
-    for key in keys:
-        for one in range(key["begin"], key["begin"] + key["size"]):
-            for other in range(key["begin"], key["begin"] + key["size"]):
-                dx, dy = spots[one]["x"] - spots[other]["x"], spots[one]["y"] - spots[other]["y"]
-                spots[one]["near"] += spots[other]["mass"] * (dx * dx + dy * dy < _NEAR_M**2)
+@kernel_with(fastmath=True, _nrt=False)
+def _sum_near(spots: np.ndarray, bounds: np.ndarray, keys: np.ndarray) -> None:
+    for key in range(len(keys)):
+        for one in range(bounds[key], bounds[key] + keys[key]["size"]):
+            spot = spots[one]
+            for other in range(bounds[key], bounds[key + 1]):
+                squared = (spot["x"] - spots[other]["x"]) ** 2 + (spot["y"] - spots[other]["y"]) ** 2
+                spot["near"] += spots[other]["mass"] * (squared < _NEAR_M**2)
+                spot["echoes_near"] += spots[other]["echoes"] * (squared < _NEAR_M**2)
+                spot["echoes_around"] += spots[other]["echoes"] * (squared < _AROUND_M**2)

@@ -17,14 +17,17 @@ def traits_of_mentions(mentions: np.ndarray, keys: np.ndarray, words: wd.Words, 
 
 
 def traits_of_spots(
-    choices: np.ndarray, spots: np.ndarray, key_mass: np.ndarray, sites: Sites, density: Density
+    choices: np.ndarray, spots: np.ndarray, keys: np.ndarray, sites: Sites, density: Density
 ) -> Traits:
     """How well a spot fits its name and the post's other names, and what kind of place it is."""
     kinds = sites.kinds[spots["site"]]
     return {
         "cover": spots["cover"],
         "whole": spots["cover"] > WHOLE,
-        "share": spots["near"] / key_mass,
+        "share": spots["near"] / keys["mass"],
+        "echoes": np.log(spots["echoes_near"]),
+        "echoes_near": spots["echoes_near"] / keys["echoes"],
+        "echoes_snug": spots["echoes_near"] / spots["echoes_around"],
         "mass": np.log(spots["near"]),
         "lead": choices["lead"],
         "rank": choices["rank"],

@@ -12,6 +12,7 @@ from pgent_lib.matching.settings import BUILT_IN
 from pgent_lib.matching.training.cities import read_city
 from pgent_lib.matching.training.examples import Examples, city_examples, join
 from pgent_lib.matching.training.fitting import fit_network
+from pgent_lib.matching.training.weights import RANKER
 from pgent_lib.synthetic import make_city
 
 LAYOUT = Layout()
@@ -35,7 +36,7 @@ def planted(seed, size):
 def test_training_learns_a_planted_signal():
     unseen = planted(1, 2000)
     learnt, findable = (
-        chances(Weights(LAYOUT, fit_network(planted(0, 20_000), (32, 16), 6)), unseen),
+        chances(Weights(LAYOUT, fit_network(planted(0, 20_000), RANKER._replace(epochs=6))), unseen),
         unseen.hits.any(axis=1),
     )
     assert (learnt.argmax(axis=1) == unseen.hits.argmax(axis=1))[findable].mean() > 0.9

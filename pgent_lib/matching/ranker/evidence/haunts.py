@@ -10,7 +10,7 @@ from pgent_lib.matching.ranker.evidence.kind import Asked, Ballot, Evidence, cas
 from pgent_lib.matching.ranker.kernels import ONE, kernel, part
 from pgent_lib.matching.settings import HAUNT_POSTS
 
-MAX_HAUNTS = 24
+MAX_HAUNTS = 12
 
 
 class Haunts(Evidence):
