@@ -1,91 +1,124 @@
 """The ranker's accuracy on test cities: whole, in another script, and with one source of evidence taken away.
 
-    python benchmarks/ranker_ablation.py CITY_DIR... [--unseen]
+    python benchmarks/ranker_ablation.py FOLDER... [--unseen DENSE_FOLDER...]
 
-Each folder also holds `truth.parquet` (post_id, lat, lon, stranger): hidden geotags, which serve only to score.
-`--unseen` adds each city's figures with weights fitted on the other cities alone, which takes a few minutes.
+A folder is a city as `pgent train` reads it, dense, thin or bare, with `truth.parquet` (post_id, lat, lon, tag): hidden
+geotags, which serve only to score. Means are taken over the folders that share a parent. With `--unseen`, nothing is
+taken away, and each city gets weights that are fitted on those of the dense folders that have another name.
 """
 
 import argparse
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
+from pgent_lib.core.geometry import HIT_M, distance_m
 from pgent_lib.core.posts import geotagged, untagged
 from pgent_lib.core.slots import week_of
-from pgent_lib.evaluation.metrics import mark, score
 from pgent_lib.events.detection import Events, detect_events
+from pgent_lib.events.not_places import sift
 from pgent_lib.matching.geocoding import geocode
 from pgent_lib.matching.models import fit_models
+from pgent_lib.matching.ranker.evidence import KINDS
 from pgent_lib.matching.ranker.layout import Layout
-from pgent_lib.matching.training.cities import read_city
-from pgent_lib.matching.training.examples import city_examples, join, town_examples, without_spaces
-from pgent_lib.matching.training.fitting import fit_weights
+from pgent_lib.matching.ranker.weights import Weights, load_weights
+from pgent_lib.matching.training.cities import read_city, read_folder
+from pgent_lib.matching.training.examples import without_spaces
+from pgent_lib.matching.training.weights import fit_weights
 from pgent_lib.settings import Settings
 
-METRICS = ["hit_500m", "recall_at_73", "recall_at_92", "calibration_error"]
 
-
-def prepare(posts: pl.DataFrame, settings: Settings, **matching: object) -> dict:
-    """The arguments of `geocode` for a whole city."""
-    settings = settings.model_copy(update={"matching": settings.matching.model_copy(update=matching)})
-    geotags, slots = geotagged(posts), posts["slot"].unique().sort().to_list()
+def prepare(posts: pl.DataFrame, places: pl.DataFrame | None, settings: Settings, scored: pl.DataFrame) -> dict:
+    """The arguments of `geocode` for the slots of the scored posts."""
+    geotags, slots = sift(geotagged(posts), places, settings), scored["slot"].unique().sort().to_list()
     return {
         "posts": untagged(posts),
         "geotags": geotags,
         "events": detect_events(geotags, slots, settings),
-        "models": fit_models(geotags, sorted(set(map(week_of, slots))), settings),
+        "models": fit_models(geotags, sorted(set(map(week_of, slots))), settings, places),
         "slots": slots,
         "settings": settings,
+        "places": places,
     }
 
 
-def variants(posts: pl.DataFrame, settings: Settings, weights: str | None) -> Iterator[tuple[str, dict]]:
-    """Evidence is taken away from `geocode` alone: the weights and weekly models stay as they are."""
-    whole = prepare(posts, settings)
+def configured(settings: Settings, **matching: object) -> Settings:
+    return settings.model_copy(update={"matching": settings.matching.model_copy(update=matching)})
+
+
+def unrehearsed(whole: dict, **matching: object) -> dict:
+    settings = configured(whole["settings"], rehearsal_posts=0, **matching)
+    models = fit_models(whole["geotags"].clear(), whole["models"]["week"].to_list(), settings)
+    return whole | {"settings": settings, "models": models}
+
+
+def weights_without(name: str, path: Path) -> str:
+    (old, arrays, scorer), new = (
+        load_weights(None),
+        Layout([kind for kind in KINDS if name not in (kind.name, kind.pool)]),
+    )
+    arrays["first"] = arrays["first"][:, [old.features.index(feature) for feature in new.features]]
+    arrays["first_shared"] = arrays["first_shared"][:, [old.context.index(feature) for feature in new.context]]
+    Weights(new, arrays, scorer).save(path)
+    return str(path)
+
+
+def variants(folder: Path, truth: pl.DataFrame, scratch: Path, unseen: Path | None) -> Iterator[tuple[str, dict]]:
+    """Evidence is taken away without a rehearsal, and without fitting the weights again."""
+    posts, places, settings = read_folder(folder)
+    scored = posts.join(truth, on="post_id", how="semi")
+    whole = prepare(posts, places, configured(settings, weights_file=unseen and str(unseen)), scored)
     yield "whole", whole
-    yield "no events or seeds", whole | {"events": Events(*(frame.clear() for frame in whole["events"]))}
-    yield "no archive words", whole | {"geotags": whole["geotags"].with_columns(text=pl.lit(""))}
-    yield "no author history", whole | {"posts": whole["posts"].with_columns(user_id="new " + pl.col("user_id"))}
-    yield "no rehearsal", prepare(posts, settings, rehearsal_posts=0)
-    yield "Han, no spaces", prepare(posts.with_columns(text=without_spaces(posts["text"])), settings)
-    if weights:
-        yield "unseen city", prepare(posts, settings, weights_file=weights)
-        yield "unseen city, no rehearsal", prepare(posts, settings, weights_file=weights, rehearsal_posts=0)
+    yield "no rehearsal", (plain := unrehearsed(whole))
+    if unseen:
+        return
+    yield "no gazetteer", plain | {"places": None}
+    for kind in ("names", "density", "haunts"):
+        yield f"no {kind}", unrehearsed(whole, weights_file=weights_without(kind, scratch / "less.npz"))
+    if len(geotags := whole["geotags"]):
+        yield "no events or seeds", plain | {"events": Events(*(frame.clear() for frame in whole["events"]))}
+        yield "no words of geotags", plain | {"geotags": geotags.with_columns(text=pl.lit(""))}
+        yield "no author's geotags", plain | {"posts": whole["posts"].with_columns(user_id="new " + pl.col("user_id"))}
+    in_han = {name: plain[name].with_columns(text=without_spaces(plain[name]["text"])) for name in ("posts", "geotags")}
+    yield "Han, no spaces", plain | in_han | {"places": places.with_columns(name=without_spaces(places["name"]))}
 
 
-def measure(folder: Path, weights: str | None) -> Iterator[dict]:
-    posts, _, settings = read_city(folder)
-    truth = pl.read_parquet(folder / "truth.parquet").rename({"lat": "true_lat", "lon": "true_lon"})
-    questions = truth.join(posts.select("post_id", "user_id"), on="post_id")
-    for name, arguments in variants(posts, settings, weights):
-        scores = {row[1:3]: row[3] for row in score(name, mark(questions, geocode(**arguments))).rows()}
-        figures = {metric: scores["all", metric] for metric in METRICS}
-        yield {"variant": name, "city": folder.name, **figures, "hit_strangers": scores["strangers", "hit_500m"]}
+def figures(truth: pl.DataFrame, geocodes: pl.DataFrame) -> dict[str, float]:
+    rows = geocodes.join(truth, on="post_id", suffix="_true").sort("confidence", descending=True)
+    hits = rows.select(distance_m(*map(pl.col, ("lat", "lon", "lat_true", "lon_true"))) <= HIT_M).to_series().to_numpy()
+    confidence, found = rows["confidence"].to_numpy(), np.cumsum(hits)
+    precision = found / np.arange(1, len(hits) + 1)
+    gaps = np.bincount((10 * confidence).astype(int).clip(max=9), hits - confidence)
+    recalls = {f"recall_at_{level}": found[precision >= level / 100].max(initial=0) / len(truth) for level in (73, 92)}
+    return {"hit": hits.sum() / len(truth), **recalls, "calibration_error": abs(gaps).sum() / max(len(hits), 1)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("cities", nargs="+", type=Path)
-    parser.add_argument("--unseen", action="store_true")
+    parser.add_argument("folders", nargs="+", type=Path)
+    parser.add_argument("--unseen", nargs="+", type=Path)
+    for option, default in (("--rounds", 12), ("--towns", 180), ("--epochs", 10)):
+        parser.add_argument(option, type=int, default=default, help="As for `pgent train`.")
     options, rows = parser.parse_args(), []
-    layout, examples = Layout(), {}
-    if options.unseen:
-        examples = {city: join(city_examples(read_city(city), layout, rounds=24)) for city in options.cities}
-        examples[None] = join(town_examples(layout, towns=500))
+    cities = {folder.name: read_city(folder) for folder in options.unseen or ()}
     with tempfile.TemporaryDirectory() as scratch:
-        for city in options.cities:
-            weights = f"{scratch}/weights.npz" if options.unseen else None
-            if weights:
-                others = join(part for other, part in examples.items() if other != city)
-                fit_weights(others, layout, epochs=16).save(Path(weights))
-            rows += measure(city, weights)
+        for folder in options.folders:
+            unseen = Path(scratch, f"{folder.name}.npz") if cities else None
+            if unseen and not unseen.exists():
+                others = [city for name, city in cities.items() if name != folder.name]
+                fit_weights(others, options.rounds, options.towns, options.epochs, lambda _: None).save(unseen)
+            truth = pl.read_parquet(folder / "truth.parquet").filter(tag="exact")
+            for name, arguments in variants(folder, truth, Path(scratch), unseen):
+                labels = {"archive": folder.parent.name, "variant": name, "city": folder.name}
+                rows.append(labels | figures(truth, geocode(**arguments)))
+                print(rows[-1], file=sys.stderr)
     table = pl.DataFrame(rows)
-    means = table.group_by("variant", maintain_order=True).agg(pl.lit("mean").alias("city"), pl.exclude("city").mean())
     with pl.Config(tbl_formatting="MARKDOWN", tbl_rows=-1, tbl_width_chars=200, float_precision=3):
-        print(pl.concat([table, means]))
+        print(table, table.drop("city").group_by("archive", "variant", maintain_order=True).mean(), sep="\n")
 
 
 if __name__ == "__main__":

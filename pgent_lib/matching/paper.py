@@ -31,11 +31,10 @@ def match_events(
     clusters: pl.DataFrame,
     vectors: pl.DataFrame,
     settings: Settings,
-    tokens: Tokens | None = None,
 ) -> pl.DataFrame:
     """One row for each post and event of its slot that share a keyword. A post's rows are adjacent.
 
-    `tokens` are those of the posts' text, and `row` is the post's position in `posts`.
+    `row` is the post's position in `posts`.
     """
     if posts.is_empty() or vectors.is_empty():
         return pl.DataFrame(schema=MATCHES)
@@ -44,7 +43,7 @@ def match_events(
     highest = events.select(pl.col("entropy_bits").max().over("slot")).to_series().to_numpy()
     popularity = np.exp(events["entropy_bits"].to_numpy() / np.where(highest > 0, highest, 1))
     events = events.select("slot", "cluster_id", "lat", "lon")
-    row, event, similarity = _compare(posts, events, vectors, tokenize(posts["text"]) if tokens is None else tokens)
+    row, event, similarity = _compare(posts, events, vectors, tokenize(posts["text"]))
     distance = _distance_to_author(posts, row, with_metres(events, settings), event, geotags, settings)
     proximity = np.zeros(len(row))
     known = np.isfinite(distance)

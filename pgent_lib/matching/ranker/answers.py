@@ -70,7 +70,7 @@ def rank(posts: pl.DataFrame, replay: Replay, judge: Judge) -> pl.DataFrame:
 
 def _place_names(atlas: Atlas, sites: np.ndarray, lat: pl.Series, lon: pl.Series) -> pl.Series:
     names, named = atlas.namer.names(lat.to_numpy().astype(float), lon.to_numpy().astype(float)), sites >= 0
-    return names.scatter(np.flatnonzero(named), atlas.sites.names_of(sites[named])) if named.any() else names
+    return names.scatter(np.flatnonzero(named), atlas.sites.own_names.gather(sites[named])) if named.any() else names
 
 
 def _as_lists(values: np.ndarray, sizes: np.ndarray) -> pl.Series:

@@ -51,7 +51,7 @@ class Replay:
 
             def prepare(stretch: np.ndarray) -> tuple[clues.Queries, list]:
                 frame = posts[order[stretch]]
-                tokens = tokenize(frame["text"])
+                tokens = tokenize(frame["text"], accents=False)
                 terms, readings = find_terms(frame, tokens), [kind.read(frame, tokens) for kind in self.evidence]
                 _attach(records, stretch, terms)
                 for kind, reading in zip(self.evidence, readings, strict=True):
@@ -134,7 +134,7 @@ def _attach(records: np.ndarray, rows: np.ndarray, terms: Terms) -> None:
 
 
 def _index(geotags: pl.DataFrame, authors: pl.DataFrame, plane: Plane) -> tuple[Archive, Vocabulary]:
-    terms = find_terms(geotags, tokenize(geotags["text"]))
+    terms = find_terms(geotags, tokenize(geotags["text"], accents=False))
     records, (vocabulary, numbers) = _records(geotags, authors), numbered(terms.hashes)
     _attach(records, np.arange(len(records)), terms)
     records["x"], records["y"] = plane.to_metres(geotags["lat"], geotags["lon"])

@@ -1,4 +1,4 @@
-"""A post's terms: its tokens, pairs of tokens, whole phrases, and its author's handle.
+"""A post's terms: its tokens, pairs of tokens, whole phrases, and its author's handle, profile and app.
 
 Each use of a term has a *role*, made of its form and its setting. The archive learns how far to trust each role, which
 is how the ranker adapts to a language and to the habits of a city.
@@ -11,15 +11,16 @@ import polars as pl
 
 from pgent_lib.matching.ranker.kernels import kernel
 from pgent_lib.text import tokens as tk
-from pgent_lib.text.hashes import hash_span
+from pgent_lib.text.hashes import hash_span, hash_terms
 
-WORD, NAME, HASHTAG, MENTION, CHARACTER, PAIR, NAME_PAIR, TRIPLE, PHRASE, HANDLE = range(10)
-FORMS = 10
+WORD, NAME, HASHTAG, MENTION, CHARACTER, PAIR, NAME_PAIR, TRIPLE, PHRASE, HANDLE, PROFILE, APP = range(12)
+FORMS = 12
 _FORM_OF_KIND = np.array([WORD, HASHTAG, MENTION, CHARACTER, CHARACTER])
 PLAIN, LINKED, BEFORE_LINK, AFTER_AT = range(4)
 ROLES = 4 * FORMS
 MAX_TOKENS = 150  # of a post
 _PERSON = np.uint64(0x5851F42D4C957F2D)  # keeps @rose apart from the word
+_LABELS = {HANDLE: "(mentions of the author)", PROFILE: "(the profile's location)", APP: "(the app)"}
 _SEEN_BITS = 12
 
 
@@ -34,8 +35,14 @@ class Terms(NamedTuple):
 
 
 def find_terms(posts: pl.DataFrame, tokens: tk.Tokens) -> Terms:
-    handles = tk.tokenize(posts.select("@" + pl.coalesce("user_name", "user_id")).to_series())
-    size = 4 * len(tokens.hashes) + len(posts)
+    """`tokens` are the texts', without accents."""
+    labels = np.zeros((len(_LABELS), len(posts)), np.uint64)
+    handles = "@" + posts["user_name"].fill_null(posts["user_id"])
+    for number, texts in enumerate((handles, posts["profile_location"], posts["app"])):
+        if texts.count():
+            hashes = hash_terms(texts, accents=False)
+            labels[number] = (hashes ^ _PERSON + np.uint64(number)) * (hashes > 0)
+    size = 4 * len(tokens.hashes) + labels.size
     terms = Terms(
         np.zeros(len(posts) + 1, np.int64),
         np.empty(size, np.uint64),
@@ -43,13 +50,13 @@ def find_terms(posts: pl.DataFrame, tokens: tk.Tokens) -> Terms:
         np.empty((size, 2), np.uint8),
         posts["text"].str.contains("://", literal=True).to_numpy(writable=True),
     )
-    _extract(tokens, handles, terms, np.full(1 << _SEEN_BITS, -1))
+    _extract(tokens, labels, terms, np.full(1 << _SEEN_BITS, -1))
     return terms._replace(hashes=terms.hashes[: terms.starts[-1]])
 
 
 def spell_terms(post: pl.DataFrame) -> list[str]:
     """The terms of one post as text, in the order of `find_terms`."""
-    tokens = tk.tokenize(post["text"])
+    tokens = tk.tokenize(post["text"], accents=False)
     signs = {tk.HASHTAG: "#", tk.MENTION: "@"}
     words = [
         f"{signs.get(kind, '')}{text}{'' if kind == tk.UNSPACED else ' '}"
@@ -57,13 +64,13 @@ def spell_terms(post: pl.DataFrame) -> list[str]:
     ]
     terms = find_terms(post, tokens)
     return [
-        "(mentions of the author)" if role % FORMS == HANDLE else "".join(words[first : last + 1]).strip()
+        _LABELS.get(role % FORMS) or "".join(words[first : last + 1]).strip()
         for role, (first, last) in zip(terms.roles[: len(terms.hashes)], terms.spans, strict=False)
     ]
 
 
 @kernel
-def _extract(tokens: tk.Tokens, handles: tk.Tokens, terms: Terms, seen: np.ndarray) -> None:
+def _extract(tokens: tk.Tokens, labels: np.ndarray, terms: Terms, seen: np.ndarray) -> None:
     starts, hashes, roles, spans, linked = terms
 
     def put(post: int, value: np.uint64, role: int, first: int, last: int) -> None:
@@ -80,15 +87,16 @@ def _extract(tokens: tk.Tokens, handles: tk.Tokens, terms: Terms, seen: np.ndarr
         begin = phrase = tokens.starts[post]
         end = min(tokens.starts[post + 1], begin + MAX_TOKENS)
         setting, was_name = LINKED if linked[post] else PLAIN, False
-        handle = hash_span(handles.hashes, handles.sizes, handles.starts[post], handles.starts[post + 1])
-        put(post, handle ^ _PERSON, setting * FORMS + HANDLE, 0, 0)
+        for label in range(len(labels)):
+            if labels[label, post] or not label:
+                put(post, labels[label, post], setting * FORMS + HANDLE + label, 0, 0)
         for i in range(begin, end):
             kind, letter, last = tokens.kinds[i], tokens.utf8[tokens.offsets[i]], i - begin
             if letter == ord("@"):
                 setting = AFTER_AT
             elif setting == LINKED and end - i <= (8 if kind == tk.UNSPACED else 4):
                 setting = BEFORE_LINK
-            role, is_name = setting * FORMS, (kind == tk.WORD) & (letter >= ord("A")) & (letter <= ord("Z"))
+            role, is_name = setting * FORMS, (kind == tk.WORD) & tokens.capitals[i]
             value = tokens.hashes[i] ^ _PERSON if kind == tk.MENTION else tokens.hashes[i]
             put(post, value, role + _FORM_OF_KIND[kind] + is_name, last, last)
             if i > begin:

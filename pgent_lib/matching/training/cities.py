@@ -20,15 +20,21 @@ class City(NamedTuple):
 
 
 def read_city(folder: Path) -> City:
+    posts, places, settings = read_folder(folder)
+    geotags = real_places(geotagged(posts).filter(inside(settings.city.area)), places, settings)
+    if geotags.is_empty():
+        raise PgentError(f"No post in {folder} has a geotag, and the weights are learnt from those that do.")
+    return City(geotags, places, settings)
+
+
+def read_folder(folder: Path) -> tuple[pl.DataFrame, pl.DataFrame | None, Settings]:
     """The folder holds `posts.parquet`, and may hold `places.parquet` and a zone's name in `timezone`."""
-    posts, places, zone = (folder / name for name in ("posts.parquet", "places.parquet", "timezone"))
+    posts, gazetteer, zone = (folder / name for name in ("posts.parquet", "places.parquet", "timezone"))
     if not posts.is_file():
         raise PgentError(f"{folder} holds no posts.parquet. Give each city a folder with its posts in that file.")
-    frame = pl.read_parquet(posts)
+    frame, places = pl.read_parquet(posts), read_places(gazetteer) if gazetteer.is_file() else None
     city = CitySettings(timezone=zone.read_text().strip() if zone.is_file() else None)
-    city = complete_city(city, geotagged(prepare_posts(frame, city.zone)))
+    city = complete_city(city, geotagged(prepare_posts(frame, city.zone)), places)
     if city.bbox is None:
-        raise PgentError(f"No post in {posts} has a geotag, and the weights are learnt from those that do.")
-    gazetteer, settings = read_places(places, city.area) if places.is_file() else None, Settings(city=city)
-    geotags = geotagged(prepare_posts(frame, city.zone)).filter(inside(city.area))
-    return City(real_places(geotags, gazetteer, settings), gazetteer, settings)
+        raise PgentError(f"No post in {folder} has a geotag, and the weights are learnt from those that do.")
+    return prepare_posts(frame, city.zone), places, Settings(city=city)

@@ -15,7 +15,7 @@ from pgent_lib.places.names.sites import sites_of
 from pgent_lib.places.names.traits import traits_of_mentions, traits_of_spots
 from pgent_lib.places.names.words import words_of
 from pgent_lib.places.naming import PlaceNamer
-from pgent_lib.text.tokens import tokenize
+from pgent_lib.text.tokens import Tokens, tokenize
 
 _READ = PLACES.schema(without=("source", "file"))
 
@@ -37,9 +37,11 @@ class Atlas:
     def namer(self) -> PlaceNamer:
         return PlaceNamer(self._places, self._box)
 
-    def match(self, texts: pl.Series) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+    def match(
+        self, texts: pl.Series, tokens: Tokens | None = None
+    ) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
         """Each spot that a text may mean (`row`, `key`, `site`, `x`, `y`), and its traits by name."""
-        tokens = tokenize(texts, accents=False)
+        tokens = tokens or tokenize(texts, accents=False)
         words = words_of(tokens)
         mentions = find_mentions(self._index, tokens, words)
         choices = choose_spots(self._index, self._appeal, mentions)

@@ -32,6 +32,7 @@ class Sites(NamedTuple):
     x: np.ndarray
     y: np.ndarray
     kinds: np.ndarray  # as groups
+    own_names: pl.Series  # of the place, where `names` may hold one of its other names
 
     def names_of(self, sites: np.ndarray) -> pl.Series:
         return self.names.gather(np.searchsorted(self.starts, sites, "right") - 1)
@@ -45,15 +46,16 @@ def sites_of(places: pl.DataFrame, plane: Plane) -> Sites:
     """The same sites whatever the order of the places."""
     places = places.with_columns(group_of_kind()).with_row_index("place")
     points = pl.concat([places.select("place", "lat", "lon"), _along_streets(places)])
-    others = places.select("place", "kind", name="other_names").explode("name").drop_nulls()
-    names = pl.concat([places.select("place", "kind", "name"), others])
+    others = places.select("place", "kind", own="name", name="other_names").explode("name").drop_nulls()
+    names = pl.concat([places.select("place", "kind", own="name", name="name"), others])
     elided = names.filter(pl.col("name").str.contains(_ELISION))
     names = pl.concat([names, elided.with_columns(pl.col("name").str.replace_all(_ELISION, ""))])
     sites = names.with_columns(pl.col("name").str.normalize()).join(points, on="place").drop("place")
-    sites = sites.unique().sort("name", "lat", "lon", "kind")
+    sites = sites.group_by("name", "lat", "lon", "kind").agg(pl.min("own")).sort("name", "lat", "lon", "kind")
     names, sizes = sites["name"].rle().struct.unnest().select("value", "len")
     x, y = (axis.astype(np.float32) for axis in plane.to_metres(sites["lat"], sites["lon"]))
-    return Sites(names, np.append(0, np.cumsum(sizes.to_numpy(), dtype=np.int64)), x, y, sites["kind"].to_numpy())
+    starts = np.append(0, np.cumsum(sizes.to_numpy(), dtype=np.int64))
+    return Sites(names, starts, x, y, sites["kind"].to_numpy(), sites["own"])
 
 
 def _along_streets(places: pl.DataFrame) -> pl.DataFrame:

@@ -16,9 +16,7 @@ def traits_of_mentions(mentions: np.ndarray, keys: np.ndarray, words: wd.Words, 
     return _of_mention(mentions, keys, words, texts) | _of_key(keys)
 
 
-def traits_of_spots(
-    choices: np.ndarray, spots: np.ndarray, keys: np.ndarray, sites: Sites, density: Density
-) -> Traits:
+def traits_of_spots(choices: np.ndarray, spots: np.ndarray, keys: np.ndarray, sites: Sites, density: Density) -> Traits:
     """How well a spot fits its name and the post's other names, and what kind of place it is."""
     kinds = sites.kinds[spots["site"]]
     return {

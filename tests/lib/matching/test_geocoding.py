@@ -8,57 +8,28 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from pgent_lib.core.errors import PgentError
-from pgent_lib.core.geometry import HIT_M, distance_m
+from pgent_lib.core.geometry import HIT_M
 from pgent_lib.core.posts import geotagged, prepare_posts, untagged
 from pgent_lib.core.slots import SLOT, week_of
-from pgent_lib.events.detection import detect_events
 from pgent_lib.matching.explanation import explain
 from pgent_lib.matching.geocoding import GEOCODES, geocode
-from pgent_lib.matching.models import fit_models
 from pgent_lib.matching.ranker.weights import load_weights
 from pgent_lib.settings import Settings
-from pgent_lib.synthetic import BOX, ZONE, make_city
-
-NOON = dt.datetime(2024, 1, 3, 1, tzinfo=dt.UTC)
-ZOO, BEACH, HOME, ABROAD = (-37.784, 144.951), (-37.868, 144.974), (-37.7, 145.1), (48.1, 11.5)
-
-
-def configured(**matching):
-    return Settings(city={"timezone": ZONE, "bbox": BOX}, matching=matching)
-
-
-def inputs(posts, slots, settings):
-    geotags = geotagged(posts)
-    models = fit_models(geotags, sorted({week_of(slot) for slot in slots}), settings)
-    return untagged(posts), geotags, detect_events(geotags, slots, settings), models
-
-
-def run(posts, slots=None, **matching):
-    slots = posts["slot"].unique().sort().to_list() if slots is None else slots
-    settings = configured(**matching)
-    return geocode(*inputs(posts, slots, settings), slots, settings).sort("post_id")
-
-
-def table(*rows):
-    """Posts from (author, hours before noon, text, place). The author and the position make the id."""
-    records = [
-        (f"{author}{n}", author, NOON - dt.timedelta(hours=hours), text, *(place or (None, None)))
-        for n, (author, hours, text, place) in enumerate(rows)
-    ]
-    schema = ["post_id", "user_id", "created_at", "text", "lat", "lon"]
-    return prepare_posts(pl.DataFrame(records, schema, orient="row"), ZONE)
-
-
-def crowd(text, place, hours=24, size=30):
-    return [(f"{place}{hours}-{n}", hours + n / 100, text, place) for n in range(size)]
-
-
-def answer(geocodes, author):
-    return geocodes.filter(pl.col("post_id").str.starts_with(author)).row(-1, named=True)
-
-
-def is_at(row, place):
-    return pl.select(distance_m(*map(pl.lit, (row["lat"], row["lon"], *place)))).item() <= HIT_M
+from pgent_lib.synthetic import ZONE, make_city
+from tests.lib.matching.archives import (
+    ABROAD,
+    BEACH,
+    HOME,
+    ZOO,
+    answer,
+    configured,
+    crowd,
+    inputs,
+    is_at,
+    run,
+    scored,
+    table,
+)
 
 
 @pytest.fixture(scope="module")
@@ -128,12 +99,8 @@ def in_han(text):
 def test_guesses_are_good_and_calibrated_in_either_script(city, posts, respell):
     geocodes = run(posts.with_columns(text=pl.Series(map(respell, posts["text"]))))
     assert len(geocodes) > 0.99 * len(untagged(posts))
-    scored = geocodes.join(city.select("post_id", "true_lat", "true_lon"), on="post_id").select(
-        "confidence", hit=distance_m(*map(pl.col, ["lat", "lon", "true_lat", "true_lon"])) <= HIT_M
-    )
-    gaps = scored.group_by((pl.col("confidence") * 10).floor()).agg(gap=(pl.col("hit") - pl.col("confidence")).sum())
-    assert scored["hit"].mean() > 0.5
-    assert gaps["gap"].abs().sum() / len(scored) < 0.06
+    hit_rate, calibration_error = scored(geocodes, city)
+    assert hit_rate > 0.5 and calibration_error < 0.06
 
 
 def test_candidates_lie_apart_and_come_best_first(posts):

@@ -46,9 +46,8 @@ class Compass(Evidence):
 
 def replay(posts, geotags, events, layout=LAYOUT):
     """The shortlists and ballots of posts of one slot."""
-    return Replay(Known(geotags, events, None, SETTINGS), Weights(layout, {})).run(posts, lambda _, *results: results)[
-        0
-    ]
+    known = Known(geotags, events, None, SETTINGS)
+    return Replay(known, Weights(layout, {})).run(posts, lambda _, *results: results)[0]
 
 
 def features_of(lists, candidate, layout=LAYOUT):

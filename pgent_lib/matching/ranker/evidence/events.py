@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from pgent_lib.matching.paper import match_events
-from pgent_lib.matching.ranker.evidence.kind import SURROUNDINGS, Ballot, Evidence
+from pgent_lib.matching.ranker.evidence.kind import SURROUNDINGS, Ballot, Evidence, Known
 from pgent_lib.matching.ranker.evidence.words import WORDS_SHOWN
 from pgent_lib.text.tokens import Tokens
 
@@ -26,16 +26,22 @@ class MatchedEvents(Evidence):
     }
     sentence = "cluster {cluster_id}: {event_keywords} (S1 {s1:.2f}, S2 {s2:.2f})"
 
+    def __init__(self, known: Known) -> None:
+        super().__init__(known)
+        self._slots = known.events.vectors["slot"].unique().implode()
+
     def read(self, posts: pl.DataFrame, tokens: Tokens) -> Ballot:
         geotags, events, settings = self.known.geotags, self.known.events, self.known.settings
-        if events.vectors.is_empty():
+        eventful = posts["wanted"] & posts["slot"].is_in(self._slots)
+        if not eventful.any():
             return self.empty_ballot(len(posts))
-        own = geotags.join(posts, on="user_id", how="semi")  # for the authors' proximity, which is all that it reads
-        matches = match_events(posts, own, events.clusters, events.vectors, settings, tokens).drop("post_id", "slot")
+        asked = posts.filter(eventful)
+        own = geotags.join(asked, on="user_id", how="semi")  # for the authors' proximity, which is all that it reads
+        matches = match_events(asked, own, events.clusters, events.vectors, settings).drop("post_id", "slot")
         matches = matches.sort("row", "probability", "cluster_id", descending=[False, True, False])
         x, y = self.known.plane.to_metres(matches["lat"], matches["lon"])
         votes = matches.with_columns(x=x, y=y, pull=0.3 * pl.col("similarity"), source="cluster_id")
-        return self.ballot_from(votes.to_dict(), len(posts))
+        return self.ballot_from(votes.to_dict() | {"row": eventful.arg_true().gather(votes["row"])}, len(posts))
 
     def explain(self, post: pl.DataFrame, voters: np.ndarray, measures: dict[str, float]) -> dict[str, Any]:
         if not len(voters):

@@ -86,7 +86,10 @@ class Evidence:
         self.known = known
 
     def read(self, posts: pl.DataFrame, tokens: Tokens) -> Any:
-        """Work on many slots' posts at once. The result is the `reading` of `vote` and `measure`."""
+        """Work on many slots' posts at once, with their tokens less accents.
+
+        The result is the `reading` of `vote` and `measure`.
+        """
 
     def vote(self, asked: Asked, reading: Any) -> Ballot:
         """Unless overridden, the asked posts' part of the ballot that `read` returned."""

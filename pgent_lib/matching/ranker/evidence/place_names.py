@@ -10,7 +10,7 @@ from pgent_lib.matching.ranker.evidence.kind import Ballot, Evidence, Known
 from pgent_lib.text.tokens import Tokens
 
 LEAST_CHANCE = 0.01
-_NAMING_CHANCE = 0.1  # a fainter name does not label the answer
+_NAMING_CHANCE, _NAMING_COVER = 0.1, 0.6  # a fainter name, or a smaller part of one, does not label the answer
 
 
 class PlaceNames(Evidence):
@@ -18,13 +18,16 @@ class PlaceNames(Evidence):
 
     name = "names"
     most_voters = 8
-    weights = "chance", "chance_squared", "of_venue", "of_area", "is_first"
+    weights = "chance", "chance_squared", "of_venue", "of_area", "is_first", "fitting"
     context = "likeliest", "rivals"
     facts: ClassVar = {"names": pl.List(pl.String), "name_chance": pl.Float64()}
     sentence = "{names} in the gazetteer ({name_chance:.0%} by the name alone)"
 
     def read(self, posts: pl.DataFrame, tokens: Tokens) -> Ballot:
-        spots = likely_spots(self.known, with_tag(posts))
+        if posts["tag_name"].count():
+            spots = likely_spots(self.known, with_tag(posts))
+        else:
+            spots = likely_spots(self.known, posts["text"], tokens)
         row, chance = spots["row"], spots["chance"]
         firsts = np.diff(row, prepend=-1) > 0
         likeliest = np.bincount(row, chance * firsts, len(posts))
@@ -35,6 +38,7 @@ class PlaceNames(Evidence):
             "of_venue": chance * spots["is_venue"],
             "of_area": chance * spots["is_area"],
             "is_first": firsts,
+            "fitting": chance * (spots["cover"] >= _NAMING_COVER),
         }
         context = {"likeliest": np.sqrt(likeliest), "rivals": np.sqrt(np.bincount(row, chance * ~firsts, len(posts)))}
         return self.ballot_from(votes, len(posts), context)
@@ -51,26 +55,25 @@ class PlaceNames(Evidence):
 
 def with_tag(posts: pl.DataFrame) -> pl.Series:
     """The text, followed by the name of a place tag that came without a position."""
-    if not posts["tag_name"].count():
-        return posts["text"]
     is_bare = pl.col("tag_kind").fill_null("venue").is_in(["venue", "district"]) & pl.col("tag_west").is_null()
     return posts.select(pl.concat_str("text", pl.when(is_bare).then("tag_name"), separator=" @ ", ignore_nulls=True))[
         :, 0
     ]
 
 
-def likely_spots(known: Known, texts: pl.Series) -> dict[str, np.ndarray]:
+def likely_spots(known: Known, texts: pl.Series, tokens: Tokens | None = None) -> dict[str, np.ndarray]:
     """The spots that the texts may name, by `row` and then likeliest first. `source` is the site."""
     if not known.atlas or known.scorer is None:
-        fields = "row", "x", "y", "source", "chance", "is_venue", "is_area"
+        fields = "row", "x", "y", "source", "chance", "is_venue", "is_area", "cover"
         return dict.fromkeys(fields, np.zeros(0, np.int32))
-    found, traits = known.atlas.match(texts)
+    found, traits = known.atlas.match(texts, tokens)
     chance = known.scorer.chances(traits)
     kept = np.flatnonzero(chance >= LEAST_CHANCE)
     kept = kept[np.lexsort((-chance[kept], found["row"][kept]))]
     columns = {name: found[name] for name in ("row", "x", "y")} | {
         "source": found["site"],
         "chance": chance,
+        "cover": traits["cover"],
         "is_venue": traits["is_venue"],
         "is_area": traits["is_neighbourhood"] | traits["is_town"],
     }
@@ -89,5 +92,5 @@ def named_sites(ballot: Ballot, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     for rank in reversed(range((end - begin).max(initial=0))):
         voters = ballot.voters[np.minimum(begin + rank, end - 1)]
         near = np.hypot(voters["x"] - x, voters["y"] - y) <= HIT_M
-        sites = np.where(near & (end > begin) & (voters["chance"] >= _NAMING_CHANCE), voters["source"], sites)
+        sites = np.where(near & (end > begin) & (voters["fitting"] >= _NAMING_CHANCE), voters["source"], sites)
     return sites.astype(np.int32)

@@ -1,0 +1,24 @@
+"""An archive without a single geotag, through the commands."""
+
+import polars as pl
+from polars.testing import assert_frame_equal
+
+from pgent_lib import synthetic
+from pgent_lib.core.posts import prepare_posts
+from tests.lib.matching.archives import run
+
+
+def test_days_run_alone_get_the_geocodes_of_the_whole_archive_and_explain_them(pgent, query, city_options, tmp_path):
+    city, home = synthetic.make_city(days=40, authors=30, geotaggers=0), tmp_path / "home"
+    city.drop("true_lat", "true_lon").write_parquet(tmp_path / "posts.parquet")
+    places = synthetic.write_gazetteer(tmp_path / "places.geojson")
+    dates = "--from", "2017-05-17", "--to", "2017-05-18"
+    pgent("run", tmp_path / "posts.parquet", "--places", places, *city_options, *dates, "--home", home)
+
+    stored = query(home / "warehouse.duckdb", "FROM geocodes ORDER BY post_id")
+    whole = run(prepare_posts(city, synthetic.ZONE), places=query(home / "warehouse.duckdb", "FROM places"))
+    assert len(stored) > 40
+    assert_frame_equal(stored, whole.filter(pl.col("slot").is_in(stored["slot"].implode())), check_exact=True)
+
+    surest = stored.sort("confidence").row(-1, named=True)
+    assert surest["place_name"] in pgent("explain", surest["post_id"], "--home", home).partition("in the gazetteer")[0]
