@@ -30,5 +30,6 @@ def explain_post(store: Store, post_id: str) -> Iterator[str]:
     if candidates.is_empty():
         yield "No guess: its tag, or its author's geotags or profile, point to another city, or there was no evidence."
     for candidate in candidates.iter_rows(named=True):
-        yield "\n{rank}. {lat:.5f}, {lon:.5f}  probability {probability:.2f}".format_map(candidate)
+        heading = "\n{rank}. {lat:.5f}, {lon:.5f}  probability {probability:.2f}".format_map(candidate)
+        yield f"{heading}  {candidate['place_name'] or ''}".rstrip()
         yield from (f"   {kind:<10}{evidence}" for kind, evidence in in_words(candidate))

@@ -11,7 +11,7 @@ from pgent_lib.core.geometry import HIT_M
 from pgent_lib.events.detection import Events
 from pgent_lib.matching.geocoding import cases, judge_of
 from pgent_lib.matching.paper import MAX_CANDIDATES, match_events
-from pgent_lib.matching.ranker.answers import Judge
+from pgent_lib.matching.ranker.answers import Judge, name_places, sites_named
 from pgent_lib.matching.ranker.evidence import KINDS
 from pgent_lib.matching.ranker.evidence.events import top_keywords
 from pgent_lib.matching.ranker.evidence.kind import Ballot, Known
@@ -21,6 +21,7 @@ from pgent_lib.settings import Settings
 
 EXPLANATION = pl.Schema(
     {"rank": pl.Int32(), "lat": pl.Float64(), "lon": pl.Float64(), "probability": pl.Float64()}
+    | {"place_name": pl.String()}
     | {name: column for kind in KINDS for name, column in kind.facts.items()}
 )
 
@@ -68,6 +69,7 @@ def explain_ranking(posts: pl.DataFrame, replay: Replay, judge: Judge) -> pl.Dat
                 break
             lat, lon = map(np.float32, replay.known.plane.to_degrees(x, y))
             row = {"lat": lat, "lon": lon, "probability": probability}
+            row["place_name"] = name_places(replay, sites_named(replay, ballots, x[None], y[None]), [lat], [lon])[0]
             roots = lists.features[:, np.hypot(lists.places[0] - x, lists.places[1] - y).argmin(), 0]
             for kind, ballot in zip(replay.evidence, ballots, strict=True):
                 voters = ballot.voters[slice(*ballot.spans[0])]

@@ -25,7 +25,7 @@ def fit_models(
         if method == "paper":
             fitted = [({"thresholds": dynamic_thresholds(history, week, settings)}, 0) for week in run]
         else:
-            fitted = list(rehearse(history, run, settings, places))
+            fitted = rehearse(history, run, settings, places)
         for week, (model, posts) in zip(run, fitted, strict=True):
             rows.append((week, json.dumps({"method": method} | model), posts))
     return pl.DataFrame(rows, MODELS, orient="row")

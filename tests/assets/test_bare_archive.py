@@ -21,4 +21,6 @@ def test_days_run_alone_get_the_geocodes_of_the_whole_archive_and_explain_them(p
     assert_frame_equal(stored, whole.filter(pl.col("slot").is_in(stored["slot"].implode())), check_exact=True)
 
     surest = stored.sort("confidence").row(-1, named=True)
-    assert surest["place_name"] in pgent("explain", surest["post_id"], "--home", home).partition("in the gazetteer")[0]
+    heading, evidence = pgent("explain", surest["post_id"], "--home", home).splitlines()[2:4]
+    assert heading.endswith(surest["place_name"]) and evidence.split()[0] == "names"
+    assert evidence.split()[1].strip(",") in city.filter(post_id=surest["post_id"])["text"].item()

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import pyarrow as pa
+from numpy.typing import ArrayLike
 
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.geometry import HIT_M
@@ -15,7 +16,6 @@ from pgent_lib.matching.ranker.layout import IS_COVER
 from pgent_lib.matching.ranker.replay import Replay
 from pgent_lib.matching.ranker.shortlists import Shortlists
 from pgent_lib.matching.ranker.weights import load_weights
-from pgent_lib.places.names.atlas import Atlas
 from pgent_lib.settings import Settings
 
 MAX_ANSWERS = 6
@@ -44,9 +44,8 @@ def rank(posts: pl.DataFrame, replay: Replay, judge: Judge) -> pl.DataFrame:
     """The geocodes of the posts whose column `wanted` is true, if they have a candidate."""
 
     def answer(slot: int, lists: Shortlists, ballots: list[Ballot]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        answers, names = judge.answer(slot, lists), dict(zip(replay.layout.kinds, ballots, strict=True)).get(PlaceNames)
-        sites = named_sites(names, *answers[:2, :, 0]) if names else np.full(len(lists.rows), -1)
-        return lists.rows, answers.swapaxes(0, 1), sites
+        answers = judge.answer(slot, lists)
+        return lists.rows, answers.swapaxes(0, 1), sites_named(replay, ballots, *answers[:2, :, 0])
 
     pieces = replay.run(posts, answer)
     if not pieces:
@@ -60,7 +59,7 @@ def rank(posts: pl.DataFrame, replay: Replay, judge: Judge) -> pl.DataFrame:
         lat=lats.list.first(),
         lon=lons.list.first(),
         confidence=chances.list.first(),
-        place_name=_place_names(replay.known.atlas, sites[placed], lats.list.first(), lons.list.first()),
+        place_name=name_places(replay, sites[placed], lats.list.first(), lons.list.first()),
         above_threshold=None,
         candidate_lats=lats,
         candidate_lons=lons,
@@ -68,8 +67,15 @@ def rank(posts: pl.DataFrame, replay: Replay, judge: Judge) -> pl.DataFrame:
     )
 
 
-def _place_names(atlas: Atlas, sites: np.ndarray, lat: pl.Series, lon: pl.Series) -> pl.Series:
-    names, named = atlas.namer.names(lat.to_numpy().astype(float), lon.to_numpy().astype(float)), sites >= 0
+def sites_named(replay: Replay, ballots: list[Ballot], x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """For each post, the gazetteer's site that it names at its answer, or -1."""
+    kinds = replay.layout.kinds
+    return named_sites(ballots[kinds.index(PlaceNames)], x, y) if PlaceNames in kinds else np.full(len(x), -1)
+
+
+def name_places(replay: Replay, sites: np.ndarray, lat: ArrayLike, lon: ArrayLike) -> pl.Series:
+    atlas, named = replay.known.atlas, sites >= 0
+    names = atlas.namer.names(np.asarray(lat, float), np.asarray(lon, float))
     return names.scatter(np.flatnonzero(named), atlas.sites.own_names.gather(sites[named])) if named.any() else names
 
 

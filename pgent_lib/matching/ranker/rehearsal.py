@@ -1,11 +1,12 @@
 """Fits a week's model: hide some earlier geotags, guess them, and adapt the output layer to the result."""
 
 import datetime as dt
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 from pgent_lib.core.geometry import HIT_M, Plane
 from pgent_lib.core.posts import inside
@@ -34,7 +35,7 @@ class Trials(NamedTuple):
 
 def rehearse(
     geotags: pl.DataFrame, weeks: Sequence[dt.datetime], settings: Settings, places: pl.DataFrame | None
-) -> Iterator[tuple[dict, int]]:
+) -> list[tuple[dict, int]]:
     """The model of each week, and the number of posts behind it. All of `geotags` before a week is its history."""
     weights = load_weights(settings.matching.weights_file)
     kept, hidden = hide_geotags(geotags.filter(pl.col("slot") < weeks[-1], inside(settings.city.area)), "rehearsal")
@@ -42,12 +43,15 @@ def rehearse(
     hidden = hidden.with_columns(wanted=np.isin(np.arange(len(hidden)), np.concatenate(samples)))
     trials = make_trials(hidden, kept, places, settings, weights)
     activations = network.hidden_units(weights.arrays, trials.features, trials.context)
-    for sample in samples:
-        chosen = np.flatnonzero(np.isin(trials.rows, sample))
-        chosen = chosen[np.argsort(trials.rows[chosen])]
-        real = trials.real[:, chosen]
-        output = adapt(weights.arrays["output"], activations[..., chosen][:, real], trials.hits[:, chosen][real])
-        yield {"weights": weights.fingerprint, "output": output.tolist()}, len(chosen)
+    models, fingerprint = [], weights.fingerprint
+    with threadpool_limits(1):  # the matrices are too small for threads to pay
+        for sample in samples:
+            chosen = np.flatnonzero(np.isin(trials.rows, sample))
+            chosen = chosen[np.argsort(trials.rows[chosen])]
+            real = trials.real[:, chosen]
+            output = adapt(weights.arrays["output"], activations[..., chosen][:, real], trials.hits[:, chosen][real])
+            models.append(({"weights": fingerprint, "output": output.tolist()}, len(chosen)))
+    return models
 
 
 def make_trials(
