@@ -84,10 +84,10 @@ def read_with_loop(path: Path) -> int:
 
 
 def read_with_pgent(path: Path) -> int:
-    from pgent_lib.reading.posts import read_posts
+    from pgent_lib.reading.many import Reader
     from pgent_lib.reading.settings import ReadingSettings
 
-    return sum(len(batch.posts) for batch in read_posts(path, ReadingSettings()))
+    return sum(len(batch.posts) for batch in Reader(ReadingSettings()).read([path]))
 
 
 def measure(name: str, *command: object) -> float:

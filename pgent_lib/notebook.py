@@ -10,6 +10,7 @@ from pathlib import Path
 
 import polars as pl
 
+from pgent_lib.arrivals.loading import load_posts
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.posts import geotagged, prepare_posts, untagged
 from pgent_lib.core.slots import week_of
@@ -19,25 +20,17 @@ from pgent_lib.events.summary import describe_events
 from pgent_lib.matching import geocoding
 from pgent_lib.matching.models import fit_models
 from pgent_lib.places.city import complete_city
-from pgent_lib.reading import posts as reader
-from pgent_lib.reading.files import find_files
 from pgent_lib.settings import Settings
 
 _NEEDED = ("post_id", "user_id", "created_at", "text", "lat", "lon")
 
 
 def read_posts(*files: str | Path, settings: Settings | None = None) -> pl.DataFrame:
-    """The posts in files, folders or globs of any known format, each once. Only `pgent ingest` applies withdrawals."""
-    reading = (settings or Settings()).reading
-    batches = [batch for file in find_files(files) for batch in reader.read_posts(file, reading)]
-    for part, what in (("rejected", "rows were rejected"), ("notices", "withdrawals were not applied")):
-        if count := sum(len(getattr(batch, part)) for batch in batches):
-            warnings.warn(f"{count:,} {what}. `pgent ingest` deals with them.", stacklevel=2)
-    posts = pl.concat(batch.posts for batch in batches)
-    fullest = pl.col("text").get(pl.col("text").str.len_chars().arg_max())
-    latest = pl.exclude("text", "is_repost").drop_nulls().last()
-    merged = posts.group_by("post_id").agg(latest, fullest, pl.col("is_repost").any())
-    return merged.select(posts.columns).sort("created_at", "post_id")
+    """The posts in files, folders or globs of any known format, each once, as `pgent ingest` would store them."""
+    posts, rejected, notes, _ = load_posts(files, settings or Settings())
+    for note in notes + [f"{len(rejected):,} rows were rejected. `pgent ingest` lists them."] * (len(rejected) > 0):
+        warnings.warn(note, stacklevel=2)
+    return posts
 
 
 def find_seeds(posts: pl.DataFrame, settings: Settings | None = None) -> pl.DataFrame:

@@ -11,7 +11,7 @@ from pgent_assets.planning.timeline import Timeline
 from pgent_lib.catalog.posts import POSTS, REJECTED_ROWS
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.hashing import fingerprint_of
-from pgent_lib.reading.files import find_files
+from pgent_lib.reading.files import find_inputs
 
 
 class PostsConfig(dg.Config):
@@ -29,7 +29,7 @@ def posts(config: PostsConfig, store: StoreParam) -> tuple[dg.MaterializeResult,
     if is_from_ui and not (config.files or store.home.inbox_files() or Timeline(store).count("posts")):
         raise PgentError("No posts were named. In the Launchpad, list their `files`, or put them in the home's inbox.")
     try:
-        ingest(store, find_files(config.files) if config.files else [], any_city=config.any_city)
+        ingest(store, find_inputs(config.files), any_city=config.any_city)
     finally:
         if store.home.file("public").exists():
             publish(store)  # withdrawals take effect at once

@@ -6,7 +6,7 @@ from pgent_assets.cli.common import home_option, say, set_option, timezone_optio
 from pgent_assets.cli.demo import keep_apart_from_demo
 from pgent_assets.cli.places import city_options, working_in_city
 from pgent_assets.home.paths import Home
-from pgent_lib.reading.files import find_files
+from pgent_lib.reading.files import find_inputs
 
 
 @click.command()
@@ -27,7 +27,7 @@ def ingest(
     from pgent_assets.insight import advice, summary
     from pgent_assets.orchestration import pipeline
 
-    found = find_files(files)
+    found = find_inputs(files)
     with working_in_city(home, assignments, city, bbox, timezone) as store:
         keep_apart_from_demo(home, found)
         pipeline.ingest(store, found, any_city=True)

@@ -17,7 +17,7 @@ from pgent_assets.cli.demo import keep_apart_from_demo
 from pgent_assets.cli.places import city_options, working_in_city
 from pgent_assets.home.paths import Home
 from pgent_lib.places.sources.files import find_gazetteers
-from pgent_lib.reading.files import find_files
+from pgent_lib.reading.files import find_inputs
 
 
 @click.command()
@@ -48,7 +48,7 @@ def run(
     from pgent_assets.insight import advice, summary
     from pgent_assets.orchestration import pipeline
 
-    found, gazetteers = find_files(files) if files else [], find_gazetteers(places)
+    found, gazetteers = find_inputs(files), find_gazetteers(places)
     if not (found or home.inbox_files()):
         home.require_data()
     with working_in_city(home, assignments, city, bbox, timezone) as store:

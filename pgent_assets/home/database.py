@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import duckdb
 
@@ -14,6 +14,7 @@ from pgent_assets.home.paths import log_of, replacing
 from pgent_lib.catalog import FORMAT_VERSIONS, tables_in
 from pgent_lib.catalog.table import Database, Table, quoted
 from pgent_lib.core.errors import PgentError
+from pgent_lib.core.session import Session
 
 if TYPE_CHECKING:
     import polars as pl
@@ -30,37 +31,17 @@ class DamagedError(PgentError):
     """The file is not one of ours, or not whole."""
 
 
-class Connection:
-    """Keyword arguments are `$parameters`, except frames, which appear as tables of that name."""
-
-    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
-        self.connection = connection
-        self.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+class Connection(Session):
+    """A session that attaches, builds and describes the home's files."""
 
     def confine(self, spill: Path | None, memory_mb: int) -> None:
         self.execute("SET temp_directory = $spill", spill=str(spill or ""))
         self.execute(f"SET memory_limit = '{memory_mb}MB'")
         self.execute("SET allocator_background_threads = true")  # or freed memory stays with DuckDB all run long
 
-    def execute(self, sql: str, **arguments: Any) -> None:
-        with self._bound(arguments) as parameters:
-            self.connection.execute(sql, parameters)
-
     def change(self, sql: str) -> int:
         """Returns how many rows the statement changed."""
         return self.connection.execute(sql).fetchall()[0][0]
-
-    def rows(self, sql: str, **arguments: Any) -> list[tuple]:
-        with self._bound(arguments) as parameters:
-            return self.connection.sql(sql, params=parameters).fetchall()
-
-    def value(self, sql: str, **arguments: Any) -> Any:
-        rows = self.rows(sql, **arguments)
-        return rows[0][0] if rows else None
-
-    def frame(self, sql: str, **arguments: Any) -> "pl.DataFrame":
-        with self._bound(arguments) as parameters:
-            return self.connection.sql(sql, params=parameters).pl()
 
     def insert(self, table: Table, frame: "pl.DataFrame") -> None:
         self.execute(f"INSERT INTO {table} BY NAME FROM new_rows", new_rows=frame.select(table.names))
@@ -146,19 +127,3 @@ class Connection:
             ddl = "; ".join(table.ddl() for table in tables_in(database))
             stamp = f"INSERT INTO meta VALUES ('format_version', '{FORMAT_VERSIONS[database]}')"
             cursor.execute(f"USE {database}; BEGIN; {ddl}; {stamp}; COMMIT")
-
-    @contextmanager
-    def _bound(self, arguments: dict[str, Any]) -> Iterator[dict[str, Any]]:
-        with ExitStack() as frames:
-            parameters = {}
-            for name, argument in arguments.items():
-                if hasattr(argument, "to_arrow"):
-                    self.connection.register(name, argument.to_arrow())
-                    frames.callback(self._unregister, name)
-                else:
-                    parameters[name] = argument
-            yield parameters
-
-    def _unregister(self, name: str) -> None:
-        with suppress(duckdb.Error):  # an aborted transaction must not hide the error that aborted it
-            self.connection.unregister(name)

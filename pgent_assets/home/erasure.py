@@ -3,10 +3,7 @@
 from pgent_assets.home import settings_file, tombstones
 from pgent_assets.home.store import Store
 from pgent_lib.catalog import tables_in
-from pgent_lib.catalog.posts import LAT, POSTS
-
-_POSITION = [name for name in POSTS.names if name in ("lat", "lon") or name.startswith(("tag_", "venue_"))]
-SCRUB = f"{', '.join(f'{name} = NULL' for name in _POSITION)}, geo_scrubbed = true"
+from pgent_lib.catalog.posts import LAT, SCRUB
 
 
 def erase_from_settings(store: Store) -> None:

@@ -1,38 +1,51 @@
 """The state of the input: what is unread, and which city it is about. Cheap to import."""
 
 import json
-from collections.abc import Collection, Iterable
+import os
+from collections.abc import Collection
 from pathlib import Path
 
 from pgent_assets.home import settings_file
 from pgent_assets.home.store import Store
-from pgent_lib.catalog.posts import IS_GEOTAG, LAT, LON, in_box
+from pgent_lib.catalog.posts import IS_GEOTAG, in_box
 from pgent_lib.core.boxes import Edges, centre, holds, spelled
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.hashing import fingerprint_of
-from pgent_lib.places.settings import CELL_DECIMALS, CitySettings
+from pgent_lib.places.located import AUTHOR_AND_CELL, located_in
+from pgent_lib.places.settings import CitySettings
+from pgent_lib.reading.files import find_files
 
 HOW_TO_GET_PLACES = (
     "Download the city's names from OpenStreetMap with `pgent places fetch --city NAME`, or add an OpenStreetMap "
     "extract, a GeoNames dump or your own table of names with `pgent places add FILE`."
 )
 SETTLING_AUTHORS = 5
-# All that finding a city needs of a located post.
-AUTHOR_AND_CELL = f"hash(user_id) AS user_id, round(lat, {CELL_DECIMALS}) AS lat, round(lon, {CELL_DECIMALS}) AS lon"
+# A recorded `file`, which has moved with the home if it was in the inbox.
+AT_HOME = "if(starts_with(file, $then), $now || file[length($then) + 1:], file)"
 _TELLING_TAGS = 5
 _FILLED = ("bbox", "timezone")
 
 
-def file_version(store: Store, file: Path) -> str:
-    status = file.stat()
-    return fingerprint_of(status.st_size, status.st_mtime_ns, store.settings.reading.model_dump())
+def unread(store: Store, inputs: Collection[Path]) -> dict[Path, str]:
+    """The files of the inputs and of the inbox with their versions, unless they were read as they are now.
+
+    The latest copy of a post wins, so the inbox's are in the order of their first coming, and the inputs' follow.
+    """
+    read = dict(store.rows(f"SELECT {AT_HOME}, version FROM ingested_files ORDER BY rowid", **inboxes(store)))
+    turns = {file: turn for turn, file in enumerate(read)}
+    inbox = [file.resolve() for file in store.home.inbox_files()]
+    inbox.sort(key=lambda file: (turns.get(str(file), len(turns)), file.stat().st_mtime_ns))
+    named = dict.fromkeys(Path(os.path.realpath(file)) for file in (find_files(inputs) if inputs else ()))
+    reading = store.settings.reading.model_dump_json()
+    statuses = ((file, file.stat()) for file in (*inbox, *named))
+    versions = {file: fingerprint_of(status.st_size, status.st_mtime_ns, reading) for file, status in statuses}
+    return {file: version for file, version in versions.items() if read.get(str(file)) != version}
 
 
-def unread(store: Store, files: Iterable[Path]) -> list[Path]:
-    """The given files and those in the inbox, unless they were read as they are now."""
-    read = dict(store.rows("SELECT file, version FROM ingested_files"))
-    candidates = dict.fromkeys(file.resolve() for file in (*files, *store.home.inbox_files()))
-    return [file for file in candidates if read.get(str(file)) != file_version(store, file)]
+def inboxes(store: Store) -> dict[str, str]:
+    """The parameters of AT_HOME: where the inbox was at the latest ingest, and where it is."""
+    now = f"{store.home.inbox.resolve()}{os.sep}"
+    return {"then": store.meta("warehouse", "inbox") or now, "now": now}
 
 
 def city_of_posts(store: Store) -> CitySettings:
@@ -87,14 +100,6 @@ def inferred_city(store: Store, arrivals: str | None = None) -> CitySettings:
         town = town_of_tags(name for (name,) in tags)
         city = complete_city(city.model_copy(update={"name": town}), located).model_copy(update={"name": None})
     return city
-
-
-def located_in(posts: str) -> str:
-    """SQL for the author and position of each post with a geotag or a place tag no wider than a town."""
-    tagged = "tag_kind IS DISTINCT FROM 'region' AND tag_east - tag_west BETWEEN 0 AND 2"
-    return f"""SELECT user_id, coalesce({LAT}, (tag_south + tag_north) / 2) AS lat,
-        coalesce({LON}, (tag_west + tag_east) / 2) AS lon
-        FROM {posts} WHERE {IS_GEOTAG} OR ({tagged} AND NOT is_repost)"""
 
 
 def save_city(store: Store, city: CitySettings) -> None:

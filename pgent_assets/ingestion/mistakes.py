@@ -1,51 +1,40 @@
-"""Staged files with a mistake that a release would make final. Each function gives the cause, by source."""
+"""Staged files that do not fit this home. Each function gives the cause, by file."""
 
 from pgent_assets.home.store import Store
+from pgent_lib.arrivals.mistakes import EVIDENT
 from pgent_lib.catalog.posts import in_box
-from pgent_lib.places.city import looks_swapped
 from pgent_lib.places.settings import CitySettings
-
-EVIDENT = 50  # geotags that are too many to be a few travellers
 
 
 def renamed_authors(store: Store) -> dict[int, str]:
-    """A new id would give the same person a second budget."""
+    """A new id would give the same person a second budget, unless something shows whose it is."""
     files = store.rows(
-        """SELECT source, count(*) FROM arrivals JOIN ledger.released_posts AS released USING (post_id)
-        WHERE arrivals.user_id != released.user_id GROUP BY source"""
+        """SELECT file, count(*) FROM arrivals JOIN parts USING (part)
+        JOIN ledger.released_posts AS released USING (post_id)
+        WHERE NOT list_contains([arrivals.user_id, former_user_id], released.user_id)
+            AND plain(user_name) IS DISTINCT FROM plain(released.user_id)
+            AND post_id NOT IN (SELECT post_id FROM posts)
+            AND (arrivals.user_id, plain(released.user_id)) NOT IN (SELECT (user_id, alias) FROM ledger.aliases)
+            AND (released.user_id, plain(arrivals.user_id)) NOT IN (SELECT (user_id, alias) FROM ledger.aliases)
+        GROUP BY file"""
     )
     return {
-        source: f"{posts:,} of its posts were released under another author id. If one export names authors by handle "
+        file: f"{posts:,} of its posts were released under another author id. If one export names authors by handle "
         "and another by number, choose the same kind with reading.user_id_column. Otherwise give every post its own id."
-        for source, posts in files
+        for file, posts in files
     }
 
 
-def misplaced(store: Store, city: CitySettings, any_city: bool) -> dict[int, str]:
-    if city.bbox is None:
+def of_another_city(store: Store, city: CitySettings) -> dict[int, str]:
+    if not (city.bbox and store.settings.city.bbox and store.rows("FROM slot_inputs LIMIT 1")):
         return {}
-    west, south, east, north = box = city.bbox
-    settled = store.settings.city.bbox is not None
-    guessed_from_swapped = not settled and looks_swapped(box, store.settings.city.timezone)
-    if guessed_from_swapped:
-        box = south, west, north, east
     files = store.rows(
-        f"""SELECT source, count(*), count(lat), count_if({in_box()}),
-            count_if({in_box("lon", "lat")} AND NOT {in_box()})
-        FROM arrivals GROUP BY source HAVING count(lat) > 0""",
-        box=list(box),
+        f"""SELECT file, count(lat) AS geotags FROM arrivals JOIN parts USING (part) GROUP BY file
+        HAVING least(geotags, count(*) - geotags) >= {EVIDENT} AND NOT bool_or({in_box()})""",
+        box=list(city.bbox),
     )
-    guards_city = settled and not any_city and store.value("SELECT count(*) FROM slot_inputs")
-    causes = {}
-    for source, posts, geotags, inside, swapped in files:
-        if 2 * swapped > geotags and (geotags >= EVIDENT or not guessed_from_swapped):
-            causes[source] = (
-                "latitude and longitude look swapped, since most geotags would lie in the city if they changed places. "
-                "Exchange the two columns' names, or give the right box with --bbox WEST,SOUTH,EAST,NORTH."
-            )
-        elif guards_city and not inside and min(geotags, posts - geotags) >= EVIDENT:
-            causes[source] = (
-                f"none of its {geotags:,} geotags lies in this home's city, so its other posts would be misplaced. "
-                "Give another city its own --home. If the file does belong here, read it with `pgent ingest`."
-            )
-    return causes
+    return {
+        file: f"none of its {geotags:,} geotags lies in this home's city, so its other posts would be misplaced. "
+        "Give another city its own --home. If the file does belong here, read it with `pgent ingest`."
+        for file, geotags in files
+    }

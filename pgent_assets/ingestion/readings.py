@@ -1,5 +1,6 @@
 """Loading sensor readings into the warehouse."""
 
+from functools import partial
 from pathlib import Path
 
 from pgent_assets.home import tombstones
@@ -14,11 +15,13 @@ def load_readings(store: Store, files: list[Path], *, row_is_person: bool) -> in
     file could never be corrected. Returns the number of rejected rows.
     """
     rejected, contributors = 0, "(SELECT contributor AS user_id FROM batch)"
+    reading, zone = store.settings.reading, store.settings.city.timezone
+    read = partial(read_readings, settings=reading, row_is_person=row_is_person, city_zone=zone, units=set())
     with store.transaction():
         store.execute(f"DELETE FROM {READINGS}")
         for done, file in enumerate(files, start=1):
             store.execute(f"DELETE FROM {REJECTED_ROWS} WHERE {rejected_from('$path')}", path=str(file))
-            for batch in read_readings(file, store.settings.reading, row_is_person=row_is_person):
+            for batch in read(file):
                 store.execute(
                     f"""INSERT INTO {READINGS} SELECT coalesce(contributor, '') AS user_id, time, lat, lon, value
                     FROM batch WHERE user_id NOT IN ({tombstones.forgotten_ids(contributors)})""",

@@ -1,13 +1,12 @@
 """Withdrawals as they arrive: notices, `pgent forget`, and staged rows that an earlier withdrawal covers."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from pgent_assets.home import tombstones
-from pgent_assets.home.erasure import SCRUB
 from pgent_assets.home.finishing import finish
 from pgent_assets.home.store import Store
+from pgent_lib.catalog.posts import SCRUB
 from pgent_lib.core.errors import PgentError
 
 # Everyone whom the home knows, by id and by handle.
@@ -43,16 +42,14 @@ def is_forgotten(store: Store, name: str) -> bool:
 
 def inbox_files_with_forgotten(store: Store) -> list[Path]:
     """The files are read again, since a list of who was in which would itself have to be erased."""
-    from pgent_lib.reading.posts import read_posts
+    from pgent_lib.reading.many import Reader
 
-    def holds_any(file: Path) -> bool:
-        with suppress(PgentError):  # a refused file was never loaded
-            for batch in read_posts(file, store.settings.reading):
-                if store.rows(f"{tombstones.forgotten('batch')} LIMIT 1", batch=batch.posts):
-                    return True
-        return False
-
-    return [file for file in store.home.inbox_files() if holds_any(file)]
+    files, reader = store.home.inbox_files(), Reader(store.settings.reading, store.settings.city.timezone)
+    holding: set[int] = set()
+    for batch in reader.read(files):
+        theirs = f"SELECT DISTINCT part FROM batch SEMI JOIN ({tombstones.forgotten('batch')}) USING (user_id)"
+        holding.update(reader.parts[part].file for (part,) in store.rows(theirs, batch=batch.posts))
+    return [files[number] for number in sorted(holding)]
 
 
 def screen(store: Store, table: str) -> None:

@@ -11,6 +11,7 @@ from pgent_assets.home.store import Store
 from pgent_assets.planning import products
 from pgent_lib.catalog.posts import IS_GEOTAG, IS_TO_PLACE, in_box
 from pgent_lib.core.boxes import spelled
+from pgent_lib.places.located import AUTHOR_AND_CELL, located_in
 
 # Fewer posts than this in another city are a few travellers'.
 OTHER_CITY_POSTS, OTHER_CITY_SHARE, OTHER_CITY_AUTHORS = 20, 0.02, 3
@@ -37,7 +38,7 @@ def about_other_cities(store: Store) -> list[str]:
     """The cities that geotags and place tags point to, if there is more than the home's."""
     if not (box := intake.city_of_posts(store).bbox):
         return []
-    located, is_here = f"({intake.located_in('posts')})", in_box("lat", "lon")
+    located, is_here = f"({located_in('posts')})", in_box("lat", "lon")
     ((total, here),) = store.rows(f"SELECT count(*), count(*) FILTER ({is_here}) FROM {located}", box=list(box))
     least = max(OTHER_CITY_POSTS, OTHER_CITY_SHARE * total)
     if total - here < least:
@@ -45,7 +46,7 @@ def about_other_cities(store: Store) -> list[str]:
     from pgent_lib.places.city import cities_among
 
     cells = store.frame(
-        f"SELECT {intake.AUTHOR_AND_CELL}, count(*) AS posts FROM {located} WHERE NOT {is_here} GROUP BY ALL",
+        f"SELECT {AUTHOR_AND_CELL}, count(*) AS posts FROM {located} WHERE NOT {is_here} GROUP BY ALL",
         box=list(box),
     )
     others = [

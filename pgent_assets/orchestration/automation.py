@@ -19,7 +19,7 @@ from pgent_lib.core import slots
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.hashing import fingerprint_of
 from pgent_lib.places.sources.files import find_gazetteers
-from pgent_lib.reading.files import find_files
+from pgent_lib.reading.files import find_inputs
 
 QUIET_S = 3  # a file changed more recently than this may still be being written
 RECENT = dt.timedelta(days=7)
@@ -43,7 +43,7 @@ def ingest_and_materialize(config: CatchUpConfig, store: StoreParam) -> None:
         raise PgentError("This job does not change privacy settings. Use a job that spends, or --set on a command.")
     limits.set_settings(store, config.settings)
     before, known = Timeline(store), standing.refused_files(store)
-    pipeline.ingest(store, find_files(config.files) if config.files else [])
+    pipeline.ingest(store, find_inputs(config.files))
     timeline = Timeline(store)
     new = timeline.grown_since(before)
     if config.closed_at:

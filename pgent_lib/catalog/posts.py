@@ -26,6 +26,7 @@ POSTS = Table(
         Column("venue_lon", "DOUBLE", "Its longitude.", True, (-180, 180)),
         Column("profile_location", "VARCHAR", "Where the author's profile says that they are.", nullable=True),
         Column("app", "VARCHAR", "The app that it was posted with.", nullable=True),
+        Column("edited_at", "TIMESTAMPTZ", "When its text was last edited under the same id.", nullable=True),
         Column("is_repost", "BOOLEAN", "Reposts are neither evidence nor geocoded."),
         Column("geo_scrubbed", "BOOLEAN", "Covered by a `scrub_geo` notice: never geocoded or released."),
     ),
@@ -54,6 +55,14 @@ INGESTED_FILES = Table(
     is_derived=False,
 )
 
+FILE_NOTES = Table(
+    "warehouse",
+    "file_notes",
+    "What reading found that the user should know, such as coordinates that were not used.",
+    (FILE, Column("note", "VARCHAR", "What was found, and what to do about it.")),
+    is_derived=False,
+)
+
 SLOT_INPUTS = Table(
     "warehouse",
     "slot_inputs",
@@ -69,19 +78,22 @@ SLOT_INPUTS = Table(
     is_derived=False,
 )
 
-TABLES = (POSTS, REJECTED_ROWS, INGESTED_FILES, SLOT_INPUTS)
+TABLES = (POSTS, REJECTED_ROWS, INGESTED_FILES, FILE_NOTES, SLOT_INPUTS)
 
 READ = [name for name in POSTS.names if name not in ("slot", "geo_scrubbed")]  # what a file can say of a post
 
 # A post's known position is its exact point or, without one, its venue tag. Both are called geotags.
 LAT, LON = "coalesce(lat, venue_lat)", "coalesce(lon, venue_lon)"
 # What the stages do not see of a post. Their `lat` and `lon` are its known position.
-UNSEEN = ("venue_lat", "venue_lon", "geo_scrubbed")
+UNSEEN = ("venue_lat", "venue_lon", "edited_at", "geo_scrubbed")
 SEEN = ", ".join({"lat": f"{LAT} AS lat", "lon": f"{LON} AS lon"}.get(c, c) for c in POSTS.names if c not in UNSEEN)
 
 # SQL conditions on a row of posts.
 IS_GEOTAG = "(lat IS NOT NULL OR venue_lat IS NOT NULL) AND NOT is_repost"
 IS_TO_PLACE = "lat IS NULL AND venue_lat IS NULL AND NOT is_repost AND NOT geo_scrubbed"
+
+_POSITION = [name for name in POSTS.names if name in ("lat", "lon") or name.startswith(("tag_", "venue_"))]
+SCRUB = f"{', '.join(f'{name} = NULL' for name in _POSITION)}, geo_scrubbed = true"  # what `scrub_geo` sets
 
 
 def in_box(lat: str = LAT, lon: str = LON) -> str:
@@ -91,5 +103,5 @@ def in_box(lat: str = LAT, lon: str = LON) -> str:
 
 
 def rejected_from(path: str) -> str:
-    """A condition on a row of rejected_rows: it is of this file, or of a member if the file is a zip."""
+    """A condition on a row of rejected_rows: it is of this file, or of a member if the file is an archive."""
     return f"(file = {path} OR starts_with(file, {path} || '/'))"

@@ -18,8 +18,8 @@ from pyproj import CRS, Transformer
 from pyproj.exceptions import ProjError
 
 from pgent_lib.core.errors import PgentError
-from pgent_lib.places import geoparquet
 from pgent_lib.places.sources.files import GIS_SUFFIXES
+from pgent_lib.reading import geoparquet
 
 _SUFFIXES = (*GIS_SUFFIXES, ".json")
 _DEGREES = "OGC:CRS84"

@@ -11,45 +11,59 @@ import polars as pl
 
 from pgent_lib.core.errors import PgentError
 from pgent_lib.reading import tables
-from pgent_lib.reading.columns import Subject
+from pgent_lib.reading.columns import MARKS, Subject
+from pgent_lib.reading.decoding import Damage
+from pgent_lib.reading.delimited import read_delimited
 from pgent_lib.reading.json_fields import read_fields, without_mongo_types
 from pgent_lib.reading.json_records import json_records, looks_like_json
 from pgent_lib.reading.limits import BATCH_BYTES, BATCH_ROWS, MB
+from pgent_lib.reading.packs import Pack
 from pgent_lib.reading.settings import ReadingSettings
-from pgent_lib.reading.sources import ZIP_MAGIC, Source
+from pgent_lib.reading.sources import ZIP_MAGIC, NothingToRead, Source
 
 _OLD_EXCEL_MAGIC = b"\xd0\xcf\x11\xe0"
+_LFS_POINTER = b"version https://git-lfs"
+_ALWAYS = ("fault", "kind", "markup", "from_1904", *MARKS)
 
 
 def read_cells(source: Source, subject: Subject, settings: ReadingSettings) -> Iterator[pl.DataFrame]:
     """Columns: `line`, `fault`, and every field of the subject, null where absent. Cells are text, but for Parquet."""
-    last = None
-    with closing(_frames(source, subject, settings)) as frames, closing(_ahead(_regroup(frames))) as batches:
+    last, damage = None, Damage(subject.prose)
+    frames = _frames(source, subject, settings)
+    with closing(frames), closing(_ahead(map(damage.replace_marks, _regroup(frames)))) as batches:
         for last in batches:
             yield _complete(last, subject)
+    damage.check()
     if source.cut_short and last is not None and ("fault" not in last or last["fault"][-1] is None):
         lost = {"line": last["line"][-1] + 1, "fault": "the compressed data is cut off here"}
         yield _complete(pl.DataFrame([lost]), subject)
 
 
 def _frames(source: Source, subject: Subject, settings: ReadingSettings) -> Generator[pl.DataFrame, None, None]:
+    if isinstance(source, Pack):
+        yield from map(without_mongo_types, read_fields([source.records()], source, subject, settings))
+        return
     head = source.head()
     if not head:
-        raise PgentError("it is empty. Export it again, or leave it out.")
+        if source.cut_short:
+            raise EOFError
+        raise NothingToRead("it is empty. Export it again, or leave it out.")
+    if head.startswith(_LFS_POINTER):
+        raise PgentError("it is a Git LFS pointer, not the file itself. Fetch that with `git lfs pull`.")
     with source.open() as stream:
         if head.startswith((b"PAR1", ZIP_MAGIC, _OLD_EXCEL_MAGIC)):
             read = tables.read_parquet if head.startswith(b"PAR1") else tables.read_workbook
             with _seekable(stream) as file:
-                yield from read(file, subject, settings)
+                yield from read(file, source, subject, settings)
         elif b"\0\0\0\0" in head[:1024]:
-            raise PgentError(
+            raise NothingToRead(
                 f"it is not a file of {subject.noun}. JSON, CSV, TSV, Parquet and Excel files can be read, "
-                "plain or as gz, bz2, zst, xz or zip. Unpack or convert it."
+                "plain or as gz, bz2, zst, xz, zip or tar. Unpack or convert it."
             )
         elif looks_like_json(head):
-            yield from map(without_mongo_types, _regroup(read_fields(json_records(stream), subject, settings)))
+            yield from map(without_mongo_types, _regroup(read_fields(json_records(stream), source, subject, settings)))
         else:
-            yield from tables.read_delimited(stream, subject, settings)
+            yield from read_delimited(stream, source, subject, settings)
 
 
 @contextmanager
@@ -80,12 +94,12 @@ def _regroup(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         held.append(frame)
         rows, size = rows + len(frame), size + frame.estimated_size()
         if rows >= BATCH_ROWS or size >= BATCH_BYTES:
-            yield pl.concat(held, how="diagonal", rechunk=len(held) > 1)
+            yield pl.concat(held, how="diagonal", rechunk=True)
             held, rows, size = [], 0, 0
     if held:
-        yield pl.concat(held, how="diagonal", rechunk=len(held) > 1)
+        yield pl.concat(held, how="diagonal", rechunk=True)
 
 
 def _complete(cells: pl.DataFrame, subject: Subject) -> pl.DataFrame:
-    absent = [name for name in ("fault", "kind", "markup", *subject.names) if name not in cells]
-    return cells.with_columns(pl.lit(None).alias(name) for name in absent)
+    nothing = pl.repeat(None, len(cells), eager=True)
+    return cells.hstack([nothing.alias(name) for name in (*_ALWAYS, *subject.names) if name not in cells.columns])

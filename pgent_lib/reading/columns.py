@@ -1,4 +1,4 @@
-"""The usual column names of tables, as data: ours, then those of tweepy, rtweet, twarc-csv, snscrape and pandas."""
+"""The usual column names of tables, as data: ours first, then those of the tools that collect posts and readings."""
 
 import re
 from collections.abc import Iterable
@@ -10,53 +10,80 @@ from pgent_lib.catalog import posts as catalog
 from pgent_lib.core.errors import PgentError
 from pgent_lib.reading.formats import POST_FORMATS, READING_FORMATS, Format
 from pgent_lib.reading.settings import ReadingSettings
+from pgent_lib.reading.sources import NothingToRead
 
-# Best name first. Case, spaces, punctuation and a unit in brackets do not count.
+# Best name first. Case, spaces, punctuation, a unit in brackets and the word UTC do not count.
 _TIME = {
-    "time": "created_at tweet_created_at created datetime timestamp timestamp_ms posted_at time date",
-    "date": "date",
-    "offset": "timezone",
+    "time": "created_at tweet_created_at created datetime timestamp timestamp_ms posted_at tweet_created tweet_date "
+    "published_at create_time unix_timestamp time acq_time date acq_date",
+    "date": "date acq_date",
+    "clock": "time acq_time hhmm time_of_day",
+    "zone": "timezone tz tz_name timezone_name",
+    "offset": "offset tz_offset timezone_offset",
+    "epoch": "unix_timestamp unix_time epoch timestamp_ms",
+    "hhmm": "acq_time hhmm",
 }
-_PLACE = {
-    "lat": "lat latitude geo.lat geo.latitude coordinates.latitude location.lat location.latitude gps_lat",
-    "lon": "lon lng longitude long geo.lon geo.lng geo.longitude coordinates.longitude location.lon location.lng "
-    "location.longitude gps_lon",
-    "lon_lat": "geo.coordinates.coordinates coordinates.coordinates coords_coords coordinates geometry lon_lat",
-    "lat_lon": "geo.coordinates geo_coords geo lat_lon lat_lng lat_long",
+POSITION = {
+    "lat": "lat latitude geo.lat geo.latitude coordinates.lat coordinates.latitude location.lat location.latitude "
+    "gps_lat gps_latitude",
+    "lon": "lon lng longitude long geo.lon geo.lng geo.longitude coordinates.lon coordinates.lng coordinates.longitude "
+    "location.lon location.lng location.longitude gps_lon gps_lng gps_longitude",
+    "lon_lat": "geo.coordinates.coordinates coordinates.coordinates coords_coords geometry geometry.coordinates "
+    "location.coordinates geom the_geom wkt wkb_geometry lon_lat lng_lat",
+    "lat_lon": "geo.coordinates geo_coords tweet_coord geo lat_lon lat_lng lat_long",
+    "point": "coordinates",  # in either order
 }
 _POST = {
     "post_id": "post_id id_str tweet_id_str status_id tweet_id message_id id",
-    "user_id": "user_id_str user.id_str user_id author_id account_id from_user_id user.id",
-    "user_name": "screen_name user.screen_name author.username user.username username handle from_user user author",
+    "imported_id": "imported_id",  # NodeXL's `id` is the number of an edge
+    "uri": "uri permalink status_url tweet_url post_url url link",
+    "user_id": "user_id_str user.id_str user_id author_id account_id from_user_id_str from_user_id user.id user._id "
+    "author.id author.did account.id",
+    "user_name": "user_name screen_name user.screen_name author.username user.username handle from_user author.handle "
+    "account.acct user.nick_name user author vertex_1",
+    "account": "account.acct",
     "text": "text tweet_text tweet raw_content content message body full_text",
     "full_text": "extended_tweet.full_text note_tweet.text full_text",
     "repost": "is_repost is_retweet referenced_tweets.retweeted.id retweeted_status.id retweeted_status "
     "retweeted_status_id retweeted_tweet retweet",
     "original_text": "retweeted_status.extended_tweet.full_text retweeted_status.full_text retweeted_status.text "
     "retweet_text",
-    "profile_location": "user_location author.location from_user_location location",
+    "versions": "edit_history_tweet_ids",
+    "protected": "user.protected author.protected protected",
+    "visibility": "visibility",
+    "profile_location": "user.location author.location from_user_location location",
     "app": "source_label source application.name client",
+    "precision": "gps is_gps is_exact geo_source geo_type location_source coordinates_source",
+    "error_m": "spatial_error",
     "place": "place",
-    "tag_kind": "place_type place.place_type geo.place_type",
+    "place_id": "place.id",
+    "tag_kind": "place.place_type place_type geo.place_type",
     "tag_name": "place.full_name geo.full_name place_name venue_name venue",
     "tag_box": "place.bounding_box.coordinates geo.geo.bbox place.bounding_box place_bbox bounding_box bbox",
     "tag_lat": "place_lat place_latitude",
     "tag_lon": "place_lon place_lng place_long place_longitude",
     "venue_lat": "venue_latitude",
     "venue_lon": "venue_lng venue_longitude",
-    "error_m": "spatial_error",
     # Columns that only one tool writes, and so reveal its habits.
     "rtweet": "bbox_coords",
     "twarc": "__twarc.version",
     "snscrape": "rendered_content",
+    "twint": "near",
 }
 # Each column of posts is also known by its own name, so a new one needs no line here.
-_OWN = [name for name in catalog.READ if name not in ("created_at", "is_repost", "user_name", *_PLACE)]
-_POST |= {name: f"{name} {_POST.get(name, '')}" for name in _OWN if name not in ("post_id", "user_id", "text")}
+_OWN = [name for name in catalog.READ if name not in ("created_at", "is_repost", "user_id", *POSITION)]
+_POST |= {name: f"{name} {_POST.get(name, '')}" for name in _OWN}
 _READING = {
     "contributor": "contributor contributor_id user_id participant participant_id device_id user device",
     "value": "value reading measurement",
+    "unit": "unit units",
 }
+# What a table's header says of all its rows. Each is given the time's column, so it has a value wherever that does.
+MARKS = ("in_utc", "has_no_id")
+
+_UTC = re.compile(r"(?i)(?<![a-z])(utc|gmt)(?![a-z]|\s*[-+]\d)|(?-i:(?<=[a-z])(Utc|UTC))")
+_POINTS = ("lon_lat", "lat_lon", "point")
+_STAND_INS = {"user_id": ("user_name",), "lat": _POINTS, "lon": _POINTS}
 
 
 @dataclass(frozen=True)
@@ -67,36 +94,62 @@ class Subject:
     names: dict[str, str]
     required: tuple[str, ...]
     formats: tuple[Format, ...]
+    prose: str  # the field by which a wrong encoding shows
 
     def without(self, field: str) -> Self:
         """The same, but the field need not be there."""
         return replace(self, required=tuple(name for name in self.required if name != field))
 
+    @property
+    def vital(self) -> set[str]:
+        return {*self.required, *POSITION, "post_id", "user_name"}
 
-POSTS = Subject("posts", _POST | _TIME | _PLACE, ("post_id", "user_id", "time", "text"), POST_FORMATS)
+
+POSTS = Subject("posts", _POST | _TIME | POSITION, ("user_id", "time", "text"), POST_FORMATS, "text")
 READINGS = Subject(
-    "readings", _READING | _TIME | _PLACE, ("lat", "lon", "value", "time", "contributor"), READING_FORMATS
+    "readings",
+    _READING | _TIME | POSITION,
+    ("lat", "lon", "value", "time", "contributor"),
+    READING_FORMATS,
+    "contributor",
 )
-
-_STAND_INS = {"user_id": {"user_name"}, "lat": {"lon_lat", "lat_lon"}, "lon": {"lon_lat", "lat_lon"}}
 
 
 def match_columns(columns: Iterable[str], subject: Subject, settings: ReadingSettings) -> dict[str, str]:
     """The column that holds each field, for the fields that are there."""
-    columns = list(columns)
-    spellings = {_plain(column): column for column in reversed(columns)}
-    found = {}
+    spellings: dict[str, list[str]] = {}
+    for column in columns:
+        spellings.setdefault(_plain(column), []).append(column)
+    found, chosen = {}, set()
     for field, names in subject.names.items():
-        chosen = settings.column_of(field)
-        wanted = [_plain(name) for name in (chosen, *names.split()) if name]
-        if chosen in columns:
-            found[field] = chosen
-        elif matches := [spellings[name] for name in wanted if name in spellings]:
-            found[field] = matches[0]
-    if "rtweet" in found and "lon_lat" in found and not settings.lat_column:
-        # Its lat and lng fall back on the centre of a place's box.
-        found = {field: column for field, column in found.items() if field not in ("lat", "lon")}
-    return found
+        stated = settings.column_of(field)
+        for name in _wanted(stated, names):
+            if alike := spellings.get(_plain(name)):
+                found[field] = max(alike, key=lambda c: (c == stated, bool(_UTC.search(c)), c == name))
+                chosen |= {field} if name == stated else set()
+                break
+    unwanted: set[str] = set()
+    if "point" in chosen:
+        unwanted = {"lat", "lon", "lon_lat", "lat_lon"} - chosen
+    elif "rtweet" in found and "lon_lat" in found:
+        unwanted = {"lat", "lon"} - chosen  # they fall back on the centre of a place's box
+    elif "twint" in found:
+        unwanted = {"lat_lon"}  # its `geo` is the circle that was searched
+    found = {field: column for field, column in found.items() if field not in unwanted}
+    return found | dict.fromkeys(_marks(found), found["time"]) if "time" in found else found
+
+
+def _marks(found: dict[str, str]) -> list[str]:
+    time, date = found["time"], found.get("date", "")
+    # rtweet and NASA's FIRMS document their times as UTC.
+    in_utc = "rtweet" in found or _plain(date) == "acqdate" or _UTC.search(time)
+    in_utc = in_utc or (time == found.get("clock") and _UTC.search(date))
+    has_no_id = "text" in found and found.keys().isdisjoint({"post_id", "imported_id"})
+    return [mark for mark, holds in zip(MARKS, (in_utc, has_no_id), strict=True) if holds]
+
+
+def is_position_name(column: str) -> bool:
+    return any(_plain(column) == _plain(name) for names in POSITION.values() for name in _wanted(None, names))
 
 
 def missing_fields(found: Iterable[str], subject: Subject) -> list[str]:
@@ -107,7 +160,14 @@ def missing_fields(found: Iterable[str], subject: Subject) -> list[str]:
 
 def require_fields(found: Iterable[str], subject: Subject) -> None:
     if missing := missing_fields(found, subject):
+        if is_something_else(missing):
+            raise NothingToRead(f"it holds no {subject.noun}: it has {describe_missing(missing, subject)}.")
         raise PgentError(f"it has {describe_missing(missing, subject)}.")
+
+
+def is_something_else(missing: list[str]) -> bool:
+    """Than posts: a list of accounts has no text, and notes have neither an author nor a time."""
+    return "text" in missing or {"user_id", "time"} <= set(missing)
 
 
 def describe_missing(missing: list[str], subject: Subject) -> str:
@@ -120,5 +180,10 @@ def describe_missing(missing: list[str], subject: Subject) -> str:
 
 
 @lru_cache(maxsize=1024)
+def _wanted(stated: str | None, names: str) -> tuple[str, ...]:
+    return (stated, *names.split()) if stated else tuple(names.split())
+
+
+@lru_cache(maxsize=4096)
 def _plain(name: str) -> str:
-    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", name.casefold())
+    return re.sub(r"\([^()]*\)|\[[^\[\]]*\]|[\W_]", "", _UTC.sub("", name[:200]).casefold()) or name

@@ -24,7 +24,7 @@ class Format:
     fields: dict[str, str] = field(default_factory=dict)  # where each field lives
     derived: dict[str, pl.Expr] = field(default_factory=dict)  # fields that are made from others
     kind: str = "post"  # or a kind of notice, or "skip"
-    markup: str = "entities"  # of the text: or "html", "plain"
+    markup: str | None = "entities"  # of the text: or "html", "plain", or None for a table's
     holds: str = ""  # a wrapper: where the records inside it are
     lookups: tuple[Lookup, ...] = ()
     columns_at: str | None = None  # an object whose keys are matched like a table's column names
@@ -102,7 +102,7 @@ _SNSCRAPE = {
     "time": "date",
     "text": "rawContent content",
     **_under("coordinates", lat="latitude", lon="longitude"),
-    **_under("place", tag_kind="type", tag_name="fullName"),
+    **_under("place", place_id="id", tag_kind="type", tag_name="fullName"),
     "app": "sourceLabel source",
     "snscrape": "date",
     **_under("retweetedTweet", repost="id", original_text="rawContent content"),
@@ -145,7 +145,7 @@ _IS_GONE = (pl.col("active") == "false") & ~pl.col("status").fill_null("").is_in
 _OF_AN_ACCOUNT = {"kind": pl.when(_IS_GONE).then(pl.lit("forget")).otherwise(pl.lit("nothing"))}
 
 # A batch's result does not say whether its ids are of posts or of accounts.
-_BATCH = {"post_id": "id", "action": "action", "reason": "reason", "time": "created_at"}
+_BATCH = {"post_id": "id", "action": "action", "reason": "reason"}
 _OF_A_BATCH = {
     "kind": pl.when(pl.col("action") != "delete")
     .then(pl.lit("nothing"))
@@ -164,8 +164,8 @@ _EVENTS = {  # of X's compliance streams, v1.1 and v2: what each asks for
     **dict.fromkeys(("withheld", "status_withheld", "user_withheld", "user_profile_modification"), ("nothing", {})),
 }
 
-_ROW = Format("", columns_at="")  # any other object is a row of a table
-_FEATURE = {"lon_lat": "geometry.coordinates", "tag_box": "geometry.coordinates", "row_id": "id"}
+_ROW = Format("", markup=None, columns_at="")  # any other object is a row of a table
+_FEATURE = {"lon_lat": "geometry.coordinates", "tag_box": "geometry.coordinates", "post_id": "id"}
 _FEATURES = (
     Format("[0]", holds="[*]"),
     Format("features[0].type", holds="features[*]"),
@@ -185,7 +185,7 @@ POST_FORMATS = (
     Format("uri cid value.text", _BLUESKY_VIEW, _OF_A_VIEW, markup="plain"),
     # Notices
     Format("did account.active", _BLUESKY_ACCOUNT, _OF_AN_ACCOUNT),
-    Format("id text", columns_at=""),  # a post, whichever of the words below are among its columns
+    Format("id text", markup=None, columns_at=""),  # a post, whichever of the words below are among its columns
     Format("delete.favorite", kind="nothing"),
     *(Format(event, _under(event, **fields), kind=kind) for event, (kind, fields) in _EVENTS.items()),
     Format("id action reason", _BATCH, _OF_A_BATCH),

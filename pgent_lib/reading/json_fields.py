@@ -1,8 +1,10 @@
 """JSON records as frames of cells, like a table's, by the formats' descriptions. DuckDB does the parsing."""
 
+import json
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,23 +12,37 @@ import duckdb
 import polars as pl
 import pyarrow as pa
 
-from pgent_lib.reading.columns import Subject, describe_missing, match_columns, missing_fields
+from pgent_lib.reading.columns import (
+    POSITION,
+    Subject,
+    describe_missing,
+    is_something_else,
+    match_columns,
+    missing_fields,
+)
 from pgent_lib.reading.formats import Format, Lookup
 from pgent_lib.reading.json_records import MENDS
 from pgent_lib.reading.limits import MAX_RECORD_BYTES, MAX_WRAPPERS, MB
+from pgent_lib.reading.rejection import SOMETHING_ELSE
 from pgent_lib.reading.settings import ReadingSettings
+from pgent_lib.reading.sources import Source
+from pgent_lib.reading.unused import leaves, note_unused
 
 Paths = dict[str, list[str]]  # for each field
 
 _THREADS = 2
-_MONGO_FIELDS = ("post_id", "user_id", "time", "lat", "lon", "lon_lat", "lat_lon", "value")
+_SAMPLED = 100
+_HOLD_POINTS = (*POSITION, "place")
+_MONGO_FIELDS = ("post_id", "user_id", "time", "lat", "lon", "lon_lat", "lat_lon", "point", "value")
 _MONGO_VALUE = r'\{"\$(?:number\w+|date|oid)":(?:\{"\$numberLong":)?"?([^"}]*)"?\}(?:\}$)?'  # {"$numberLong":"12"}
 
 
-def read_fields(tables: Iterable[pa.Table], subject: Subject, settings: ReadingSettings) -> Iterator[pl.DataFrame]:
+def read_fields(
+    tables: Iterable[pa.Table], source: Source, subject: Subject, settings: ReadingSettings
+) -> Iterator[pl.DataFrame]:
     """A frame for each table of records, in order. A few are parsed at once, while the next is being read."""
     with duckdb.connect(config={"threads": 1}) as database, ThreadPoolExecutor(_THREADS) as pool:
-        parser = _Parser(database, subject, settings, commonest={})
+        parser = _Parser(database, source, subject, settings, commonest={}, sampled=set())
         pending: deque[Future[pl.DataFrame]] = deque()
         for records in tables:
             pending.append(pool.submit(parser.parse, records))
@@ -43,9 +59,11 @@ def without_mongo_types(cells: pl.DataFrame) -> pl.DataFrame:
 @dataclass
 class _Parser:
     database: duckdb.DuckDBPyConnection
+    source: Source
     subject: Subject
     settings: ReadingSettings
     commonest: dict[int, Format | None]  # in the last table, at each depth of wrapping
+    sampled: set[Format]
 
     def parse(self, records: pa.Table, depth: int = 0) -> pl.DataFrame:
         if depth > MAX_WRAPPERS:
@@ -53,7 +71,7 @@ class _Parser:
         frames, count, likely = [], len(records), self.commonest.get(depth)
         if likely and likely.fields and likely.columns_at is None:
             # Most files have one format, whose marks and fields are then taken in a single parse.
-            formats, paths = self.subject.formats[: self.subject.formats.index(likely) + 1], _field_paths(likely)
+            formats, paths = self.subject.formats[: self.subject.formats.index(likely) + 1], self._field_paths(likely)
             values = self._extract(records, [*_marks(formats), *paths.values()])
             is_likely = _format_numbers(values, formats).eq_missing(len(formats) - 1)
             frames.append(_cells(values.filter(is_likely), likely, paths))
@@ -80,20 +98,47 @@ class _Parser:
 
     def _read(self, records: pa.Table, format: Format | None, depth: int) -> pl.DataFrame:
         if format is None:
-            not_text = pl.lit(f"the record is not UTF-8 text, or is over {MAX_RECORD_BYTES // MB} MB")
+            too_long = pl.lit(f"the record is over {MAX_RECORD_BYTES // MB} MB")
             fault = (
-                pl.when(pl.col("record").is_null()).then(not_text).otherwise(pl.lit("the record is broken or cut off"))
+                pl.when(pl.col("record").is_null()).then(too_long).otherwise(pl.lit("the record is broken or cut off"))
             )
             return pl.DataFrame(records).select("line", fault=fault)
         if format.holds:
             return self._unwrap(records, format, depth)
-        paths = _field_paths(format)
+        paths, columns = self._field_paths(format), {}
         if format.columns_at is not None:
-            for field, path in self._columns(records, format.columns_at).items():
-                paths.setdefault(field, []).insert(0, path)
+            columns, pointers = self._columns(records, format.columns_at)
+            for field, column in columns.items():
+                paths.setdefault(field, []).insert(0, pointers[column])
             if missing := missing_fields(paths, self.subject):
-                return _faulty(records, f"the record has {describe_missing(missing, self.subject)}")
+                start = SOMETHING_ELSE if is_something_else(missing) else "the record has "
+                return _faulty(records, start + describe_missing(missing, self.subject))
+        if format.kind == "post" and format not in self.sampled:
+            self.sampled.add(format)
+            self._note_unused(records, format, columns)
         return _cells(self._extract(records, paths.values()), format, paths)
+
+    def _field_paths(self, format: Format) -> Paths:
+        """Someone may have added a position to the records of any format."""
+        paths = {field: _paths(paths) for field, paths in format.fields.items()}
+        for field in ("lat", "lon", "point") if "text" in paths else ():
+            if name := self.settings.column_of(field):
+                paths[field] = [_pointer([name]), _pointer(name.split(".")), *paths.get(field, ())]
+        return paths
+
+    def _note_unused(self, records: pa.Table, format: Format, columns: dict[str, str]) -> None:
+        sample: dict[str, list] = {}
+        for text in records["record"].take(list(range(0, len(records), len(records) // _SAMPLED + 1))).to_pylist():
+            with suppress(ValueError, RecursionError, KeyError, TypeError):
+                record = json.loads(text)
+                for name, value in leaves(record[format.columns_at] if format.columns_at else record):
+                    sample.setdefault(name, []).append(value)
+        used = {f"{field} {at}": at for field, paths in format.fields.items() for at in paths.split()}
+        used |= {
+            field: self.settings.column_of(field) or "" for field in POSITION if field in self._field_paths(format)
+        }
+        taken = tuple(f"{name}." for field, name in (used | columns).items() if field.split()[0] in _HOLD_POINTS)
+        note_unused(self.source, {name: sample[name] for name in sample if not name.startswith(taken)}, used | columns)
 
     def _unwrap(self, records: pa.Table, format: Format, depth: int) -> pl.DataFrame:
         inner = "unnest(json_extract(record, ?))" if "*" in format.holds else "json_extract(record, ?)"
@@ -113,8 +158,8 @@ class _Parser:
         both = {field: f"{field} found" for field in paths if f"{field} found" in cells}
         return cells.with_columns(pl.coalesce(*pair) for pair in both.items()).drop(both.values())
 
-    def _columns(self, records: pa.Table, at: str) -> dict[str, str]:
-        """Fields by the names of keys, as in a table. A dotted name may also lead into nested objects."""
+    def _columns(self, records: pa.Table, at: str) -> tuple[dict[str, str], dict[str, str]]:
+        """Fields by the names of keys, as in a table, and where each is. A dotted name may lead into an object."""
         keys = self._select(records, "DISTINCT unnest(json_keys(record, ?)) AS key", f"$.{at}".rstrip("."))["key"]
         root = [at] if at else []
         pointers = {key: _pointer([*root, key]) for key in sorted(keys.to_pylist())}
@@ -129,7 +174,7 @@ class _Parser:
         if nested:
             values = self._extract(records, [list(nested.values())])
             pointers = {name: at for name, at in nested.items() if values[at].count()} | pointers
-        return {field: pointers[name] for field, name in match_columns(pointers, self.subject, self.settings).items()}
+        return match_columns(pointers, self.subject, self.settings), pointers
 
     def _extract(self, records: pa.Table, groups: Iterable[list[str]]) -> pl.DataFrame:
         """`line`, `parsed` (null for a broken record) and a column of text for each path. One parse of each record."""
@@ -155,16 +200,12 @@ def _format_numbers(values: pl.DataFrame, formats: Iterable[Format]) -> pl.Serie
 
 def _cells(values: pl.DataFrame, format: Format, paths: Paths) -> pl.DataFrame:
     fields = {field: pl.coalesce(columns) for field, columns in paths.items()}
-    cells = values.lazy().select("line", **fields, kind=pl.lit(format.kind), markup=pl.lit(format.markup))
+    cells = values.lazy().select("line", **fields, kind=pl.lit(format.kind), markup=pl.lit(format.markup, pl.String))
     return cells.with_columns(**format.derived).filter(pl.col("kind") != "skip").collect(engine="in-memory")
 
 
 def _faulty(records: pa.Table, fault: str) -> pl.DataFrame:
     return pl.DataFrame(records.select(["line"])).with_columns(fault=pl.lit(fault))
-
-
-def _field_paths(format: Format) -> Paths:
-    return {field: _paths(paths) for field, paths in format.fields.items()}
 
 
 def _paths(dotted: str) -> list[str]:

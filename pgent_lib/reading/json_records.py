@@ -16,7 +16,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pgent_lib.core.errors import PgentError
+from pgent_lib.reading.decoding import MARKING
 from pgent_lib.reading.limits import MAX_RECORD_BYTES, MB
+from pgent_lib.reading.lines import between, positions_after
 
 _BLOCK_BYTES = 16 * MB
 _SAMPLE_BYTES = MB // 16
@@ -29,6 +31,9 @@ _OPENING = re.compile(
     re.VERBOSE,
 )
 _CLOSING = re.compile(rb'(?s)(.*\})\s*,?\s*\]\s*(?:;|\}|,\s*".*\})?\s*\Z')
+_AROUND_A_RECORD = " \t\r\n,\x1e"
+_NEXT_VALUE = re.compile(f"[^{_AROUND_A_RECORD}]")
+_DECODER = json.JSONDecoder()
 _RECORD_LINE = re.compile(rb"\s*,?\s*\[?\s*\{[^\r]*[\]}]\s*,?\s*")
 # Half an emoji, left where a text was cut to length. Strict parsers would refuse the whole record.
 _LONE_SURROGATE = re.compile(rb"\\u[dD](?:[89abAB]\w\w(?!\\u[dD][c-fC-F])|(?<!\\u[dD][89abAB]..\\u[dD])[c-fC-F]\w\w)")
@@ -41,13 +46,50 @@ def looks_like_json(head: bytes) -> bool:
 
 
 def json_records(stream: BinaryIO) -> Iterator[pa.Table]:
-    first = stream.read(_BLOCK_BYTES).removeprefix(codecs.BOM_UTF8)
-    opening = None if _starts_with_whole_line(first) else _OPENING.match(first[:_SAMPLE_BYTES])
+    blocks = _as_utf8(iter(partial(stream.read, _BLOCK_BYTES), b""))
+    first = next(blocks).removeprefix(codecs.BOM_UTF8)
+    start, line = _start(first)
+    blocks = chain([first[start:]], blocks)
+    return _values(blocks, in_list=start > 0) if line is None else _lines(blocks, line, in_list=start > 0)
+
+
+def small_records(data: bytes) -> list[tuple[int, str]]:
+    """The same records of a small file, with little fixed cost. ValueError unless it is UTF-8 and, if it does not
+    have a record a line, sound."""
+    start, line = _start(data)
+    text = data[start:].decode()
+    if line is not None:
+        lines = enumerate((record.strip(_AROUND_A_RECORD) for record in text.split("\n")), line)
+        return [(number, record) for number, record in lines if record and not (start and record[0] in ']}"')]
+    records: list[tuple[int, str]] = []
+    end = 0
+    while (found := _NEXT_VALUE.search(text, end)) and not (start and found[0] == "]"):
+        _, end = _DECODER.raw_decode(text, found.start())
+        records.append((len(records) + 1, text[found.start() : end]))
+    if start and not (found and _CLOSING.match(b"}" + text[found.start() :].encode())):
+        raise ValueError("the list is not closed, or more follows it")
+    return records
+
+
+def _start(block: bytes) -> tuple[int, int | None]:
+    """Where the records start and, if there is one a line, on which."""
+    opening = None if _starts_with_whole_line(block) else _OPENING.match(block[:_SAMPLE_BYTES])
     start = opening.end() if opening else 0
-    blocks = chain([first[start:]], iter(partial(stream.read, _BLOCK_BYTES), b""))
-    if _has_a_record_a_line(first[start:], in_list=bool(opening)):
-        return _lines(blocks, first.count(b"\n", 0, start) + 1, in_list=bool(opening))
-    return _values(blocks, in_list=bool(opening))
+    has_lines = _has_a_record_a_line(block[start:], in_list=bool(opening))
+    return start, block.count(b"\n", 0, start) + 1 if has_lines else None
+
+
+def _as_utf8(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """With each bad byte marked. A sound block is passed on as it is, since checking is far quicker than decoding."""
+    decoder = codecs.getincrementaldecoder("utf-8")(MARKING)
+    for block in blocks:
+        try:
+            between(block, np.array([0, len(block)])).cast(pa.large_string())
+            is_sound = not decoder.getstate()[0]
+        except pa.ArrowInvalid:
+            is_sound = False
+        yield block if is_sound else decoder.decode(block).encode()
+    yield decoder.decode(b"", final=True).encode()
 
 
 def _mend_surrogates(text: bytes) -> bytes:
@@ -82,35 +124,22 @@ def _has_a_record_a_line(block: bytes, *, in_list: bool) -> bool:
 
 
 def _lines(blocks: Iterable[bytes], line: int, *, in_list: bool) -> Iterator[pa.Table]:
-    """Numbered by line. A line that is too long or is not text is null."""
+    """Numbered by line. A line that is too long is null."""
     rest: bytes | None = b""
     for block in blocks:
-        ends = _line_ends(block)
+        ends = positions_after(block, "\n")
         start = block[: ends[0]] if len(ends) else block
         rest = None if rest is None or len(rest) + len(start) > MAX_RECORD_BYTES else rest + start
         if len(ends):
-            buffers = [None, pa.py_buffer(ends), pa.py_buffer(block)]
-            others = pa.Array.from_buffers(pa.large_binary(), len(ends) - 1, buffers)
-            yield _table([pa.array([rest], pa.large_binary()), others], line, in_list=in_list)
+            yield _table([pa.array([rest], pa.large_binary()), between(block, ends)], line, in_list=in_list)
             line, rest = line + len(ends), block[ends[-1] :]
     yield _table([pa.array([rest], pa.large_binary())], line, in_list=in_list)
 
 
-def _line_ends(block: bytes) -> np.ndarray:
-    """In pieces, which is quicker than allocating a mask of the whole block."""
-    data, step = np.frombuffer(block, np.uint8), 2 * MB
-    starts = range(0, len(data) + 1, step)
-    return np.concatenate([np.flatnonzero(data[at : at + step] == ord("\n")) + at + 1 for at in starts])
-
-
 def _table(chunks: list[pa.Array], line: int, *, in_list: bool) -> pa.Table:
-    lines = pa.chunked_array(chunks)
-    try:
-        records = lines.cast(pa.large_string())
-    except pa.ArrowInvalid:
-        records = duckdb.connect().from_arrow(pa.table({"line": lines})).select("try(decode(line))").to_arrow_table()[0]
+    records = lines = pa.chunked_array(chunks).cast(pa.large_string(), safe=False)
     if not pc.all(pc.and_(pc.starts_with(records, "{"), pc.ends_with(records, "}\n"))).as_py():  # spares a copy
-        records = pc.ascii_trim(records, " \t\r\n,\x1e")
+        records = pc.ascii_trim(records, _AROUND_A_RECORD)
     is_record = pc.not_equal(pc.binary_length(records), 0)
     if in_list:  # the lines after the list start with a bracket or a key
         is_record = pc.match_substring_regex(records, r'^[^\]}"]')

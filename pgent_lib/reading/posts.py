@@ -1,143 +1,147 @@
-"""Posts, and notices that withdraw posts, from a file of any known format."""
+"""Posts, and notices that withdraw posts, from a source of any known format."""
 
 import datetime as dt
-import logging
 import re
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 
 from pgent_lib.catalog import posts as catalog
+from pgent_lib.catalog.table import Column, polars_schema
+from pgent_lib.core.errors import PgentError
 from pgent_lib.reading.cells import read_cells
 from pgent_lib.reading.columns import POSTS
-from pgent_lib.reading.limits import MB
-from pgent_lib.reading.rejection import Tally, read_sources
+from pgent_lib.reading.packs import Pack
+from pgent_lib.reading.rejection import Tally, nothing_in
 from pgent_lib.reading.settings import ReadingSettings
 from pgent_lib.reading.sources import Source
-from pgent_lib.reading.values.ids import parse_ids
-from pgent_lib.reading.values.parsed import as_text, is_absent, mend
+from pgent_lib.reading.values.identity import earlier_versions, parse_identity
+from pgent_lib.reading.values.parsed import as_text, is_absent, is_true
 from pgent_lib.reading.values.places import Places
-from pgent_lib.reading.values.tags import parse_tags
-from pgent_lib.reading.values.text import parse_app, parse_text
+from pgent_lib.reading.values.tags import with_tags
+from pgent_lib.reading.values.text import parse_app, parse_profile, parse_text
 from pgent_lib.reading.values.times import Times
 
 EARLIEST = dt.datetime(2000, 1, 1, tzinfo=dt.UTC)
 UNKNOWN_OWNER = "archive-owner"
 
-_SCHEMA = {name: dtype for name, dtype in catalog.POSTS.schema().items() if name in catalog.READ}
+_LINE = Column("line", "BIGINT", "Where it is in its source.")
+POST_COLUMNS = (
+    *(column for column in catalog.POSTS.columns if column.name in catalog.READ),
+    _LINE,
+    Column("former_post_id", "VARCHAR", "Its number in the file or on its server, if that is not its id."),
+    Column("former_user_id", "VARCHAR", "Likewise of its author."),
+    Column("written_at", "TIMESTAMP", "Its time as written, if it has no id yet."),
+    Column("is_zoneless", "BOOLEAN", "Nothing told the zone of its time, which is taken as UTC for now."),
+    Column("corner_of", "VARCHAR", "Its place, if its point may be only a corner of that place's box."),
+    Column("is_centre", "BOOLEAN", "The file says that its point is only the centre of a place."),
+    Column("is_order_assumed", "BOOLEAN", "Nothing told which of its point's two numbers is the latitude."),
+)
+NOTICE_COLUMNS = (
+    Column("kind", "VARCHAR", "`delete`, `scrub_geo`, `forget`, `private`, `nothing`, or a batch's `batch_...`."),
+    *(column for column in POST_COLUMNS if column.name in ("user_id", "post_id", "former_post_id", "former_user_id")),
+    _LINE,
+)
+_POST_SCHEMA, _NOTICE_SCHEMA = polars_schema(*POST_COLUMNS), polars_schema(*NOTICE_COLUMNS)
+_NEVER_PUBLIC = ["private", "direct", "limited", "followers", "specified"]
 
 
 class Batch(NamedTuple):
-    posts: pl.DataFrame  # pgent_lib.posts.SCHEMA without `slot`; a post may come more than once
+    posts: pl.DataFrame  # POST_COLUMNS; a post may come more than once
     rejected: pl.DataFrame  # file, line, reason
-    notices: pl.DataFrame  # kind ("delete" or "scrub_geo"), user_id (a deletion may lack it), post_id
+    notices: pl.DataFrame  # NOTICE_COLUMNS
 
 
-def read_posts(path: str | Path, settings: ReadingSettings) -> Iterator[Batch]:
-    """Memory does not grow with the file. A fault of the whole file raises PgentError, maybe after some batches."""
-    return read_sources(path, "posts", settings, _batches)
+def read_source(source: Source, settings: ReadingSettings, city_zone: str | None = None) -> Iterator[Batch]:
+    """Memory does not grow with the source. A fault of the whole raises PgentError, maybe after some batches.
 
-
-def _batches(source: Source, settings: ReadingSettings) -> Iterator[Batch]:
-    owner = _archive_owner(source)
+    A pack's members are judged by the caller.
+    """
+    is_pack = isinstance(source, Pack)
+    owner = {} if is_pack else _archive_owner(source)
     read = partial(read_cells, source, POSTS.without("user_id") if owner else POSTS, settings)
-    times = Times(settings, EARLIEST, needs_clock=True, read_again=read)
-    places, tally = Places(chosen_by_user=bool(settings.lat_column)), Tally(source.name)
+    times = Times(source, settings, city_zone, EARLIEST, read_again=_not_for_packs if is_pack else read)
+    places, tally = Places(settings), Tally(source.name)
     for cells in read():
-        rows, faults = _parse(cells.with_columns(**owner), times, places)
+        cells = cells.with_columns(**owner)
+        rows, faults = _parse(cells, times, places)
         rows, rejected = tally.split(rows, cells, faults)
-        is_post = rows["kind"] == "post"
-        posts = rows if is_post.all() else rows.filter(is_post)
-        yield Batch(
-            posts.select(catalog.READ),
-            rejected,
-            rows.filter(pl.col("kind").is_in(["delete", "scrub_geo", "forget"])).select("kind", "user_id", "post_id"),
-        )
-        if tally.is_hopeless:
+        yield _batch(rows, rejected)
+        if tally.is_hopeless and not is_pack:
             break
     places.check()
+    if not is_pack:
+        check_tally(tally)
+
+
+def check_tally(tally: Tally) -> None:
     tally.check()
-    if times.has_zoneless and settings.timezone == "UTC":
-        logging.getLogger("pgent").warning(
-            "%s has times without a zone, which are read as UTC. If they are local, read the file again with "
-            "--set reading.timezone=ZONE before anything is released.",
-            source.name,
-        )
+    if not tally.kept:
+        raise nothing_in(POSTS.noun)
+
+
+def _not_for_packs() -> Iterator[pl.DataFrame]:
+    raise PgentError("one file's dates must not tell the order of day and month in another's.")
 
 
 def _parse(cells: pl.DataFrame, times: Times, places: Places) -> tuple[pl.DataFrame, dict[str, pl.Series]]:
-    kind = cells["kind"].cast(pl.String).fill_null("post").replace({"batch_delete": "delete"})
-    post_id, post_id_faults = parse_ids(cells["post_id"], "post id")
-    authors, user_name = _authors(cells)
-    user_id, user_id_faults = parse_ids(authors, "author id")
-    is_guarded = post_id.str.starts_with("x") & (
-        post_id.str.len_bytes() > 15
-    )  # rtweet's x before each id keeps spreadsheets off it
-    post_id, user_id = (
-        mend(ids, is_guarded, lambda ids: ids.str.replace(r"^x(\d+)$", "$1")) for ids in (post_id, user_id)
-    )
-    created_at, time_faults = times.parse(cells)
-    lat, lon, place_faults = places.parse(cells)
+    kind = _kinds(cells)
+    ids, id_faults = parse_identity(cells, kind)
+    when, time_faults = times.parse(cells, ids["post_id"])
+    where, place_faults = places.parse(cells)
     text = parse_text(cells)
-    is_post, needs_author = kind == "post", kind.is_in(["post", "forget", "scrub_geo"])
-    faults = (
-        {reason: mask & ~kind.is_in(["forget", "nothing"]) for reason, mask in post_id_faults.items()}
-        | {reason: mask & needs_author for reason, mask in user_id_faults.items()}
-        | {reason: mask & is_post for reason, mask in (time_faults | place_faults).items()}
+    rows = with_tags(where, cells).with_columns(
+        *ids,
+        cells["line"],
+        kind=kind,
+        created_at=when["time"],
+        is_zoneless=when["is_zoneless"],
+        written_at=pl.when(ids["post_id"].is_null()).then(when["written"]),
+        edited_at=times.exact(cells["edited_at"]),
+        text=text,
+        is_repost=_is_repost(cells, text),
+        app=parse_app(cells["app"]),
+        profile_location=parse_profile(cells["profile_location"]),
+        versions=cells["versions"],
     )
-    rows = pl.DataFrame(
-        {
-            "kind": kind,
-            "post_id": post_id,
-            "user_id": user_id,
-            "user_name": user_name,
-            "created_at": created_at,
-            "text": text,
-            "lat": lat,
-            "lon": lon,
-            "is_repost": _is_repost(cells, text),
-        }
-    )
-    rows = rows.with_columns(parse_tags(cells)).with_columns(app=parse_app(cells["app"]))
-    plain = [name for name in catalog.READ if name not in rows]
-    return rows.with_columns(as_text(cells[name]) for name in plain).cast(_SCHEMA, strict=False), faults  # type: ignore[arg-type]
+    plain = [as_text(cells[name]) for name in catalog.READ if name not in rows.columns]
+    is_post = kind == "post"
+    return rows.hstack(plain), id_faults | {why: mask & is_post for why, mask in (time_faults | place_faults).items()}
 
 
-def _authors(cells: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
-    """Ids and handles. Where there are no ids, handles serve."""
-    if is_absent(cells["user_name"]):
-        return cells["user_id"], cells["user_name"].cast(pl.String)
-    user = as_text(cells["user_name"])
-    is_object = user.str.starts_with("{")  # pandas writes the whole user object into one cell
-    handles = mend(
-        user, is_object, lambda users: users.str.extract(r"""["'](?:screen_name|username)["']: ?["']([^"']+)""")
-    )
-    handles = handles.str.strip_prefix("@")
-    if not is_absent(cells["user_id"]):
-        return cells["user_id"], handles
-    return user.str.extract(r"""^\{.*?["']id(?:_str)?["']: ?["']?(\w+)""").fill_null(handles), handles
+def _kinds(cells: pl.DataFrame) -> pl.Series:
+    kind = cells["kind"].cast(pl.String).fill_null("post")
+    if is_absent(cells["protected"]) and is_absent(cells["visibility"]):
+        return kind
+    is_protected = as_text(cells["protected"]).str.to_lowercase().is_in(["true", "t", "yes", "y", "1", "1.0"])
+    is_private = is_protected | as_text(cells["visibility"]).str.to_lowercase().is_in(_NEVER_PUBLIC)
+    return kind.set((is_private & (kind == "post")).fill_null(False), "private")
+
+
+def _batch(rows: pl.DataFrame, rejected: pl.DataFrame) -> Batch:
+    is_post = rows["kind"] == "post"
+    posts, notices = (rows, rows.clear()) if is_post.all() else (rows.filter(is_post), rows.filter(~is_post))
+    notices = notices.with_columns(pl.col("kind").replace("edit", "nothing"))
+    if not is_absent(rows["versions"]):
+        notices = pl.concat([notices, earlier_versions(rows).with_columns(kind=pl.lit("delete"))], how="diagonal")
+    return Batch(_in_schema(posts, _POST_SCHEMA), rejected, _in_schema(notices, _NOTICE_SCHEMA))
+
+
+def _in_schema(rows: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+    return pl.DataFrame([rows[name].cast(dtype, strict=False) for name, dtype in schema.items()])
 
 
 def _is_repost(cells: pl.DataFrame, text: pl.Series) -> pl.Series:
     """Many exports keep no mark of a retweet but the way that Twitter starts its text."""
     is_repost = text.str.contains(r"^RT @\w+: ")
-    if is_absent(cells["repost"]):
-        return is_repost
-    marks = as_text(cells["repost"]).str.to_lowercase()
-    return (~marks.is_in(["false", "f", "no", "n", "0", "0.0"])).fill_null(is_repost)
+    return is_repost if is_absent(cells["repost"]) else is_true(cells["repost"]).fill_null(is_repost)
 
 
 def _archive_owner(source: Source) -> dict[str, pl.Expr]:
     """A personal archive's posts name no author. That is in account.js, if it lies beside them."""
-    with source.open() as stream:
-        if b"window.YTD." not in stream.read(32):
-            return {}
-    account, text = source.beside("account.js"), ""
-    if account.is_file():
-        with account.open("rb") as file:
-            text = file.read(MB).decode(errors="replace")
-    values = dict(re.findall(r'"(accountId|username)"\s*:\s*"(\w+)"', text))
+    if b"window.YTD." not in source.head()[:32]:
+        return {}
+    values = dict(re.findall(r'"(accountId|username)"\s*:\s*"(\w+)"', source.account().decode(errors="replace")))
     return {"user_id": pl.lit(values.get("accountId", UNKNOWN_OWNER)), "user_name": pl.lit(values.get("username"))}

@@ -1,4 +1,4 @@
-"""Sensor readings from a table, JSON or GeoJSON."""
+"""Sensor readings from a table, JSON or GeoJSON. No row changes how another's number or date is read."""
 
 import datetime as dt
 from collections.abc import Iterator
@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from pgent_lib.core.errors import PgentError
 from pgent_lib.reading.cells import read_cells
 from pgent_lib.reading.columns import READINGS
 from pgent_lib.reading.rejection import Tally, read_sources
@@ -15,10 +16,14 @@ from pgent_lib.reading.settings import ReadingSettings
 from pgent_lib.reading.sources import Source
 from pgent_lib.reading.values.ids import parse_ids
 from pgent_lib.reading.values.numbers import parse_values
+from pgent_lib.reading.values.parsed import as_text
 from pgent_lib.reading.values.places import Places
 from pgent_lib.reading.values.times import Times
+from pgent_lib.reading.values.zones import doubt_about
 
 EARLIEST = dt.datetime(1971, 1, 1, tzinfo=dt.UTC)  # a sensor whose clock is not set starts in 1970
+
+_UNITS_NAMED = 5
 
 
 class Batch(NamedTuple):
@@ -26,30 +31,66 @@ class Batch(NamedTuple):
     rejected: pl.DataFrame  # file, line, reason
 
 
-def read_readings(path: str | Path, settings: ReadingSettings, *, row_is_person: bool = False) -> Iterator[Batch]:
-    """With `row_is_person`, a file may lack the contributor column, and `contributor` is then null.
+def read_readings(
+    path: str | Path,
+    settings: ReadingSettings,
+    *,
+    row_is_person: bool = False,
+    city_zone: str | None = None,
+    units: set[str] | None = None,
+) -> Iterator[Batch]:
+    """With `row_is_person`, a file may lack the contributor column, and `contributor` is then null. A column that is
+    there is used all the same, since ignoring it would let one person count many times.
 
-    A column that is there is used all the same, since ignoring it would let one person count many times.
+    `units` gathers those of the files that make one map.
     """
-    return read_sources(path, "readings", settings, partial(_batches, row_is_person=row_is_person))
+    units = set() if units is None else units
+    read = partial(_batches, row_is_person=row_is_person, city_zone=city_zone, units=units)
+    return read_sources(path, "readings", settings, read)
 
 
-def _batches(source: Source, settings: ReadingSettings, *, row_is_person: bool) -> Iterator[Batch]:
-    read = partial(read_cells, source, READINGS.without("contributor") if row_is_person else READINGS, settings)
-    times = Times(settings, EARLIEST, needs_clock=False, read_again=read)
-    places, tally = Places(chosen_by_user=bool(settings.lat_column)), Tally(source.name)
-    for cells in read():
+def _batches(
+    source: Source, settings: ReadingSettings, *, row_is_person: bool, city_zone: str | None, units: set[str]
+) -> Iterator[Batch]:
+    times = Times(source, settings, city_zone, EARLIEST, read_again=None)
+    places, tally, is_all_left_out = Places(settings, rows_are_apart=True), Tally(source.name), None
+    for every in read_cells(source, READINGS.without("contributor") if row_is_person else READINGS, settings):
+        cells = _of_one_unit(every, settings.unit, units)
+        is_all_left_out = is_all_left_out is not False and cells.is_empty()
         contributor, faults = parse_ids(cells["contributor"], "contributor")
         if row_is_person:
             faults = {reason: mask & contributor.is_not_null() for reason, mask in faults.items()}
-        time, time_faults = times.parse(cells)
-        lat, lon, place_faults = places.parse(cells)
-        value, value_faults = parse_values(cells["value"], cells["lat"], settings.decimal_mark)
+        when, time_faults = times.parse(cells)
+        if doubt := doubt_about(when.filter("is_zoneless")["time"], city_zone):
+            raise PgentError(doubt)
+        where, place_faults = places.parse(cells)
+        value, value_faults = parse_values(cells["value"], cells.select("lat", "lon"), settings.decimal_mark)
         faults |= time_faults | place_faults | value_faults
-        faults |= {"the position is missing or 0, 0": lat.is_null(), "the value is missing": value.is_null()}
-        rows = pl.DataFrame({"contributor": contributor, "time": time, "lat": lat, "lon": lon, "value": value})
+        faults |= {"the position is missing or 0, 0": where["lat"].is_null(), "the value is missing": value.is_null()}
+        rows = pl.DataFrame(
+            [contributor.alias("contributor"), when["time"], *where["lat", "lon"], value.alias("value")]
+        )
         yield Batch(*tally.split(rows, cells, faults))
         if tally.is_hopeless:
             break
     places.check()
     tally.check()
+    if is_all_left_out:
+        raise PgentError(f"no reading has the unit {settings.unit}. Choose another with --set reading.unit=UNIT.")
+
+
+def _of_one_unit(cells: pl.DataFrame, chosen: str | None, seen: set[str]) -> pl.DataFrame:
+    unit = as_text(cells["unit"]).str.normalize("NFKC")
+    if chosen:
+        wanted = pl.Series([chosen]).str.normalize("NFKC").item()
+        return (
+            cells if cells["unit"].dtype == pl.Null else cells.filter((unit == wanted) | cells["fault"].is_not_null())
+        )
+    seen.update(unit.filter(cells["fault"].is_null()).drop_nulls().unique())
+    if len(seen) > 1:
+        named = ", ".join(name[:12] for name in sorted(seen)[:_UNITS_NAMED])
+        raise PgentError(
+            f"the readings are in {len(seen):,} units ({named}), which one map cannot average. "
+            "Choose one with --set reading.unit=UNIT."
+        )
+    return cells

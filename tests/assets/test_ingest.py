@@ -155,13 +155,13 @@ def test_events_come_back_after_a_late_geotag_is_withdrawn(pgent, query, home, f
     assert stage_tables(home) == stage_tables(finished)
 
 
-def test_corrected_times_leave_no_rows_behind(pgent, query, city, tmp_path, caplog):
+def test_corrected_times_leave_no_rows_behind(pgent, query, city, tmp_path):
     local = city.head(700).with_columns(pl.col("created_at").dt.convert_time_zone("Australia/Melbourne"))
     local.with_columns(pl.col("created_at").dt.replace_time_zone(None)).write_csv(tmp_path / "local.csv")
-    for zone, warned in (("UTC", True), ("Australia/Melbourne", False)):
-        caplog.clear()
+    with pytest.raises(PgentError, match=r"reading\.timezone=UTC or --set reading\.timezone=Australia/Melbourne"):
+        pgent("run", tmp_path / "local.csv", "--home", tmp_path / "home")
+    for zone in ("UTC", "Australia/Melbourne"):
         pgent("run", tmp_path / "local.csv", f"--set=reading.timezone={zone}", "--home", tmp_path / "home")
-        assert ("read as UTC" in caplog.text) == warned
     assert len(query(tmp_path / "home/warehouse.duckdb", "FROM geocodes")) == local["lat"].null_count()
 
 

@@ -12,10 +12,10 @@ import pyarrow as pa
 
 from pgent_lib.core.boxes import Edges
 from pgent_lib.core.errors import PgentError
-from pgent_lib.places.geoparquet import is_geoparquet
 from pgent_lib.places.sources.files import GIS_SUFFIXES, GTFS_STOPS, OSM_SUFFIXES
 from pgent_lib.places.sources.geonames import read_geonames, separator_of
 from pgent_lib.places.sources.table import read_table
+from pgent_lib.reading.geoparquet import is_geoparquet
 from pgent_lib.reading.rejection import read_sources
 from pgent_lib.reading.settings import ReadingSettings
 from pgent_lib.reading.sources import Source

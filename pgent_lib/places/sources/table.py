@@ -36,18 +36,18 @@ _NAMES = {
     "stop_type": "location_type",
     "lat": f"{READINGS.names['lat']} stop_lat latitud latitudine breite широта 纬度 緯度 위도 y",
     "lon": f"{READINGS.names['lon']} stop_lon longitud longitudine länge долгота 经度 経度 經度 경도 x",
-    "lon_lat": READINGS.names["lon_lat"],
-    "lat_lon": READINGS.names["lat_lon"],
+    **{field: READINGS.names[field] for field in ("lon_lat", "lat_lon", "point")},
 }
 _STATION = r"^1([.,]0)?$"  # in GTFS
 
 
 def read_table(source: Source, settings: ReadingSettings, name_column: str | None) -> Iterator[pl.DataFrame]:
     names = _NAMES | ({"name": name_column.replace(" ", "_")} if name_column else {})
-    subject = replace(READINGS, noun="places", names=names, required=("lat", "lon"))
-    points, tally = Places(chosen_by_user=bool(settings.lat_column)), Tally(source.name)
+    subject = replace(READINGS, noun="places", names=names, required=("lat", "lon"), prose="name")
+    points, tally = Places(settings), Tally(source.name)
     for cells in read_cells(source, subject, settings):
-        lat, lon, faults = points.parse(cells)
+        where, faults = points.parse(cells)
+        lat, lon = where["lat", "lon"]
         is_stop, is_station = cells["stop_id"].is_not_null(), as_text(cells["stop_type"]).str.contains(_STATION)
         others = cells["other_names"]
         if is_geonames := cells["feature_code"].count() > 0:

@@ -1,6 +1,6 @@
 """What the parsers of values share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from typing import NamedTuple
 
 import polars as pl
@@ -16,6 +16,11 @@ class Parsed(NamedTuple):
 
 def is_absent(cells: pl.Series) -> bool:
     return cells.null_count() == len(cells)
+
+
+def nothing(like: Sized, dtype: pl.DataType | type[pl.DataType] = pl.String) -> pl.Series:
+    """As many nulls."""
+    return pl.repeat(None, len(like), dtype=dtype, eager=True)
 
 
 def as_text(cells: pl.Series) -> pl.Series:

@@ -3,7 +3,7 @@
 import polars as pl
 
 from pgent_lib.reading.values.numbers import NUMBER, parse_degrees
-from pgent_lib.reading.values.parsed import as_text, is_absent, member, on_distinct
+from pgent_lib.reading.values.parsed import as_text, is_absent, is_true, member, on_distinct
 
 EDGES = ("tag_west", "tag_south", "tag_east", "tag_north")
 
@@ -16,13 +16,35 @@ _KINDS = {
 _KIND_OF = {word: kind for kind, words in _KINDS.items() for word in words.split()}
 _WIDEST_M = {"venue": 500, "district": 6_000, "town": 150_000}  # tells the kind where the file does not
 _DEGREE_M = 111_195
-_FIELDS = ("place", "tag_kind", "tag_name", "tag_box", "rtweet", "tag_west", "tag_lat", "venue_lat", "error_m")
+_FIELDS = ("place", "tag_kind", "tag_name", "tag_box", "rtweet", "tag_west", "tag_lat", "venue_lat")
+_NOT_A_TAG = "profile|user|text"
+_NOT_EXACT = f"place|cent(?:r|er)|box|polygon|{_NOT_A_TAG}"
+_SAME_DEGREES = 2e-6
 
 
-def parse_tags(cells: pl.DataFrame) -> pl.DataFrame:
-    """The `tag_` and `venue_` columns of posts, or none. A tag that cannot be read is left out, and its post stays."""
+def with_tags(points: pl.DataFrame, cells: pl.DataFrame) -> pl.DataFrame:
+    """Adds the `tag_` and `venue_` columns of posts, if there are any. A point that is only its place's centre goes."""
+    points = points.with_columns(is_centre=None)
+    if not is_absent(cells["precision"]):
+        precision = as_text(cells["precision"]).str.to_lowercase()
+        is_centre = (~is_true(precision) | precision.str.contains(_NOT_EXACT)).fill_null(False)
+        is_tag = is_centre & ~precision.str.contains(_NOT_A_TAG)
+        cells = cells.with_columns(pl.when(is_tag).then(points[axis]).alias(f"tag_{axis}") for axis in ("lat", "lon"))
+        points = points.with_columns((pl.when(~is_centre).then(axis) for axis in ("lat", "lon")), is_centre=is_centre)
     if all(is_absent(cells[field]) for field in _FIELDS):
-        return pl.DataFrame()
+        return points
+    points = points.hstack(_parse_tags(cells))
+    if is_absent(cells["lat"]):
+        return points
+    west, south, east, north = map(pl.col, EDGES)
+    off_centre = (pl.col("lat") - (south + north) / 2).abs() + (pl.col("lon") - (west + east) / 2).abs()
+    is_filled_in = (off_centre < _SAME_DEGREES) & (pl.col("tag_kind") != "venue") & (south < north)
+    is_filled_in &= cells["lat"].is_not_null() & cells["tag_west"].is_null() & cells["error_m"].is_null()
+    return points.with_columns(pl.when(~is_filled_in.fill_null(False)).then(axis) for axis in ("lat", "lon"))
+
+
+def _parse_tags(cells: pl.DataFrame) -> pl.DataFrame:
+    """A tag that cannot be read is left out, and its post stays."""
     place = on_distinct(cells["place"], _from_objects)
     tags = pl.select(
         named=as_text(cells["tag_kind"]).fill_null(place["kind"]).str.to_lowercase(),

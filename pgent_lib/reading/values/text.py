@@ -1,14 +1,21 @@
 """Post text as its author typed it. No text is ever a reason to reject a row."""
 
 import html
+import re
+from collections.abc import Callable
 
 import polars as pl
 
 from pgent_lib.reading.limits import MAX_TEXT_CHARS
-from pgent_lib.reading.values.parsed import as_text, is_absent, mend, on_distinct
+from pgent_lib.reading.values.parsed import as_text, is_absent, is_true, mend, nothing, on_distinct
 
 _ENTITY = r"&(?:[A-Za-z]\w{1,30}|#\d{1,7}|#[xX][0-9A-Fa-f]{1,6});"
 _SEPARATE_ACCENTS = r"[\u0300-\u036f\u1160-\u11ff\u3099\u309a]"
+# R writes what its locale lacks as <U+2026>, or byte by byte, as <f0><U+009F><U+0098><U+0080>.
+_R_BYTES = r"<[c-f][0-9a-f]>(?:<[89a-f][0-9a-f]>|<U\+00[89AB][0-9A-F]>){1,64}"
+_R_ESCAPES = rf"{_R_BYTES}|<U\+D[89AB][0-9A-F]{{2}}><U\+D[C-F][0-9A-F]{{2}}>|<U\+(?:00[01][0-9A-F])?[0-9A-F]{{4}}>"
+_BREAKS = r"<br\s*/?>|</(?:p|li|blockquote|pre|h\d)>(?:\s*</?(?:p|li|ul|ol|blockquote|pre|h\d)>)*"
+_LONGEST_NAME = 200
 
 
 def parse_text(cells: pl.DataFrame) -> pl.Series:
@@ -16,9 +23,13 @@ def parse_text(cells: pl.DataFrame) -> pl.Series:
     if not is_absent(cells["full_text"]):
         full_text = _as_string(cells["full_text"])
         text = full_text.zip_with((full_text.str.len_bytes() >= text.str.len_bytes()), text)
+    if not is_absent(cells["original_text"]):
+        whole = text.str.extract(r"^(RT @\w+: )").fill_null("") + as_text(cells["original_text"])
+        text = whole.zip_with((is_true(cells["repost"]) & whole.is_not_null()).fill_null(False), text)
     markup = cells["markup"].cast(pl.String)
     text = mend(text, markup == "html", _without_tags)
     text = mend(text, cells["twarc"].is_not_null(), lambda escaped: escaped.str.replace_all(r"\\[nr]", "\n"))
+    text = mend(text, text.str.contains("<", literal=True) & markup.is_null(), _without_r_escapes)
     text = mend(text, text.str.contains("&", literal=True) & markup.ne_missing("plain"), _without_entities)
     text = mend(text, text.str.len_bytes() > text.str.len_chars(), _with_accents_joined)
     return mend(text, text.str.len_bytes() > MAX_TEXT_CHARS, lambda long: long.str.head(MAX_TEXT_CHARS))
@@ -26,9 +37,18 @@ def parse_text(cells: pl.DataFrame) -> pl.Series:
 
 def parse_app(cells: pl.Series) -> pl.Series:
     """Twitter gives the app as a link."""
-    return on_distinct(cells, lambda apps: as_text(_without_entities(_without_tags(as_text(apps)))).to_frame("app"))[
-        "app"
-    ]
+    return _name(cells, lambda apps: _without_entities(_without_tags(apps)))
+
+
+def parse_profile(cells: pl.Series) -> pl.Series:
+    return _name(cells, lambda places: _without_r_escapes(places.set(places.str.starts_with("{"), None)))
+
+
+def _name(cells: pl.Series, clean: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    if is_absent(cells) or cells.dtype.is_nested():
+        return nothing(cells)
+    names = on_distinct(cells, lambda names: as_text(clean(_as_string(names))).str.head(_LONGEST_NAME).to_frame("name"))
+    return names.to_series()
 
 
 def _as_string(cells: pl.Series) -> pl.Series:
@@ -40,10 +60,27 @@ def _with_accents_joined(text: pl.Series) -> pl.Series:
 
 
 def _without_tags(text: pl.Series) -> pl.Series:
-    return text.str.replace_all(r"<br\s*/?>|</p>\s*<p>", "\n").str.replace_all("<[^>]*>", "")
+    return text.str.replace_all(_BREAKS, "\n").str.replace_all("<[^>]*>", "").str.strip_chars("\n")
 
 
 def _without_entities(text: pl.Series) -> pl.Series:
+    return _replaced(text, _ENTITY, html.unescape)
+
+
+def _without_r_escapes(text: pl.Series) -> pl.Series:
+    return _replaced(text, _R_ESCAPES, _from_r)
+
+
+def _replaced(text: pl.Series, pattern: str, meaning: Callable[[str], str]) -> pl.Series:
     """In one pass, so that &amp;lt; becomes &lt;."""
-    entities = text.str.extract_all(_ENTITY).explode().drop_nulls().unique().to_list()
-    return text.str.replace_many({entity: html.unescape(entity) for entity in entities}) if entities else text
+    found = sorted(text.str.extract_all(pattern).explode().drop_nulls().unique(), key=len, reverse=True)
+    return text.str.replace_many(found, list(map(meaning, found)), leftmost=True) if found else text
+
+
+def _from_r(escapes: str) -> str:
+    numbers = [int(number, 16) for number in re.findall(r"([0-9A-Fa-f]+)>", escapes)]
+    try:
+        text = "".join(map(chr, numbers)) if "U" in escapes[:2] else bytes(numbers).decode("utf-8", "surrogatepass")
+    except ValueError:
+        return escapes
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")

@@ -9,162 +9,226 @@ import polars as pl
 
 from pgent_lib.core.errors import PgentError
 from pgent_lib.reading.settings import ReadingSettings
-from pgent_lib.reading.values.parsed import Parsed, as_text, is_absent
+from pgent_lib.reading.sources import Source
+from pgent_lib.reading.values import zones
+from pgent_lib.reading.values.parsed import as_text, is_absent, nothing
+from pgent_lib.reading.values.zones import UTC
 
-_UTC = pl.Datetime("us", "UTC")
-_USUAL = ("%Y-%m-%dT%H:%M:%S%.f%#z", "%a %b %d %H:%M:%S %z %Y", "%Y-%m-%d %H:%M:%S%.f%#z", "%Y-%m-%d %H:%M:%S%.f")
+_WALL = pl.Datetime("us")
+_WRITTEN = pl.Schema({"exact": UTC, "wall": _WALL, "label": pl.String()})  # an instant, or a clock and its zone's name
+_WITH_OFFSET = "%Y-%m-%dT%H:%M:%S%.f%#z"
+_USUAL = (_WITH_OFFSET, "%a %b %d %H:%M:%S %z %Y", "%Y-%m-%d %H:%M:%S%.f%#z", "%Y-%m-%d %H:%M:%S%.f")
 
-# Any other spelling is taken apart into date, clock and offset.
+# Any other spelling is taken apart into date, clock and zone.
+_WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"
 _PARTS = (
-    r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?<date>.+?)"
-    r"(?:(?:T|,? | at )(?<clock>\d\d?:\d\d)(?<seconds>:\d\d(?:[.,]\d+)?)? ?(?<half>[ap]m)?"
-    r" ?(?<utc>Z|UTC|GMT)? ?(?<offset>[-+]\d\d(?::?\d\d)?)?(?: (?<year>\d{4})| \(.*\))?)?$"
+    rf"(?i)^(?:{_WEEKDAY},? )?(?<date>.+?)"
+    r"(?:(?:T|,? | at | [-·] )(?<clock>\d\d?:\d\d)(?<seconds>:\d\d(?:[.,]\d+)?)? ?(?<half>[ap]\.?m\.?)?"
+    r" ?(?<utc>Z|UTC|GMT)? ?(?<offset>[-+]\d\d?(?::?\d\d)?)?Z?"
+    r"(?: ?\[?(?<label>(?-i:[A-Z]{2,5})|[a-z]+(?:/[\w+-]+)+)\]?)?"
+    rf"(?: (?<year>\d{{4}})| \(.*\)| {_WEEKDAY})?)?$"
 )
 _COMPACT = r"^((?:19|20)\d\d)([01]\d)([0-3]\d)(?:T?([0-2]\d)([0-5]\d)([0-5]\d))"
 _NUMERIC_DATE = r"^(\d\d?)([-/.])(\d\d?)[-/.](\d{4}|\d\d)\b"
 _BARE_DATE = r"^(\w+[-/. ]\w+[-/., ]+\d+|\d{5}|\d{8})$"
+_AT_MIDNIGHT = r"[ T]0?0:00(:00[.0]*)?$"
 _NAMED_MONTHS = ("%d %B %Y", "%B %d %Y")
-_SPREADSHEET_DAYS, _SPREADSHEET_1970 = (25_569, 100_000), 25_569
+_ORDERS = {"day_first": "%d %m %Y", "month_first": "%m %d %Y"}
+_SPREADSHEET_DAYS, _SPREADSHEET_1970, _DAYS_1900_TO_1904 = (25_569, 100_000), 25_569, 1_462
 _EPOCH_UNITS = {1e11: 1e6, 1e14: 1e3, 1e17: 1.0, 9e18: 1e-3}  # below each size: microseconds in one unit
+_ABBREVIATIONS_NAMED = 5
 
 
 @dataclass
 class Times:
     """Reads the times of one source."""
 
+    source: Source
     settings: ReadingSettings
+    city_zone: str | None
     earliest: dt.datetime
-    needs_clock: bool
-    read_again: Callable[[], Iterable[pl.DataFrame]]  # the whole source's cells
-    has_zoneless: bool = False
+    # The whole source's cells. None for sensor readings, where no row may tell how another is read.
+    read_again: Callable[[], Iterable[pl.DataFrame]] | None
 
-    def parse(self, cells: pl.DataFrame) -> Parsed:
-        written = _written(cells)
-        times = self._convert(written)
-        latest = dt.datetime.now(dt.UTC) + dt.timedelta(days=1)
+    def parse(
+        self, cells: pl.DataFrame, post_ids: pl.Series | None = None
+    ) -> tuple[pl.DataFrame, dict[str, pl.Series]]:
+        """`time`, `is_zoneless` and the time as `written`, and the faults."""
+        written = self._written(cells)
+        parts = self._convert(written, from_1904=not is_absent(cells["from_1904"]) and cells["from_1904"].any())
+        when = parts.select(time="exact", is_zoneless=False, abbreviation="label")
+        if not is_absent(parts["wall"]):
+            witness = self.exact(cells["epoch"])
+            witness = witness if post_ids is None else witness.fill_null(zones.made_at(post_ids))
+            when = zones.settle(parts.with_columns(witness=witness), cells, self.settings.timezone, self.city_zone)
+            when = when.with_columns(pl.col("time").fill_null(parts["exact"]))
+            if when["is_belied"].any():
+                self.source.note(
+                    f"Times were read in reading.timezone, {self.settings.timezone}, but the posts' ids say otherwise. "
+                    "To go by the ids, read them again with --set reading.timezone= (empty)."
+                )
+        as_written = parts["wall"].fill_null(parts["exact"].dt.replace_time_zone(None)).alias("written")
+        return when["time", "is_zoneless"].hstack([as_written]), self._faults(written, when)
+
+    def exact(self, written: pl.Series) -> pl.Series:
+        """Of a lesser column, only the times that name their instant."""
+        return nothing(written, UTC) if is_absent(written) else self._convert(written, from_1904=False)["exact"]
+
+    def _faults(self, written: pl.Series, when: pl.DataFrame) -> dict[str, pl.Series]:
+        times, latest = when["time"], dt.datetime.now(dt.UTC) + dt.timedelta(days=1)
         faults = {"the time is missing": written.is_null()}
-        if self.needs_clock and written.dtype == pl.String:
+        if self.read_again and (written.dtype == pl.String or written.dtype.is_numeric()) and _lacks_a_clock(written):
             # Among proper times, a bare date is how a spreadsheet writes midnight.
-            is_bare = written.str.contains(_BARE_DATE)
+            is_bare = written.cast(pl.String).str.contains(_BARE_DATE)
             faults["the date has no time of day"] = is_bare & (2 * int(is_bare.sum()) > written.count())
+        unexplained = when["abbreviation"].filter(times.is_null()).drop_nulls()
+        for name in unexplained.unique(maintain_order=True).head(_ABBREVIATIONS_NAMED):
+            reason = f"several zones may be called {name}; name one that used it then with --set reading.timezone=ZONE"
+            faults[reason] = times.is_null() & (when["abbreviation"] == name)
         faults["the time is unreadable or skipped by daylight saving; write it like 2024-01-31T18:30:00Z"] = (
             times.is_null()
         )
         faults[f"the time is before {self.earliest.year} or in the future"] = (times < self.earliest) | (times > latest)
-        return Parsed(times, faults)
+        return faults
 
-    def _convert(self, written: pl.Series) -> pl.Series:
+    def _written(self, cells: pl.DataFrame) -> pl.Series:
+        """The time column or, where it holds only a date or only a clock, the two joined."""
+        times = cells["time"]
+        if is_absent(cells["date"]) and is_absent(cells["clock"]):
+            return times if isinstance(times.dtype, pl.Datetime) or times.dtype.is_numeric() else as_text(times)
+        if isinstance(times.dtype, pl.Datetime) and (times.dtype.time_zone or (times.dt.time() != dt.time()).any()):
+            return times
+        times, is_hhmm = as_text(times), not is_absent(cells["hhmm"])
+        own, other = (self._clocks(clocks, is_hhmm=is_hhmm) for clocks in (times, as_text(cells["clock"])))
+        dates = as_text(cells["date"]).zip_with(own.is_not_null(), times).str.replace(_AT_MIDNIGHT, "")
+        dates = pl.select(pl.when(dates.str.contains(_BARE_DATE)).then(dates)).to_series()
+        days = dates.str.extract(r"^(\d{5})$").cast(pl.Int32, strict=False) - _SPREADSHEET_1970
+        days += _DAYS_1900_TO_1904 * int(not is_absent(cells["from_1904"]) and cells["from_1904"].any())
+        return (days.cast(pl.Date).cast(pl.String).fill_null(dates) + " " + own.fill_null(other)).fill_null(times)
+
+    def _clocks(self, text: pl.Series, *, is_hhmm: bool) -> pl.Series:
+        """The cells that are a time of day. HHMM loses its leading zeros in a spreadsheet, and 7 could be an hour."""
+        number = text.str.extract(r"^(\d{1,4})(?:\.0)?$")
+        could_be_hour = number.str.len_bytes().le(2) & number.cast(pl.Int32, strict=False).is_between(1, 23)
+        if not (is_hhmm or (self.read_again and (number.str.len_bytes() > 2).any())):
+            number = number.set(could_be_hour.fill_null(False), None)
+        digits = number.str.zfill(4).fill_null(text.str.extract(r"^([0-2]\d[0-5]\d[0-5]\d)$"))
+        from_digits = digits.str.replace(r"^(\d\d)(\d\d)", "$1:$2:").str.strip_suffix(":")
+        part_of_day = text.str.extract(r"^(0[.,]\d+)$").str.replace(",", ".").cast(pl.Float64, strict=False)
+        from_part = ((part_of_day * 86_400).round().clip(0, 86_399) * 1e9).cast(pl.Int64).cast(pl.Time).cast(pl.String)
+        return text.str.extract(r"^(\d\d?:\d\d.*)").fill_null(from_digits).fill_null(from_part)
+
+    def _convert(self, written: pl.Series, *, from_1904: bool) -> pl.DataFrame:
         if isinstance(written.dtype, pl.Datetime):
-            return self._in_utc(written)
+            return _as_written(written)
         if written.dtype.is_numeric():
-            return self._from_numbers(written)
-        times = pl.repeat(None, len(written), dtype=_UTC, eager=True)
-        for parse in (self._from_usual, self._from_numbers, self._from_parts):
-            rows = (times.is_null() & written.is_not_null()).arg_true()
-            if len(rows):
-                times.scatter(rows, parse(written.gather(rows)))
-        return times
+            return self._from_numbers(written, from_1904)
+        text = written.cast(pl.String)
+        parts = _from_usual(text)
+        for parse in (lambda text: self._from_numbers(text, from_1904), self._from_parts):
+            if len(rows := (parts["exact"].is_null() & parts["wall"].is_null() & text.is_not_null()).arg_true()):
+                found = parse(text.gather(rows))
+                parts = pl.DataFrame([column.scatter(rows, found[column.name]) for column in parts])
+        return parts
 
-    def _in_utc(self, times: pl.Series) -> pl.Series:
-        if getattr(times.dtype, "time_zone", None) is None:
-            self.has_zoneless |= times.count() > 0
-            times = times.dt.replace_time_zone(self.settings.timezone, ambiguous="earliest", non_existent="null")
-        return times.cast(_UTC)
-
-    def _from_usual(self, text: pl.Series) -> pl.Series:
-        """The quick way, for a column that is spelled throughout as programs spell it."""
-        text = text.set(~text.str.contains(r"^(\d{4}-|[A-Z])"), None)
-        spelling = max(_USUAL, key=lambda usual: text.head(16).str.to_datetime(usual, strict=False).count())
-        return self._in_utc(text.str.to_datetime(spelling, time_unit="us", strict=False, cache=False))
-
-    def _from_numbers(self, written: pl.Series) -> pl.Series:
+    def _from_numbers(self, written: pl.Series, from_1904: bool) -> pl.DataFrame:
         """Since 1970 in any unit, or a spreadsheet's count of days. For real dates their sizes do not overlap."""
         if written.dtype == pl.String:
             written = written.str.replace(",", ".", literal=True)
-        number = pl.lit(written.cast(pl.Float64, strict=False))
+        number = pl.lit(written.cast(pl.Float64, strict=False).fill_nan(None))
         is_compact = written.cast(pl.String).str.contains(r"^(19|20)\d{12}$|^(19|20)\d{6}$")
+        is_days = number.is_between(*_SPREADSHEET_DAYS)
         epoch = pl.coalesce(pl.when(number.abs() < size).then(number * unit) for size, unit in _EPOCH_UNITS.items())
-        seconds = ((number - _SPREADSHEET_1970) * 86_400).round()
-        both = pl.select(
-            wall=pl.when(number.is_between(*_SPREADSHEET_DAYS))
-            .then(seconds * 1e6)
-            .cast(pl.Int64)
-            .cast(pl.Datetime("us")),
-            epoch=pl.when(~is_compact).then(epoch).round().cast(pl.Int64).cast(_UTC),
+        seconds = ((number + from_1904 * _DAYS_1900_TO_1904 - _SPREADSHEET_1970) * 86_400).round()
+        parts = pl.select(
+            exact=pl.when(~is_compact & ~is_days).then(epoch).round().cast(pl.Int64).cast(UTC),
+            wall=pl.when(is_days).then(seconds * 1e6).cast(pl.Int64).cast(_WALL),
+            label=nothing(written),
         )
-        times = self._in_utc(both["wall"]).zip_with(both["wall"].is_not_null(), both["epoch"])
-        return (
-            times.scatter(is_compact.arg_true(), self._from_parts(written.filter(is_compact).cast(pl.String)))
-            if is_compact.any()
-            else times
-        )
+        if len(rows := is_compact.arg_true()):
+            parts = parts.with_columns(parts["wall"].scatter(rows, self._from_parts(as_text(written[rows]))["wall"]))
+        return parts
 
-    def _from_parts(self, text: pl.Series) -> pl.Series:
-        text = text.str.normalize("NFKC").str.replace_all(r"\s+", " ").str.replace(_COMPACT, "$1-$2-$3 $4:$5:$6")
-        parts = text.str.extract_groups(_PARTS).struct.unnest()
+    def _from_parts(self, text: pl.Series) -> pl.DataFrame:
+        text = text.str.head(100).str.normalize("NFKC").str.replace_all(r"\s+", " ")
+        parts = text.str.replace(_COMPACT, "$1-$2-$3 $4:$5:$6").str.extract_groups(_PARTS).struct.unnest()
         clock = pl.col("clock").fill_null("00:00") + pl.col("seconds").fill_null(":00").str.replace(",", ".")
+        half = pl.col("half").str.replace_all(".", "", literal=True)
         time = (
-            pl.when(pl.col("half").is_null())
+            pl.when(half.is_null())
             .then(clock.str.to_time("%H:%M:%S%.f", strict=False))
-            .otherwise((clock + pl.col("half")).str.to_time("%I:%M:%S%.f%p", strict=False))
+            .otherwise((clock + half).str.to_time("%I:%M:%S%.f%p", strict=False))
         )
-        offset = pl.col("offset").fill_null(pl.when(pl.col("utc").is_not_null()).then(pl.lit("+00")))
+        offset = pl.col("offset").str.replace(r"^([-+])(\d)(:?\d\d)?$", "${1}0$2$3")
+        offset = offset.fill_null(pl.when(pl.col("utc").is_not_null()).then(pl.lit("+00")))
         dates = self._dates(parts.select(pl.concat_str("date", "year", separator=" ", ignore_nulls=True)).to_series())
         wall = pl.lit(dates).dt.combine(time)
-        both = parts.select(
+        return parts.select(
+            exact=(wall.dt.to_string("%FT%T%.f") + offset).str.to_datetime(_WITH_OFFSET, time_unit="us", strict=False),
             wall=pl.when(offset.is_null()).then(wall),
-            exact=(wall.dt.to_string("%FT%T%.f") + offset).str.to_datetime(_USUAL[0], time_unit="us", strict=False),
-        )
-        return self._in_utc(both["wall"]).fill_null(both["exact"])
+            label=pl.when(offset.is_null() & wall.is_not_null()).then("label"),
+        ).cast(_WRITTEN)
 
     def _dates(self, text: pl.Series) -> pl.Series:
-        date = pl.lit(text.str.replace(r"^(\d{4})(\d\d)(\d\d)$", "$1 $2 $3").str.replace_all(r"[-/.,\s]+", " "))
-        date = date.str.replace(r"^(\d\d? \w+|[A-Za-z]+ \d\d?) ([0-6]\d)$", "$1 20$2").str.replace(
-            r"^(\d\d? \w+) ([7-9]\d)$", "$1 19$2"
-        )
+        date = pl.lit(text.str.replace(r"^(\d{4})(\d\d)(\d\d)$", "$1 $2 $3").str.replace_all(r"[-/.,\s年月日]+", " "))
+        date = date.str.strip_chars().str.replace(r"^(\d\d? \w+|[A-Za-z]+ \d\d?) ([0-6]\d)$", "$1 20$2")
+        date = date.str.replace(r"^(\d\d? \w+) ([7-9]\d)$", "$1 19$2")
         spellings = [pl.when(date.str.contains(r"^\d{4} ")).then(date).str.to_date("%Y %m %d", strict=False)]
         year_last = pl.when(date.str.contains(r" \d{4}$")).then(date)
-        orders = [*_NAMED_MONTHS, *([self._order] if text.str.contains(_NUMERIC_DATE).any() else [])]
+        orders = [*_NAMED_MONTHS, *(self._orders(text) if text.str.contains(_NUMERIC_DATE).any() else [])]
         return pl.select(
             pl.coalesce(*spellings, *(year_last.str.to_date(order, strict=False) for order in orders))
         ).to_series()
 
+    def _orders(self, dates: pl.Series) -> list[str]:
+        """Of day and month."""
+        if self.settings.date_order != "auto":
+            return [_ORDERS[self.settings.date_order]]
+        if self.read_again:
+            return [_ORDERS[self._order_of_source]]
+        if _signs(dates).select(pl.col("matters") & ~pl.col("day_first") & ~pl.col("month_first")).to_series().any():
+            raise _unclear_order("could be day first or month first")
+        return list(_ORDERS.values())
+
     @cached_property
-    def _order(self) -> str:
-        """Of day and month. The whole source is asked, since its first rows may all be early in a month."""
-        order: str = self.settings.date_order
-        if order == "auto":
-            order = _evident_order(_written(cells).cast(pl.String) for cells in self.read_again())
-        return "%d %m %Y" if order == "day_first" else "%m %d %Y"
+    def _order_of_source(self) -> str:
+        """The whole source is asked, since its first rows may all be early in a month."""
+        assert self.read_again
+        signs = [_signs(self._written(cells).cast(pl.String)).max() for cells in self.read_again()]
+        seen = pl.concat(signs).select(pl.all().any()).row(0, named=True)
+        if seen["matters"] and seen["day_first"] == seen["month_first"]:
+            both = "are written both day first and month first"
+            raise _unclear_order(both if seen["day_first"] else "could be day first or month first")
+        return "month_first" if seen["month_first"] else "day_first"
 
 
-def _evident_order(columns: Iterable[pl.Series]) -> str:
+def _as_written(times: pl.Series) -> pl.DataFrame:
+    exact, wall = (times, nothing(times)) if getattr(times.dtype, "time_zone", None) else (nothing(times), times)
+    return pl.DataFrame({"exact": exact.cast(UTC), "wall": wall.cast(_WALL), "label": nothing(times)})
+
+
+def _from_usual(text: pl.Series) -> pl.DataFrame:
+    """The quick way, for a column that is spelled throughout as programs spell it."""
+    if not (is_usual := text.str.contains(r"^(\d{4}-|[A-Z])")).all():
+        text = text.set(~is_usual.fill_null(True), None)
+    spelling = max(_USUAL, key=lambda usual: text.head(16).str.to_datetime(usual, strict=False).count())
+    return _as_written(text.str.to_datetime(spelling, time_unit="us", strict=False, cache=False))
+
+
+def _lacks_a_clock(written: pl.Series) -> bool:
+    """Whether any cell lacks a clock, which is quicker to see than whether it is a date."""
+    return not written.cast(pl.String).str.contains(":", literal=True).all()
+
+
+def _signs(dates: pl.Series) -> pl.DataFrame:
     first, second = pl.col("1").cast(pl.Int32, strict=False), pl.col("3").cast(pl.Int32, strict=False)
-    signs = {
-        "day_first": (first > 12) & (second <= 12) | (pl.col("2") == "."),  # dots are not used month first
-        "month_first": (second > 12) & (first <= 12),
-        "matters": first != second,
-    }
-    parts = (column.str.extract_groups(_NUMERIC_DATE).struct.unnest() for column in columns)
-    seen = pl.concat([part.select(**signs).max() for part in parts]).select(pl.all().any()).row(0, named=True)
-    if seen["matters"] and seen["day_first"] == seen["month_first"]:
-        cause = (
-            "are written both day first and month first" if seen["day_first"] else "could be day first or month first"
-        )
-        raise PgentError(f"its dates, like 01/02/2024, {cause}. Use --set reading.date_order=day_first or month_first.")
-    return "month_first" if seen["month_first"] else "day_first"
+    parts = dates.str.extract_groups(_NUMERIC_DATE).struct.unnest()
+    return parts.select(
+        day_first=(first > 12) & (second <= 12) | (pl.col("2") == "."),  # dots are not used month first
+        month_first=(second > 12) & (first <= 12),
+        matters=(first != second) & ((first <= 12) | (second <= 12)),
+    )
 
 
-def _written(cells: pl.DataFrame) -> pl.Series:
-    """The time column, joined to the date column where it holds only a clock, and to a column of offsets."""
-    times = cells["time"]
-    if isinstance(times.dtype, pl.Datetime) or times.dtype.is_numeric():
-        return times
-    times = as_text(times)
-    if not is_absent(cells["date"]):
-        joined = as_text(cells["date"]).str.replace(r"[ T]00:00:00[.0]*$", "") + " " + times
-        times = joined.zip_with(times.str.contains(r"^\d\d?:\d\d").fill_null(False), times)
-    if is_absent(cells["offset"]):
-        return times
-    offsets = as_text(cells["offset"]).str.extract(r"^([-+]\d\d:?\d\d)$").fill_null("")
-    return (times + offsets).zip_with(times.str.contains(r"[ T]\d\d?:\d\d(:\d\d)?$").fill_null(False), times)
+def _unclear_order(cause: str) -> PgentError:
+    return PgentError(f"its dates, like 01/02/2024, {cause}. Use --set reading.date_order=day_first or month_first.")

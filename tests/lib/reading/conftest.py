@@ -1,25 +1,53 @@
 import polars as pl
 import pytest
 
-from pgent_lib.reading.posts import Batch, read_posts
+from pgent_lib.arrivals.loading import load_posts
+from pgent_lib.core.errors import PgentError
+from pgent_lib.reading.many import Reader
+from pgent_lib.reading.posts import Batch
 from pgent_lib.reading.settings import ReadingSettings
+from pgent_lib.settings import Settings
 
 PLAIN = ["post_id", "user_id", "user_name", "created_at", "text", "lat", "lon", "is_repost"]
 
 
 @pytest.fixture
-def read(tmp_path):
-    """Read a path, or text or bytes as a file's content, into one batch."""
+def save(tmp_path):
+    def save(content, name="export"):
+        """A path stays as it is. Text or bytes become a file's content."""
+        if not isinstance(content, str | bytes):
+            return content
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return save
+
+
+@pytest.fixture
+def read(save):
+    """One file's records as they are parsed, in one batch."""
 
     def read(content, columns=PLAIN, **settings):
-        path = content
-        if isinstance(content, str | bytes):
-            path = tmp_path / "export"
-            path.write_bytes(content.encode() if isinstance(content, str) else content)
-        batch = Batch(*map(pl.concat, zip(*read_posts(path, ReadingSettings(**settings)), strict=True)))
-        return batch._replace(posts=batch.posts.select(columns))
+        reader = Reader(ReadingSettings(**settings))
+        batches = list(reader.read([save(content)]))
+        for refusal in reader.refusals(optional=set()).values():
+            raise PgentError(refusal)
+        posts, rejected, notices = map(pl.concat, zip(*batches, strict=True))
+        return Batch(posts.select(columns), rejected.drop("part"), notices.select("kind", "user_id", "post_id"))
 
     return read
+
+
+@pytest.fixture
+def load(save):
+    """Files all the way, as `pgent ingest` takes them. The city's settings are in `city`."""
+
+    def load(*contents, city=None, **settings):
+        files = [save(content, f"export{number}") for number, content in enumerate(contents)]
+        return load_posts(files, Settings.model_validate({"reading": settings, "city": city or {}}))
+
+    return load
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.posts import SCHEMA
-from pgent_lib.reading import json_records
+from pgent_lib.reading import json_records, packs
 
 ID, ISO = "1249702384659554301", "2020-04-13T14:14:01.000Z"
 TIME = dt.datetime(2020, 4, 13, 14, 14, 1, tzinfo=dt.UTC)
@@ -71,8 +71,10 @@ FORMATS = {
 }
 
 
+@pytest.mark.parametrize("small_bytes", [0, 2**20], ids=["streamed", "packed"])
 @pytest.mark.parametrize("name", FORMATS)
-def test_every_format_gives_the_same_post(read, tweet, name):
+def test_every_format_gives_the_same_post(read, tweet, name, small_bytes, monkeypatch):
+    monkeypatch.setattr(packs, "_SMALL_BYTES", small_bytes)
     posts, rejected, notices = read(FORMATS[name](tweet()))
     assert set(posts.rows()) == {POST}
     assert dict(posts.schema) == {name: SCHEMA[name] for name in posts.columns}
@@ -135,7 +137,7 @@ def test_notices(read):
         ("scrub_geo", "7", "2"),
         ("delete", None, "3"),
         ("scrub_geo", "7", "4"),
-        ("delete", None, "5"),
+        ("batch_delete", None, "5"),
     ]
     assert posts.is_empty()
     assert rejected.is_empty()
@@ -148,12 +150,11 @@ def test_boxes_and_null_island_are_not_geotags(read, tweet):
             tweet(coordinates=None, geo=None, place={"bounding_box": {"coordinates": ring}}),
             tweet(coordinates={"coordinates": [0, 0]}, geo=None),
             V2 | {"geo": {"place_id": "12e4f56", "geo": {"bbox": [144, -38, 145, -37]}}},
-            SNSCRAPE | {"place": {"fullName": "Melbourne"}},
             feature({"type": "Polygon", "coordinates": ring}),
             feature(None),
         )
     ).posts
-    assert posts.select("lat", "lon").rows() == [(None, None)] * 6
+    assert posts.select("lat", "lon").rows() == [(None, None)] * 5
 
 
 def test_half_a_point_is_rejected_not_taken_for_no_geotag(read, tweet):
@@ -167,12 +168,12 @@ def test_the_fullest_text_wins_and_reposts_are_marked(read, tweet):
     posts = read(
         lines(
             tweet(extended_tweet={"full_text": "extended"}),
-            tweet(full_text="full", retweeted_status=tweet(1)),
+            tweet(full_text="RT @a: fu…", retweeted_status=tweet(1, extended_tweet={"full_text": "full"})),
             V2 | {"note_tweet": {"text": "a note that goes on and on"}, "referenced_tweets": [{"type": "quoted"}]},
             V2 | {"text": "b", "referenced_tweets": [{"type": "quoted"}, {"type": "retweeted"}]},
         )
     ).posts
-    assert posts["text"].to_list() == ["extended", "full", "a note that goes on and on", "b"]
+    assert posts["text"].to_list() == ["extended", "RT @a: full", "a note that goes on and on", "b"]
     assert posts["is_repost"].to_list() == [False, True, False, True]
 
 
@@ -187,7 +188,7 @@ def test_a_broken_record_costs_only_itself(read, tweet):
     good = lines(tweet()).encode()
     broken = [
         good[40:],
-        b'{"text": "\xff"}\n',
+        b'{"text": "a" "b"}\n',
         b'{"unknown": 1}\n',
         b"\n",
         lines(tweet(id_str=None, id=1.2e18)).encode(),
@@ -195,7 +196,7 @@ def test_a_broken_record_costs_only_itself(read, tweet):
     posts, rejected, _ = read(b"".join(line + good * 2 for line in broken) + good[:-9])
     assert len(posts) == 10
     assert rejected["line"].to_list() == [1, 4, 7, 13, 16]
-    for reason, cause in zip(rejected["reason"], ["broken", "UTF-8", "no post_id", "rounded", "cut off"], strict=True):
+    for reason, cause in zip(rejected["reason"], ["broken", "broken", "no post", "rounded", "cut off"], strict=True):
         assert cause in reason
 
 
@@ -206,6 +207,7 @@ def test_a_broken_array_is_refused_without_quoting_it(read, tweet):
 
 
 def test_limits_on_size_and_nesting(read, tweet, monkeypatch):
+    monkeypatch.setattr(packs, "_SMALL_BYTES", 0)
     monkeypatch.setattr(json_records, "_BLOCK_BYTES", 4096)
     monkeypatch.setattr(json_records, "MAX_RECORD_BYTES", 30_000)
     deep_field = json.dumps(tweet())[:-1] + ', "unknown": ' + "[" * 10_000 + "]" * 10_000 + "}"
@@ -217,6 +219,7 @@ def test_limits_on_size_and_nesting(read, tweet, monkeypatch):
 
 @pytest.mark.parametrize("as_array", [False, True])
 def test_random_tweets_across_blocks_equal_a_plain_loop(read, tweet, monkeypatch, as_array):
+    monkeypatch.setattr(packs, "_SMALL_BYTES", 0)
     monkeypatch.setattr(json_records, "_BLOCK_BYTES", 5000)
     rng = random.Random(0)
     tweets = [

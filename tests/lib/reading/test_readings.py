@@ -50,13 +50,14 @@ def test_contributors_that_are_there_always_count(read):
 @pytest.mark.parametrize(
     ("written", "place", "values"),
     [
-        (["1,234", "2.5", "1,234,567.5", "(3)", "4-", "1 234"], "51;8", [1234, 2.5, 1234567.5, -3, -4, 1234]),
-        (["1,234", "2,5", "1.234", "1.234,5", "0,125"], "51;8", [1.234, 2.5, 1234, 1234.5, 0.125]),
+        (["2.5", "1,234,567.5", "(3)", "4-", "1 234"], "51;8", [2.5, 1234567.5, -3, -4, 1234]),
+        (["2,5", "1.234,5", "0,125"], "51;8", [2.5, 1234.5, 0.125]),
+        (["19.234", "21,5", "19.234"], "51.9;8.4", [19.234, 21.5, 19.234]),
         (["1,234"], "51,9;8,4", [1.234]),
         (["1.234"], "51.9;8.4", [1.234]),
     ],
 )
-def test_the_file_tells_its_decimal_mark(read, written, place, values):
+def test_each_row_tells_its_own_decimal_mark(read, written, place, values):
     assert read(table(*written, place=place)).readings["value"].to_list() == values
 
 

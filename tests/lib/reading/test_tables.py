@@ -87,8 +87,8 @@ def test_twarc_csv(read):
         ("lat,lon", "0,0.0"),
     ],
 )
-def test_what_is_not_a_geotag(read, columns, cells):
-    assert read(f"id,user,time,text,{columns}\n1,7,1586787241,a,{cells}").posts["lat"].to_list() == [None]
+def test_what_is_not_a_geotag(load, columns, cells):
+    assert load(f"id,user,time,text,{columns}\n1,7,1586787241,a,{cells}").posts["lat"].to_list() == [None]
 
 
 def test_a_retweet_is_known_by_its_text_where_no_column_marks_it(read):
@@ -112,8 +112,9 @@ def test_ways_of_quoting(read, written, text):
 def test_bad_rows_are_listed_by_line_and_the_rest_load(read):
     good = '1,7,1586787241,"two,\nlines",1,1\n'
     bad = {
-        "1,7,1586787241,a,b,1,1": "more or fewer cells",
-        '1,7,1586787241,"left open,1,1': "quote",
+        "1,7,1586787241,a,41,39,2,17": "more or fewer cells",
+        "1,7,1586787241,cu1,7,1586787241,two rows on a line,1,1": "more or fewer cells",
+        '1,"7,1586787241': "quote",
         ",7,1586787241,a,1,1": "post id is missing",
         "1.2497E+18,7,1586787241,a,1,1": "rounded",
         "1,7,soon,a,1,1": "unreadable",
@@ -138,7 +139,7 @@ def test_bad_rows_are_listed_by_line_and_the_rest_load(read):
         (HEADER, "holds no posts"),
         ("Dear reader,\nthis is a letter.\n", "not a file of posts"),
         (b"\x89PNG\r\n\x1a\n" + bytes(99), "not a file of posts"),
-        ('{"name": "a package"}', "no post_id"),
+        ('{"name": "a package"}', "no posts"),
         (b"PAR1 and no more", "damaged"),
         (CLEAN.replace("text", "words"), "no text column.*reading.text_column"),
         (CLEAN.replace("lon", "x"), "no lon column"),

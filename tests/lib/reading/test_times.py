@@ -3,7 +3,7 @@ import datetime as dt
 import pytest
 
 from pgent_lib.core.errors import PgentError
-from pgent_lib.reading import cells, tables
+from pgent_lib.reading import cells, delimited
 
 TIME = dt.datetime(2020, 4, 13, 14, 14, tzinfo=dt.UTC)
 SPELLINGS = [
@@ -59,8 +59,7 @@ def test_a_zone_abbreviation_is_not_guessed(read):
 
 @pytest.mark.parametrize(("telling", "month"), [("13/04/2020 10:00", 2), ("04/13/2020 10:00", 1)])
 def test_a_later_batch_tells_the_order_of_day_and_month(read, monkeypatch, telling, month):
-    monkeypatch.setattr(tables, "_PIECE_ROWS", 1)
-    monkeypatch.setattr(tables, "_PIECES_AT_ONCE", 1)
+    monkeypatch.setattr(delimited, "_TOP_CHARS", 20)
     monkeypatch.setattr(cells, "BATCH_ROWS", 1)
     assert read(table("01/02/2020 10:00", telling)).posts["created_at"].dt.month().to_list() == [month, 4]
 

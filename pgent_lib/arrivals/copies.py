@@ -1,0 +1,120 @@
+"""One post may come in several exports, under several ids, and different posts under one."""
+
+from pgent_lib.arrivals.staging import MADE
+from pgent_lib.catalog.posts import READ
+from pgent_lib.core.session import Session
+
+ID_IN_USE = "its id belongs to another post, with another author or time"
+NONE_FIXED = "SELECT '' AS post_id, '' AS user_id LIMIT 0"
+
+_OWN_ID_CHARS = 15  # a platform's ids are longer than any that count a file's rows
+_IS_HANDLE = "user_id IS NOT DISTINCT FROM user_name AND former_user_id IS NULL"
+# Of each column the latest copy's value is kept, so that a corrected export corrects. But:
+_BEST = {
+    "user_id": f"arg_max(user_id, (NOT ({_IS_HANDLE}), turn))",
+    "text": "arg_max(text, (coalesce(epoch(edited_at), 0), length(text), text))",
+    **{axis: f"nullif(arg_max(if(is_centre, 'nan', {axis}), turn), 'nan')" for axis in ("lat", "lon")},
+    "edited_at": "max(edited_at)",
+    "is_repost": "bool_or(is_repost)",
+    "geo_scrubbed": "bool_or(geo_scrubbed)",
+}
+# The pairs of ids that the copies show to be one person's.
+OTHER_AUTHOR_IDS = f"""SELECT DISTINCT user_id AS old_id, {_BEST["user_id"]} OVER (PARTITION BY post_id) AS new_id
+    FROM copies WHERE same QUALIFY old_id != new_id"""
+_FORM = f"CASE WHEN starts_with(post_id, '{MADE}') THEN 0 WHEN contains(post_id, '://') THEN 2 ELSE 1 END"
+
+
+def unify_ids(session: Session, fixed: str = NONE_FIXED) -> None:
+    """Give a post one id, the best known, and list in `renamed` the stored posts that have another.
+
+    `fixed` is a query for the post_id and user_id of those that must keep the id they have.
+    """
+    stored = f"SELECT post_id, user_id, created_at FROM posts UNION ALL BY NAME ({fixed})"
+    pairs = f"""SELECT old.post_id AS old_id, new.post_id AS new_id
+        FROM arrivals AS new JOIN ({stored}) AS old ON old.post_id = new.former_post_id
+        WHERE old.user_id IN (new.user_id, new.former_user_id, new.user_name)
+            AND coalesce(round(epoch(old.created_at) - epoch(new.created_at)) % 900 = 0, true)"""
+    if not session.rows("FROM arrivals WHERE former_post_id IS NOT NULL LIMIT 1"):
+        pairs = "SELECT '' AS old_id, '' AS new_id WHERE false"
+    both = f"SELECT post_id, user_id, created_at, text, {_FORM} AS form FROM {{}}"
+    both = f"({both.format('posts')} UNION ALL {both.format('arrivals')})"
+    if session.rows("FROM arrivals LIMIT 1") and session.value(f"SELECT min(form) < max(form) FROM {both}"):
+        pairs += f""" UNION SELECT old.post_id, new.post_id FROM {both} AS old JOIN {both} AS new
+            USING (user_id, created_at, text) WHERE old.form < new.form"""
+    session.execute(
+        f"""CREATE OR REPLACE TEMP TABLE renamed AS
+        WITH pairs AS (SELECT DISTINCT *, old_id IN (SELECT post_id FROM ({fixed})) AS is_fixed FROM ({pairs})),
+        best AS (SELECT new_id, coalesce(min(old_id) FILTER (is_fixed), new_id) AS best_id FROM pairs GROUP BY new_id)
+        SELECT post_id, min(best_id) AS best_id FROM (
+            SELECT if(is_fixed, new_id, old_id) AS post_id, best_id FROM pairs JOIN best USING (new_id)
+        ) WHERE post_id != best_id GROUP BY post_id"""
+    )
+    if session.rows("FROM renamed LIMIT 1"):
+        session.execute(
+            """UPDATE arrivals SET post_id = best_id FROM renamed
+            WHERE arrivals.post_id = renamed.post_id AND (former_post_id IS NOT NULL OR NOT EXISTS (
+                FROM arrivals AS other WHERE other.former_post_id = renamed.post_id
+            ))"""
+        )
+
+
+def find_copies(session: Session) -> None:
+    """List in `copies` the posts whose id comes more than once, and whether each is the `same` post as the first.
+
+    Copies agree on the time, up to a misread zone or date, and on the author or the text.
+    """
+    session.execute(
+        f"""CREATE OR REPLACE TEMP TABLE copies AS
+        WITH stored AS (
+            SELECT * EXCLUDE (slot, best_id) REPLACE (coalesce(best_id, post_id) AS post_id), post_id AS stored_id
+            FROM posts LEFT JOIN renamed USING (post_id)
+        ), repeated AS MATERIALIZED (
+            SELECT post_id FROM (
+                SELECT post_id FROM arrivals
+                UNION ALL SELECT coalesce(best_id, post_id) AS id FROM posts LEFT JOIN renamed USING (post_id)
+                WHERE id IN (SELECT post_id FROM arrivals)
+            ) GROUP BY post_id HAVING count(*) > 1
+        )
+        SELECT *, row_number() OVER post AS turn,
+            abs(epoch(created_at) - epoch(first(created_at) OVER post)) AS seconds_apart,
+            list_has_any([user_id, former_user_id, lower(user_id), lower(user_name)], first(
+                [user_id, former_user_id, lower(user_id), lower(user_name)]
+            ) OVER post) AS same_author,
+            left(text, 20) = left(first(text) OVER post, 20) OR length(post_id) >= {_OWN_ID_CHARS} AS same_text,
+            if(seconds_apart < 60, same_author OR same_text, same_author AND same_text AND (
+                round(seconds_apart) % 900 = 0 OR contains(post_id, '://')
+            )) AS same
+        FROM (
+            SELECT -1 AS part, -1 AS row, * FROM stored SEMI JOIN repeated USING (post_id)
+            UNION ALL BY NAME SELECT arrivals.rowid AS row, * FROM arrivals SEMI JOIN repeated USING (post_id)
+        ) WINDOW post AS (PARTITION BY post_id ORDER BY part, row)"""
+    )
+
+
+def clashes(session: Session) -> dict[int, str]:
+    """The files most of whose ids belong to other posts."""
+    files = session.rows(
+        """SELECT file, clashes FROM (
+            SELECT file, count(*) AS clashes FROM copies JOIN parts USING (part) WHERE NOT same GROUP BY file
+        ) JOIN (SELECT file, count(*) AS posts FROM arrivals JOIN parts USING (part) GROUP BY file) USING (file)
+        WHERE 2 * clashes > posts ORDER BY file"""
+    )
+    return {
+        file: f"{count:,} posts have ids that belong to other posts, so none is loaded. Give every post its own id, "
+        "name the right column with reading.post_id_column, or remove the column to have ids made."
+        for file, count in files
+    }
+
+
+def merge(session: Session) -> int:
+    """Leave one arrival for each post, and take its stored copy out of `posts`. Returns the number of copies."""
+    if copies := session.value("SELECT count(*) FROM copies"):
+        best = ", ".join(f"{_BEST.get(name, f'arg_max({name}, turn)')} AS {name}" for name in (*READ, "geo_scrubbed"))
+        session.execute(
+            f"""INSERT INTO arrived_rejects BY NAME
+            SELECT part, name AS file, line, '{ID_IN_USE}' AS reason FROM copies JOIN parts USING (part) WHERE NOT same;
+            DELETE FROM posts WHERE post_id IN (SELECT stored_id FROM copies WHERE same);
+            DELETE FROM arrivals WHERE post_id IN (SELECT post_id FROM copies);
+            INSERT INTO arrivals BY NAME SELECT {best} FROM copies WHERE same GROUP BY copies.post_id"""
+        )
+    return copies

@@ -1,0 +1,43 @@
+"""Bytes as text. A bad byte costs a character, never a row; a file that is full of them is in another encoding."""
+
+import codecs
+from dataclasses import dataclass
+
+import polars as pl
+
+from pgent_lib.core.errors import PgentError
+
+MARKING = "pgent.mark"  # the `errors` of every decoder
+BAD_BYTE = "\ufdd0"  # Unicode keeps it for a program's own use, so it is not mistaken for a text's own U+FFFD
+OTHER_ENCODINGS = (
+    "Save it as UTF-8 or, for a CSV or TSV, name its encoding with --set reading.encoding=NAME: cp1252 (Western "
+    "Europe, the Americas), cp1251 (Cyrillic), gb18030 (Chinese), cp932 (Japanese), cp949 (Korean) or utf-16 (Excel's "
+    "Unicode Text)."
+)
+
+codecs.register_error(MARKING, lambda error: (BAD_BYTE, error.end))  # type: ignore[attr-defined]
+
+
+@dataclass
+class Damage:
+    """Of the texts of one source."""
+
+    field: str
+    damaged: int = 0
+    not_ascii: int = 0
+
+    def replace_marks(self, cells: pl.DataFrame) -> pl.DataFrame:
+        strings = cells.select(pl.col(pl.String))
+        marked = [column.name for column in strings if column.str.contains(BAD_BYTE, literal=True).any()]
+        if self.field in strings:
+            texts = strings[self.field]
+            self.not_ascii += int((texts.str.len_bytes() > texts.str.len_chars()).sum())
+            self.damaged += int(texts.str.contains(BAD_BYTE, literal=True).sum()) if self.field in marked else 0
+        return cells.with_columns(pl.col(marked).str.replace_all(BAD_BYTE, "\ufffd")) if marked else cells
+
+    def check(self) -> None:
+        if 2 * self.damaged > self.not_ascii:
+            raise PgentError(
+                f"{self.damaged:,} of its {self.not_ascii:,} texts that are not plain ASCII come out damaged, so it is "
+                f"in another encoding. {OTHER_ENCODINGS}"
+            )
