@@ -31,6 +31,7 @@ def helper_with(**options: Any) -> Callable[[Callable], Any]:
 
 
 kernel = kernel_with()
+lean_kernel = kernel_with(_nrt=False)  # its caller makes its arrays, so it compiles in about half the time
 helper = helper_with(forceinline=True)
 
 

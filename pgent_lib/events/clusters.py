@@ -13,6 +13,7 @@ from pgent_lib.core.slots import SLOTS_PER_DAY, SLOTS_PER_WEEK, number_of, start
 from pgent_lib.events.archive import clip, with_metres
 from pgent_lib.events.osp_cluster import NOISE, osp_cluster
 from pgent_lib.settings import Settings
+from pgent_lib.text.vocabulary import numbered
 
 SCHEMA = CLUSTERS.schema()
 AUTO_SHARE = 0.01  # "auto" asks for this share of a usual slot's authors, which is the paper's 70 at 7,000 a slot
@@ -26,7 +27,7 @@ def find_clusters(
     options = settings.clusters
     numbers = np.unique([number_of(slot) for slot in slots]).astype(np.int64)
     archive = clip(geotags, numbers, options.volume_days, settings)
-    archive = archive.with_columns(author=pl.col("user_id").rank("dense").cast(pl.Int64))
+    archive = archive.with_columns(author=numbered(archive["user_id"].hash().to_numpy())[1].astype(np.int64))
     needed = choose_min_authors(archive, numbers, settings)
 
     archive = archive.filter(pl.col("slot_number").is_in(numbers))

@@ -5,8 +5,54 @@ Most combine at the first point that they share. Shared points are counted in fu
 
 import numpy as np
 
-from pgent_lib.core.kernels import helper, kernel
-from pgent_lib.events.grid import RUNS, Grid, Reach, advance, near
+from pgent_lib.core.kernels import helper, lean_kernel
+from pgent_lib.events.grid import RUNS, Grid, Reach, advance, near, ranges
+
+
+def combine_early(
+    grid: Grid, centres: Grid, owner: np.ndarray, reach: Reach, omega: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Combine the neighbourhoods that plainly share `omega` points. `owner` is the result of `covering`.
+
+    Returns each centre's root in a forest of components, and which points two components may both still hold.
+    """
+    firsts, sizes = centres.starts[:-1], np.diff(centres.starts)
+    whole = grid.cells_at(centres.keys[:-1])[1] >= omega  # such a cell's centres share its points
+    parent = np.where(whole.repeat(sizes), firsts.repeat(sizes), np.arange(len(centres.points)))
+    low, high = (bound.reduceat(centres.points, firsts) for bound in (np.minimum, np.maximum))
+    contested = np.zeros(len(grid.points), bool)
+    _meet(grid, centres, owner, whole, low, high, reach, omega, reach.runs(), reach.runs(), parent, contested)
+    return _roots(parent), contested
+
+
+def combine_rest(root: np.ndarray, pairs: np.ndarray, omega: int) -> np.ndarray:
+    """Combine any two centres that hold `omega` of the same points in `pairs`. Returns each centre's root."""
+    firsts = np.searchsorted(pairs[:, 0], pairs[:, 0])
+    _count_shared(pairs, np.argsort(pairs[:, 1]), firsts, omega, np.zeros((len(root), 2), np.int64), root)
+    return _roots(root)
+
+
+def link_close(slot: np.ndarray, x: np.ndarray, y: np.ndarray, distance: float) -> np.ndarray:
+    """The root of each place once places within `distance` in one slot are linked. Input is sorted by slot and x."""
+    along = x + slot * (np.ptp(x) + distance + 2)
+    a, b = ranges(np.arange(len(x)) + 1, np.searchsorted(along, along + distance + 1))
+    close = (x[b] - x[a]) ** 2 + (y[b] - y[a]) ** 2 <= distance**2
+    return connect(len(x), a[close], b[close])
+
+
+def connect(count: int, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The lowest node that each of `count` nodes reaches, once each of `a` is linked to its partner in `b`."""
+    root = np.arange(count)
+    while (root[a] != root[b]).any():
+        np.minimum.at(root, np.maximum(root[a], root[b]), np.minimum(root[a], root[b]))
+        root = _roots(root)
+    return root
+
+
+def _roots(parent: np.ndarray) -> np.ndarray:
+    while ((grandparent := parent[parent]) != parent).any():
+        parent = grandparent
+    return parent
 
 
 @helper
@@ -18,138 +64,93 @@ def _root(parent: np.ndarray, node: int) -> int:
 
 
 @helper
-def _join(parent: np.ndarray, a: int, b: int) -> None:
-    a, b = _root(parent, a), _root(parent, b)
-    parent[max(a, b)] = min(a, b)
+def _link(parent: np.ndarray, root: int, other: int) -> None:
+    if root < other:
+        parent[other] = root
+    else:
+        parent[root] = other
 
 
 @helper
-def _flatten(parent: np.ndarray) -> None:
-    for node in range(len(parent)):  # a parent always comes before its child
-        parent[node] = parent[parent[node]]
-
-
-@kernel
-def _combine_in_cells(grid: Grid, centres: Grid, omega: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each centre's parent; which cells are whole, their centres sharing `omega` points; and the centres' bounds."""
-    parent, whole, own = np.arange(len(centres.points)), np.zeros(len(centres.keys), np.bool_), 0
-    bounds = np.empty((len(centres.keys), 6), np.int64)
-    for cell in range(len(centres.keys) - 1):
-        while grid.keys[own] < centres.keys[cell]:
-            own += 1
-        whole[cell] = grid.keys[own] == centres.keys[cell] and grid.starts[own + 1] - grid.starts[own] >= omega
-        first, last = centres.starts[cell], centres.starts[cell + 1]
-        for centre in range(first, last if whole[cell] else first):
-            parent[centre] = first
-        for axis in range(3):
-            low = high = centres.points[first, axis]
-            for centre in range(first, last):
-                low, high = min(low, centres.points[centre, axis]), max(high, centres.points[centre, axis])
-            bounds[cell, axis], bounds[cell, axis + 3] = low, high
-    return parent, whole, bounds
-
-
-@helper
-def _near_bounds(points: np.ndarray, point: int, bounds: np.ndarray, cell: int, reach: Reach) -> bool:
-    x = max(bounds[cell, 0] - points[point, 0], points[point, 0] - bounds[cell, 3], 0)
-    y = max(bounds[cell, 1] - points[point, 1], points[point, 1] - bounds[cell, 4], 0)
-    time = max(bounds[cell, 2] - points[point, 2], points[point, 2] - bounds[cell, 5])
-    return (x**2 + y**2 <= reach.eps_squared) & (time <= reach.tau)
+def _near_box(points: np.ndarray, point: int, low: np.ndarray, high: np.ndarray, cell: int, reach: Reach) -> bool:
+    squared = gap = 0
+    for axis in range(3):
+        squared += gap * gap
+        below, above = low[cell, axis] - points[point, axis], points[point, axis] - high[cell, axis]
+        gap = below * (below > 0) + above * (above > 0)
+    return (squared <= reach.eps_squared) & (gap <= reach.tau)  # the last gap is in time
 
 
 @helper
 def _share(grid: Grid, runs: np.ndarray, centres: np.ndarray, a: int, b: int, reach: Reach, omega: int) -> bool:
     """Whether two centres both hold `omega` points of the runs."""
+    points, _, starts = grid
     for run in range(RUNS):
-        for point in range(grid.starts[runs[run, 0]], grid.starts[runs[run, 1]]):
-            omega -= near(grid.points, point, centres, a, reach) & near(grid.points, point, centres, b, reach)
+        for point in range(starts[runs[run, 0]], starts[runs[run, 1]]):
+            omega -= near(points, point, centres, a, reach) & near(points, point, centres, b, reach)
             if omega == 0:
                 return True
     return False
 
 
-@kernel
-def combine_early(
-    grid: Grid, centres: Grid, owner: np.ndarray, reach: Reach, omega: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Combine the neighbourhoods that plainly share `omega` points. `owner` is the result of `covering`.
-
-    Returns each centre's parent in a forest of components, and which points two components may both still hold.
-    """
-    points, hubs = grid.points, centres.points
-    parent, whole, bounds = _combine_in_cells(grid, centres, omega)
-    contested, runs = np.zeros(len(points), np.bool_), np.zeros((RUNS, 2), np.int64)
-    witnesses = runs.copy()
-    for cell in range(len(grid.keys) - 1):
+@lean_kernel
+def _meet(
+    grid: Grid,
+    centres: Grid,
+    owner: np.ndarray,
+    whole: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    reach: Reach,
+    omega: int,
+    runs: np.ndarray,
+    witnesses: np.ndarray,
+    parent: np.ndarray,
+    contested: np.ndarray,
+) -> None:
+    """Each point's owner meets the other centres that hold the point. `low` and `high` bound a cell's centres."""
+    (points, keys, starts), (hubs, hub_keys, hub_starts) = grid, centres
+    for cell in range(len(keys) - 1):
         placed = False
-        for point in range(grid.starts[cell], grid.starts[cell + 1]):
+        for point in range(starts[cell], starts[cell + 1]):
             mine, alone = owner[point], True
             if mine < 0:
                 continue
             if not placed:
-                advance(runs, centres.keys, grid.keys[cell], reach)
+                advance(runs, hub_keys, keys[cell])
                 placed = True
             for run in range(RUNS):
                 for other in range(runs[run, 0], runs[run, 1]):
-                    for centre in range(centres.starts[other], centres.starts[other + 1]):
-                        if _root(parent, centre) == _root(parent, mine):
+                    for centre in range(hub_starts[other], hub_starts[other + 1]):
+                        my_root, its_root = _root(parent, mine), _root(parent, centre)
+                        if my_root == its_root:
                             if whole[other]:
                                 break
                             continue
                         alone = False
-                        if not _near_bounds(points, point, bounds, other, reach):
+                        if not _near_box(points, point, low, high, other, reach):
                             break
                         if near(points, point, hubs, centre, reach):
-                            advance(witnesses, grid.keys, grid.keys[cell], reach)
-                            if _share(grid, witnesses, hubs, mine, centre, reach, omega):
-                                _join(parent, mine, centre)
-                            else:
+                            advance(witnesses, keys, keys[cell])
+                            if not _share(grid, witnesses, hubs, mine, centre, reach, omega):
                                 contested[point] = True
                                 break
+                            _link(parent, my_root, its_root)
             if alone:  # one component holds every centre around this cell
                 break
-    _flatten(parent)
-    return parent, contested
 
 
-@kernel
-def combine_rest(parent: np.ndarray, pairs: np.ndarray, by_centre: np.ndarray, omega: int) -> np.ndarray:
-    """Combine any two centres that hold `omega` of the same points in `pairs`. Returns each centre's root."""
-    shared, counted_for = np.zeros(len(parent), np.int64), np.zeros(len(parent), np.int64)
+@lean_kernel
+def _count_shared(
+    pairs: np.ndarray, by_centre: np.ndarray, firsts: np.ndarray, omega: int, shared: np.ndarray, parent: np.ndarray
+) -> None:
+    """`firsts` has the first pair of each pair's point. A row of `shared` is a count and the centre that it is for."""
     for pair in by_centre:
-        point, mine = pairs[pair, 0], pairs[pair, 1]
-        for step in (-1, 1):
-            other = pair + step
-            while 0 <= other < len(pairs) and pairs[other, 0] == point:
-                centre = pairs[other, 1]
-                shared[centre] = shared[centre] + 1 if counted_for[centre] == mine else 1
-                counted_for[centre] = mine
-                if shared[centre] == omega:
-                    _join(parent, mine, centre)
-                other += step
-    _flatten(parent)
-    return parent
-
-
-@kernel
-def link_close(slot: np.ndarray, x: np.ndarray, y: np.ndarray, distance: float) -> np.ndarray:
-    """The root of each place once places within `distance` in one slot are linked. Input is sorted by slot and x."""
-    parent = np.arange(len(x))
-    for a in range(len(x)):
-        b = a + 1
-        while b < len(x) and slot[b] == slot[a] and x[b] - x[a] <= distance:
-            if (x[b] - x[a]) ** 2 + (y[b] - y[a]) ** 2 <= distance**2:
-                _join(parent, a, b)
-            b += 1
-    _flatten(parent)
-    return parent
-
-
-@kernel
-def connect(count: int, pairs: np.ndarray) -> np.ndarray:
-    """The root of each of `count` nodes once the pairs are linked."""
-    parent = np.arange(count)
-    for pair in range(len(pairs)):
-        _join(parent, pairs[pair, 0], pairs[pair, 1])
-    _flatten(parent)
-    return parent
+        mine = pairs[pair, 1]
+        for other in range(firsts[pair], len(pairs)):
+            if firsts[other] != firsts[pair]:
+                break
+            centre = pairs[other, 1]
+            shared[centre, 0], shared[centre, 1] = shared[centre, 0] * (shared[centre, 1] == mine) + 1, mine
+            if shared[centre, 0] == omega:
+                _link(parent, _root(parent, mine), _root(parent, centre))

@@ -5,11 +5,13 @@ arithmetic is then on integers, so row order cannot matter, and the cost is one 
 """
 
 from bisect import bisect_left
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from pgent_lib.core.kernels import first_from, kernel
+from pgent_lib.core.kernels import first_from, lean_kernel
+from pgent_lib.events.grid import ranges
 
 EPS_CELLS = 10
 NEIGHBOUR_SHARE = 0.02  # the cutoff d_c makes an average point the neighbour of this share of all points
@@ -32,6 +34,8 @@ class Lattice(NamedTuple):
     column: np.ndarray
     weight: np.ndarray
     row_starts: np.ndarray
+    key: np.ndarray  # row * width + column, and then a sentinel
+    width: int  # leaves more than Eps between one row and the next
 
 
 def find_peaks(x: np.ndarray, y: np.ndarray, *, eps: float, cover_share: float, max_peaks: int) -> Peaks:
@@ -40,7 +44,7 @@ def find_peaks(x: np.ndarray, y: np.ndarray, *, eps: float, cover_share: float, 
         return Peaks(np.empty(0), np.empty(0), np.empty(0, np.int64), np.empty(0))
     side = eps / EPS_CELLS
     cells, cell_of = merge_points(np.floor(x / side).astype(np.int64), np.floor(y / side).astype(np.int64))
-    density = densities(cells, choose_cutoff(cells))
+    density = densities_at_cutoff(cells)
     separation = np.sqrt(squared_separations(cells, density))
     gamma = density * separation
 
@@ -60,16 +64,19 @@ def find_peaks(x: np.ndarray, y: np.ndarray, *, eps: float, cover_share: float, 
 def merge_points(column: np.ndarray, row: np.ndarray) -> tuple[Lattice, np.ndarray]:
     """The lattice, and the cell of each point."""
     column, row = column - column.min(), row - row.min()
-    width = column.max() + 1
+    width = column.max() + EPS_CELLS + 1
     keys, cell_of, weight = np.unique(row * width + column, return_inverse=True, return_counts=True)
     row, column = np.divmod(keys, width)
-    return Lattice(row, column, weight, np.flatnonzero(np.diff(row, prepend=-1, append=-1))), cell_of
+    row_starts = np.flatnonzero(np.diff(row, prepend=-1, append=-1))
+    return Lattice(row, column, weight, row_starts, np.append(keys, 1 << 62), width), cell_of
 
 
-def choose_cutoff(cells: Lattice) -> int:
-    """The smallest d_c, in cells, that meets the 2% rule, capped at Eps."""
-    wanted = NEIGHBOUR_SHARE * float(cells.weight.sum()) ** 2
-    return 1 + bisect_left(range(1, EPS_CELLS), wanted, key=lambda cutoff: densities(cells, cutoff) @ cells.weight)
+def densities_at_cutoff(cells: Lattice) -> np.ndarray:
+    """At the smallest d_c, in cells, that meets the 2% rule, capped at Eps."""
+    wanted, at = NEIGHBOUR_SHARE * float(cells.weight.sum()) ** 2, cache(partial(densities, cells))
+    if at(EPS_CELLS) @ cells.weight < wanted:
+        return at(EPS_CELLS)
+    return at(1 + bisect_left(range(1, EPS_CELLS), wanted, key=lambda cutoff: at(cutoff) @ cells.weight))
 
 
 def knee(gamma: np.ndarray) -> int:
@@ -82,76 +89,75 @@ def knee(gamma: np.ndarray) -> int:
     return int(theta.argmax()) + 2
 
 
-@kernel
 def densities(cells: Lattice, cutoff: int) -> np.ndarray:
     """Rho (Eq. 4): the weight within `cutoff` cells, own weight included, as a sum of one run in each nearby row."""
-    row, column, weight, starts = cells
-    total = np.zeros(len(weight) + 1, np.int64)
-    for cell in range(len(weight)):
-        total[cell + 1] = total[cell] + weight[cell]
-    density = np.zeros(len(weight), np.int64)
-    for here in range(len(starts) - 1):
-        for there in range(max(here - cutoff, 0), min(here + cutoff + 1, len(starts) - 1)):
-            room = cutoff**2 - (row[starts[there]] - row[starts[here]]) ** 2
-            if room < 0:
-                continue
-            reach = int(np.sqrt(room))
-            low = high = starts[there]
-            for cell in range(starts[here], starts[here + 1]):
-                while low < starts[there + 1] and column[low] < column[cell] - reach:
-                    low += 1
-                while high < starts[there + 1] and column[high] <= column[cell] + reach:
-                    high += 1
-                density[cell] += total[high] - total[low]
+    density = np.zeros_like(cells.weight)
+    _add_runs(cells.key, np.append(0, np.cumsum(cells.weight)), *_disc(cells, cutoff), density)
     return density
 
 
-@kernel
 def squared_separations(cells: Lattice, density: np.ndarray) -> np.ndarray:
     """Delta (Eq. 5), squared. Of two equally dense cells the earlier counts as denser."""
-    row, column, _, starts = cells
-    rows = len(starts) - 1
-    result = np.empty(len(row), np.int64)
-    for here in range(rows):
-        for cell in range(starts[here], starts[here + 1]):
-            best = unbounded = 1 << 62
-            below, above = here, here + 1
-            while below >= 0 or above < rows:  # rows in order of distance
-                down = row[cell] - row[starts[below]] if below >= 0 else 1 << 31
-                up = row[starts[above]] - row[cell] if above < rows else 1 << 31
-                there, rise = (below, down) if down <= up else (above, up)
-                if rise**2 >= best:
-                    break
-                below, above = (below - 1, above) if down <= up else (below, above + 1)
-                middle = cell if there == here else first_from(column, starts[there], starts[there + 1], column[cell])
-                for other, step in ((middle, 1), (middle - 1, -1)):
-                    while starts[there] <= other < starts[there + 1]:
-                        squared = rise**2 + (column[other] - column[cell]) ** 2
-                        if squared >= best:
-                            break
-                        if density[other] > density[cell] or (density[other] == density[cell] and other < cell):
-                            best = squared
-                        other += step
-            if best == unbounded:  # the densest cell takes its distance to the farthest one
-                best = 0
-                for other in range(len(row)):
-                    best = max(best, (row[other] - row[cell]) ** 2 + (column[other] - column[cell]) ** 2)
-            result[cell] = best
+    result, top = np.empty_like(density), density.argmax()
+    _nearest_higher(cells.row, cells.column, cells.row_starts, density * len(density) - np.arange(len(density)), result)
+    result[top] = ((cells.row - cells.row[top]) ** 2 + (cells.column - cells.column[top]) ** 2).max()  # the farthest
     return result
 
 
-@kernel
 def _count_to_cover(cells: Lattice, peaks: np.ndarray, wanted: float) -> int:
     """How many of the peaks it takes to bring the wanted weight within Eps of one."""
-    row, column, weight, _ = cells
-    covered = np.zeros(len(row), np.bool_)
-    for count, peak in enumerate(peaks):
-        if wanted <= 0:
-            return count
-        cell = first_from(row, 0, len(row), row[peak] - EPS_CELLS)
-        while cell < len(row) and row[cell] <= row[peak] + EPS_CELLS:
-            if (row[cell] - row[peak]) ** 2 + (column[cell] - column[peak]) ** 2 <= EPS_CELLS**2 and not covered[cell]:
-                covered[cell] = True
-                wanted -= weight[cell]
-            cell += 1
-    return len(peaks)
+    firsts, stops = (np.add.outer(cells.key[peaks], edges).ravel() for edges in _disc(cells, EPS_CELLS))
+    run, cell = ranges(np.searchsorted(cells.key, firsts), np.searchsorted(cells.key, stops))
+    first_peak = np.full(len(cells.weight), len(peaks))
+    np.minimum.at(first_peak, cell, run // (2 * EPS_CELLS + 1))
+    covered = np.cumsum(np.bincount(first_peak + 1, cells.weight))
+    return min(int(np.searchsorted(covered, wanted)), len(peaks))
+
+
+def _disc(cells: Lattice, radius: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each row of a disc, where its keys start and stop, counted from the key of the middle."""
+    rise = np.arange(-radius, radius + 1)
+    reach = np.sqrt(radius**2 - rise**2).astype(np.int64)
+    return rise * cells.width - reach, rise * cells.width + reach + 1
+
+
+@lean_kernel
+def _add_runs(key: np.ndarray, total: np.ndarray, firsts: np.ndarray, stops: np.ndarray, density: np.ndarray) -> None:
+    for run in range(len(firsts)):
+        low = high = 0
+        for cell in range(len(density)):
+            while key[low] < key[cell] + firsts[run]:
+                low += 1
+            while key[high] < key[cell] + stops[run]:
+                high += 1
+            density[cell] += total[high] - total[low]
+
+
+@lean_kernel
+def _nearest_higher(
+    row: np.ndarray, column: np.ndarray, starts: np.ndarray, height: np.ndarray, result: np.ndarray
+) -> None:
+    rows = len(starts) - 1
+    for here in range(rows):
+        for cell in range(starts[here], starts[here + 1]):
+            best = 1 << 62
+            for away in range(2 * rows):  # this row, and then those below and above it in turn
+                there = here + ((away + 1) >> 1) * (1 - 2 * (away & 1))
+                if (away >> 1) * (away >> 1) >= best:
+                    break
+                if not 0 <= there < rows:
+                    continue
+                rise = row[starts[there]] - row[cell]
+                if rise * rise >= best:
+                    continue
+                other = first_from(column, starts[there], starts[there + 1], column[cell])
+                for step in (1, -1):
+                    at = other - (step < 0)
+                    while starts[there] <= at < starts[there + 1]:
+                        across = column[at] - column[cell]
+                        if rise * rise + across * across >= best:
+                            break
+                        if height[at] > height[cell]:
+                            best = rise * rise + across * across
+                        at += step
+            result[cell] = best

@@ -1,10 +1,12 @@
 """Burst keywords: the terms of a cluster that are rare in its past and in the slot's other clusters (Eq. 11-12)."""
 
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
 
 from pgent_lib.catalog.events import BURST_KEYWORDS
-from pgent_lib.core.kernels import first_from, kernel
+from pgent_lib.core.kernels import first_from, lean_kernel
 from pgent_lib.core.posts import slot_number
 from pgent_lib.core.slots import SLOTS_PER_DAY
 from pgent_lib.events.archive import clip, with_metres
@@ -17,6 +19,14 @@ SCHEMA = BURST_KEYWORDS.schema()
 _MIN_RANKED = 4  # a slot with fewer co-occurring terms ranks all of its terms
 _CELL_M = 400  # of the index of past posts; results do not depend on it
 _COLUMN_KEY, _ROW_KEY = 2**46, 2**30  # a past post's key is made of its column, row and slot number
+
+
+class _Past(NamedTuple):
+    """The geotags in order of key."""
+
+    keys: np.ndarray
+    points: np.ndarray
+    mentions: Mentions
 
 
 def smoothed_idf(total: np.ndarray | int, having: np.ndarray) -> np.ndarray:
@@ -87,10 +97,10 @@ def _count_past_slots(
     """In how many past slots each term was mentioned inside its cluster's circle."""
     # A geotag may be off by d_mer, and a circle round posts at one coordinate has no area.
     radius = np.maximum(clusters["radius_m"].to_numpy(), max(settings.clusters.merge_m, 1)) + 0.001
-    circles = np.column_stack([clusters.select("x", "y", "slot_number").to_numpy(), radius])
-    past = archive.select("x", "y", "slot_number").to_numpy()
-    column, row = (past[:, :2].T // _CELL_M).astype(np.int64)
-    keys = column * _COLUMN_KEY + row * _ROW_KEY + past[:, 2].astype(np.int64)
+    circles = np.column_stack([clusters["x"], clusters["y"], radius])
+    numbers, past = clusters["slot_number"].to_numpy(writable=True), archive.select("x", "y").to_numpy()
+    column, row = (past.T // _CELL_M).astype(np.int64)
+    keys = column * _COLUMN_KEY + row * _ROW_KEY + archive["slot_number"].to_numpy()
     order = np.argsort(keys)
 
     vocabulary = terms["hash"].unique().to_numpy(writable=True)
@@ -98,35 +108,46 @@ def _count_past_slots(
     starts = np.searchsorted(terms["cluster"].to_numpy(), np.arange(len(clusters) + 1))
     wanted = Mentions(starts, positions(terms["hash"].to_numpy(writable=True), vocabulary))
     window = settings.keywords.history_days * SLOTS_PER_DAY
-    return _scan_circles(np.ascontiguousarray(circles), wanted, keys[order], past.take(order, axis=0), mentions, window)
+    squares = np.column_stack([(circles[:, axis] + side * radius) // _CELL_M for axis in (0, 1) for side in (-1, 1)])
+    counts, line_of = np.zeros(len(terms), np.int64), np.zeros(len(terms), np.int32)
+    seen = np.zeros((np.diff(starts).max() + 1, window), np.uint8)
+    index = _Past(keys[order], past.take(order, axis=0), mentions)
+    _scan_circles(circles, squares.astype(np.int64), numbers, wanted, index, line_of, seen, counts)
+    return counts
 
 
-@kernel
+@lean_kernel
 def _scan_circles(
-    circles: np.ndarray, wanted: Mentions, keys: np.ndarray, past: np.ndarray, mentions: Mentions, window: int
-) -> np.ndarray:
-    counts = np.zeros(len(wanted.terms), np.int64)
-    line_of = np.zeros(len(wanted.terms), np.int32)  # each term's line in `seen`; line 0 takes the unwanted ones
+    circles: np.ndarray,
+    squares: np.ndarray,
+    numbers: np.ndarray,
+    wanted: Mentions,
+    past: _Past,
+    line_of: np.ndarray,
+    seen: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    """`seen` has a line of past slots for each wanted term, and `line_of` points to it. Line 0 takes the rest."""
+    keys, points, (starts, terms) = past
+    window = seen.shape[1]
     for cluster in range(len(circles)):
-        x, y, number, radius = circles[cluster, 0], circles[cluster, 1], int(circles[cluster, 2]), circles[cluster, 3]
         first, last = wanted.starts[cluster], wanted.starts[cluster + 1]
         for entry in range(first, last):
             line_of[wanted.terms[entry]] = entry - first + 1
-        seen = np.zeros((last - first + 1, window), np.uint8)
-        for column in range(int((x - radius) // _CELL_M), int((x + radius) // _CELL_M) + 1):
-            for row in range(int((y - radius) // _CELL_M), int((y + radius) // _CELL_M) + 1):
-                end = column * _COLUMN_KEY + row * _ROW_KEY + number
+        for column in range(squares[cluster, 0], squares[cluster, 1] + 1):
+            for row in range(squares[cluster, 2], squares[cluster, 3] + 1):
+                end = column * _COLUMN_KEY + row * _ROW_KEY + numbers[cluster]
                 post = first_from(keys, 0, len(keys), end - window)
                 while post < len(keys) and keys[post] < end:
-                    if (past[post, 0] - x) ** 2 + (past[post, 1] - y) ** 2 <= radius**2:
+                    x, y = points[post, 0] - circles[cluster, 0], points[post, 1] - circles[cluster, 1]
+                    if x * x + y * y <= circles[cluster, 2] * circles[cluster, 2]:
                         age = np.uint64(end - keys[post] - 1)
-                        for mention in range(np.uint64(mentions.starts[post]), np.uint64(mentions.starts[post + 1])):
-                            seen[np.uint32(line_of[np.uint32(mentions.terms[mention])]), age] = 1
+                        for mention in range(np.uint64(starts[post]), np.uint64(starts[post + 1])):
+                            seen[np.uint32(line_of[np.uint32(terms[mention])]), age] = 1
                     post += 1
         for entry in range(first, last):
-            line_of[wanted.terms[entry]] = 0
-            slots = 0
+            line_of[wanted.terms[entry]] = slots = 0
             for past_slot in range(window):
                 slots += seen[entry - first + 1, past_slot]
+                seen[entry - first + 1, past_slot] = 0
             counts[entry] = slots
-    return counts

@@ -64,18 +64,11 @@ def _find_centres(grid: Grid, seeds: np.ndarray, reach: Reach, min_authors: int)
     unvisited = np.ones(len(grid.points), bool)
     if len(seeds) == 0:
         return _subset(grid, crowded(grid, unvisited, grid, reach, min_authors))
-    swept, _ = lay_out(_sweep_seeds(grid, seeds, reach, min_authors), reach)
+    swept, _ = lay_out(sweep(grid, seeds, reach, min_authors), reach)
     seeded = _subset(swept, crowded(swept, np.ones(len(swept.points), bool), grid, reach, min_authors))
     unvisited = covering(grid, seeded, reach) < 0
     others = grid.points[crowded(grid, unvisited, grid, reach, min_authors)]
     return lay_out(np.concatenate([seeded.points, others]), reach)[0]
-
-
-def _sweep_seeds(grid: Grid, seeds: np.ndarray, reach: Reach, min_authors: int) -> np.ndarray:
-    around = (np.arange(-2, 3)[:, None] * reach.x_stride + np.arange(-2, 3)).ravel()
-    columns = ((seeds[:, :1] // reach.side * reach.x_stride + seeds[:, 1:] // reach.side) + around).ravel()
-    order = np.argsort(columns)
-    return sweep(grid, seeds, columns[order], order // len(around), reach, min_authors)
 
 
 def _subset(grid: Grid, kept: np.ndarray) -> Grid:
@@ -97,7 +90,7 @@ def _combine(grid: Grid, centres: Grid, reach: Reach, omega: int) -> np.ndarray:
         return pairs[contested[point]]
 
     pairs = still_contested(holders(grid, contested, centres, reach), parent)
-    root = combine_rest(parent, pairs, np.argsort(pairs[:, 1]), omega)
+    root = combine_rest(parent, pairs, omega)
     point, centre = still_contested(pairs, root).T
     x, y, time = centres.points[centre, :3].T
     squared = (grid.points[point, 0] - x) ** 2 + (grid.points[point, 1] - y) ** 2

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from pgent_lib.core.kernels import kernel
+from pgent_lib.core.kernels import lean_kernel
 from pgent_lib.events.terms import positions
 from pgent_lib.text.hashes import hash_terms
 
@@ -30,7 +30,9 @@ def is_stop_word(hashes: np.ndarray, starts: np.ndarray, latin: np.ndarray) -> n
     English starts one word ahead, so one word in Latin letters never makes a text foreign.
     """
     vocabulary, languages = _stop_words()
-    return _mark(positions(hashes, vocabulary), starts, latin, languages, len(LANGUAGES))
+    seen_in, votes, marked = np.full(len(languages), -1), np.zeros(len(LANGUAGES), np.int64), np.empty_like(latin)
+    _mark(positions(hashes, vocabulary), starts, latin, languages, seen_in, votes, marked)
+    return marked
 
 
 @cache
@@ -49,20 +51,27 @@ def _stop_words() -> tuple[np.ndarray, np.ndarray]:
     return vocabulary, languages
 
 
-@kernel
-def _mark(words: np.ndarray, starts: np.ndarray, latin: np.ndarray, languages: np.ndarray, count: int) -> np.ndarray:
-    marked, seen_in = np.zeros(len(words), np.bool_), np.full(len(languages), -1, np.int64)
-    votes = np.zeros(count, np.int64)
+@lean_kernel
+def _mark(
+    words: np.ndarray,
+    starts: np.ndarray,
+    latin: np.ndarray,
+    languages: np.ndarray,
+    seen_in: np.ndarray,
+    votes: np.ndarray,
+    marked: np.ndarray,
+) -> None:
     for text in range(len(starts) - 1):
-        votes[:] = 0
-        votes[0] = 1
         for token in range(starts[text], starts[text + 1]):
             if words[token] >= 0 and seen_in[words[token]] != text:
                 seen_in[words[token]] = text
-                bits, weight = languages[words[token]], 1 if latin[token] else 2
-                for language in range(count):
+                bits, weight = languages[words[token]], 2 - latin[token]
+                for language in range(len(votes)):
                     votes[language] += (bits >> language & 1) * weight
-        chosen = votes.argmax()
+        chosen, most = 0, votes[0] + 1
+        for language in range(len(votes)):
+            if votes[language] > most:
+                chosen, most = language, votes[language]
+            votes[language] = 0
         for token in range(starts[text], starts[text + 1]):
             marked[token] = words[token] >= 0 and languages[words[token]] >> chosen & 1 == 1
-    return marked

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgent_lib.core.kernels import kernel
+from pgent_lib.core.kernels import lean_kernel
 from pgent_lib.text.hashes import extended
 from pgent_lib.text.tokens import Tokens
 from pgent_lib.text.vocabulary import Vocabulary, number_of
@@ -41,7 +41,7 @@ def positions(hashes: np.ndarray, vocabulary: np.ndarray) -> np.ndarray:
     return Vocabulary.of(vocabulary).look_up(hashes) - 1
 
 
-@kernel
+@lean_kernel
 def _search(
     tokens: Tokens, rows: np.ndarray, vocabulary: Vocabulary, offset: int, starts: np.ndarray, terms: np.ndarray
 ) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from pgent_lib.catalog.events import EVENT_VECTORS
-from pgent_lib.core.kernels import kernel
+from pgent_lib.core.kernels import lean_kernel
 from pgent_lib.core.posts import slot_number
 from pgent_lib.core.slots import SLOTS_PER_DAY
 from pgent_lib.events.archive import clip
@@ -44,11 +44,23 @@ def weigh_keywords(
     )
 
 
-@kernel
 def _count_posts(mentions: Mentions, term: np.ndarray, first: np.ndarray, last: np.ndarray) -> np.ndarray:
     """How many of the posts first[i]:last[i] mention term[i], for windows that only move forward."""
-    result, counts = np.empty(len(term), np.int64), np.zeros(len(term), np.int64)
-    counted_in = np.zeros(len(term), np.int64)
+    result, counts, counted_in = np.zeros((3, len(term)), np.int64)
+    _slide(mentions, term, first, last, counts, counted_in, result)
+    return result
+
+
+@lean_kernel
+def _slide(
+    mentions: Mentions,
+    term: np.ndarray,
+    first: np.ndarray,
+    last: np.ndarray,
+    counts: np.ndarray,
+    counted_in: np.ndarray,
+    result: np.ndarray,
+) -> None:
     entered = left = stamp = 0
     for query in range(len(term)):
         while entered < last[query] or left < first[query]:
@@ -59,4 +71,3 @@ def _count_posts(mentions: Mentions, term: np.ndarray, first: np.ndarray, last: 
                 counts[mentioned] += change * (counted_in[mentioned] != stamp)
                 counted_in[mentioned] = stamp
         result[query] = counts[term[query]]
-    return result

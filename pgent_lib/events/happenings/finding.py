@@ -80,7 +80,7 @@ def _with_events(members: pl.DataFrame, wording: Wording) -> pl.DataFrame:
     )
     gap = pl.col("gap")
     links = pl.concat([pairs.filter(gap <= 0), wording.kindred(pairs.filter(gap.is_between(1, LONGEST_BREAK_SLOTS)))])
-    event = connect(len(episodes), np.array(links["episode", "other"].to_numpy(), np.int64, order="C"))
+    event = connect(len(episodes), links["episode"].to_numpy(), links["other"].to_numpy())
     return pl.DataFrame({"episode": np.arange(len(event), dtype=np.uint32), "event": event})
 
 
