@@ -65,11 +65,12 @@ def run_query(sql):
 def test_the_examples_run(pgent, after_demo, tmp_path, monkeypatch, page):
     monkeypatch.chdir(shutil.copytree(after_demo, tmp_path / "folder"))
     monkeypatch.delenv("PGENT_HOME", raising=False)
+    names = {}  # the programs of a page build on each other, as a notebook's cells do
     for language, code in BLOCK.findall(page.read_text()):
         if language == "sql":
             run_query(code)
         elif language == "python":
-            exec(code, {})
+            exec(code, names)
         else:
             for line in code.splitlines():
                 run_command(pgent, line, monkeypatch)

@@ -127,9 +127,10 @@ def remove(files: tuple[str, ...], home: Home) -> None:
 def _settle_named_city(store: "Store") -> None:
     """The new places may tell which of several towns of that name is meant. If not, the user must."""
     from pgent_assets.home import intake
+    from pgent_lib.places.located import require_box
 
     city = intake.inferred_city(store)
-    intake.require_box(store, city)
+    require_box(store, city)
     intake.save_city(store, city)
 
 

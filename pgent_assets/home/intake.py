@@ -11,7 +11,7 @@ from pgent_lib.catalog.posts import IS_GEOTAG, in_box
 from pgent_lib.core.boxes import Edges, centre, holds, spelled
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.hashing import fingerprint_of
-from pgent_lib.places.located import AUTHOR_AND_CELL, located_in
+from pgent_lib.places.located import find_city, require_box
 from pgent_lib.places.settings import CitySettings
 from pgent_lib.reading.files import find_files
 
@@ -19,10 +19,8 @@ HOW_TO_GET_PLACES = (
     "Download the city's names from OpenStreetMap with `pgent places fetch --city NAME`, or add an OpenStreetMap "
     "extract, a GeoNames dump or your own table of names with `pgent places add FILE`."
 )
-SETTLING_AUTHORS = 5
 # A recorded `file`, which has moved with the home if it was in the inbox.
 AT_HOME = "if(starts_with(file, $then), $now || file[length($then) + 1:], file)"
-_TELLING_TAGS = 5
 _FILLED = ("bbox", "timezone")
 
 
@@ -78,28 +76,10 @@ def inferred_city(store: Store, arrivals: str | None = None) -> CitySettings:
     Later posts can move the box within its own area, so that any split of the files ends in the same box. It leaves
     for another city only while hardly anyone is in it, as after a traveller's post or swapped coordinates.
     """
-    city = stated_city(store)
-    if city.bbox and city.timezone:
-        return city
-    from pgent_lib.places.city import complete_city, town_of_tags
-
     posts = "posts"
     if arrivals:
         posts = f"(FROM posts ANTI JOIN {arrivals} USING (post_id) UNION ALL BY NAME FROM {arrivals})"
-    located = store.frame(f"SELECT DISTINCT {AUTHOR_AND_CELL} FROM ({located_in(posts)})")
-    if (box := store.settings.city.bbox) and not city.name:
-        within = located.filter(holds(box, located["lat"], located["lon"]))
-        located = within if within["user_id"].n_unique() >= SETTLING_AUTHORS else located
-    places = store.frame("SELECT lat, lon FROM places") if city.name or located.is_empty() else None
-    city = complete_city(city, located, places)
-    if not (city.bbox or city.name):  # some exports keep only the names of place tags
-        tags = store.rows(
-            f"""SELECT tag_name FROM {posts} WHERE tag_name NOT NULL AND coalesce(tag_kind, 'town') != 'region'
-            GROUP BY 1 ORDER BY count(DISTINCT user_id) DESC, 1 LIMIT {_TELLING_TAGS}"""
-        )
-        town = town_of_tags(name for (name,) in tags)
-        city = complete_city(city.model_copy(update={"name": town}), located).model_copy(update={"name": None})
-    return city
+    return find_city(store, posts, stated_city(store), store.settings.city.bbox)
 
 
 def save_city(store: Store, city: CitySettings) -> None:
@@ -161,18 +141,6 @@ def places_inside(store: Store, city: CitySettings) -> int:
 
 def _count_inside(store: Store, rows: str, box: Edges | None) -> int:
     return store.value(f"SELECT count(*) FROM {rows}", box=list(box)) if box else 0
-
-
-def require_box(store: Store, city: CitySettings) -> Edges:
-    if city.bbox:
-        return city.bbox
-    if city.name:
-        from pgent_lib.places.city import towns_meant
-        from pgent_lib.places.locations import choices
-
-        raise PgentError(f"Several towns are called {city.name!r}. Say which:{choices(towns_meant(city))}")
-    spread = ", and the gazetteer covers more than one" if store.value("SELECT count(*) FROM places") else ""
-    raise PgentError(f"No geotag or place tag tells the city{spread}. Give --city NAME or --bbox W,S,E,N.")
 
 
 def require_evidence(store: Store) -> None:

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from functools import lru_cache, partial
 from pathlib import Path
 
-from pgent_assets.home.intake import inferred_city, reconsider_city, require_box
+from pgent_assets.home.intake import inferred_city, reconsider_city
 from pgent_assets.home.paths import replacing
 from pgent_assets.home.store import Store
 from pgent_lib.catalog.places import PLACES, SCENERY, TABLES
 from pgent_lib.core.boxes import covers
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.hashing import fingerprint_of
+from pgent_lib.places.located import require_box
 from pgent_lib.places.sources.files import parts_of
 
 FETCHED = "openstreetmap.zip"

@@ -11,6 +11,7 @@ from pgent_lib.core.boxes import Edges, halves, middle, spelled, unwrapped, wrap
 from pgent_lib.core.errors import PgentError
 from pgent_lib.counts.areas import Areas
 
+H3 = "h3:"  # and a resolution, in the place of a file
 MAX_AREAS = 20_000
 MANY_AREAS = 2_000  # more than a city has, so the file is a country's
 _NAME_LIKE = re.compile(r"name|(^|_)(nom|nombre|nome|naam|nazwa|namn|navn|nimi|nama|label)|名|назв|اسم", re.IGNORECASE)
@@ -59,8 +60,14 @@ def hexagons(resolution: str, box: Edges) -> Areas:
     cells = sorted(
         {cell for part in parts for cell in h3.h3shape_to_cells_experimental(h3.geo_to_h3shape(part), level, "overlap")}
     )
+    return cells_as_areas(f"{H3}{level}", cells)
+
+
+def cells_as_areas(name: str, cells: list[str]) -> Areas:
+    import h3
+
     outlines = [shapely.Polygon(np.flip(h3.cell_to_boundary(cell), axis=1)) for cell in cells]
-    return Areas(f"h3:{level}", cells, _in_one_piece(np.array(outlines)))
+    return Areas(name, cells, _in_one_piece(np.array(outlines)))
 
 
 def expected_hexagons(resolution: int, box: Edges) -> float:

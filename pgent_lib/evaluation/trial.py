@@ -10,6 +10,7 @@ from pgent_lib.core.posts import SCHEMA, geotagged, inside, slot_number, untagge
 from pgent_lib.core.slots import SLOTS_PER_DAY, SLOTS_PER_WEEK, week_of
 from pgent_lib.events.not_places import find_not_places, sift, unlisted
 from pgent_lib.matching.hiding import hide_geotags, lots
+from pgent_lib.matching.ranker.clues import HAUNT_SLOTS
 from pgent_lib.settings import Settings
 
 SALT = "evaluation"
@@ -126,7 +127,7 @@ def _trial(
     evidence = sift(_hide(geotags.filter(slot_number() <= last), turn)[0], places, settings)
 
     theirs = pl.col("user_id").is_in(questions["user_id"].unique().implode())
-    wanted = theirs & slot_number().is_between(first - SLOTS_PER_DAY, last)
+    wanted = theirs & slot_number().is_between(first - HAUNT_SLOTS, last)
     unplaced = _hide(real.filter(wanted), turn)[1], to_place.filter(wanted)
     posts = pl.concat(frame.select(SCHEMA.names()) for frame in unplaced).sort("created_at", "post_id")
     slots = questions["slot"].unique().sort().to_list()

@@ -28,17 +28,16 @@ def hide_geotags(
     """Split geotags into those kept and those hidden: all of a share of the authors, and a share of the others' days.
 
     The hidden posts have no `lat` and `lon`, but `true_lat`, `true_lon` and `stranger` (the whole author is hidden).
-    They lose their place tags too, which are the answer or were derived from it. A post's fate depends on its author,
-    its day, the salt and the turn alone, and each turn takes other authors and days.
+    A post's fate depends on its author, its day, the salt and the turn alone, and each turn takes other ones.
     """
     days = geotags.select(slot_number() // SLOTS_PER_DAY).to_series().to_numpy()
     stranger, day_off = lots(geotags["user_id"], salt, np.stack([np.full_like(days, -1), days]))
     stranger, day_off = (stranger - turn * authors) % 1, (day_off - turn * author_days) % 1
     hidden = (stranger < authors) | (day_off < author_days)
-    questions = geotags.with_columns(
-        *(pl.lit(None, kind).alias(name) for name, kind in geotags.select("lat", "lon", "^tag_.*$").schema.items()),
-        true_lat="lat",
-        true_lon="lon",
-        stranger=pl.Series(stranger < authors),
-    )
-    return geotags.filter(~hidden), questions.filter(hidden)
+    questions = geotags.with_columns(true_lat="lat", true_lon="lon", stranger=pl.Series(stranger < authors))
+    return geotags.filter(~hidden), without_position(questions.filter(hidden))
+
+
+def without_position(posts: pl.DataFrame) -> pl.DataFrame:
+    """A post with a geotag loses it, and its place tag too, which is the answer or was derived from it."""
+    return posts.with_columns(pl.when(pl.col("lat").is_null()).then(pl.col("lat", "lon", "^tag_.*$")))

@@ -1,0 +1,1 @@
+"""The library as a notebook uses it: files or frames in, Polars frames out, in memory. Every result is private."""

@@ -1,0 +1,85 @@
+"""One call for each job. An area or time zone that the settings leave open is found as the pipeline finds it."""
+
+import datetime as dt
+from collections.abc import Sequence
+
+import polars as pl
+
+from pgent_lib.core.posts import geotagged, untagged
+from pgent_lib.core.slots import week_of
+from pgent_lib.events import seeds
+from pgent_lib.events.detection import detect_events
+from pgent_lib.events.not_places import find_not_places, sift
+from pgent_lib.events.summary import describe_events
+from pgent_lib.matching.fitted import Fitted
+from pgent_lib.notebook.inputs import Input, areas_in, places_in, posts_in
+from pgent_lib.notebook.study import Study, study_of
+from pgent_lib.settings import Settings
+
+
+def read_posts(*inputs: Input, settings: Settings | None = None) -> pl.DataFrame:
+    """The posts in files, folders, globs or frames, each once, as `pgent ingest` would store them."""
+    return posts_in(inputs, settings or Settings())
+
+
+def read_places(*inputs: Input, name_column: str | None = None) -> pl.DataFrame:
+    """The named places in gazetteer files or frames."""
+    return places_in(inputs, None, name_column)
+
+
+def find_seeds(posts: Input, settings: Settings | None = None) -> pl.DataFrame:
+    """The city's busy places as of each week: week, seed_id, lat, lon, density, separation_m."""
+    study = study_of(posts, None, settings)
+    return seeds.find_seeds(_evidence(study), sorted(set(map(week_of, study.slots))), study.settings)
+
+
+def find_events(posts: Input, settings: Settings | None = None) -> pl.DataFrame:
+    """The clusters that have burst keywords, busiest first, with the list `keywords`."""
+    study = study_of(posts, None, settings)
+    events = detect_events(_evidence(study), study.slots, study.settings)
+    return describe_events(events.clusters, events.vectors)
+
+
+def geocode(posts: Input, settings: Settings | None = None, *, places: Input = None) -> pl.DataFrame:
+    """The rows of the `geocodes` table."""
+    return _geocodes(study_of(posts, places, settings))
+
+
+def count_by_area(
+    posts: Input,
+    by: Input,
+    settings: Settings | None = None,
+    *,
+    places: Input = None,
+    geocodes: pl.DataFrame | None = None,
+    period: str = "week",
+    topic: str | Sequence[str] | None = None,
+    first_day: dt.date | str | None = None,
+    last_day: dt.date | str | None = None,
+    name_column: str | None = None,
+) -> pl.DataFrame:
+    """The table of `pgent counts`. Give `geocodes` from `geocode` or a `Geocoder` to spare placing the posts again."""
+    from pgent_lib.counts import frames
+
+    study = study_of(posts, places, settings)
+    areas = areas_in(by, study.settings.city.area, name_column)
+    return frames.count_by_area(
+        study.posts,
+        _geocodes(study) if geocodes is None else geocodes.drop_nulls("lat"),
+        find_not_places(geotagged(study.posts), study.places, study.settings),
+        study.places,
+        areas,
+        study.settings.city,
+        period=period,
+        topic=topic,
+        first_day=first_day,
+        last_day=last_day,
+    )
+
+
+def _evidence(study: Study) -> pl.DataFrame:
+    return sift(geotagged(study.posts), study.places, study.settings)
+
+
+def _geocodes(study: Study) -> pl.DataFrame:
+    return Fitted(geotagged(study.posts), study.places, study.settings).place_posts(untagged(study.posts))
