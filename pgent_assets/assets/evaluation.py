@@ -6,14 +6,14 @@ from dagster import MaterializeResult as Result
 from pydantic import Field
 
 from pgent_assets.assets.common import check_rows, check_spec, described, guarded
-from pgent_assets.home.intake import city_of_posts, require_evidence
+from pgent_assets.home.intake import city_of_posts, city_places, require_evidence
 from pgent_assets.home.store import Store
 from pgent_assets.orchestration.resources import StoreParam
 from pgent_assets.planning import products
 from pgent_assets.planning.stage import lineage
 from pgent_assets.planning.timeline import Timeline
 from pgent_lib.catalog.evaluation import CALIBRATION, CURVES, EXPERIMENTS, SCORES, TABLES, WARNING
-from pgent_lib.catalog.posts import IS_GEOTAG, IS_TO_PLACE, SEEN, in_box
+from pgent_lib.catalog.posts import IS_GEOTAG, IS_TO_PLACE, SEEN
 from pgent_lib.evaluation.evaluate import Evaluation, evaluate
 from pgent_lib.evaluation.trial import TooFewGeotagsError
 from pgent_lib.evaluation.verdict import doubt, stranger_share
@@ -70,5 +70,5 @@ def _evaluate(store: Store, sweeps: bool) -> Evaluation:
     others = store.value(
         f"SELECT count(*) FROM posts WHERE slot <= $last AND {IS_TO_PLACE} AND NOT {testable}", last=last
     )
-    places = store.frame(f"FROM places WHERE {in_box('lat', 'lon')}", box=list(settings.city.area))
+    places = city_places(store)
     return evaluate(posts, settings, places, more_strangers=others, sweeps=sweeps)

@@ -4,7 +4,7 @@ import dagster as dg
 
 from pgent_assets.assets.by_slot import computed
 from pgent_assets.assets.common import check_rows, check_spec, described, guarded, require_posts
-from pgent_assets.home.intake import city_of_posts
+from pgent_assets.home.intake import city_of_posts, city_places
 from pgent_assets.orchestration.resources import StoreParam
 from pgent_assets.planning import products, stages
 from pgent_assets.planning.batches import Batch
@@ -12,7 +12,7 @@ from pgent_assets.planning.not_places import listed, refresh
 from pgent_assets.planning.stage import lineage
 from pgent_assets.planning.workers import Task
 from pgent_lib.catalog.events import EVENTS, NOT_PLACES
-from pgent_lib.catalog.posts import IS_GEOTAG, LAT, LON, in_box
+from pgent_lib.catalog.posts import IS_GEOTAG, LAT, LON
 from pgent_lib.events.clusters import find_clusters
 from pgent_lib.events.happenings import find_happenings
 from pgent_lib.events.keywords import find_burst_keywords
@@ -64,7 +64,7 @@ def event_vectors(batch: Batch) -> Task:
 @guarded
 def events(store: StoreParam) -> dg.MaterializeResult:
     settings = store.settings.model_copy(update={"city": city_of_posts(store)})
-    places = store.frame(f"FROM places WHERE {in_box('lat', 'lon')}", box=list(settings.city.area))
+    places = city_places(store)
     rows = find_happenings(unlisted(store.frame(_PLACED_POSTS), listed(store)), places, settings)
     with store.transaction():
         store.execute(f"DELETE FROM {EVENTS}")

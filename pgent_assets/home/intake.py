@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Collection
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pgent_assets.home import settings_file
 from pgent_assets.home.store import Store
@@ -14,6 +15,9 @@ from pgent_lib.core.hashing import fingerprint_of
 from pgent_lib.places.located import find_city, require_box
 from pgent_lib.places.settings import CitySettings
 from pgent_lib.reading.files import find_files
+
+if TYPE_CHECKING:
+    import polars as pl
 
 HOW_TO_GET_PLACES = (
     "Download the city's names from OpenStreetMap with `pgent places fetch --city NAME`, or add an OpenStreetMap "
@@ -137,6 +141,15 @@ def geotags_inside(store: Store) -> int:
 
 def places_inside(store: Store, city: CitySettings) -> int:
     return _count_inside(store, f"places WHERE {in_box('lat', 'lon')}", city.bbox)
+
+
+def city_places(store: Store) -> "pl.DataFrame":
+    """The gazetteer as the stages read it. Every batch of a run shares one copy, since it can be large."""
+    key = store.meta("warehouse", "places_digest"), store.settings.city.area
+    if store.city_places[0] != key:
+        query = f"SELECT * EXCLUDE (source, file) FROM places WHERE {in_box('lat', 'lon')}"
+        store.city_places = key, store.frame(query, box=list(key[1]))
+    return store.city_places[1]
 
 
 def _count_inside(store: Store, rows: str, box: Edges | None) -> int:

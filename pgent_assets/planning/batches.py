@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from pgent_assets.home.intake import city_places
 from pgent_assets.home.store import Store
 from pgent_assets.planning import not_places, stages
 from pgent_assets.planning.stage import Stage, Window
 from pgent_assets.planning.timeline import Kind, Timeline
-from pgent_lib.catalog.posts import IS_GEOTAG, IS_TO_PLACE, SEEN, in_box
+from pgent_lib.catalog.posts import IS_GEOTAG, IS_TO_PLACE, SEEN
 from pgent_lib.core import posts
 from pgent_lib.core.slots import ORIGIN, SLOT, SLOTS_PER_WEEK, first_of_week, week_of
 from pgent_lib.events.detection import Events
@@ -51,7 +52,7 @@ class Batch:
 
     def places(self) -> pl.DataFrame:
         assert self.stage.gazetteer, "a stage reads only what its fingerprint covers"
-        return self.store.frame(f"FROM places WHERE {in_box('lat', 'lon')}", box=list(self.settings.city.area))
+        return city_places(self.store)
 
     def matcher_inputs(self) -> tuple[pl.DataFrame, pl.DataFrame, Events, pl.DataFrame]:
         """The posts to place, the geotags, the events and the models."""

@@ -20,6 +20,7 @@ _STANDING |= {"neighbourhood": -1.0, "town": -2.0, "region": -3.0}
 _USUAL_STANDING, _LANDMARK_BONUS, _LANDMARK_REACH_M = 1.0, 1.0, 200
 _LANDMARK_M2 = (5_000, 4_000_000)  # an outline of this size is a mall, a campus or a park
 _POLYGON_WKB = (b"\x01\x03", b"\x01\x06")
+_POINT = "kind", "is_landmark", "lat", "lon", "rank", "row"
 _IS_SPOT = ~pl.col("kind").is_in([*AREA_KINDS, "street", "water", "stop"])
 
 
@@ -40,15 +41,21 @@ class PlaceNamer:
         towns = towns_near(box, KINDS["region"], ("name", "lat", "lon"))
         towns = towns.with_columns(kind=pl.lit("region"), shape=pl.lit(None, pl.Binary), major=False)
         places = pl.concat([places.drop(set(places.columns) - set(towns.columns)), towns], how="diagonal")
-        places = places.sort("name", "kind", "lat", "lon").with_row_index("row")
-        places = places.with_columns(
-            is_landmark=_IS_SPOT & pl.col("major").fill_null(False),
-            is_outline=pl.any_horizontal(map(pl.col("shape").bin.starts_with, _POLYGON_WKB)).fill_null(False),
+        self._names = places["name"].extend_constant(None, 1).alias("place_name")  # row -1 is no name
+        is_outline = pl.any_horizontal(map(pl.col("shape").bin.starts_with, _POLYGON_WKB)).fill_null(False)
+        places = places.with_row_index("row").with_columns(
+            is_landmark=_IS_SPOT & pl.col("major").fill_null(False), rank=pl.col("name").hash()
         )
-        self._names = places["name"].extend_constant(None, 1).rechunk().alias("place_name")  # row -1 is no name
-        self._outlines = _Outlines(places.filter("is_outline"), self._plane) if places["is_outline"].any() else None
-        by_point = places.filter(~(pl.col("is_outline") & pl.col("kind").is_in(AREA_KINDS)))
-        by_point = by_point.unique(["kind", "is_landmark", "lat", "lon"], keep="first", maintain_order=True)
+        outlines = places.filter(is_outline).sort("rank")  # so that ties do not depend on the order of the rows
+        self._outlines = _Outlines(outlines, self._plane) if len(outlines) else None
+        by_point = (
+            places.lazy()
+            .remove(is_outline & pl.col("kind").is_in(AREA_KINDS))
+            .select(*_POINT)
+            .sort(_POINT)
+            .unique(_POINT[:4], keep="first", maintain_order=True)
+            .collect()
+        )
         self._groups = [
             _Group(
                 KDTree(self._metres(rows["lat"], rows["lon"]), balanced_tree=False),
@@ -83,13 +90,19 @@ def name_points(points: pl.DataFrame, places: pl.DataFrame, box: Edges) -> pl.Se
 
 
 class _Outlines:
+    """Those of areas and of large places. A small building is as good as its point, and a city has very many."""
+
     def __init__(self, places: pl.DataFrame, plane: Plane) -> None:
         import shapely
 
-        shapes = shapely.from_wkb(places["shape"].to_numpy())
-        shapes = shapely.transform(shapes, lambda lon, lat: plane.to_metres(lat, lon), interleaved=False)
-        size = shapely.area(shapes)
-        is_landmark = pl.col("is_landmark") | (_IS_SPOT & pl.lit(pl.Series(size)).is_between(*_LANDMARK_M2))
+        def in_metres(rows: pl.DataFrame) -> np.ndarray:
+            shapes = shapely.from_wkb(rows["shape"].to_numpy())
+            return shapely.transform(shapes, lambda lon, lat: plane.to_metres(lat, lon), interleaved=False)
+
+        sizes = pl.Series(np.concatenate([shapely.area(in_metres(rows)) for rows in places.iter_slices(20_000)]))
+        places = places.with_columns(size=sizes).filter((sizes >= _LANDMARK_M2[0]) | pl.col("kind").is_in(AREA_KINDS))
+        shapes, size = in_metres(places), places["size"].to_numpy()
+        is_landmark = pl.col("is_landmark") | (_IS_SPOT & (pl.col("size") <= _LANDMARK_M2[1]))
         standing = pl.col("kind").replace_strict(_STANDING, default=_USUAL_STANDING) + is_landmark * _LANDMARK_BONUS
         # Of two alike, the smaller says more.
         self._standings = places.select(standing).to_series().to_numpy() - np.log1p(size) / 1000

@@ -6,6 +6,7 @@ A key has *spots*: the cells of 200 m in which something of that name lies. A ve
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from pgent_lib.core.kernels import kernel_with, record
 from pgent_lib.places.names import words as wd
@@ -40,21 +41,32 @@ class NameIndex(NamedTuple):
 
 
 def index_names(sites: Sites) -> NameIndex:
-    tokens = tokenize(sites.names, accents=False)
-    words = wd.words_of(tokens)
-    numbers = numbered(words.hashes)[1]
-    weights = np.log1p((len(sites.names) + 100) / np.bincount(numbers).clip(1))[numbers]
-    limits = np.select(
-        [words.marks & wd.NUMBER > 0, words.marks & wd.UNSPACED > 0], [_NUMBER_RARITY, _CHARACTER_RARITY], 9
-    )
-    sums = [np.append(0, np.cumsum(values)) for values in (weights, np.minimum(rarity_of(words.hashes), limits))]
-    chunks = np.array_split(np.arange(len(sites.names)), len(sites.names) // _CHUNK + 1)
-    runs = np.concatenate([_runs(names, tokens, words, *sums) for names in chunks])
+    runs = _all_runs(sites.names)
     vocabulary, numbers = numbered(runs["hash"])
     keys = np.zeros(numbers.max(initial=0) + 1, KEY)
     keys["rarity"], keys["words"][numbers] = np.inf, runs["words"]
     np.minimum.at(keys["rarity"], numbers, runs["rarity"])
-    return NameIndex(vocabulary, keys, _spots(keys, numbers, runs, sites))
+    spots = []
+    for first in range(0, len(keys), _CHUNK):
+        own = np.flatnonzero((numbers >= first) & (numbers < first + _CHUNK))
+        some = keys[first : first + _CHUNK]
+        spots.append(_spots(some, numbers[own] - first, runs[own], sites))
+    del runs, numbers
+    keys["begin"] = np.cumsum(keys["size"]) - keys["size"]
+    return NameIndex(vocabulary, keys, np.concatenate(spots))
+
+
+def _all_runs(all_names: pl.Series) -> np.ndarray:
+    tokens = tokenize(all_names, accents=False)
+    words = wd.words_of(tokens)
+    numbers = numbered(words.hashes)[1]
+    weights = np.log1p((len(all_names) + 100) / np.bincount(numbers).clip(1))[numbers]
+    limits = np.select(
+        [words.marks & wd.NUMBER > 0, words.marks & wd.UNSPACED > 0], [_NUMBER_RARITY, _CHARACTER_RARITY], 9
+    )
+    sums = [np.append(0, np.cumsum(values)) for values in (weights, np.minimum(rarity_of(words.hashes), limits))]
+    chunks = np.array_split(np.arange(len(all_names)), len(all_names) // _CHUNK + 1)
+    return np.concatenate([_runs(names, tokens, words, *sums) for names in chunks])
 
 
 def _runs(names: np.ndarray, tokens: Tokens, words: wd.Words, weights: np.ndarray, rarities: np.ndarray) -> np.ndarray:
@@ -97,7 +109,7 @@ def _ranges(begins: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 
 def _spots(keys: np.ndarray, numbers: np.ndarray, runs: np.ndarray, sites: Sites) -> np.ndarray:
-    """The spots of all keys, and with them the keys' other fields."""
+    """The spots of some keys, and with them those keys' other fields."""
     site, run = _ranges(sites.starts[runs["name"]], np.diff(sites.starts)[runs["name"]])
     key, cover = numbers[run], runs["cover"][run]
     for field, kind in (("is_town", TOWN), ("is_neighbourhood", NEIGHBOURHOOD)):
@@ -108,7 +120,7 @@ def _spots(keys: np.ndarray, numbers: np.ndarray, runs: np.ndarray, sites: Sites
         key.astype(np.int64) << 32 | cells[site] << 8 | (255 - 255 * cover).astype(np.uint8), stable=True
     )
     key, cover, site = key[order], cover[order], site[order]
-    firsts = np.flatnonzero(np.diff(key, prepend=0) | np.diff(cells[site], prepend=0))
+    firsts = np.flatnonzero(np.diff(key, prepend=-1) | np.diff(cells[site], prepend=0))
     # A whole name outweighs many that merely hold the key, and a repeat in one cell adds little.
     key, mass = key[firsts], np.sqrt(np.add.reduceat(cover**6, firsts)) if len(firsts) else cover
     echoes = np.diff(firsts, append=len(site)) ** 0.75
