@@ -32,7 +32,10 @@ def materialize(
     )
     with open_instance(store.home) as instance, sharing(store):
         result = definitions.resolve_job_def(name).execute_in_process(
-            {"ops": {name: {"config": values} for name, values in assets.items() if values}},
+            {
+                "ops": {name: {"config": values} for name, values in assets.items() if values},
+                "loggers": {"console": {}},
+            },
             instance=instance,
             tags=tags,
             raise_on_error=False,
