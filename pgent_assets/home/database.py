@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 
@@ -34,6 +34,20 @@ class DamagedError(PgentError):
 class Connection(Session):
     """A session that attaches, builds and describes the home's files."""
 
+    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+        self._remembered: dict[str, list[tuple]] = {}
+        super().__init__(connection)
+
+    def execute(self, sql: str, **arguments: Any) -> None:
+        self._remembered.clear()
+        super().execute(sql, **arguments)
+
+    def remembered(self, sql: str) -> list[tuple]:
+        """Rows that are asked for again and again. They are read anew after any statement that can write."""
+        if sql not in self._remembered:
+            self._remembered[sql] = self.rows(sql)
+        return self._remembered[sql]
+
     def confine(self, spill: Path | None, memory_mb: int) -> None:
         self.execute("SET temp_directory = $spill", spill=str(spill or ""))
         self.execute(f"SET memory_limit = '{memory_mb}MB'")
@@ -41,13 +55,14 @@ class Connection(Session):
 
     def change(self, sql: str) -> int:
         """Returns how many rows the statement changed."""
+        self._remembered.clear()
         return self.connection.execute(sql).fetchall()[0][0]
 
     def insert(self, table: Table, frame: "pl.DataFrame") -> None:
         self.execute(f"INSERT INTO {table} BY NAME FROM new_rows", new_rows=frame.select(table.names))
 
     def meta(self, database: Database, key: str) -> str | None:
-        return self.value(f'SELECT "value" FROM {database}.meta WHERE "key" = $key', key=key)
+        return dict(self.remembered(f'SELECT "key", "value" FROM {database}.meta')).get(key)
 
     def set_meta(self, database: Database, key: str, value: object) -> None:
         if self.meta(database, key) != str(value):

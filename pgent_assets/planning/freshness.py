@@ -51,8 +51,8 @@ class Freshness:
         return known[slot]
 
     def recorded(self, stage: Stage) -> dict[int, str]:
-        sql = f"SELECT {slot_number('slot')}, fingerprint FROM {stage.recorded_in}.progress WHERE asset = $asset"
-        return dict(self.store.rows(sql, asset=stage.name))
+        sql = f"SELECT {slot_number('slot')}, fingerprint FROM {stage.recorded_in}.progress"
+        return dict(self.store.remembered(f"{sql} WHERE asset = '{stage.name}'"))
 
     def tally(self, stage: Stage, slots: Iterable[int]) -> Tally:
         recorded, tally = self.recorded(stage), Tally([], [], [])

@@ -35,9 +35,10 @@ def state(store: Store, product: Product) -> State:
 
 
 def fingerprint(store: Store, product: Product) -> str:
+    ((posts, geotags),) = store.remembered("SELECT sum(posts_digest), sum(geotags_digest) FROM slot_inputs")
     return fingerprint_of(
         Versions(store.settings)[product],
-        store.value(f"SELECT sum({'geotags' if product.geotags_only else 'posts'}_digest) FROM slot_inputs"),
+        geotags if product.geotags_only else posts,
         reads_gazetteer(product) and store.meta("warehouse", "places_digest"),
         product.ledger and store.revision("ledger"),
         [contents(store, upstream) for upstream in product.upstream],
@@ -47,5 +48,5 @@ def fingerprint(store: Store, product: Product) -> str:
 def contents(store: Store, asset: Stage | Product) -> object:
     if isinstance(asset, Product):
         return recorded(store, asset)
-    sql = f"SELECT sum(hash(fingerprint)) FROM {asset.recorded_in}.progress WHERE asset = $asset"
-    return store.value(sql, asset=asset.name)
+    sql = f"SELECT asset, sum(hash(fingerprint)) FROM {asset.recorded_in}.progress GROUP BY asset"
+    return dict(store.remembered(sql)).get(asset.name)

@@ -22,8 +22,9 @@ class Timeline:
     def __init__(self, store: Store) -> None:
         self.zone = city_of_posts(store).zone
         self._max_gap = store.settings.city.max_gap_days * slots.SLOTS_PER_DAY
-        rows = store.rows("SELECT slot, posts, geotags, posts_digest, geotags_digest FROM slot_inputs ORDER BY slot")
-        self._numbers = [slots.number_of(row[0]) for row in rows]
+        columns = f"{slots.slot_number('slot')}, posts, geotags, posts_digest, geotags_digest"
+        rows = store.remembered(f"SELECT {columns} FROM slot_inputs ORDER BY slot")
+        self._numbers = [row[0] for row in rows]
         self._running = {
             name: [0, *itertools.accumulate(row[column] for row in rows)]
             for column, name in enumerate(("posts", "geotags", "posts_digest", "geotags_digest"), start=1)

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 from numba.core import caching
+from numba.core.runtime import rtsys
 from numba.core.types import BaseTuple
 from platformdirs import user_cache_path
 
@@ -36,7 +37,7 @@ class KernelCache(caching.NullCache):
         return Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("pgent"))
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        rtsys.initialize(context)  # Numba's own cache also loads all that compiling needs, which takes 0.2 s
         with suppress(OSError):
             if saved := self._file.load(_key(signature, context.codegen())):
                 return caching.compiler.CompileResult._rebuild(context, *saved)
