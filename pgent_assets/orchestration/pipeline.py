@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from pgent_assets.home import intake
 from pgent_assets.home.store import Store
 from pgent_assets.ingestion import gazetteer
+from pgent_assets.orchestration.compiling import compiling_beside
 from pgent_assets.planning import products, stages
 from pgent_assets.planning.freshness import Freshness
 from pgent_assets.planning.stage import Stage
@@ -28,6 +29,7 @@ def add_places(store: Store, files: Sequence[Path], name_column: str | None = No
         _materialize(store, {"places": {"files": list(map(str, files)), "name_column": name_column}})
 
 
+@compiling_beside()
 def run(
     store: Store,
     files: list[Path],

@@ -3,20 +3,21 @@
 Numba's own cache checks a kernel against its own file only, so an edited helper elsewhere would stay inside it.
 """
 
-import os
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
+from filelock import FileLock
 from numba.core import caching
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
 from numba.core.types import BaseTuple
-from platformdirs import user_cache_path
 
+from pgent_lib.core.cache_folder import cache_folder
 from pgent_lib.core.hashing import fingerprint_of
 
 
@@ -24,17 +25,28 @@ class KernelCache(caching.NullCache):
     """The user's cache folder holds it, or `NUMBA_CACHE_DIR`. Where neither can be written, each process compiles."""
 
     def __init__(self, dispatcher: Any) -> None:
-        self._dispatcher = dispatcher
+        self._dispatcher, self._compile = dispatcher, dispatcher.compile
+        dispatcher._cache, dispatcher.compile = self, self._compile_in_turn
+
+    def _compile_in_turn(self, signature: Any) -> Any:
+        """Of two processes that need a kernel, one compiles it and the other waits for the file."""
+        with global_compiler_lock, ExitStack() as turn:
+            with suppress(OSError):
+                turn.enter_context(FileLock(self.cache_path / f"{self._name}.lock", is_singleton=True))
+            return self._compile(signature)
 
     @cached_property
-    def _file(self) -> caching.IndexDataCacheFile:
+    def _name(self) -> str:
         """Found at the first call, when the helpers further down the module exist too."""
-        name = f"{self._dispatcher.__name__}-{fingerprint_of(*_ingredients(self._dispatcher, set()))}"
-        return caching.IndexDataCacheFile(str(self.cache_path), name, None)
+        return f"{self._dispatcher.__name__}-{fingerprint_of(*_ingredients(self._dispatcher, set()))}"
+
+    @property
+    def _file(self) -> caching.IndexDataCacheFile:
+        return caching.IndexDataCacheFile(str(self.cache_path), self._name, None)
 
     @property
     def cache_path(self) -> Path:
-        return Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("pgent"))
+        return cache_folder()
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)  # Numba's own cache also loads all that compiling needs, which takes 0.2 s

@@ -19,7 +19,7 @@ def kernel_with(**options: Any) -> Callable[[Callable], Any]:
 
     def compile_lazily(function: Callable) -> Any:
         dispatcher = njit(nogil=True, **_OPTIONS, **options)(function)
-        dispatcher._cache = KernelCache(dispatcher)
+        KernelCache(dispatcher)
         return dispatcher
 
     return compile_lazily

@@ -12,7 +12,7 @@ from importlib.metadata import version
 import numpy as np
 import polars as pl
 
-from pgent_lib.core.kernel_cache import KernelCache
+from pgent_lib.core.cache_folder import cache_folder
 from pgent_lib.text.hashes import hash_terms
 
 # Rarity is -log10 of a word's share of all words, less 2: about 0 for "and", 2 for "beach" and 4 for "basilica".
@@ -33,7 +33,7 @@ def rarity_of(hashes: np.ndarray) -> np.ndarray:
 @cache
 def _table() -> np.ndarray:
     """Sorted entries. Reading the lists takes seconds, so they are kept beside the compiled kernels."""
-    path = KernelCache(None).cache_path / f"rarity-{_FORMAT}-wordfreq-{version('wordfreq')}.npy"
+    path = cache_folder() / f"rarity-{_FORMAT}-wordfreq-{version('wordfreq')}.npy"
     with suppress(OSError, ValueError, EOFError):
         return np.load(path)
     table = _read_lists()
