@@ -21,10 +21,10 @@ from pgent_lib.events.seeds import find_seeds
 from pgent_lib.events.vectors import weigh_keywords
 
 _PLACED_POSTS = f"""
-    SELECT post_id, user_id, created_at, slot, text, {LAT} AS lat, {LON} AS lon, true AS is_geotag
+    SELECT post_id, user_id, created_at, slot, text, {LAT} AS lat, {LON} AS lon, tag_kind, tag_name, true AS is_geotag
     FROM posts WHERE {IS_GEOTAG}
     UNION ALL
-    SELECT post_id, user_id, created_at, posts.slot, text, guess.lat, guess.lon, false
+    SELECT post_id, user_id, created_at, posts.slot, text, guess.lat, guess.lon, NULL, NULL, false
     FROM posts JOIN confident_geocodes guess USING (post_id)
 """
 

@@ -12,10 +12,10 @@ from pgent_lib.core.posts import inside, slot_number
 from pgent_lib.core.slots import SLOTS_PER_DAY
 from pgent_lib.events.archive import with_metres
 from pgent_lib.events.components import connect
+from pgent_lib.events.happenings.naming import name_events
 from pgent_lib.events.happenings.spots import number_spots
 from pgent_lib.events.happenings.usual import surprise, usual_authors
 from pgent_lib.events.happenings.wording import Wording
-from pgent_lib.places.naming import name_points
 from pgent_lib.settings import Settings
 
 SPOT_M = 750
@@ -26,7 +26,7 @@ _SCORE = surprise(pl.col("authors"), pl.col("usual"))
 
 
 def find_happenings(posts: pl.DataFrame, places: pl.DataFrame, settings: Settings) -> pl.DataFrame:
-    """`posts` have post_id, user_id, created_at, slot, text, lat, lon and is_geotag. `places` may be empty."""
+    """`posts` have post_id, user_id, created_at, slot, text, lat, lon, tag_kind, tag_name and is_geotag."""
     posts = with_metres(posts.filter(inside(settings.city.area)).sort("created_at", "post_id"), settings)
     if posts.is_empty():
         return pl.DataFrame(schema=EVENTS.schema())
@@ -38,18 +38,19 @@ def find_happenings(posts: pl.DataFrame, places: pl.DataFrame, settings: Setting
     wording = Wording(posts)
     members = posts.drop_nulls("episode")
     episodes = _with_events(members, wording).join(crowds.group_by("episode").agg(pl.col("usual").sum()), on="episode")
+    members = members.join(episodes.select("episode", "event"), on="episode", maintain_order="left")
     events = (
-        _describe(members.join(episodes.select("episode", "event"), on="episode", maintain_order="left"), settings)
+        _describe(members, settings)
         .join(episodes.group_by("event").agg(pl.col("usual").sum()), on="event")
         .with_columns(score=_SCORE.round(2), usual_authors=pl.col("usual").round(2))
         .filter(pl.col("authors") >= settings.events.min_authors, pl.col("score") >= settings.events.min_score)
-        .join(wording.keywords(episodes), on="event", how="left")
-        .with_columns(pl.col("keywords").fill_null([]))
         .sort("score", "event", descending=[True, False])
         .with_row_index("event_id", offset=1)
     )
-    named = events.select("lat", "lon", words=pl.col("keywords").list.join(" "))
-    events = events.with_columns(place_name=name_points(named, places, settings.city.area))
+    said = wording.said(episodes.join(events, on="event", how="semi"))
+    events = events.join(wording.keywords(said), on="event", how="left", maintain_order="left").with_columns(
+        pl.col("keywords").fill_null([]), place_name=name_events(events, members, said, places, settings)
+    )
     return events.select(EVENTS.names).cast(EVENTS.schema())
 
 

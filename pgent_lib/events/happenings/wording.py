@@ -10,6 +10,7 @@ from pgent_lib.text.tokens import MENTION, tokenize
 
 CITY_POSTS = 40_000  # read to tell how common a term is
 LEAST_RATIO = 4  # how much commoner a keyword is in its event than in the city
+IS_TELLING = (pl.col("ratio") >= LEAST_RATIO) | (pl.col("posts") == pl.col("uses"))
 
 
 class Wording:
@@ -39,10 +40,9 @@ class Wording:
         both = pairs.join(used, on="episode").join(used, left_on=["other", "term"], right_on=["episode", "term"])
         return both.filter(2 * (pl.col("posts") + pl.col("posts_right")) >= pl.col("uses")).select(pairs.columns)
 
-    def keywords(self, episodes: pl.DataFrame) -> pl.DataFrame:
-        """`event` and `keywords`, given each `episode` with its `event`."""
-        ratio = pl.col("posts") / pl.col("event_posts") / (pl.col("uses") / self._posts)
-        telling = (
+    def said(self, episodes: pl.DataFrame) -> pl.DataFrame:
+        """The terms that two `authors` of an `event` share, with the `ratio` of their frequency to the city's."""
+        return (
             self._terms.join(episodes.select("episode", "event"), on="episode")
             .with_columns(event_posts=pl.col("post").n_unique().over("event"))
             .group_by("event", "term", "uses", "event_posts")
@@ -51,9 +51,13 @@ class Wording:
                 posts=pl.len(),
                 authors=pl.col("author").n_unique(),
             )
-            .filter(pl.col("authors") >= 2, (ratio >= LEAST_RATIO) | (pl.col("posts") == pl.col("uses")))
-            .with_columns(weight=pl.col("authors") * ratio.log1p())
+            .filter(pl.col("authors") >= 2)
+            .with_columns(ratio=pl.col("posts") / pl.col("event_posts") / (pl.col("uses") / self._posts))
         )
+
+    def keywords(self, said: pl.DataFrame) -> pl.DataFrame:
+        """`event` and `keywords`."""
+        telling = said.filter(IS_TELLING).with_columns(weight=pl.col("authors") * pl.col("ratio").log1p())
         return heaviest_keywords(
             telling.with_columns(keyword=self._phrases.spell(telling["entry"].to_numpy())), ["event"]
         )
