@@ -3,6 +3,7 @@
 import datetime as dt
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from pgent_lib.core.posts import prepare_posts
@@ -47,15 +48,19 @@ class Fitted:
         return explanation.explain(post_id, posts, self._evidence, *self._prepared(slots), self.settings, self.places)
 
     def place_texts(self, texts: pl.Series) -> pl.DataFrame:
-        """A text's `post_id` is its position. One with no candidate has no row."""
-        parts = (
-            rank(self._as_posts(texts[first : first + _TEXTS_AT_ONCE], first), *self._warm)
-            for first in range(0, len(texts), _TEXTS_AT_ONCE)
-        )
-        return pl.concat([part for part in parts if part.width] or [GEOCODES.to_frame()])
+        """The columns of a geocode, with a row for each text. It is null for one with no candidate."""
+        if len(texts) > _TEXTS_AT_ONCE:
+            return pl.concat(
+                self.place_texts(part.to_series()) for part in texts.to_frame().iter_slices(_TEXTS_AT_ONCE)
+            )
+        found = rank(self._as_posts(texts), *self._warm) if len(texts) else pl.DataFrame()
+        if not found.width:
+            return GEOCODES.to_frame().clear(len(texts))
+        rows = pl.Series(dtype=pl.UInt32).clear(len(texts))
+        return found.gather(rows.scatter(found["post_id"].cast(pl.UInt32), np.arange(len(found))))
 
     def explain_text(self, text: str) -> pl.DataFrame:
-        return explanation.explain_ranking(self._as_posts(pl.Series([text]), 0), *self._warm)
+        return explanation.explain_ranking(self._as_posts(pl.Series([text])), *self._warm)
 
     def _prepared(self, slots: list[dt.datetime]) -> tuple[Events, pl.DataFrame]:
         if weeks := sorted(set(map(week_of, slots)) - set(self._models["week"])):
@@ -67,7 +72,9 @@ class Fitted:
         """The post that each bare text fills in."""
         last = self.geotags["slot"][-1] if len(self.geotags) else _ANY_SLOT
         time = pl.lit(week_of(last) + _TO_NEXT_WEDNESDAY_AFTERNOON).dt.replace_time_zone(self.settings.city.zone)
-        post = pl.select(post_id=pl.lit(""), user_id=pl.lit(""), created_at=time, text=pl.lit(""))
+        post = pl.select(
+            *(pl.lit("").alias(name) for name in ("post_id", "user_id", "user_name", "text")), created_at=time
+        )
         return prepare_posts(post, self.settings.city.zone).with_columns(wanted=True)
 
     @cached_property
@@ -78,7 +85,7 @@ class Fitted:
         ((_, history),) = windows(self._evidence, slots, self.settings)
         return Replay(Known(history, events, self.places, self.settings), judge.weights), judge
 
-    def _as_posts(self, texts: pl.Series, first: int) -> pl.DataFrame:
-        position = pl.int_range(first, first + len(texts)).cast(pl.String)
-        posts = self._blank[[0] * len(texts)]
-        return posts.with_columns(post_id=position, user_id=_NOBODY + position, text=texts.fill_null(""))
+    def _as_posts(self, texts: pl.Series) -> pl.DataFrame:
+        position = pl.Series(np.arange(len(texts))).cast(pl.String)
+        own = {"post_id": position, "user_id": _NOBODY + position, "text": texts.fill_null("")}
+        return pl.DataFrame({column.name: column.new_from_index(0, len(texts)) for column in self._blank} | own)

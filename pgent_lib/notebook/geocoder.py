@@ -59,10 +59,7 @@ class Geocoder:
         and a post whose geotag was among those fitted.
         """
         if (texts := texts_in(posts)) is not None:
-            found = self._ranker.place_texts(texts)
-            position = pl.repeat(None, len(texts), dtype=pl.UInt32, eager=True)
-            position.scatter(found["post_id"].cast(pl.UInt32), pl.int_range(len(found), eager=True))
-            return found.select(_ANSWER.names()).cast(_ANSWER).gather(position)
+            return self._ranker.place_texts(texts)[_ANSWER.names()].cast(_ANSWER)
         asked, ids = self._read(posts)
         found = self._ranker.place_posts(asked).select("post_id", *_ANSWER)
         return ids.to_frame().join(found, on="post_id", how="left", maintain_order="left")

@@ -1,10 +1,8 @@
 """Posts, places and areas, from files or from frames.
 
-A frame of any library is written as Parquet and given to the readers of files, so the two cannot disagree.
+A frame is written as a file would be and given to the readers of files, so the two cannot disagree.
 """
 
-import io
-import sys
 import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Sequence
@@ -18,6 +16,7 @@ from pgent_lib.core.boxes import Edges
 from pgent_lib.core.errors import PgentError
 from pgent_lib.counts.areas import Areas
 from pgent_lib.counts.boundaries import H3, hexagons, read_areas
+from pgent_lib.notebook.tables import as_export, as_parquet, columns_of, in_memory
 from pgent_lib.places import gazetteer
 from pgent_lib.places.sources.files import find_gazetteers
 from pgent_lib.reading.sources import Source
@@ -29,7 +28,7 @@ _FRAME = "the frame"
 
 
 def posts_in(inputs: Input, settings: Settings) -> pl.DataFrame:
-    return _load([it if _is_path(it) else _as_parquet(it) for it in _listed(inputs)], settings).posts
+    return _load([it if _is_path(it) else as_export(in_memory(it)) for it in _listed(inputs)], settings).posts
 
 
 def posts_by_row(table: Input, settings: Settings) -> tuple[pl.DataFrame, pl.Series]:
@@ -37,9 +36,8 @@ def posts_by_row(table: Input, settings: Settings) -> tuple[pl.DataFrame, pl.Ser
     if isinstance(table, Path):
         loaded = _load([table], settings)
         return loaded.posts, loaded.lines["post_id"]
-    data = _as_parquet(table)
-    ids = pl.repeat(None, pl.scan_parquet(data).select(pl.len()).collect().item(), dtype=pl.String, eager=True)
-    loaded = _load([data], settings)
+    frame = in_memory(table)
+    loaded, ids = _load([as_export(frame)], settings), pl.repeat(None, len(frame), dtype=pl.String, eager=True)
     return loaded.posts, ids.alias("post_id").scatter(loaded.lines["line"] - 1, loaded.lines["post_id"])
 
 
@@ -47,8 +45,8 @@ def texts_in(it: Input) -> pl.Series | None:
     """One text, a sequence of texts or a frame of one column. None for anything else."""
     if isinstance(it, str):
         return pl.Series([it])
-    if columns := _columns(it):
-        return texts_in(pl.read_parquet(_as_parquet(it)).to_series()) if len(columns) == 1 else None
+    if columns := columns_of(it):
+        return texts_in(in_memory(it)[columns[0]]) if len(columns) == 1 else None
     if not isinstance(it, Iterable):
         return None
     if hasattr(it, "__arrow_c_stream__") or hasattr(it, "__arrow_c_array__"):
@@ -68,7 +66,7 @@ def places_in(inputs: Input, box: Edges | None, name_column: str | None = None) 
     for it in _listed(inputs):
         if _is_path(it):
             parts += map(read, find_gazetteers([it]))
-        elif {*gazetteer.SCHEMA} <= {*_columns(it)}:  # it has been read before
+        elif {*gazetteer.SCHEMA} <= {*columns_of(it)}:  # it has been read before
             parts.append(pl.DataFrame(it).select(gazetteer.SCHEMA.names()).cast(gazetteer.SCHEMA))
         else:
             parts.append(_through_file(it, read))
@@ -86,7 +84,7 @@ def areas_in(by: Input, box: Edges, name_column: str | None) -> Areas:
 def polygons_in(by: Input, name_column: str | None) -> Areas:
     if _is_path(by):
         return read_areas(by, name_column=name_column)
-    if {"area", "shape"} <= {*_columns(by)}:  # as a home stores them
+    if {"area", "shape"} <= {*columns_of(by)}:  # as a home stores them
         by, name_column = pl.DataFrame(by).select("area", geometry="shape"), "area"
     return _through_file(by, lambda file: read_areas(file, name_column=name_column))
 
@@ -110,48 +108,12 @@ def _is_path(it: Input) -> bool:
     return isinstance(it, str | Path)
 
 
-def _columns(frame: Input) -> list[str]:
-    """Empty for what is not a frame."""
-    if isinstance(frame, pl.LazyFrame):
-        return frame.collect_schema().names()
-    names = getattr(frame, "columns", ())
-    return list(
-        frame.schema.names if type(frame).__module__.startswith("pyarrow") and hasattr(frame, "schema") else names
-    )
-
-
 def _through_file(frame: Input, read: Callable[[Path], T]) -> T:
     """The readers of maps need a real file. Posts never go this way, so nothing private touches the disk."""
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, f"{_FRAME}.parquet")
-        file.write_bytes(_as_parquet(frame))
+        file.write_bytes(as_parquet(in_memory(frame)))
         try:
             return read(file)
         except PgentError as refusal:
             raise PgentError(str(refusal).replace(str(file), _FRAME)) from None
-
-
-def _as_parquet(frame: Input) -> bytes:
-    stream, pandas = io.BytesIO(), sys.modules.get("pandas")
-    if pandas and isinstance(frame, pandas.DataFrame):
-        _storable(frame).to_parquet(stream, index=False, compression=None)  # GeoPandas writes its projection too
-    elif isinstance(frame, pl.LazyFrame) or hasattr(frame, "__arrow_c_stream__"):
-        table = frame.collect() if isinstance(frame, pl.LazyFrame) else pl.DataFrame(frame)
-        table.drop(pl.selectors.object()).write_parquet(stream, compression="uncompressed", statistics=False)
-    else:
-        raise PgentError(
-            f"A {type(frame).__name__} is neither a path nor a frame. Give a file's path, or a pandas, GeoPandas, "
-            "Polars, Arrow or DuckDB table."
-        )
-    return stream.getvalue()
-
-
-def _storable(frame: Any) -> Any:
-    """A named index becomes columns. A column of mixed values becomes their text, as it would in a CSV file."""
-    from pandas.api.types import infer_dtype
-
-    frame = frame.reset_index([name for name in frame.index.names if name is not None and name not in frame.columns])
-    frame = frame.rename(columns=str)
-    frame = frame.loc[:, ~frame.columns.duplicated()]
-    mixed = [name for name in frame if frame[name].dtype == object and infer_dtype(frame[name]).startswith("mixed")]
-    return frame.astype(dict.fromkeys(mixed, "string"))

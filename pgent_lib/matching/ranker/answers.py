@@ -55,11 +55,12 @@ def rank(posts: pl.DataFrame, replay: Replay, judge: Judge) -> pl.DataFrame:
     real = ~np.isnan(chances)
     placed, columns = real[:, 0], (*replay.known.plane.to_degrees(x[real], y[real]), chances[real])
     lats, lons, chances = (_as_lists(column.astype(np.float32), real[placed].sum(axis=1)) for column in columns)
-    return posts.select("post_id", "slot")[rows[placed]].with_columns(
-        lat=lats.list.first(),
-        lon=lons.list.first(),
+    lat, lon = lats.list.first(), lons.list.first()
+    return posts["post_id", "slot"][rows[placed]].with_columns(
+        lat=lat,
+        lon=lon,
         confidence=chances.list.first(),
-        place_name=name_places(replay, sites[placed], lats.list.first(), lons.list.first()),
+        place_name=name_places(replay, sites[placed], lat, lon),
         above_threshold=None,
         candidate_lats=lats,
         candidate_lons=lons,

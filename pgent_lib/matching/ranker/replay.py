@@ -33,7 +33,7 @@ class Replay:
         self.known, self.layout = replace(known, scorer=weights.scorer), weights.layout
         self.evidence = [kind(self.known) for kind in self.layout.kinds]
         self._near = known.geotags.filter(inside(known.settings.city.area))
-        self._authors = self._near.select("user_id").unique(maintain_order=True).with_row_index("author", offset=1)
+        self._authors = Vocabulary.of(self._near["user_id"].hash().to_numpy())
         self._index: tuple[Archive, Vocabulary] | None = None
 
     def run(self, posts: pl.DataFrame, use: Callable[[int, Shortlists, list[Ballot]], Result]) -> list[Result]:
@@ -46,7 +46,7 @@ class Replay:
         with ThreadPoolExecutor(min(pl.thread_pool_size(), 8)) as pool:
             indexing = pool.submit(self.advance_to, -1)
             order = _by_writer(posts)
-            records = _records(posts.select("user_id", "created_at", "slot")[order], self._authors)
+            records = _records(posts["user_id", "created_at", "slot"][order], self._authors)
             is_wanted, found = posts["wanted"].to_numpy()[order], np.zeros(len(order), clues.CLUE)
 
             def prepare(stretch: np.ndarray) -> tuple[clues.Queries, list]:
@@ -114,16 +114,12 @@ def _in_pieces(
     return list(pool.map(work, pieces) if len(pieces) > 1 else map(work, pieces))
 
 
-def _records(posts: pl.DataFrame, authors: pl.DataFrame) -> np.ndarray:
-    columns = posts.join(authors, on="user_id", how="left", maintain_order="left").select(
-        pl.col("author").fill_null(0),
-        writer=pl.col("user_id").hash(),
-        hour=pl.col("created_at").dt.epoch("s") / 3600,
-        slot=slot_number(),
-    )
+def _records(posts: pl.DataFrame, authors: Vocabulary) -> np.ndarray:
     records = np.zeros(len(posts), POST)
-    for column in columns:
-        records[column.name] = column.to_numpy()
+    records["writer"] = posts["user_id"].hash().to_numpy()
+    records["author"] = authors.look_up(records["writer"])
+    records["hour"] = posts["created_at"].dt.epoch("s").to_numpy() / 3600
+    records["slot"] = posts.select(slot_number()).to_series().to_numpy()
     return records
 
 
@@ -133,7 +129,7 @@ def _attach(records: np.ndarray, rows: np.ndarray, terms: Terms) -> None:
     records["row"][rows], records["linked"][rows] = np.arange(len(rows)), terms.linked
 
 
-def _index(geotags: pl.DataFrame, authors: pl.DataFrame, plane: Plane) -> tuple[Archive, Vocabulary]:
+def _index(geotags: pl.DataFrame, authors: Vocabulary, plane: Plane) -> tuple[Archive, Vocabulary]:
     terms = find_terms(geotags, tokenize(geotags["text"], accents=False))
     records, (vocabulary, numbers) = _records(geotags, authors), numbered(terms.hashes)
     _attach(records, np.arange(len(records)), terms)

@@ -1,6 +1,7 @@
 """A frame of any library gives what a file of the same rows gives."""
 
 import datetime as dt
+import json
 
 import duckdb
 import geopandas
@@ -36,7 +37,7 @@ def as_points(posts):
 def with_mixed_ids(posts):
     frame = posts.to_pandas()
     ids = [int(post_id) if row % 2 else post_id for row, post_id in enumerate(frame["post_id"])]
-    return frame.assign(post_id=pd.Series(ids, dtype=object), extra=[{"a": [1]}, 2.5, "three"] * 100)
+    return frame.assign(post_id=pd.Series(ids, dtype=object), extra=[[1], 2.5, "three"] * 100)
 
 
 FRAMES = {
@@ -52,6 +53,8 @@ FRAMES = {
     ).to_pandas(),
     "other names": lambda posts: posts.rename({"post_id": "Tweet ID", "text": "full_text", "lon": "Longitude"}),
     "mixed": with_mixed_ids,
+    "nested": lambda posts: posts.with_columns(extra=pl.struct(a=1)),
+    "nested pandas": lambda posts: posts.with_columns(extra=pl.struct(a=1)).to_pandas(),
     "nan": lambda posts: posts.with_columns(pl.col("lat", "lon").fill_null(float("nan"))),
     "zeros": lambda posts: posts.with_columns(pl.col("lat", "lon").fill_null(0)),
     "projected": lambda posts: as_points(posts).rename_geometry("where").to_crs(METRES),
@@ -65,6 +68,17 @@ def test_a_frame_reads_as_a_file_does(posts, from_file, name):
     assert_frame_equal(
         pgent_lib.read_posts(*frames if isinstance(frames, list) else [frames]), from_file, abs_tol=1e-7, rel_tol=0
     )
+
+
+def test_a_frame_of_nested_tweets_reads_as_their_file_does(tmp_path):
+    tweet = {"created_at": "Wed Apr 12 03:00:00 +0000 2017", "user": {"id_str": "7"}, "text": "cut…", "entities": {}}
+    extras = {"extended_tweet": {"full_text": "cut no more"}}, {"coordinates": {"coordinates": [144.96, -37.81]}}
+    file = tmp_path / "tweets.jsonl"
+    file.write_text("\n".join(json.dumps(tweet | extra | {"id_str": str(n)}) for n, extra in enumerate(extras, 1)))
+    expected = pgent_lib.read_posts(file)
+    assert expected["text", "lat"].rows() == [("cut no more", None), ("cut…", -37.81)]
+    for frame in (pd.read_json(file, lines=True), pl.read_ndjson(file), duckdb.connect().read_json(str(file))):
+        assert_frame_equal(pgent_lib.read_posts(frame), expected)
 
 
 def test_posts_that_were_read_keep_their_tags_when_read_again(from_file):

@@ -64,6 +64,13 @@ def test_a_text_gets_one_answer_however_it_comes_and_whatever_comes_with_it(geoc
         geocoder.predict([1, 2])
 
 
+def test_a_text_is_nobodys_even_where_ids_are_small_numbers(city, settings, monkeypatch):
+    monkeypatch.setattr("pgent_lib.matching.fitted._TEXTS_AT_ONCE", 70)
+    numbered = city.head(600).with_columns(pl.col("user_id").str.strip_prefix("synthetic_"))
+    answers = Geocoder(settings).fit(numbered).predict(["so tired"] * 200)
+    assert (len(answers), answers["confidence"].count(), answers.n_unique()) == (200, 200, 1)
+
+
 def test_an_explanation_lists_the_predictions_candidates(geocoder, city):
     post = city.filter(pl.col("lat").is_null(), pl.col("text").str.contains("scoreboard"))[-1]
     own = city.filter(user_id=post["user_id"][0])
