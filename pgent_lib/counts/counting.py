@@ -47,12 +47,15 @@ def require_size(areas: int, periods: Sequence[range]) -> None:
         )
 
 
-def who_posted(posts: pl.DataFrame, periods: Sequence[range]) -> tuple[np.ndarray, np.ndarray]:
-    """`posted` and `post_weight` of `Sums`. They follow from who posted when, which is public."""
+def who_posted(posts: pl.DataFrame, periods: Sequence[range]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The last three parts of `Sums`. They follow from who posted and who geotagged when, which is public."""
     period = period_of(posts["slot_number"], periods)
-    turns = posts.select("user_id", period=pl.Series(period)).filter(period >= 0).group_by("user_id", "period").len()
-    posted = np.bincount(turns["period"], minlength=len(periods))
-    return posted, np.bincount(turns["period"], 1 / turns["len"], len(periods)) / posted.clip(1)
+    own = posts.select("user_id", untagged=pl.col("lat").is_null(), period=pl.Series(period)).filter(period >= 0)
+    turns = own.group_by("user_id", "period").agg(pl.len(), pl.mean("untagged"))
+    posted, weight, untagged = (
+        np.bincount(turns["period"], amounts, len(periods)) for amounts in (None, 1 / turns["len"], turns["untagged"])
+    )
+    return posted, weight / posted.clip(1), untagged / posted.clip(1)
 
 
 def tabulate(

@@ -10,6 +10,7 @@ from pgent_lib.counts.pattern import Pattern
 COVERAGE = 0.9
 # Where many are located, few are left: this much of the located is taken off the pattern, down to a share of it.
 OVERLAP, LEAST_LEFT = 0.8, 0.15
+LOCATED_AUTHORS = 30  # the located of all periods join the pattern, with the weight of at most this many authors
 # An area's unplaced authors vary by chance, by the pattern's small sample, and by its bias. See docs/counts.md.
 CHANCE, SAMPLE, BIAS = 0.8, 0.45, 0.2
 UNSEEN, UNSAMPLED = 0.9, 0.08
@@ -27,6 +28,7 @@ class Sums(NamedTuple):
     share: np.ndarray  # of those who posted, the share who are in the sums
     posted: np.ndarray  # how many posted, whatever they wrote
     post_weight: np.ndarray  # their mean of 1 / posts
+    untagged: np.ndarray  # their mean share of posts without a geotag
 
     @property
     def people(self) -> np.ndarray:
@@ -44,12 +46,14 @@ def estimate(sums: Sums, pattern: Pattern) -> Estimates:
     located, doubt = _denoised(sums, pattern)
     unplaced, share = sums.unplaced.clip(0)[:, None], np.where(sums.share > 0, sums.share, 1)[:, None]
     everyone = located.sum() + unplaced.sum()
-    expected = pattern.shares * everyone
+    worth = min(LOCATED_AUTHORS, located.sum())
+    shares = pattern.shares * pattern.authors + located.sum(axis=0) * worth / (located.sum() or 1)
+    expected = shares / shares.sum() * everyone
     left = np.maximum(expected - OVERLAP * located.sum(axis=0), LEAST_LEFT * expected)
     per_left = unplaced / (left.sum() or 1)
     authors = located + per_left * left
 
-    guessed = unplaced / authors.sum(axis=1, keepdims=True).clip(1e-9)  # 0 where everybody geotags
+    guessed = sums.untagged[:, None]
     one_more = per_left * everyone / pattern.authors  # what one more author in the pattern's sample would add
     by_chance = CHANCE * guessed * authors + (1 - share) * authors
     variance = doubt + by_chance + SAMPLE * one_more * per_left * expected + (BIAS * per_left * left) ** 2

@@ -10,12 +10,13 @@ from pgent_lib.core.geometry import Plane
 from pgent_lib.core.posts import week_start
 from pgent_lib.counts.areas import Areas
 
-GAZETTEER_AUTHORS = 40  # the gazetteer weighs as much as this many authors who geotag
-REACH_M = 4000  # a geotag lends weight to the places around it, falling by e at this distance
+GAZETTEER_AUTHORS = 60  # the gazetteer weighs as much as this many authors who geotag
+REACH_M = 3000  # a geotag lends weight to the places around it, falling by e at this distance
 # What a place counts for, if not 1. Streets, schools and the like are everywhere, and posts are not.
 KIND_WEIGHTS = dict.fromkeys(["street", "water", "region"], 0.01) | dict.fromkeys(
     ["school", "worship", "park", "neighbourhood", "town"], 0.3
 )
+_PATCH_M = 1000  # gazetteers are patchy, so a square this wide weighs as the root of what it holds
 _BLANK_GROUND = 0.01  # the weight of the bare box beside the gazetteer's, which may be empty
 _BLANK_SIDE, _COARSE_SIDE = 200, 40
 
@@ -43,6 +44,9 @@ def _ground(places: pl.DataFrame, box: Edges) -> pl.DataFrame:
     """Weighted points at which somebody might post."""
     weight = pl.col("kind").replace_strict(KIND_WEIGHTS, default=1.0, return_dtype=pl.Float64)
     named = places.filter(holds(box, pl.col("lat"), pl.col("lon"))).select("lat", "lon", weight=weight)
+    x, y = Plane.around(box).to_metres(named["lat"].to_numpy(), named["lon"].to_numpy())
+    around = pl.sum("weight").over(pl.Series(x // _PATCH_M), pl.Series("y", y // _PATCH_M))
+    named = named.with_columns(pl.col("weight") / (around + 1).sqrt())
     lat, lon = _lattice(box, _BLANK_SIDE)
     blank = pl.DataFrame({"lat": lat, "lon": lon, "weight": (_BLANK_GROUND * named["weight"].sum() + 10) / len(lat)})
     return pl.concat([named, blank])
@@ -66,7 +70,7 @@ def _lattice(box: Edges, side: int) -> tuple[np.ndarray, np.ndarray]:
     """The latitudes and longitudes of the cells' centres, row by row."""
     west, south, east, north = unwrapped(box)
     up, across = (np.indices((side, side)).reshape(2, -1) + 0.5) / side
-    return south + up * (north - south), west + across * (east - west)
+    return south + up * (north - south), wrapped(west + across * (east - west))
 
 
 def _coarse_cell(points: pl.DataFrame, box: Edges) -> np.ndarray:

@@ -49,7 +49,7 @@ def release_counts(
     measured = measure_sums(weigh(gathered.only(paid, periods).posts, areas, periods), epsilon)
     in_areas, in_none, unplaced = np.split(measured.on_topic, [-2, -1], axis=1)
     payers = np.bincount(period_of(paid["start"], periods), minlength=len(periods))
-    posted, _ = who_posted(gathered.posts, periods)
+    posted, *_ = who_posted(gathered.posts, periods)
     terms = bounds_of(periods, city.zone).with_columns(
         epsilon=pl.lit(epsilon, pl.Float64),
         released_share=pl.Series(np.where(posted > 0, payers / posted.clip(1), 1)).round_sig_figs(2),

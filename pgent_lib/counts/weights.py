@@ -17,8 +17,8 @@ from pgent_lib.counts.periods import period_of
 
 # The ranker proposes the busiest places for any post, so a faint candidate says nothing about the author. Its
 # probability counts in full from SURE, and less and less down to FAINT.
-FAINT, SURE = 0.05, 0.5
-HABIT_WEEKS = 1.0  # with this many weeks' worth of evidence, half of an author's unplaced posts follow the placed ones
+FAINT, SURE = 0.05, 0.35
+HABIT_WEEKS = 0.4  # with this many weeks' worth of evidence, half of an author's unplaced posts follow the placed ones
 _IN_TAG = (0.3, 0.5, 0.7)  # shares of the way across a box, whose corners are mostly in other districts
 
 
