@@ -26,7 +26,7 @@ def answer(store: Store, question: Question) -> Answer:
     areas, periods = area_sets.find(store, question), archive.periods(question)
     require_size(len(areas), periods)
     gathered = archive.gather(question, periods)
-    rows = count_authors(gathered.posts, archive.places(), areas, periods, archive.geocoded, archive.city)
+    rows = count_authors(gathered, archive.places(), areas, periods, archive.geocoded, archive.city)
     stated = {"period": question.period, "topic": question.topic_text, "area_set": areas.name}
     rows = rows.with_columns(pl.lit(value, pl.String).alias(column) for column, value in stated.items())
     return Answer(rows, areas, gathered.authors_by_entry(periods))

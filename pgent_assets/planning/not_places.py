@@ -7,7 +7,6 @@ from pgent_assets.home.store import Store
 from pgent_assets.planning import products
 from pgent_lib.catalog.events import NOT_PLACES
 from pgent_lib.catalog.posts import IS_GEOTAG, SEEN
-from pgent_lib.events.not_places.finding import READ, find_not_places
 
 
 def listed(store: Store) -> pl.DataFrame:
@@ -28,6 +27,8 @@ def refresh(store: Store) -> None:
 
 
 def _find(store: Store) -> pl.DataFrame:
+    from pgent_lib.events.not_places.finding import READ, find_not_places  # loads Numba
+
     geotags = store.frame(f"SELECT {', '.join(READ)} FROM (SELECT {SEEN} FROM posts WHERE {IS_GEOTAG})")
     places = store.frame(
         "SELECT name, if(kind IN ('town', 'region'), other_names, NULL) AS other_names, kind, lat, lon FROM places"

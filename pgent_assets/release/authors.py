@@ -29,15 +29,15 @@ def review_authors(
     epsilon: float,
 ) -> Review:
     payers, error = gathered.only(paid, periods), standard_error(epsilon)
-    found, typical = payers.authors_by_entry(periods), usability.typical_count(payers.posts, regions, periods)
+    found, typical = payers.authors_by_entry(periods), usability.typical_count(payers, regions, periods)
     lines = {"Topic": about_entries(found)} if found else {}
     lines["Error"] = f"about {error:.2g} authors in each count"
     if typical:
         lines["Error"] += f", or {error / typical:.0%} of a typical one, which is {typical:,.1f} located authors"
     if 0 < typical < usability.USABLE * error:
-        ways = [*usability.longer_period(gathered.posts, regions, scope.period, periods, error)]
+        ways = [*usability.longer_period(gathered, regions, scope.period, periods, error)]
         if isinstance(regions, Areas):
-            ways += usability.larger_areas(gathered.posts, regions, periods, error, archive.city.area)
+            ways += usability.larger_areas(gathered, regions, periods, error, archive.city.area)
         usable = (
             f"For a usable error take {', or '.join(ways)}." if ways else "It takes more authors or a larger epsilon."
         )

@@ -12,9 +12,10 @@ from pgent_lib.core.errors import PgentError
 from pgent_lib.counts.areas import Areas
 from pgent_lib.counts.change import compare
 from pgent_lib.counts.estimate import Sums, estimate
+from pgent_lib.counts.gathering import Gathered
 from pgent_lib.counts.pattern import Pattern, usual_pattern
 from pgent_lib.counts.periods import period_of, with_neighbours
-from pgent_lib.counts.weights import weigh
+from pgent_lib.counts.weights import numbered, weigh
 from pgent_lib.places.settings import CitySettings
 
 MAX_ROWS = 5_000_000
@@ -22,21 +23,19 @@ SCHEMA = polars_schema(AREA, START, *ESTIMATES, UNTIL)
 
 
 def count_authors(
-    posts: pl.DataFrame,
+    gathered: Gathered,
     places: pl.DataFrame,
     areas: Areas,
     asked: Sequence[range],
     geocoded: Sequence[int],
     city: CitySettings,
 ) -> pl.DataFrame:
-    """`posts` is as `gather` makes it. Baselines come from all periods of the `geocoded` slots, asked for or not."""
+    """Baselines come from all periods of the `geocoded` slots, asked for or not."""
     require_size(len(areas), asked)
     periods = with_neighbours(asked, geocoded, most=MAX_ROWS // len(areas))
-    weights = weigh(posts, areas, periods)
-    located = weights.totals(weights.located, weights.on_topic)
-    unplaced = weights.totals((1 - weights.located.sum(axis=1)).clip(0), weights.on_topic)
-    sums = Sums(located, unplaced, np.zeros(len(periods)), np.ones(len(periods)), *who_posted(posts, periods))
-    return tabulate(sums, usual_pattern(posts, places, areas, city.area), areas, periods, asked, city.zone)
+    located, unplaced = weigh(gathered, areas, periods).exact_sums()
+    sums = Sums(located, unplaced, np.zeros(len(periods)), np.ones(len(periods)), *who_posted(gathered.posts, periods))
+    return tabulate(sums, usual_pattern(gathered.posts, places, areas, city.area), areas, periods, asked, city.zone)
 
 
 def require_size(areas: int, periods: Sequence[range]) -> None:
@@ -50,10 +49,12 @@ def require_size(areas: int, periods: Sequence[range]) -> None:
 def who_posted(posts: pl.DataFrame, periods: Sequence[range]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The last three parts of `Sums`. They follow from who posted and who geotagged when, which is public."""
     period = period_of(posts["slot_number"], periods)
-    own = posts.select("user_id", untagged=pl.col("lat").is_null(), period=pl.Series(period)).filter(period >= 0)
-    turns = own.group_by("user_id", "period").agg(pl.len(), pl.mean("untagged"))
+    within = period >= 0
+    turns, turn = numbered(posts["author"].to_numpy()[within] * len(periods) + period[within])
+    each = 1 / np.bincount(turn)
     posted, weight, untagged = (
-        np.bincount(turns["period"], amounts, len(periods)) for amounts in (None, 1 / turns["len"], turns["untagged"])
+        np.bincount(turns % len(periods), amounts, len(periods))
+        for amounts in (None, each, each * np.bincount(turn, posts["lat"].is_null().to_numpy()[within]))
     )
     return posted, weight / posted.clip(1), untagged / posted.clip(1)
 

@@ -31,4 +31,4 @@ def count_by_area(
     periods = asked_periods(scope.period, scope.first_day, scope.last_day, archive)
     gathered = gather(posts, geocodes, not_places, city.area, scope.topic)
     places = PLACES.schema().to_frame() if places is None else places
-    return count_authors(gathered.posts, places, for_city(areas, city.area), periods, archive, city)
+    return count_authors(gathered, places, for_city(areas, city.area), periods, archive, city)

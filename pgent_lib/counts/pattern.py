@@ -27,10 +27,10 @@ class Pattern(NamedTuple):
 
 
 def usual_pattern(posts: pl.DataFrame, places: pl.DataFrame, areas: Areas, box: Edges) -> Pattern:
-    """`posts` has `user_id`, `slot`, `lat`, `lon` and `nowhere`, and `places` has `kind`, `lat` and `lon`."""
-    geotags = posts.select("user_id", "lat", "lon", week_start()).filter(pl.col("lat").is_not_null(), ~posts["nowhere"])
-    geotags = geotags.with_columns(weight=1 / pl.len().over("user_id", "week"))
-    weeks = geotags.group_by("user_id").agg(pl.sum("weight"))["weight"].to_numpy()
+    """`posts` is as `gather` makes it, and `places` has `kind`, `lat` and `lon`."""
+    geotags = posts.filter(pl.col("lat").is_not_null(), ~pl.col("nowhere")).select("author", "lat", "lon", week_start())
+    geotags = geotags.with_columns(weight=1 / pl.len().over("author", "week"))
+    weeks = geotags.group_by("author").agg(pl.sum("weight"))["weight"].to_numpy()
     sample = weeks.sum() ** 2 / (weeks**2).sum() if len(weeks) else 0.0  # Kish's effective size
     points = pl.concat(
         frame.select("lat", "lon", pl.col("weight") * (authors / (frame["weight"].sum() or 1)))

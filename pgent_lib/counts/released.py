@@ -46,7 +46,7 @@ def release_counts(
     city: CitySettings,
 ) -> Released:
     """Draw the periods' sums over the `paid` turns. The series' `earlier` periods serve as baselines too."""
-    measured = measure_sums(weigh(gathered.only(paid, periods).posts, areas, periods), epsilon)
+    measured = measure_sums(weigh(gathered.only(paid, periods), areas, periods), epsilon)
     in_areas, in_none, unplaced = np.split(measured.on_topic, [-2, -1], axis=1)
     payers = np.bincount(period_of(paid["start"], periods), minlength=len(periods))
     posted, *_ = who_posted(gathered.posts, periods)

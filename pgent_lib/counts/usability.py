@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from typing import get_args
 
 import numpy as np
-import polars as pl
 
 from pgent_lib.core.boxes import Edges
 from pgent_lib.counts.areas import Areas
 from pgent_lib.counts.boundaries import MAX_AREAS, expected_hexagons, hexagons
+from pgent_lib.counts.gathering import Gathered
 from pgent_lib.counts.periods import Period, periods_over
 from pgent_lib.counts.weights import Regions, weigh
 
@@ -16,32 +16,30 @@ USABLE = 3  # a typical count of this many standard errors
 _RESOLUTIONS = range(9, 4, -1)  # from blocks to towns
 
 
-def typical_count(posts: pl.DataFrame, areas: Regions, periods: Sequence[range]) -> float:
+def typical_count(gathered: Gathered, areas: Regions, periods: Sequence[range]) -> float:
     """Half of the located authors are in counts of at least this many."""
-    weights = weigh(posts, areas, periods)
-    counts = weights.totals(weights.located, weights.on_topic)[:, :-1].ravel()
+    located, _ = weigh(gathered, areas, periods).exact_sums()
+    counts = located[:, :-1].ravel()
     return float(np.quantile(counts, 0.5, weights=counts, method="inverted_cdf")) if counts.any() else 0.0
 
 
 def longer_period(
-    posts: pl.DataFrame, areas: Regions, period: Period, periods: Sequence[range], error: float
+    gathered: Gathered, areas: Regions, period: Period, periods: Sequence[range], error: float
 ) -> Iterator[str]:
     """The shortest that would do, if any, with its error as a share of a typical count."""
     names, span = get_args(Period), range(periods[0].start, periods[-1].stop)
     for longer in names[names.index(period) + 1 :]:
-        count = typical_count(posts, areas, periods_over(longer, span, [own.start for own in periods]))
+        count = typical_count(gathered, areas, periods_over(longer, span, [own.start for own in periods]))
         if count >= USABLE * error:
             yield f"--period {longer} ({error / count:.0%})"
             return
 
 
-def larger_areas(
-    posts: pl.DataFrame, areas: Areas, periods: Sequence[range], error: float, box: Edges
-) -> Iterator[str]:
+def larger_areas(gathered: Gathered, areas: Areas, periods: Sequence[range], error: float, box: Edges) -> Iterator[str]:
     """The finest hexagons that would do, if any."""
     for resolution in _RESOLUTIONS:
         if expected_hexagons(resolution, areas.box) < len(areas) and expected_hexagons(resolution, box) < MAX_AREAS:
-            count = typical_count(posts, hexagons(str(resolution), box), periods)
+            count = typical_count(gathered, hexagons(str(resolution), box), periods)
             if count >= USABLE * error:
                 yield f"larger areas, such as --by h3:{resolution} ({error / count:.0%})"
                 return

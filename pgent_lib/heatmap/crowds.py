@@ -29,7 +29,7 @@ def grid_for(posts: pl.DataFrame, periods: list[range], series: Series) -> Grid:
 def release_crowds(
     gathered: Gathered, paid: pl.DataFrame, grid: Grid, periods: list[range], series: Series, zone: str
 ) -> Release:
-    weights = weigh(gathered.only(paid, periods).posts, grid, periods)
+    weights = weigh(gathered.only(paid, periods), grid, periods)
     on_topic, off_topic, error = measure_sums(weights, series.epsilon, both_sides=bool(series.topic))
     cells = slice(len(grid))
     maps = [

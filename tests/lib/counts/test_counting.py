@@ -29,7 +29,7 @@ def town(authors=400, geotags=0.2):
 
 
 def counted(posts, strips, asked=WEEKS):
-    return count_authors(posts.posts, NO_PLACES, strips, asked, range(WEEKS[-1].stop), CITY)
+    return count_authors(posts, NO_PLACES, strips, asked, range(WEEKS[-1].stop), CITY)
 
 
 def released(posts, strips, periods=WEEKS, earlier=NOTHING, paid=None):
@@ -74,7 +74,7 @@ def test_dates_choose_rows_and_change_none(gathered, strips):
 def test_a_day_is_compared_with_the_same_weekday(gathered, strips):
     rows = [{"user_id": n, "slot": day * 6, "lon": 0.1} for day in range(35) for n in range(60 if day % 7 == 5 else 5)]
     days = [range(at, at + 6) for at in range(0, 210, 6)]
-    own = count_authors(gathered(rows).posts, NO_PLACES, strips, days, range(210), CITY).filter(area="a")
+    own = count_authors(gathered(rows), NO_PLACES, strips, days, range(210), CITY).filter(area="a")
     assert own["baseline"].equals(own["located"])
 
 

@@ -16,8 +16,8 @@ def located(gathered, strips):
     """The first week's sums for the four strips and for none of them."""
 
     def located(*rows, **options):
-        weights = weigh(gathered([{"user_id": "x"} | row for row in rows], **options).posts, strips, [range(WEEK)])
-        return pytest.approx(weights.totals(weights.located, weights.on_topic)[0].tolist(), abs=1e-3)
+        weights = weigh(gathered([{"user_id": "x"} | row for row in rows], **options), strips, [range(WEEK)])
+        return pytest.approx(weights.exact_sums()[0][0].tolist(), abs=1e-3)
 
     return located
 
@@ -79,8 +79,9 @@ def test_whatever_one_author_writes_moves_a_period_s_sums_by_at_most_two(gathere
     rng, weeks = np.random.default_rng(seed), [range(at, at + WEEK) for at in range(0, 3 * WEEK, WEEK)]
     others, sums = random_posts(rng, "abcdef"), []
     for own in ([], random_posts(rng, "x"), random_posts(rng, "x")):
-        weights = weigh(gathered(others + own, topic=["flood"]).posts, strips, weeks)
+        weights = weigh(gathered(others + own, topic=["flood"]), strips, weeks)
         steps = whole_steps(weights.located).toarray()
+        assert weights.totals(weights.located, weights.on_topic) == pytest.approx(weights.exact_sums()[0])
         assert steps.min() >= 0
         assert set(steps.sum(axis=1)) == {STEPS}
         sums.append(np.hstack(measure_sums(weights, 1, both_sides=True)[:2]))

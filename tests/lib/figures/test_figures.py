@@ -1,0 +1,71 @@
+import itertools
+
+import numpy as np
+import pytest
+import shapely
+
+from pgent_lib.core.errors import PgentError
+from pgent_lib.core.geometry import Plane
+from pgent_lib.figures import fonts
+from pgent_lib.figures.ground import Ground
+from pgent_lib.figures.labels import Labels
+from pgent_lib.figures.page import WIDTH, Caption, Page
+from pgent_lib.figures.scales import Scale
+
+
+def page(title="Title"):
+    return Page(Caption(title, "", "", ""))
+
+
+@pytest.mark.filterwarnings("error")  # Matplotlib warns of each character that it draws as a box
+@pytest.mark.parametrize("suffix", [".png", ".pdf"])
+@pytest.mark.parametrize("title", ["洪水 東京 서울", "Наводнение πλημμύρα", "فيضان שיטפון"])
+def test_titles_draw_in_any_script_that_has_a_font(title, suffix, tmp_path):
+    if not fonts.can_draw(title):
+        pytest.skip("no installed font has this script")
+    page(title).save(tmp_path / f"title{suffix}")
+    assert (tmp_path / f"title{suffix}").stat().st_size > 1000
+
+
+@pytest.mark.parametrize(
+    ("title", "font"), [("洪水", "Noto Sans CJK"), ("बाढ़", "Noto Sans Devanagari"), ("🧭", "Symbola")]
+)
+def test_a_missing_font_is_named(title, font, monkeypatch):
+    monkeypatch.setattr(fonts, "_installed", list)
+    with pytest.raises(PgentError, match=f"Install the font {font}"):
+        page(title)
+
+
+def test_a_long_title_stays_on_the_page():
+    sheet = page("Authors who mention " + "flooding, " * 30 + "x" * 200)
+    assert max(text.get_window_extent().x1 for text in sheet.figure.texts) <= sheet.figure.bbox.x1
+
+
+@pytest.mark.parametrize("box", [(2, 41.3, 2.2, 41.5), (24.8, 60.1, 25.3, 60.2), (179.9, -17, 180.1, -16.8)])
+def test_the_scale_bar_is_as_long_as_it_says_in_both_directions(box):
+    ground, plane = Ground.around(box, WIDTH, 5), Plane.around(box)
+    ground.scale_bar(panel := ground.panel(page(), 0, 0))
+    metres, inches = 1000 * float(panel.texts[0].get_text().removesuffix(" km")), np.ptp(panel.lines[0].get_xdata())
+    lat, lon = plane.to_degrees(np.array([0, metres, 0]), np.array([0, 0, metres]))
+    x, y = ground.to_inches(lon, lat)
+    assert (x[1] - x[0], y[2] - y[0]) == pytest.approx((inches, inches), rel=0.01)
+
+
+def test_names_never_overlap_and_those_without_room_go_in_the_key():
+    sheet, ground = page(), Ground.around((0, 0, 1, 1), WIDTH, WIDTH)
+    panel, west = ground.panel(sheet, 0, 0), np.arange(20) * 0.15 + 3
+    shapes = np.array([shapely.box(0.5, 1, 3, 3), *shapely.box(west, 1, west + 0.15, 1.2)])
+    names = ["Wide Meadows", *(f"Narrow Strip {letter}" for letter in "abcdefghijklmnopqrst")]
+    key = Labels(sheet, panel, ground).name_areas(names, shapes, ["white"] * 21, most_numbers=12)
+    assert key == [f"{number}  {names[number]}" for number in range(1, 13)]
+    texts = panel.texts[1::2]
+    assert texts[0].get_text() == "Wide Meadows"
+    assert not any(a.overlaps(b) for a, b in itertools.combinations([text.get_window_extent() for text in texts], 2))
+
+
+@pytest.mark.parametrize("values", [[0, 0], [0.2], [40, 55, 70, 90], np.geomspace(0.01, 30_000, 200)])
+def test_classes_are_few_and_tell_the_largest_from_the_smallest(values):
+    values = np.array(values, float)
+    scale = Scale.rising(values)
+    assert 1 <= len(scale.limits) <= 6
+    assert np.ptp(values) == 0 or not np.array_equal(*scale.colour(values[[0, -1]]))
