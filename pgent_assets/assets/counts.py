@@ -44,7 +44,8 @@ class AreaCountsConfig(CountsConfig, SpendConfig):
 )
 @guarded
 def counts(config: CountsConfig, store: StoreParam) -> tuple[Result, Result]:
-    found: exact.Answer = store.prepared or exact.answer(store, Question.parse(config.model_dump(), "the counts"))
+    question = Question.parse(config.model_dump(), "the counts")
+    found: exact.Answer = store.prepared or exact.answer(store, question, area_sets.find(store, question))
     store.prepared = None
     exact.record(store, found)
     located, authors = found.rows.select(pl.sum("located", "authors")).row(0)

@@ -30,7 +30,7 @@ class ReadingsConfig(dg.Config):
 class HeatmapsConfig(ScopeConfig, SpendConfig):
     kind: Literal["sensor", "crowd"] = Field(description="sensor: the table readings. crowd: authors, or their topic.")
     epsilon: float | None = Field(None, description="Privacy loss for each person and map. Unset: 1, for a crowd.")
-    bbox: list[float] | None = Field(None, description="West, south, east, north. Unset: the city's, for a crowd.")
+    bbox: list[float] | None = Field(None, description="W, S, E, N. Unset, for a crowd: the city's busy part.")
     range: list[float] | None = Field(None, description="Lowest and highest value of a sensor. Readings are clamped.")
     period: str | None = Field(None, description="slot, day, week or all. Unset: slot for a sensor, week for a crowd.")
     name: str | None = Field(None, description="The series. Unset: sensor, crowd or topic WORDS.")

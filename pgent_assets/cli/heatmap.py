@@ -98,7 +98,7 @@ def release(
 
 @heatmap.command()
 @click.option("--topic", metavar="WORDS", multiple=True, help="Map the share who mention one of these. Published.")
-@click.option("--bbox", metavar="W,S,E,N", help="The map's edges in degrees.  [default: the city's]")
+@click.option("--bbox", metavar="W,S,E,N", help="The map's edges in degrees.  [default: the city's busy part]")
 @click.option("--epsilon", type=float, default=1.0, show_default=True, help="Privacy loss for each author and map.")
 @click.option("--period", type=PERIOD, default="week", show_default=True, help="The time that one map covers.")
 @collector_options

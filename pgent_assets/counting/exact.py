@@ -20,10 +20,10 @@ class Answer(NamedTuple):
     authors_by_entry: dict[str, int]
 
 
-def answer(store: Store, question: Question) -> Answer:
+def answer(store: Store, question: Question, areas: Areas) -> Answer:
     """It changes nothing."""
     archive = Archive(store)
-    areas, periods = area_sets.find(store, question), archive.periods(question)
+    periods = archive.periods(question)
     require_size(len(areas), periods)
     gathered = archive.gather(question, periods)
     rows = count_authors(gathered, archive.places(), areas, periods, archive.geocoded, archive.city)

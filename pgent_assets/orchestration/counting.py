@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
-from pgent_assets.counting import exact
+from pgent_assets.counting import area_sets, exact
 from pgent_assets.home.store import Store
 from pgent_assets.orchestration import pipeline
 from pgent_lib.counts.question import Question, ReleaseQuestion, Scope
@@ -19,8 +19,9 @@ def geocode(store: Store, scope: Scope) -> None:
 
 def count(store: Store, question: Question) -> exact.Answer:
     geocode(store, question)
+    areas = area_sets.find(store, question)
     with ThreadPoolExecutor(1) as beside:  # Dagster takes about as long to load as a million posts to count
-        answer = beside.submit(exact.answer, store, question)
+        answer = beside.submit(exact.answer, store, question, areas)
         from pgent_assets.orchestration.launch import materialize
     store.prepared = answer.result()
     materialize(store, {"counts": question.config()})

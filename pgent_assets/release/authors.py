@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from pgent_assets.counting.archive import Archive
 from pgent_assets.release.proposal import Review
 from pgent_lib.counts import usability
 from pgent_lib.counts.areas import Areas
@@ -20,7 +19,6 @@ _EMPTY_BOX = "the box on those dates. Check --bbox WEST,SOUTH,EAST,NORTH, its si
 
 
 def review_authors(
-    archive: Archive,
     gathered: Gathered,
     paid: pl.DataFrame,
     regions: Regions,
@@ -37,7 +35,7 @@ def review_authors(
     if 0 < typical < usability.USABLE * error:
         ways = [*usability.longer_period(gathered, regions, scope.period, periods, error)]
         if isinstance(regions, Areas):
-            ways += usability.larger_areas(gathered, regions, periods, error, archive.city.area)
+            ways += usability.larger_areas(gathered, regions, periods, error)
         usable = (
             f"For a usable error take {', or '.join(ways)}." if ways else "It takes more authors or a larger epsilon."
         )

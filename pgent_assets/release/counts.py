@@ -24,7 +24,8 @@ from pgent_lib.privacy import budget
 def propose(store: Store, question: ReleaseQuestion) -> Proposal:
     """The closed periods that the series has not released yet."""
     archive, areas = Archive(store), area_sets.find(store, question)
-    series = fingerprint_of(areas.digest(), question.period, question.topic)
+    # Which hexagons are counted can change as geotags come in, so they are known by their size.
+    series = fingerprint_of(question.h3_resolution or areas.digest(), question.period, question.topic)
     asked, known = archive.closed_periods(question), store.frame(f"FROM {RELEASED_PERIODS} ORDER BY start")
     name = _name(question, areas, series, asked, known)
     terms = known.filter(name=name)
@@ -55,7 +56,7 @@ def propose(store: Store, question: ReleaseQuestion) -> Proposal:
         zone=archive.city.zone,
         box=archive.city.area,
         turns=budget.turns_in(gathered.posters(periods), periods, question.epsilon),
-        review=lambda paid: review_authors(archive, gathered, paid, areas, periods, question, question.epsilon),
+        review=lambda paid: review_authors(gathered, paid, areas, periods, question, question.epsilon),
         measure=measure,
         epsilon=question.epsilon,
         series=name,

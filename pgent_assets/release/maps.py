@@ -30,7 +30,7 @@ def series_of(store: Store, options: Mapping[str, Any]) -> Series:
             "epsilon": 1,
             "bbox": intake.city_of_posts(store).bbox,
         }
-        stated |= {"kind": "topic" if topic else stated["kind"], "range": None}
+        stated |= {"kind": "topic" if topic else stated["kind"], "range": None, "box_stated": "bbox" in stated}
     return Series.parse(defaults | stated, "the heatmap")
 
 

@@ -45,16 +45,20 @@ def named_areas(name: str, attributes: pl.DataFrame, shapes: np.ndarray, name_co
     return Areas(name, groups["area"].to_list(), np.array(merged))
 
 
-def hexagons(resolution: str, box: Edges) -> Areas:
+def h3_level(resolution: str | int) -> int:
+    if str(resolution) not in map(str, range(16)):
+        raise PgentError("H3 resolutions run from 0 to 15. The cells of h3:8 are about 1 km wide.")
+    return int(resolution)
+
+
+def hexagons(resolution: str | int, box: Edges) -> Areas:
     """The H3 cells that overlap the box, named by their index."""
     import h3
 
-    if resolution not in map(str, range(16)):
-        raise PgentError("H3 resolutions run from 0 to 15. The cells of h3:8 are about 1 km wide.")
-    level, parts = int(resolution), [shapely.box(*half) for half in halves(box)]
+    level, parts = h3_level(resolution), [shapely.box(*half) for half in halves(box)]
     if (expected := expected_hexagons(level, box)) > MAX_AREAS:
         raise PgentError(
-            f"The city's box holds about {expected:,.0f} cells of h3:{level}, and the limit is {MAX_AREAS:,}. "
+            f"The city holds about {expected:,.0f} cells of h3:{level}, and the limit is {MAX_AREAS:,}. "
             "Each lower resolution has a seventh as many."
         )
     cells = sorted(

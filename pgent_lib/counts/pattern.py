@@ -1,5 +1,6 @@
 """The usual pattern: where authors are when nothing is known about them. It rests on geotags and the gazetteer."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ KIND_WEIGHTS = dict.fromkeys(["street", "water", "region"], 0.01) | dict.fromkey
 _PATCH_M = 1000  # gazetteers are patchy, so a square this wide weighs as the root of what it holds
 _BLANK_GROUND = 0.01  # the weight of the bare box beside the gazetteer's, which may be empty
 _BLANK_SIDE, _COARSE_SIDE = 200, 40
+_TAILS, _MARGIN, _ROUND_DEGREES = (0.01, 0.03, 0.08), 0.1, 0.01  # of a busy box, on each side
 
 
 class Pattern(NamedTuple):
@@ -28,16 +30,35 @@ class Pattern(NamedTuple):
 
 def usual_pattern(posts: pl.DataFrame, places: pl.DataFrame, areas: Areas, box: Edges) -> Pattern:
     """`posts` is as `gather` makes it, and `places` has `kind`, `lat` and `lon`."""
-    geotags = posts.filter(pl.col("lat").is_not_null(), ~pl.col("nowhere")).select("author", "lat", "lon", week_start())
-    geotags = geotags.with_columns(weight=1 / pl.len().over("author", "week"))
-    weeks = geotags.group_by("author").agg(pl.sum("weight"))["weight"].to_numpy()
+    points = _usual_points(posts.filter(pl.col("lat").is_not_null(), ~pl.col("nowhere")), places, box)
+    weights = np.bincount(areas.locate(points["lat"], points["lon"]), points["weight"], len(areas) + 1)
+    return Pattern(weights / weights.sum(), weights.sum())
+
+
+def busy_boxes(geotags: pl.DataFrame, places: pl.DataFrame, box: Edges) -> Iterator[Edges]:
+    """Ever smaller parts of the box, each with all but a little of the pattern. Their edges are round."""
+    points = _usual_points(geotags.filter(holds(box, pl.col("lat"), pl.col("lon"))), places, box)
+    spots = np.column_stack([wrapped(points["lon"].to_numpy(), middle(box)[1]), points["lat"]])
+    least, most = np.reshape(unwrapped(box), (2, 2))
+    for tail in _TAILS:
+        low, high = np.quantile(spots, [tail, 1 - tail], 0, weights=points["weight"], method="inverted_cdf")
+        margin = (high - low) * _MARGIN + _ROUND_DEGREES
+        corners = (np.array([low - margin, high + margin]) / _ROUND_DEGREES).round() * _ROUND_DEGREES
+        west, south, east, north = corners.clip(least, most).ravel().tolist()
+        yield tuple(round(edge, 7) for edge in (wrapped(west), south, wrapped(east), north))  # type: ignore[misc]
+
+
+def _usual_points(geotags: pl.DataFrame, places: pl.DataFrame, box: Edges) -> pl.DataFrame:
+    """Their weights add up to the authors that they are worth. `geotags` has `user_id`, `slot`, `lat` and `lon`."""
+    geotags = geotags.select("user_id", "lat", "lon", week_start()).with_columns(
+        weight=1 / pl.len().over("user_id", "week")
+    )
+    weeks = geotags.group_by("user_id").agg(pl.sum("weight"))["weight"].to_numpy()
     sample = weeks.sum() ** 2 / (weeks**2).sum() if len(weeks) else 0.0  # Kish's effective size
-    points = pl.concat(
+    return pl.concat(
         frame.select("lat", "lon", pl.col("weight") * (authors / (frame["weight"].sum() or 1)))
         for frame, authors in ((geotags, sample), (_near(geotags, _ground(places, box), box), GAZETTEER_AUTHORS))
     )
-    weights = np.bincount(areas.locate(points["lat"], points["lon"]), points["weight"], len(areas) + 1)
-    return Pattern(weights / weights.sum(), weights.sum())
 
 
 def _ground(places: pl.DataFrame, box: Edges) -> pl.DataFrame:

@@ -51,6 +51,10 @@ class Question(Scope):
     layer: str | None = None
     save_as: Name | None = None
 
+    @property
+    def h3_resolution(self) -> str | None:
+        return self.by[3:].strip() if self.by.lower().startswith("h3:") else None
+
 
 class ReleaseQuestion(Question):
     epsilon: Epsilon = Field(ge=0.001)

@@ -5,9 +5,8 @@ from typing import get_args
 
 import numpy as np
 
-from pgent_lib.core.boxes import Edges
 from pgent_lib.counts.areas import Areas
-from pgent_lib.counts.boundaries import MAX_AREAS, expected_hexagons, hexagons
+from pgent_lib.counts.boundaries import expected_hexagons, hexagons
 from pgent_lib.counts.gathering import Gathered
 from pgent_lib.counts.periods import Period, periods_over
 from pgent_lib.counts.weights import Regions, weigh
@@ -35,11 +34,11 @@ def longer_period(
             return
 
 
-def larger_areas(gathered: Gathered, areas: Areas, periods: Sequence[range], error: float, box: Edges) -> Iterator[str]:
+def larger_areas(gathered: Gathered, areas: Areas, periods: Sequence[range], error: float) -> Iterator[str]:
     """The finest hexagons that would do, if any."""
     for resolution in _RESOLUTIONS:
-        if expected_hexagons(resolution, areas.box) < len(areas) and expected_hexagons(resolution, box) < MAX_AREAS:
-            count = typical_count(gathered, hexagons(str(resolution), box), periods)
+        if expected_hexagons(resolution, areas.box) < len(areas):
+            count = typical_count(gathered, hexagons(resolution, areas.box), periods)
             if count >= USABLE * error:
                 yield f"larger areas, such as --by h3:{resolution} ({error / count:.0%})"
                 return

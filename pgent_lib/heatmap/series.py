@@ -32,6 +32,7 @@ class Series(Scope):
     name: Name = "sensor"
     kind: Literal["sensor", "crowd", "topic"] = "sensor"
     bbox: Box
+    box_stated: bool = Field(True, exclude=True)
     range: Range = (0, 1)
     epsilon: Epsilon = Field(ge=0.001)
     method: Literal["grid", "tree"] = "grid"
