@@ -32,8 +32,9 @@ _SHAPES = f"""SELECT kind, shape FROM places WHERE shape IS NOT NULL AND kind IN
     UNION ALL SELECT kind, shape FROM scenery
     UNION ALL SELECT 'area', shape FROM {AREAS}
     WHERE area_set = (SELECT min(area_set) FROM {AREAS} WHERE area_set NOT LIKE 'h3:%')"""
-_SOURCES = """SELECT source FROM places WHERE shape IS NOT NULL OR kind = 'neighbourhood'
-    UNION SELECT source FROM scenery"""
+_DOTS = """SELECT lat, lon FROM places
+    WHERE shape IS NULL AND NOT EXISTS (FROM places WHERE kind = 'street' AND shape IS NOT NULL)"""
+_SOURCES = "SELECT source FROM places UNION SELECT source FROM scenery"
 
 
 def pages(reader: Connection, table: Table, rows: pl.DataFrame, output: Output) -> Iterator["Page"]:
@@ -61,6 +62,7 @@ def pages(reader: Connection, table: Table, rows: pl.DataFrame, output: Output) 
         backdrop = spots.Backdrop(
             reader.frame(_SHAPES),
             reader.frame("SELECT name, lat, lon FROM places WHERE kind = 'neighbourhood' ORDER BY ALL"),
+            reader.frame(_DOTS),
             reader.frame(_SOURCES)["source"].drop_nulls().sort().to_list(),
         )
     return spots.pages(points, unit, caption, backdrop, merge=not is_events)

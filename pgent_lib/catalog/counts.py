@@ -77,7 +77,7 @@ RELEASED_COUNTS = Table(
         *ESTIMATES,
         Column("measured", "DOUBLE", "The noisy sum of located authors, as drawn. For area NULL, of all the others."),
         Column("standard_error", "DOUBLE", "Standard error of `measured`, from the noise alone."),
-        Column("within_noise", "BOOLEAN", "`measured` is under two standard errors, so `authors` is mostly a prior."),
+        Column("within_noise", "BOOLEAN", "`measured` is under three standard errors, so `authors` is mostly a prior."),
         EPSILON,
     ),
     key=("name", "start", "area"),

@@ -13,6 +13,7 @@ MOST_LIKE, FEWEST_LIKE = 8, 3  # periods in a baseline
 DRIFT = 0.1  # an ordinary period differs from its baseline by this share of it, beyond chance
 _LEAST_VARIANCE = 1.0  # so that three authors in an empty area are no event
 _NOISE_TAILS = 2.0  # Laplace noise has heavier tails than its variance suggests
+_FEW = 0.2  # authors; it keeps the growth of an empty area finite
 _MAD_TO_SD = 1.4826
 
 
@@ -25,7 +26,7 @@ class Change(NamedTuple):
 
 
 def compare(located: np.ndarray, sums: Sums, periods: Sequence[range]) -> Change:
-    """The score leaves out whatever a rise or fall in the number who posted could explain."""
+    """The score leaves out whatever a rise or fall of the whole city explains."""
     baseline, score = np.full((2, *located.shape), np.nan)
     starts, sizes = np.array([(period.start, len(period)) for period in periods]).T
     for index, start in enumerate(starts):
@@ -33,12 +34,27 @@ def compare(located: np.ndarray, sums: Sums, periods: Sequence[range]) -> Change
         if not len(like):
             continue
         usual = baseline[index] = np.median(located[like], axis=0)
-        scaled = np.median(located[like] / sums.people[like, None], axis=0) * sums.people[index]
-        expected = np.clip(located[index], np.minimum(usual, scaled), np.maximum(usual, scaled))
-        seen = _MAD_TO_SD * np.median(np.abs(located[like] - usual), axis=0)
+        rescaled = located[like] * _growth(sums.people[index] / sums.people[like, None], located[index], located[like])
+        scaled = np.median(rescaled, axis=0)
+        expected = _between(located[index], usual, scaled)
+        seen = _MAD_TO_SD * np.median(np.abs(rescaled - scaled), axis=0)
         variance = np.maximum(expected + (DRIFT * expected) ** 2, seen**2) + _NOISE_TAILS * sums.noise[index] ** 2
         score[index] = (located[index] - expected) / np.sqrt(variance * (1 + 1 / len(like)) + _LEAST_VARIANCE)
     return Change(baseline, located - baseline, score)
+
+
+def _growth(posting: np.ndarray, now: np.ndarray, then: np.ndarray) -> np.ndarray:
+    """Since each like period: as far as it shows both in the number who posted and in a typical area.
+
+    A crowd raises only the first, and a topic that flares up all over the city only the second.
+    """
+    by_area = (now + _FEW * posting) / (then + _FEW)
+    typical = np.quantile(by_area, 0.5, axis=1, weights=np.sqrt(then) + 1e-9, method="inverted_cdf", keepdims=True)
+    return _between(typical, 1, posting)
+
+
+def _between(values: np.ndarray, one_end: np.ndarray | float, other_end: np.ndarray) -> np.ndarray:
+    return np.clip(values, np.minimum(one_end, other_end), np.maximum(one_end, other_end))
 
 
 def _like_periods(offsets: np.ndarray, comparable: np.ndarray) -> np.ndarray:

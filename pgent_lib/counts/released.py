@@ -17,7 +17,7 @@ from pgent_lib.counts.periods import period_of
 from pgent_lib.counts.weights import weigh
 from pgent_lib.places.settings import CitySettings
 
-NOISE_ERRORS = 2  # a sum under this many standard errors is within the noise
+NOISE_ERRORS = 3  # standard errors; noise alone lifts one empty area in 140 above that
 
 
 class Released(NamedTuple):

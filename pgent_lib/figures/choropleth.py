@@ -20,9 +20,9 @@ from pgent_lib.figures.page import LEADING, WIDTH, Caption, Page
 from pgent_lib.figures.scales import Scale
 
 PERIODS_A_PAGE, MOST_PAGES = 56, 20
-MOST_NAMES = 90
+MOST_NAMES, _ALWAYS_NAMED = 90, 20  # the largest come first, and then those that ever stand out
 _HATCHED = {"facecolor": "none", "hatch": "//////", "hatchcolor": "#7d8494", "hatch_linewidth": 0.3, "linewidth": 0}
-_OUTLINED = {"facecolor": "none", "edgecolor": "#d6008f", "linewidth": 0.7, "joinstyle": "round"}
+_OUTLINED = {"facecolor": "none", "linewidth": 0.7, "joinstyle": "round"}
 _BORDER = "#6f7685"
 _GAP, _HEADING, _SMALL_MAPS_HEIGHT, _MOST_ACROSS, _DAYS = 0.06, 0.15, 3.4, 9, 7
 _KEY_SIZE, _KEY_WIDTH, _MOST_BELOW = 6, 1.8, 32
@@ -42,6 +42,7 @@ class Choropleth(NamedTuple):
     areas: Areas
     overview: Shading
     periods: list[Shading]  # empty if the overview is the only one
+    each: str  # their heading
     legend: str
     hatching: str
     outlining: str
@@ -62,12 +63,12 @@ def pages(chart: Choropleth) -> Iterator[Page]:
     if any(shading.hatched.any() for shading in (chart.overview, *chart.periods)):
         marks[chart.hatching] = _HATCHED | {"edgecolor": _BORDER, "linewidth": 0.3}
     if any(shading.outlined.any() for shading in (chart.overview, *chart.periods)):
-        marks[chart.outlining] = _OUTLINED
+        marks[chart.outlining] = _OUTLINED | {"edgecolor": scale.accent}
     for first in range(0, max(len(chart.periods), 1), PERIODS_A_PAGE):
         page = Page(chart.caption, chart.areas.names if chart.landmarks is None else chart.landmarks["name"])
         key = [] if first else _overview(page, chart, scale)
         scale.legend(page, chart.legend, marks)
-        page.columns(key, _KEY_SIZE, most=4)
+        page.key(key, _KEY_SIZE, most=4)
         _small_maps(page, chart, chart.periods[first : first + PERIODS_A_PAGE], scale)
         yield page
 
@@ -91,21 +92,22 @@ def _overview(page: Page, chart: Choropleth, scale: Scale) -> list[str]:
         return []
     overview = chart.overview
     ever = np.any([shading.outlined for shading in (overview, *chart.periods)], axis=0)
-    named = np.lexsort((-np.abs(overview.values), ~ever))[:MOST_NAMES]
+    largest = np.argsort(-np.abs(overview.values), kind="stable")
+    named = largest[np.argsort((np.arange(len(largest)) >= _ALWAYS_NAMED) & ~ever[largest], kind="stable")][:MOST_NAMES]
     names, fills = [chart.areas.names[index] for index in named], scale.colour(overview.values[named])
     line = _KEY_SIZE * LEADING
     key = labels.name_areas(names, shapes[named], fills, int(ground.height / line) if is_narrow else _MOST_BELOW)
     if not is_narrow:
         return key
-    for index, entry in enumerate(key):
-        left = ground.width + 0.2
-        page.text(left, top + index * line, page.shortened(entry, _KEY_SIZE, WIDTH - left), _KEY_SIZE)
+    page.key_column(key, 1, ground.width + 0.1, top, WIDTH - ground.width - 0.1, _KEY_SIZE)
     return []
 
 
 def _small_maps(page: Page, chart: Choropleth, shadings: list[Shading], scale: Scale) -> None:
     if not shadings:
         return
+    page.y += 0.04
+    page.paragraph(chart.each, 8, weight="bold")
     across = _DAYS if len(chart.periods) > PERIODS_A_PAGE else _columns(len(shadings), chart.view)
     step = WIDTH / across
     ground = _small_ground(chart.view, across)
@@ -142,6 +144,6 @@ def _shade(panel: Axes, paths: list[Path], shading: Shading, scale: Scale, borde
     panel.add_collection(
         PathCollection(ordered, facecolors=fills, edgecolors=_BORDER, linewidths=border), autolim=False
     )
-    for chosen, style in ((shading.hatched, _HATCHED), (shading.outlined, _OUTLINED)):
+    for chosen, style in ((shading.hatched, _HATCHED), (shading.outlined, _OUTLINED | {"edgecolor": scale.accent})):
         if chosen.any():
             panel.add_artist(PathPatch(Path.make_compound_path(*(paths[i] for i in np.flatnonzero(chosen))), **style))

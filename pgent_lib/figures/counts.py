@@ -25,7 +25,7 @@ _LEGENDS = {
     "change": "Change in located authors (people)",
 }
 _BRIEFLY = {"slot": "%b, %H:%M", "day": "%b, %a", "week": "%b %Y"}
-_PERIODS = {"slot": "four-hour slot", "day": "day", "week": "week"}
+_PERIODS = {"slot": "four-hour slot", "day": "day", "week": "week", "all": "period"}
 
 
 class Wording(NamedTuple):
@@ -42,6 +42,7 @@ def pages(rows: pl.DataFrame, areas: Areas, wording: Wording) -> Iterator[Page]:
     outside = rows.filter(pl.col("area").is_null())["authors"].sum() / (rows["authors"].sum() or 1)
     rows = rows.drop_nulls("area").sort("start", "area")
     period, is_released, is_change = rows["period"][0], "measured" in rows, wording.show == "change"
+    word = _PERIODS[period]
     spans = rows["start", "until"].unique().sort("start").rows()
     if is_change and not rows["change"].count():
         raise PgentError("These counts have no like periods to compare with, so there is no change to show.")
@@ -52,17 +53,17 @@ def pages(rows: pl.DataFrame, areas: Areas, wording: Wording) -> Iterator[Page]:
     values, scores = column(wording.show), column("change_score")
     outlined, mean = np.abs(scores) >= STANDS_OUT, values.mean(axis=0)
     if is_change:
-        hatching, hatched = "Too small to tell from chance", np.abs(scores) < NOISE_ERRORS
+        hatching, hatched = "Too small to tell from chance", np.abs(scores) < STANDS_OUT / 2
         largest = np.abs(values).argmax(axis=0), np.arange(len(areas))
         overview = Shading("The largest change in each area", values[largest], hatched[largest], outlined[largest])
     else:
         if is_released:
-            hatching, hatched = "Within the noise: mostly a prior", column("within_noise")
+            hatching, hatched = "Within the noise", column("within_noise")
             always = column("measured").sum(axis=0) < NOISE_ERRORS * np.hypot.reduce(column("standard_error"))
         else:
-            hatching, hatched = "Under one author located: mostly a prior", column("located") < 1
+            hatching, hatched = "Under one author located", column("located") < 1
             always = column("located").sum(axis=0) < 1
-        overview = Shading(f"Mean of the {len(spans):,} periods", mean, always, outlined[0] & (len(spans) == 1))
+        overview = Shading(f"Mean of the {len(spans):,} {word}s", mean, always, outlined[0] & (len(spans) == 1))
     shadings = [
         Shading(describe(period, *span), *parts) for span, *parts in zip(spans, values, hatched, outlined, strict=True)
     ]
@@ -73,13 +74,14 @@ def pages(rows: pl.DataFrame, areas: Areas, wording: Wording) -> Iterator[Page]:
         ]
     view, is_cropped = _view(areas, column("authors").sum(axis=0))
     when = shadings[0].heading if len(spans) == 1 else dates(spans[0][0], spans[-1][1])
-    when += f", by {_PERIODS[period]}" if len(spans) > 1 and period != "all" else ""
-    who = f"Authors who mention {topic}" if (topic := rows["topic"][0]) else "Authors"
+    when += f", by {word}" * (len(spans) > 1)
+    topic = rows["topic"][0]
+    who = f"Authors who mention {' or '.join(topic.rsplit(', ', 1))}" if topic else "Authors by area"
     caption = Caption(
-        wording.title or f"{who}, by area",
+        wording.title or who,
         when + (f". {who}" if wording.title and topic else ""),
         _notes(rows, outside, wording.show) + " Thinly peopled areas lie beyond the frame." * is_cropped,
-        " ".join(filter(None, [f"Map and estimates: P-GENT. Areas: {areas.name}.", wording.credit])),
+        f"Map and estimates: P-GENT. {wording.credit or f'Areas: {areas.name}.'}",
         wording.warning,
     )
     is_hexagons = rows["area"].str.contains("^8[0-9a-f]{14}$").all()
@@ -89,6 +91,7 @@ def pages(rows: pl.DataFrame, areas: Areas, wording: Wording) -> Iterator[Page]:
             areas,
             overview,
             shadings if len(spans) > 1 else [],
+            f"Each {word}" + ", from its Monday" * (period == "week" and len(spans) > 4),
             _LEGENDS[wording.show],
             hatching,
             "Stands out from like periods",
@@ -103,7 +106,9 @@ def _notes(rows: pl.DataFrame, outside: float, show: str) -> str:
     located = rows["located"].sum() / (rows["authors"].sum() or 1)
     notes = ["An author counts once in a period, spread over the places of their posts."]
     if show == "authors":
-        notes += [f"{min(located, 1):.0%} of the total rests on evidence about those authors, and the rest on a prior."]
+        notes += [
+            f"{min(located, 1):.0%} of the total rests on evidence about those authors, and the rest on where authors usually are."
+        ]
     else:
         notes += ["Located authors are those whom geotags or their own posts place."]
     notes += ["The change is from the median of like periods."] * (show == "change")
@@ -113,10 +118,9 @@ def _notes(rows: pl.DataFrame, outside: float, show: str) -> str:
             " to ".join(dict.fromkeys(format(end, form) for end in rows[name].sort()[[0, -1]]))
             for name, form in (("epsilon", "g"), ("standard_error", ".2g"))
         )
-        notes += [
-            f"Differentially private, with ε = {epsilon} for each author and period. The noise in each count has a "
-            f"standard error of {error} people, and a count under {NOISE_ERRORS} of those is within the noise."
-        ]
+        notes += [f"Differentially private, with ε = {epsilon} for each author and period."]
+        notes += [f"The noise in each count has a standard error of {error} people."]
+        notes += [f"Hatched areas measured under {NOISE_ERRORS} standard errors."] * (show != "change")
     return " ".join(notes)
 
 

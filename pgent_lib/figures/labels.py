@@ -46,7 +46,7 @@ class Labels:
             )
             named = any(self.put(x, y, lines, fill) for x, y, lines in fitting)
             if not named and len(key) < most_numbers and self.put(*spots[1], [str(len(key) + 1)], fill):
-                key.append(f"{len(key) + 1}  {name}")
+                key.append(name)
         return key
 
     def name_landmarks(self, landmarks: pl.DataFrame) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
@@ -19,6 +20,7 @@ WIDTH, MARGIN = 7.0, 0.12
 INK, QUIET, ALARM = "#1c2230", "#555c6b", "#b3261e"
 LEADING = 1.3 / 72  # inches a line, for each point of type
 _DPI = 300
+_NUMBER = 0.18  # the room for one in a key
 _TALLEST = 40  # the page is cut to what it holds when it is saved
 
 
@@ -79,15 +81,24 @@ class Page:
             words = words[: min(int(len(words) * width / full), len(words) - 2)].rstrip() + "…"
         return words
 
-    def columns(self, entries: Sequence[str], size: float, most: int) -> None:
-        """A list, down and then across."""
+    def key(self, entries: Sequence[str], size: float, most: int) -> None:
+        """A numbered list in columns."""
         if entries:
-            count = max(min(most, int(WIDTH / (0.15 + max(self.width_of(entry, size) for entry in entries)))), 2)
-            rows = -(-len(entries) // count)
-            for index, entry in enumerate(entries):
-                x, y = index // rows * WIDTH / count, self.y + index % rows * size * LEADING
-                self.text(x, y, self.shortened(entry, size, WIDTH / count - 0.1), size)
+            widest = _NUMBER + 0.15 + max(self.width_of(entry, size) for entry in entries)
+            columns = max(min(most, int(WIDTH / widest)), 2)
+            rows = -(-len(entries) // columns)
+            for first in range(0, len(entries), rows):
+                x = first // rows * WIDTH / columns
+                self.key_column(entries[first : first + rows], first + 1, x, self.y, WIDTH / columns - 0.1, size)
             self.y += rows * size * LEADING + 0.08
+
+    def key_column(self, entries: Sequence[str], first: int, x: float, y: float, width: float, size: float) -> None:
+        """An entry that is too long is set smaller, and only then cut."""
+        room = width - _NUMBER
+        for index, entry in enumerate(entries):
+            line, own = y + (index + 0.75) * size * LEADING, size * np.clip(room / self.width_of(entry, size), 0.8, 1)
+            self.text(x + _NUMBER - 0.05, line, str(first + index), size, ha="right", va="baseline", weight="bold")
+            self.text(x + _NUMBER, line, self.shortened(entry, own, room + 0.02), own, va="baseline")
 
     def save(self, path: Path) -> None:
         """The notes and the credit line close the page."""

@@ -17,16 +17,19 @@ _SWATCH = 0.4, 0.11
 class Scale(NamedTuple):
     limits: np.ndarray  # between the classes
     colours: np.ndarray
+    accent: str  # for outlines that show on all of them
 
     @classmethod
     def rising(cls, values: np.ndarray) -> Self:
         limits = _round_limits(values, MOST_LIMITS)
-        return cls(limits, colormaps["YlGnBu"](np.linspace(0.03, 0.92, len(limits) + 1)))
+        return cls(limits, colormaps["YlGnBu"](np.linspace(0.03, 0.92, len(limits) + 1)), "#e6007e")
 
     @classmethod
     def diverging(cls, values: np.ndarray) -> Self:
         half = _round_limits(np.abs(values), MOST_LIMITS // 2)
-        return cls(np.append(-half[::-1], half), colormaps["RdBu_r"](np.linspace(0.08, 0.92, 2 * len(half) + 1)))
+        return cls(
+            np.append(-half[::-1], half), colormaps["RdBu_r"](np.linspace(0.08, 0.92, 2 * len(half) + 1)), "black"
+        )
 
     def colour(self, values: np.ndarray) -> np.ndarray:
         return self.colours[np.searchsorted(self.limits, values, "right")]

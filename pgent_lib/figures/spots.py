@@ -18,7 +18,7 @@ from pgent_lib.figures.landmarks import drawable, towns_in
 from pgent_lib.figures.page import QUIET, WIDTH, Caption, Page
 
 MOST_IN_KEY = 20
-_LARGEST_RADIUS, _CELL = 0.2, 0.035  # inches
+_LARGEST_RADIUS, _CELL = 0.2, 0.08  # inches
 _BEYOND_VIEW = 0.015  # of the amounts, on each side
 _CIRCLE = {"facecolor": "#d9480f99", "edgecolor": "#7a2505", "linewidth": 0.25}
 _WATER, _PARK, _LINE = "#c9dfee", "#e2eedb", "#cfd2d8"
@@ -28,11 +28,13 @@ _COLOURS = {"water": _WATER, "coast": "#8fb6d3", "park": _PARK, "beach": "#f5eed
 class Backdrop(NamedTuple):
     shapes: pl.DataFrame  # `kind`, and `shape` as WKB
     landmarks: pl.DataFrame  # `name`, `lat` and `lon`
+    dots: pl.DataFrame  # `lat` and `lon` of places, which show where the city is built up
     credits: list[str]
 
     @classmethod
     def blank(cls) -> Self:
-        return cls(SCENERY.schema().to_frame(), PLACES.schema().to_frame()["name", "lat", "lon"], [])
+        places = PLACES.schema().to_frame()["name", "lat", "lon"]
+        return cls(SCENERY.schema().to_frame(), places, places, [])
 
 
 def pages(spots: pl.DataFrame, unit: str, caption: Caption, backdrop: Backdrop, *, merge: bool) -> Iterator[Page]:
@@ -47,24 +49,36 @@ def pages(spots: pl.DataFrame, unit: str, caption: Caption, backdrop: Backdrop, 
         shown.drop_nulls("label").rename({"label": "name"}).unique("name", keep="first", maintain_order=True)
     )
     landmarks = _landmarks(backdrop.landmarks, ground.box)
-    credits = ["Map: P-GENT.", *(f"{credit}." for credit in backdrop.credits), "Towns: GeoNames.", caption.credit]
-    page = Page(caption._replace(credit=" ".join(credits)), [*named["name"], *landmarks["name"]])
+    sources = f"Places: {'; '.join(backdrop.credits)}." if backdrop.credits else ""
+    credits = ["Map: P-GENT.", sources, "Towns: GeoNames.", caption.credit]
+    page = Page(caption._replace(credit=" ".join(filter(None, credits))), [*named["name"], *landmarks["name"]])
 
     panel = ground.panel(page, 0, page.y)
     page.y += ground.height + 0.12
     _draw_backdrop(panel, ground, backdrop.shapes)
+    dots = ground.to_inches(backdrop.dots["lon"].to_numpy(), backdrop.dots["lat"].to_numpy())
+    panel.scatter(*dots, 0.8, _LINE, linewidths=0, rasterized=True)
     most, circles = float(shown["amount"].to_numpy().max()), shown.sort("amount", descending=True)
     sizes = (2 * 72 * _radius(circles["amount"].to_numpy(), most)) ** 2
     panel.scatter(circles["x"], circles["y"], sizes, zorder=5, **_CIRCLE)
     ground.scale_bar(panel, 0.15)
     labels, key = Labels(page, panel, ground), []
-    for name, amount, *at in named["name", "amount", "x", "y"].rows():
-        if len(key) < MOST_IN_KEY and labels.put(*at, [str(len(key) + 1)], weight="bold"):
-            key.append(f"{len(key) + 1}  {name} ({amount:,.0f})")
+    for name, amount, x, y in named["name", "amount", "x", "y"].rows():
+        radius = float(_radius(amount, most))
+        if len(key) < MOST_IN_KEY and any(
+            labels.put(*spot, [str(len(key) + 1)], weight="bold") for spot in _beside(x, y, radius)
+        ):
+            key.append(f"{name} ({amount:,.0f})")
     labels.name_landmarks(landmarks)
     _legend(page, unit, most)
-    page.columns(key, 6.5, most=3)
+    page.key(key, 6.5, most=3)
     yield page
+
+
+def _beside(x: float, y: float, radius: float) -> list[tuple[float, float]]:
+    """Where a circle's number may go: in it, if that leaves the circle in view."""
+    away = radius + 0.055
+    return [(x, y)] * (radius > 0.08) + [(x + away + 0.01, y), (x - away - 0.01, y), (x, y + away), (x, y - away)]
 
 
 def _view(spots: pl.DataFrame) -> Edges:
@@ -105,7 +119,7 @@ def _draw_backdrop(panel: Axes, ground: Ground, backdrop: pl.DataFrame) -> None:
         panel.add_collection(LineCollection(segments, colors=colour, linewidths=0.4), autolim=False)
 
 
-def _radius(amount: np.ndarray, most: float) -> np.ndarray:
+def _radius(amount: np.ndarray | float, most: float) -> np.ndarray:
     """A circle's area goes with its amount, but none is too small to see."""
     return np.maximum(_LARGEST_RADIUS * np.sqrt(amount / max(most, 20)), 0.007)
 
@@ -114,7 +128,7 @@ def _legend(page: Page, unit: str, most: float) -> None:
     middle, x = page.y + _LARGEST_RADIUS, page.width_of(unit.capitalize(), 7.5) + 0.2
     page.text(0, middle, unit.capitalize(), 7.5, va="center")
     for amount in sorted({round_length(max(most / step, 1)) for step in (1, 5, 25)}):
-        radius = float(_radius(np.array(amount), most))
+        radius = float(_radius(amount, most))
         page.figure.add_artist(Circle((x + radius, middle), radius, transform=page.inches, **_CIRCLE))
         page.text(x + 2 * radius + 0.05, middle, f"{amount:,.0f}", 7, va="center")
         x += 2 * radius + 0.55

@@ -21,7 +21,7 @@ SIZING_SHARE = Fraction(3, 100)
 MIN_SIDE = 4
 # The side is factor * (people * epsilon) ** power. A mean needs many more people in a cell than a count does, and
 # authors crowd into a small part of a city's box.
-SIDES = {"sensor": (1.6, 0.25), "topic": (2.1, 0.25), "crowd": (0.7, 0.5)}
+SIDES = {"sensor": (1.6, 0.25), "topic": (2.1, 0.25), "crowd": (0.4, 0.5)}
 
 
 @dataclass(frozen=True)

@@ -94,7 +94,7 @@ def test_every_area_gets_noise_of_the_stated_size(gathered, strips):
     rows = released(gathered([{"user_id": "x"}]), strips, slots_).counts.filter(pl.col("start") > slots.ORIGIN)
     assert rows.filter(area="a")["standard_error"].to_numpy() == pytest.approx(2**0.5, rel=1e-3)
     assert (rows["measured"] / rows["standard_error"]).std() == pytest.approx(1, abs=0.1)
-    assert rows["within_noise"].mean() > 0.95
+    assert rows["within_noise"].mean() > 0.98
 
 
 def test_estimates_follow_from_the_noisy_sums_and_public_facts_alone(gathered, strips, monkeypatch):

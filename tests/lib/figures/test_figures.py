@@ -57,7 +57,7 @@ def test_names_never_overlap_and_those_without_room_go_in_the_key():
     shapes = np.array([shapely.box(0.5, 1, 3, 3), *shapely.box(west, 1, west + 0.15, 1.2)])
     names = ["Wide Meadows", *(f"Narrow Strip {letter}" for letter in "abcdefghijklmnopqrst")]
     key = Labels(sheet, panel, ground).name_areas(names, shapes, ["white"] * 21, most_numbers=12)
-    assert key == [f"{number}  {names[number]}" for number in range(1, 13)]
+    assert key == names[1:13]
     texts = panel.texts[1::2]
     assert texts[0].get_text() == "Wide Meadows"
     assert not any(a.overlaps(b) for a, b in itertools.combinations([text.get_window_extent() for text in texts], 2))
