@@ -103,11 +103,11 @@ def pages(rows: pl.DataFrame, areas: Areas, wording: Wording) -> Iterator[Page]:
 
 
 def _notes(rows: pl.DataFrame, outside: float, show: str) -> str:
-    located = rows["located"].sum() / (rows["authors"].sum() or 1)
+    located = float(rows["located"].sum()) / (float(rows["authors"].sum()) or 1)
     notes = ["An author counts once in a period, spread over the places of their posts."]
     if show == "authors":
         notes += [
-            f"{min(located, 1):.0%} of the total rests on evidence about those authors, and the rest on where authors usually are."
+            f"{located:.0%} of the total rests on evidence about those authors, and the rest on the usual pattern."
         ]
     else:
         notes += ["Located authors are those whom geotags or their own posts place."]

@@ -4,7 +4,7 @@ import pytest
 
 from pgent_lib.catalog.events import point_of
 from pgent_lib.counts.mechanism import measure_sums, whole_steps
-from pgent_lib.counts.weights import weigh
+from pgent_lib.counts.weights import HABIT_WEEKS, weigh
 from pgent_lib.privacy.noise import STEPS
 
 A, B, C, D, OUTSIDE = 0.1, 0.3, 0.6, 0.9, 5.0
@@ -41,7 +41,7 @@ def test_every_likely_candidate_counts_and_a_faint_one_does_not(located):
 
 
 def test_posts_without_evidence_partly_follow_their_author_s_other_weeks(located):
-    assert located({}, {"slot": WEEK, "lon": B}, {"user_id": "y"}) == [0, 0.5, 0, 0, 0]
+    assert located({}, {"slot": WEEK, "lon": B}, {"user_id": "y"}) == [0, 1 / (1 + HABIT_WEEKS), 0, 0, 0]
 
 
 def test_a_district_s_tag_places_a_post_and_another_city_s_removes_it(located):
