@@ -1,4 +1,4 @@
-"""Bots by their wording: weather, traffic and job feeds fill in long templates.
+"""Bots: weather, traffic and job feeds fill in long templates, or post by the clock.
 
 People repeat themselves too, but in copies of one post or in an app's few words, so neither of those counts.
 """
@@ -6,6 +6,8 @@ People repeat themselves too, but in copies of one post or in an app's few words
 import numpy as np
 import polars as pl
 
+from pgent_lib.core.posts import slot_number
+from pgent_lib.core.slots import SLOTS_PER_DAY
 from pgent_lib.events.not_places.labels import LINK
 from pgent_lib.text.tokens import UNSPACED, WORD, tokenize
 
@@ -14,10 +16,31 @@ LEAST_POSTS, MOST_POSTS = 12, 40  # an author is judged after each post between 
 STOCK_PAIRS_PER_POST = 6.5
 STOCK_SHARE = 0.88
 ROAMING_STOCK_SHARE, ROAMING_POINTS_PER_POST = 0.68, 0.3  # a feed that reports on many places names them
+BEATS, LONGEST_BEAT_S, BEAT_TOLERANCE = 24, 3 * 3600, 0.02  # a beat is a gap as long as the one before
+OTHERS_ON_BEAT = 0.3  # beyond this share of the other authors' gaps, the archive's times are rounded or made up
 
 
-def find_bots(geotags: pl.DataFrame) -> pl.DataFrame:
-    """The verdicts on authors."""
+def judge_by_clock(geotags: pl.DataFrame) -> pl.DataFrame:
+    """The verdicts on authors whose geotags nearly all keep one beat, at all hours."""
+    gap, on_beat, time_of_day = pl.col("gap"), pl.col("on_beat"), slot_number() % SLOTS_PER_DAY
+    keeps_beat = gap.is_between(1, LONGEST_BEAT_S) & ((gap - gap.shift()).abs() <= BEAT_TOLERANCE * gap)
+    posts = (
+        geotags.select("row", "slot", "user_id", gap=pl.col("created_at").dt.epoch("s"))
+        .with_columns(gap.diff().over("user_id"))
+        .with_columns(on_beat=keeps_beat.over("user_id"), is_new=pl.struct("user_id", time_of_day).is_first_distinct())
+        .with_columns(all_beats=on_beat.fill_null(False).cum_sum(), all_gaps=on_beat.cum_count())
+        .filter(on_beat.sum().over("user_id") >= BEATS)
+    )
+    beats, gaps = on_beat.fill_null(False).cum_sum().over("user_id"), on_beat.cum_count().over("user_id")
+    return posts.filter(
+        beats >= pl.max_horizontal(BEATS, 0.8 * gaps),
+        pl.col("is_new").cum_sum().over("user_id") == SLOTS_PER_DAY,
+        pl.col("all_beats") - beats < OTHERS_ON_BEAT * (pl.col("all_gaps") - gaps),
+    ).select("row", "user_id", reason=pl.lit("it posts by the clock, day and night"))
+
+
+def judge_by_wording(geotags: pl.DataFrame) -> pl.DataFrame:
+    """The verdicts on authors who fill in a template."""
     posts = (
         geotags.filter(pl.col("label").is_null())
         .filter(pl.len().over("user_id") >= LEAST_POSTS)

@@ -6,7 +6,7 @@ from pgent_lib.catalog.events import NOT_PLACES, POINTS_PER_DEGREE, point_of
 from pgent_lib.core.posts import inside, slot_number
 from pgent_lib.core.slots import ORIGIN, SLOT, SLOTS_PER_DAY, SLOTS_PER_WEEK
 from pgent_lib.events.archive import with_metres
-from pgent_lib.events.not_places.bots import find_bots
+from pgent_lib.events.not_places.bots import judge_by_clock, judge_by_wording
 from pgent_lib.events.not_places.labels import judge_by_labels, label_of
 from pgent_lib.events.not_places.town_names import TownNames
 from pgent_lib.events.not_places.words import judge_by_words
@@ -33,7 +33,7 @@ def find_not_places(geotags: pl.DataFrame, places: pl.DataFrame | None, settings
     if options.detect:
         names = TownNames(geotags, places, settings.city.area)
         towns += [judge_by_labels(geotags, names), judge_by_words(geotags, names)]
-        bots += [find_bots(geotags)]
+        bots += [judge_by_wording(geotags), judge_by_clock(geotags)]
 
     listed = pl.concat(
         [
@@ -71,4 +71,4 @@ def points_at(positions: tuple[tuple[float, float], ...]) -> list[int]:
 
 
 def _rounded(degrees: pl.Expr) -> pl.Expr:
-    return (degrees * POINTS_PER_DEGREE + 0.5).floor() / POINTS_PER_DEGREE
+    return ((degrees * POINTS_PER_DEGREE + 0.5).floor() / POINTS_PER_DEGREE).round(4)

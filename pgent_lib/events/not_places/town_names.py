@@ -58,7 +58,7 @@ class TownNames:
         uses = find_names(tokenize(texts), asked["hash"]).select("row", "hash").join(spots, on="row").sort("row")
         is_near = (pl.col("x") - pl.col("x_pile")) ** 2 + (pl.col("y") - pl.col("y_pile")) ** 2 <= NEAR_M**2
         pile = ["hash", "point"]
-        piles = asked.select("row", "hash").join(spots, on="row").sort("row").unique(pile, keep="first")
+        piles = asked.select(pile).unique().join(spots.unique("point", keep="first"), on="point")
         tallies = (
             uses.unique(["hash", "user_id", "point"], keep="first", maintain_order=True)
             .join(piles, on="hash", suffix="_pile", maintain_order="left")

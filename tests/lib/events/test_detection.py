@@ -6,12 +6,14 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from pgent_lib import synthetic
+from pgent_lib.core.boxes import wrapped
 from pgent_lib.core.geometry import distance_m
 from pgent_lib.core.posts import geotagged, prepare_posts
 from pgent_lib.core.slots import week_of
 from pgent_lib.events import clusters, seeds, vectors
 from pgent_lib.events.detection import detect_events
-from pgent_lib.settings import Settings
+from pgent_lib.events.not_places import find_not_places
+from pgent_lib.settings import CitySettings, Settings
 
 CITY = {"timezone": synthetic.ZONE, "bbox": synthetic.BOX}
 SETTINGS = Settings(city=CITY, seeds={"history_days": 5}, keywords={"history_days": 3})
@@ -89,3 +91,13 @@ def test_nothing_in_gives_empty_frames_with_their_schemas(geotags, rows, wanted)
     assert [(len(frame), frame.schema) for frame in found] == [
         (0, stage.SCHEMA) for stage in (seeds, clusters, vectors)
     ]
+
+
+def test_a_city_across_the_antimeridian_gives_the_same_tables(geotags, slots, events):
+    across = SETTINGS.model_copy(update={"city": CitySettings(**CITY | {"bbox": (179.75, -38.0, -179.8, -37.6)})})
+    moved = geotags.with_columns(wrapped(pl.col("lon") + 35))
+    found = detect_events(moved, slots, across)
+    assert found.clusters["lon"].min() < -179 < 179 < found.clusters["lon"].max() <= 180
+    for frame, expected in zip(found, events, strict=True):
+        assert_frame_equal(frame.with_columns(wrapped(pl.col("^lon$") - 35)), expected)
+    assert find_not_places(moved, None, across)["user_id"].to_list() == ["synthetic_600"]

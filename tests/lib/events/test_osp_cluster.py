@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from pgent_lib.events.components import connect
 from pgent_lib.events.osp_cluster import NOISE, osp_cluster
 
 
@@ -91,3 +93,10 @@ def test_a_single_shared_post_links_crowds_only_when_omega_is_one(omega, cluster
     x = [0, 0, 0, 0, 100, 550, 1000, 1100, 1100, 1100, 1100]
     points = np.array([(east, 0, 0, author) for author, east in enumerate(x)])
     assert len(partition(osp_cluster(points, eps=500, tau=900, min_authors=5, omega=omega, merge=200))) == clusters
+
+
+@pytest.mark.parametrize("links", [0, 50, 150, 600])
+def test_connect_finds_the_lowest_node_of_each_component(links):
+    a, b = np.random.default_rng(links).integers(200, size=(2, links))
+    component = connected_components(coo_array((np.ones(links), (a, b)), (200, 200)))[1]
+    assert connect(200, a, b).tolist() == [component.tolist().index(number) for number in component]
