@@ -94,6 +94,10 @@ def unrecorded(tombstones: str) -> str:
 def add(connection: Connection, tombstones: str, **arguments: Any) -> None:
     """Record tombstones and take what they cover out of the ledger. Call it in a ledger transaction."""
     connection.execute(f"INSERT INTO ledger.tombstones {unrecorded(tombstones)}", **arguments)
+    both_ids = "(SELECT unnest([user_id, alias]) user_id, rowid pair FROM ledger.aliases WHERE NOT is_handle(alias))"
+    pairs = f"SELECT pair FROM {both_ids} WHERE user_id IN ({forgotten_ids(both_ids)})"
+    their_ids = f"SELECT user_id, NULL::VARCHAR AS user_name FROM {both_ids} WHERE pair IN ({pairs})"
+    connection.execute(f"INSERT INTO ledger.tombstones {unrecorded(for_authors(their_ids))}")
     known = "(SELECT user_id, alias AS user_name FROM ledger.aliases UNION SELECT user_id, user_name FROM posts)"
     their_names = f"FROM {known} WHERE user_id IN (SELECT user_id FROM ({forgotten(known)}))"
     connection.execute(f"INSERT INTO ledger.tombstones {unrecorded(for_authors(their_names))}")

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import polars as pl
 import pyarrow as pa
 
 from pgent_lib.catalog.posts import REJECTED_ROWS
@@ -55,7 +56,8 @@ class Arrivals:
             for table, rows in zip(_TABLES, batch, strict=True):
                 if len(rows):
                     filled = rows.select(column.name for column in rows if column.count())
-                    session.execute(f"INSERT INTO {table} BY NAME FROM batch", batch=filled)
+                    session.connection.register("staged", filled.to_arrow(compat_level=pl.CompatLevel.newest()))
+                    session.execute(f"INSERT INTO {table} BY NAME FROM staged; DROP VIEW staged")
             on_progress(reader.parts[-1].file)
         session.execute(
             """CREATE OR REPLACE TEMP TABLE parts AS SELECT unnest(range(len($files::INT[]))) AS part,

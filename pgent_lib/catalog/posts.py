@@ -31,6 +31,7 @@ POSTS = Table(
         Column("geo_scrubbed", "BOOLEAN", "Covered by a `scrub_geo` notice: never geocoded or released."),
     ),
     key=("post_id",),
+    uncompressed=("post_id", "user_id", "text"),
     is_derived=False,
 )
 

@@ -53,6 +53,7 @@ class Table:
     key: tuple[str, ...] = ()
     source: str | None = None
     is_view: bool = False
+    uncompressed: tuple[str, ...] = ()  # columns whose compression would cost more time than it is worth
     is_derived: bool = True  # from posts, so a withdrawal drops its rows. False for inputs, and for mere figures
 
     def __str__(self) -> str:
@@ -75,7 +76,10 @@ class Table:
         if self.is_view:
             kind, body = "VIEW", f"({', '.join(self.names)}) AS {self.source}"
         else:
-            columns = (f'"{c.name}" {c.type}{"" if c.nullable else " NOT NULL"}' for c in self.columns)
+            storage = dict.fromkeys(self.uncompressed, " USING COMPRESSION uncompressed")
+            columns = (
+                f'"{c.name}" {c.type}{"" if c.nullable else " NOT NULL"}{storage.get(c.name, "")}' for c in self.columns
+            )
             kind, body = "TABLE", f"({', '.join(columns)})"
         return "; ".join(
             [

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Self
 
 from pgent_lib.catalog import posts as catalog
@@ -100,6 +100,15 @@ class Subject:
         """The same, but the field need not be there."""
         return replace(self, required=tuple(name for name in self.required if name != field))
 
+    @cached_property
+    def meanings(self) -> dict[str, list[tuple[str, int, str]]]:
+        """For each plain name, the fields that it can mean, with its rank among their names and its spelling."""
+        meanings: dict[str, list[tuple[str, int, str]]] = {}
+        for field, names in self.names.items():
+            for rank, name in enumerate(names.split()):
+                meanings.setdefault(_plain(name), []).append((field, rank, name))
+        return meanings
+
     @property
     def vital(self) -> set[str]:
         return {*self.required, *POSITION, "post_id", "user_name"}
@@ -117,17 +126,15 @@ READINGS = Subject(
 
 def match_columns(columns: Iterable[str], subject: Subject, settings: ReadingSettings) -> dict[str, str]:
     """The column that holds each field, for the fields that are there."""
-    spellings: dict[str, list[str]] = {}
-    for column in columns:
-        spellings.setdefault(_plain(column), []).append(column)
-    found, chosen = {}, set()
-    for field, names in subject.names.items():
-        stated = settings.column_of(field)
-        for name in _wanted(stated, names):
-            if alike := spellings.get(_plain(name)):
-                found[field] = max(alike, key=lambda c: (c == stated, bool(_UTC.search(c)), c == name))
-                chosen |= {field} if name == stated else set()
-                break
+    stated = {field: name for field in subject.names if (name := settings.column_of(field))}
+    ranked: dict[str, list[tuple]] = {}
+    for number, column in enumerate(columns):
+        meanings = [(field, -1, name) for field, name in stated.items() if _plain(name) == _plain(column)]
+        for field, rank, name in (*meanings, *subject.meanings.get(_plain(column), ())):
+            merit = rank, column != stated.get(field), not _UTC.search(column), column != name, number
+            ranked.setdefault(field, []).append((*merit, column))
+    found = {field: min(ranked[field])[-1] for field in subject.names if field in ranked}
+    chosen = {field for field in found if min(ranked[field])[0] < 0}
     unwanted: set[str] = set()
     if "point" in chosen:
         unwanted = {"lat", "lon", "lon_lat", "lat_lon"} - chosen
@@ -149,7 +156,7 @@ def _marks(found: dict[str, str]) -> list[str]:
 
 
 def is_position_name(column: str) -> bool:
-    return any(_plain(column) == _plain(name) for names in POSITION.values() for name in _wanted(None, names))
+    return any(field in POSITION for field, _, _ in READINGS.meanings.get(_plain(column), ()))
 
 
 def missing_fields(found: Iterable[str], subject: Subject) -> list[str]:
@@ -177,11 +184,6 @@ def describe_missing(missing: list[str], subject: Subject) -> str:
     if "contributor" in missing:
         remedy += ". If each row is a different person, say so with --row-is-person"
     return f"no {' or '.join(names)} column, which {subject.noun} need. {remedy}"
-
-
-@lru_cache(maxsize=1024)
-def _wanted(stated: str | None, names: str) -> tuple[str, ...]:
-    return (stated, *names.split()) if stated else tuple(names.split())
 
 
 @lru_cache(maxsize=4096)

@@ -1,13 +1,18 @@
 """Bytes as text. A bad byte costs a character, never a row; a file that is full of them is in another encoding."""
 
 import codecs
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import BinaryIO
 
+import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from pgent_lib.core.errors import PgentError
+from pgent_lib.reading.lines import between
 
-MARKING = "pgent.mark"  # the `errors` of every decoder
+_MARKING = "pgent.mark"
 BAD_BYTE = "\ufdd0"  # Unicode keeps it for a program's own use, so it is not mistaken for a text's own U+FFFD
 OTHER_ENCODINGS = (
     "Save it as UTF-8 or, for a CSV or TSV, name its encoding with --set reading.encoding=NAME: cp1252 (Western "
@@ -15,7 +20,29 @@ OTHER_ENCODINGS = (
     "Unicode Text)."
 )
 
-codecs.register_error(MARKING, lambda error: (BAD_BYTE, error.end))  # type: ignore[attr-defined]
+codecs.register_error(_MARKING, lambda error: (BAD_BYTE, error.end))  # type: ignore[attr-defined]
+
+
+def utf8_blocks(stream: BinaryIO, encoding: str, size: int) -> Iterator[bytes]:
+    """The text in UTF-8, with each bad byte marked. A sound block is only checked, which is far quicker."""
+    decoder, is_utf8 = codecs.getincrementaldecoder(encoding)(_MARKING), codecs.lookup(encoding).name == "utf-8"
+    mark = codecs.BOM_UTF8
+    while block := stream.read(size):
+        if is_utf8 and block[-1] >= 0x80:
+            block += stream.readline(size)  # to the end of a character
+        is_sound = is_utf8 and not decoder.getstate()[0] and _is_utf8(block)
+        yield (block if is_sound else decoder.decode(block).encode(errors="replace")).removeprefix(mark)
+        mark = b""
+    if end := decoder.decode(b"", final=True):
+        yield end.encode()
+
+
+def _is_utf8(block: bytes) -> bool:
+    try:
+        between(block, np.array([0, len(block)])).cast(pa.large_string())
+    except pa.ArrowInvalid:
+        return False
+    return True
 
 
 @dataclass

@@ -4,10 +4,8 @@ Fast parsers let a stray quote swallow the rows that follow it, without a word. 
 well-formed ones go to Polars, and the few others are mended one by one.
 """
 
-import codecs
-import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import BinaryIO
 
@@ -17,7 +15,7 @@ import pyarrow as pa
 
 from pgent_lib.core.errors import PgentError
 from pgent_lib.reading.columns import Subject
-from pgent_lib.reading.decoding import BAD_BYTE, MARKING, OTHER_ENCODINGS
+from pgent_lib.reading.decoding import BAD_BYTE, OTHER_ENCODINGS, utf8_blocks
 from pgent_lib.reading.header import LIKE_A_TIME, Dialect, find_dialect
 from pgent_lib.reading.limits import MAX_RECORD_BYTES, MB
 from pgent_lib.reading.lines import between, positions_after
@@ -27,45 +25,50 @@ from pgent_lib.reading.settings import ReadingSettings
 from pgent_lib.reading.sources import Source
 from pgent_lib.reading.unused import note_unused
 
-_TOP_CHARS, _BLOCK_CHARS = MB // 8, 16 * MB
+_TOP_BYTES, _BLOCK_BYTES = MB // 8, 16 * MB
 _INSIDE_QUOTES = r'(?:[^"]|"")*'
 
 
 def read_delimited(
     stream: BinaryIO, source: Source, subject: Subject, settings: ReadingSettings
 ) -> Iterator[pl.DataFrame]:
-    encoding = "utf-8-sig" if codecs.lookup(settings.encoding).name == "utf-8" else settings.encoding
-    # A carriage return ends a line only in a file that has no line feed at its top, as old Macs wrote them.
-    newline = "\n" if b"\n" in source.head()[: source.head().find(b"\r") + 4] or b"\r" not in source.head() else None
-    with io.TextIOWrapper(stream, encoding, MARKING, newline) as text:
-        try:
-            lines = io.StringIO(_read_lines(text, _TOP_CHARS), newline="\n").readlines()
-        except UnicodeError:  # UTF-16 without its mark
-            lines = [BAD_BYTE]
-        if lines and (lines[0].count("\0") > 1 or lines[0].startswith(BAD_BYTE * 2) or lines == [BAD_BYTE]):
-            raise PgentError(f"it is not {settings.encoding} text. {OTHER_ENCODINGS}")
-        dialect = find_dialect(lines, subject, settings)
-        dialect.header.check(subject)
-        note_unused(source, dict(zip(dialect.header.cells, _columns(dialect), strict=False)), dialect.header.columns)
-        line, rest = dialect.first_line, "".join(lines[dialect.first_line - 1 :]).encode()
-        for block in chain(iter(lambda: _read_lines(text, _BLOCK_CHARS).encode(), b""), [b""]):
-            data = rest + (_with_doubled_quotes(block) if dialect.quoting == "escaped" else block)
-            if line == dialect.first_line and dialect.quoting == "escaped":
-                data = _with_doubled_quotes(rest + block)
-            records, starts, rest = _records(data, dialect, is_last=not block)
+    blocks = utf8_blocks(stream, settings.encoding, _BLOCK_BYTES)
+    try:
+        first = next(blocks, b"")
+    except UnicodeError:  # UTF-16 without its mark
+        first = None
+    if first is None or first[:100].count(b"\0") > 10 or first.startswith(2 * BAD_BYTE.encode()):
+        raise PgentError(f"it is not {settings.encoding} text. {OTHER_ENCODINGS}")
+    blocks = chain([first], blocks)
+    if re.match(rb"[^\r\n]*+\r++[^\n]", first):  # as old Macs end their lines
+        blocks = (block.replace(b"\r", b"\n") for block in blocks)
+    blocks = _whole_lines(blocks)
+    first = next(blocks, b"")
+    top = first[: first.find(b"\n", _TOP_BYTES) + 1 or None].split(b"\n")
+    dialect = find_dialect([line.decode() + "\n" for line in top], subject, settings)
+    dialect.header.check(subject)
+    note_unused(source, dict(zip(dialect.header.cells, _columns(dialect), strict=False)), dialect.header.columns)
+    line, rest = dialect.first_line, b""
+    first = first[sum(len(above) + 1 for above in top[: line - 1]) :]
+    for block in chain(filter(None, chain([first], blocks)), [b""]):
+        data = rest + (_with_doubled_quotes(block) if dialect.quoting == "escaped" else block)
+        records, starts, rest = _records(data, dialect, is_last=not block)
+        if len(records):
             yield _cells(records, starts[:-1] + line, dialect)
-            line += int(starts[-1])
+        line += int(starts[-1])
 
 
-def _read_lines(text: io.TextIOWrapper, characters: int) -> str:
-    """Whole lines. One that is over the limit is cut there."""
-    pieces = [text.read(min(characters, MB // 4)) for _ in range(max(4 * characters // MB, 1))]
-    block = "".join([*pieces, text.readline(MAX_RECORD_BYTES)])
-    if not block or block.endswith("\n"):
-        return block
-    while (beyond := text.readline(MB)) and not beyond.endswith("\n"):
-        pass
-    return block + "\n"
+def _whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """Blocks that end with a line. One that is over the limit loses its middle."""
+    rest = b""
+    for block in blocks:
+        if end := block.rfind(b"\n") + 1:
+            yield b"".join([rest, memoryview(block)[:end]])
+            rest = block[end:]
+        elif len(rest) < MAX_RECORD_BYTES:
+            rest += block
+    if rest:
+        yield rest + b"\n"
 
 
 def _columns(dialect: Dialect) -> list[list[str]]:

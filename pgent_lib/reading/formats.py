@@ -212,7 +212,7 @@ POST_FORMATS = (
         Format(marks, kind="skip")
         for marks in (
             *("limit.track", "disconnect.code", "warning.code", "errors[0]", "did time_us", "_id views"),
-            *("meta.result_count", "search_metadata", "statuses hashtags", "posts cursor", "feed cursor"),
+            *("meta.result_count", "search_metadata", "statuses", "posts", "feed"),
         )
     ),
     _ROW,

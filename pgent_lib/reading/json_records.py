@@ -5,7 +5,6 @@ import json
 import re
 import tempfile
 from collections.abc import Iterable, Iterator
-from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
@@ -16,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pgent_lib.core.errors import PgentError
-from pgent_lib.reading.decoding import MARKING
+from pgent_lib.reading.decoding import utf8_blocks
 from pgent_lib.reading.limits import MAX_RECORD_BYTES, MB
 from pgent_lib.reading.lines import between, positions_after
 
@@ -46,8 +45,8 @@ def looks_like_json(head: bytes) -> bool:
 
 
 def json_records(stream: BinaryIO) -> Iterator[pa.Table]:
-    blocks = _as_utf8(iter(partial(stream.read, _BLOCK_BYTES), b""))
-    first = next(blocks).removeprefix(codecs.BOM_UTF8)
+    blocks = utf8_blocks(stream, "utf-8", _BLOCK_BYTES)
+    first = next(blocks, b"")
     start, line = _start(first)
     blocks = chain([first[start:]], blocks)
     return _values(blocks, in_list=start > 0) if line is None else _lines(blocks, line, in_list=start > 0)
@@ -77,19 +76,6 @@ def _start(block: bytes) -> tuple[int, int | None]:
     start = opening.end() if opening else 0
     has_lines = _has_a_record_a_line(block[start:], in_list=bool(opening))
     return start, block.count(b"\n", 0, start) + 1 if has_lines else None
-
-
-def _as_utf8(blocks: Iterable[bytes]) -> Iterator[bytes]:
-    """With each bad byte marked. A sound block is passed on as it is, since checking is far quicker than decoding."""
-    decoder = codecs.getincrementaldecoder("utf-8")(MARKING)
-    for block in blocks:
-        try:
-            between(block, np.array([0, len(block)])).cast(pa.large_string())
-            is_sound = not decoder.getstate()[0]
-        except pa.ArrowInvalid:
-            is_sound = False
-        yield block if is_sound else decoder.decode(block).encode()
-    yield decoder.decode(b"", final=True).encode()
 
 
 def _mend_surrogates(text: bytes) -> bytes:

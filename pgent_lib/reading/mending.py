@@ -9,6 +9,7 @@ from pgent_lib.reading.header import LIKE_A_TIME, Dialect, rows_of
 from pgent_lib.reading.rows import Row
 
 _MOST_LINES_JOINED = 100
+_QUOTED = r'"(?:[^"]++|"")*+"'
 _NUMBER = re.compile(r"\s*[-+]?\d+(\.\d*)?\s*")
 _TIME = re.compile(r"\s*(\d[-/.\d]{7,9}[ T]\d\d?:\d\d.{0,20}|\w{3} \w{3} \d\d \d\d:\d\d.{,20}|1\d{9}(\d{3})?)\s*")
 
@@ -58,9 +59,11 @@ def _around_text(record: str, dialect: Dialect) -> list[str] | None:
     if not found:
         return None
     cells = [cell if dialect.quoting == "none" else _unquoted(cell) for cell in found.groups()]
+    if dialect.quoting == "unseen" and not re.fullmatch(_QUOTED, found[at + 1]):
+        cells[at] = found[at + 1]
     _, *surplus = found[at + 1].split(separator)
     has_decimal_commas = separator == "," and all(map(_NUMBER.fullmatch, [*surplus, *cells[at + 1 : at + 2]]))
-    ends_early = dialect.quoting == "doubled" and re.match(rf'"(?:[^"]|"")*+"{re.escape(separator)}', found[at + 1])
+    ends_early = dialect.quoting == "doubled" and re.match(_QUOTED + re.escape(separator), found[at + 1])
     # Then the surplus is not the text's. A time in it is that of a second row on the same line.
     is_foreign = (has_decimal_commas and at + 1 < len(cells)) or ends_early or any(map(_TIME.fullmatch, surplus))
     return None if surplus and is_foreign else cells
@@ -69,7 +72,7 @@ def _around_text(record: str, dialect: Dialect) -> list[str] | None:
 @lru_cache
 def _pattern(separator: str, before: int, after: int, quotes_are_text: bool) -> re.Pattern[str]:
     edge = re.escape(separator)
-    cell = rf"([^{edge}]*+)" if quotes_are_text else rf'((?> *"(?:[^"]|"")*+" *(?={edge}|$)|[^{edge}]*+))'
+    cell = rf"([^{edge}]*+)" if quotes_are_text else rf"((?> *{_QUOTED} *(?={edge}|$)|[^{edge}]*+))"
     return re.compile(f"{cell}{edge}" * before + "(.*?)" + f"{edge}{cell}" * after, re.DOTALL)
 
 

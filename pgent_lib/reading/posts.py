@@ -62,7 +62,8 @@ def read_source(source: Source, settings: ReadingSettings, city_zone: str | None
     is_pack = isinstance(source, Pack)
     owner = {} if is_pack else _archive_owner(source)
     read = partial(read_cells, source, POSTS.without("user_id") if owner else POSTS, settings)
-    times = Times(source, settings, city_zone, EARLIEST, read_again=_not_for_packs if is_pack else read)
+    is_several = isinstance(source, Pack) and len(source.members) > 1
+    times = Times(source, settings, city_zone, EARLIEST, read_again=_not_for_packs if is_several else read)
     places, tally = Places(settings), Tally(source.name)
     for cells in read():
         cells = cells.with_columns(**owner)

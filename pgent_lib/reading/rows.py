@@ -32,13 +32,18 @@ def from_rows(rows: Iterator[Row], header: Header) -> Iterator[pl.DataFrame]:
 
 
 def tidy(cells: pl.DataFrame, header: Header) -> pl.DataFrame:
-    """Trimmed, null where empty, and without the headers of files that were joined end to end."""
-    trimmed = pl.col(list(header.columns)).str.strip_chars()
-    cells = cells.with_columns(trimmed).with_columns(pl.when(pl.col(f) != "").then(f) for f in header.columns)
+    """Null where empty, with the texts trimmed, and without the headers of files that were joined end to end."""
+    cells = cells.with_columns(pl.col(field).str.strip_chars() for field in header.columns if field.endswith("text"))
+    cells = cells.with_columns(_null_if_empty(cells[field]) for field in header.columns)
     vital = [field for field in ("time", "lat", "lon_lat", "point") if field in header.columns] or list(header.columns)
-    is_header = pl.all_horizontal(pl.col(f).str.ends_with(header.columns[f].strip()).fill_null(False) for f in vital)
+    is_header = pl.all_horizontal(pl.col(f).str.ends_with(header.columns[f]).fill_null(False) for f in vital)
     repeats = cells.select(is_header).to_series()
     return cells.filter(~repeats) if repeats.any() else cells
+
+
+def _null_if_empty(cells: pl.Series) -> pl.Series:
+    is_empty = cells.str.len_bytes() == 0
+    return cells.set(is_empty.fill_null(False), None) if is_empty.any() else cells
 
 
 def _pieces(rows: Iterator[Row]) -> Iterator[pa.Table]:

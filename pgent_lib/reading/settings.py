@@ -54,4 +54,4 @@ class ReadingSettings(Section):
     value_column: str | None = Field(None, description="Column of a sensor reading's value, likewise.")
 
     def column_of(self, field: str) -> str | None:
-        return getattr(self, f"{field}_column", None)
+        return self.__dict__.get(f"{field}_column")

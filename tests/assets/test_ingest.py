@@ -1,13 +1,17 @@
 """What the warehouse makes of files together: copies, notices, withdrawals and the summary."""
 
 import json
+import tarfile
+from pathlib import Path
 
 import polars as pl
 import pytest
 
 from pgent_assets.home.paths import Home
 from pgent_assets.orchestration.partitions import slot_partitions
+from pgent_lib.arrivals.loading import load_posts
 from pgent_lib.core.errors import PgentError
+from pgent_lib.settings import Settings
 
 HEADER = "post_id,user_id,created_at,text,lat,lon\n"
 
@@ -191,3 +195,99 @@ def test_nothing_stays_of_a_file_that_is_refused_at_its_end(ingest, write, table
     with pytest.raises(PgentError, match="2 of 3 rows were rejected"):
         ingest(write("bad.csv", "1,a,2017-04-12T03:00:00Z,one,,\n2,a,never,two,,\n3,a,never,three,,\n"))
     assert table("FROM posts") == table("FROM rejected_rows") == []
+
+
+def test_a_correction_in_the_inbox_survives_a_move_and_new_settings(pgent, query, tmp_path):
+    old, new = tmp_path / "home", tmp_path / "moved"
+    (old / "inbox").mkdir(parents=True)
+    for name, lat in (("export.csv", -37.8), ("corrected.csv", -37.9)):
+        (old / "inbox" / name).write_text(f"{HEADER}1,a,2017-04-12T03:00:00Z,one,{lat},145\n2,a,never,two,,\n")
+        pgent("ingest", old / "inbox" / name, "--home", old)
+    old.rename(new)
+    (new / "inbox/export.csv").touch()
+    (tmp_path / "more.csv").write_text(f"{HEADER}3,a,2017-04-12T04:00:00Z,three,,\n")
+    pgent("ingest", tmp_path / "more.csv", "--set=reading.date_order=day_first", "--home", new)
+    assert query(new / "warehouse.duckdb", "SELECT max(lat) FROM posts").item() == -37.9
+    assert sorted(query(new / "warehouse.duckdb", "FROM rejected_rows")["file"]) == sorted(
+        map(str, new.glob("inbox/*"))
+    )
+
+
+def test_inbox_files_with_clashing_ids_are_listed_and_hold_up_no_other(ingest, write, table, tmp_path):
+    ingest(write("first.csv", "1,a,2017-04-12T03:00:00Z,one,,\n"))
+    for name in ("b", "c"):
+        write(f"home/inbox/{name}.csv", f"1,{name},2017-04-13T08:11:00Z,another,,\n")
+    write("home/inbox/good.csv", "2,d,2017-04-13T08:12:00Z,two,,\n")
+    ingest(tmp_path / "first.csv")
+    assert table("SELECT text FROM posts") == [("one",), ("two",)]
+    assert table("SELECT parse_filename(file), 'other posts' IN reason FROM rejected_rows") == [
+        ("b.csv", True),
+        ("c.csv", True),
+    ]
+
+
+def test_a_home_and_a_notebook_read_a_folder_alike(ingest, write, query, tmp_path):
+    (tmp_path / "in").mkdir()
+    posts = [tweet(number, str(number % 3), point=[145, -37.8]) for number in range(10, 19)]
+    write("in/posts.jsonl", [*posts, tweet(19, "4") | {"user": {"id_str": "4", "protected": True}}])
+    write("in/users.jsonl", [{"id_str": "1", "screen_name": "ada"}])
+    write("in/table.csv", "10,9,2017-04-13T03:00:00Z,another,,\n12,0,2017-04-12T03:00:00Z,hello again,,\n")
+    (tmp_path / "in/xy.csv").write_text("user,time,text,x,y\nbo,2017-04-12T05:00:00Z,hi,145.1234,-37.8123\n")
+    batch = [
+        {"id": "15", "action": "delete", "reason": "scrub_geo"},
+        {"id": "13", "action": "delete", "reason": "deleted"},
+    ]
+    write("in/batch.jsonl", batch)
+    write("in/stream.jsonl", [{"user_protect": {"id": 2}}])
+    printed, loaded = ingest(tmp_path / "in"), load_posts([tmp_path / "in"], Settings())
+    stored = query(tmp_path / "home/warehouse.duckdb", "FROM posts ORDER BY created_at, post_id")
+    assert stored.select(loaded.posts.columns).equals(loaded.posts)
+    assert stored.filter(pl.col("user_id") != "bo").select("post_id", "geo_scrubbed").rows() == [
+        (post, post == "15") for post in ("10", "12", "15", "16", "18")
+    ]
+    assert len(loaded.notes) == 4
+    assert all(note in printed for note in loaded.notes)
+
+
+def test_the_notices_of_a_refused_file_are_obeyed(ingest, write, table):
+    ingest(write("posts.jsonl", [tweet(1, "7"), tweet(2, "8")]))
+    with pytest.raises(PgentError, match="2 of 3 rows"):
+        ingest(write("mixed.jsonl", [{"user_delete": {"id": 7}}, {"id": 1, "text": "a"}, {"id": 2, "text": "b"}]))
+    assert table("SELECT post_id FROM posts") == [("2",)]
+
+
+def test_a_home_of_format_1_keeps_its_posts_charges_and_tombstones_under_new_ids(pgent, query, write, tmp_path):
+    with tarfile.open(Path(__file__).parents[1] / "fixtures/format_1_home.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    home = tmp_path / "home"
+    statuses = [
+        {"id": post["post_id"], "uri": f"https://a.example/{post['post_id']}", "content": post["text"]}
+        | {
+            "created_at": post["created_at"].isoformat(),
+            "account": {"id": post["user_id"], "acct": f"n{post['user_id']}"},
+        }
+        for post in pl.read_parquet(tmp_path / "posts.parquet").to_dicts()
+    ]
+
+    def state():
+        posts = query(home / "warehouse.duckdb", "SELECT created_at, text, lat FROM posts ORDER BY ALL")
+        charges = query(home / "ledger.duckdb", "FROM charges ORDER BY ALL")
+        return (
+            posts.rows(),
+            charges.rows(),
+            query(home / "restricted.duckdb", "FROM sanitized_geocodes ORDER BY ALL").rows(),
+        )
+
+    pgent("release", "posts", "--home", home)
+    before = state()
+    from_afar = [
+        s | {"id": f"9{s['id']}", "account": {"id": "5", "acct": f"{s['account']['acct']}@a.example"}}
+        for s in statuses[:50]
+    ]
+    for file in (write("own_server.jsonl", statuses), write("another_server.jsonl", from_afar)):
+        pgent("ingest", file, "--home", home)
+    pgent("release", "posts", "--home", home)
+    assert state() == before
+    released = query(home / "ledger.duckdb", "SELECT user_id FROM draws LIMIT 1").item()
+    pgent("forget", f"n{released}@a.example", "--home", home)
+    assert released not in query(home / "ledger.duckdb", "FROM draws")["user_id"]

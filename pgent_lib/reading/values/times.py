@@ -2,10 +2,12 @@
 
 import datetime as dt
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
 import polars as pl
+import pyarrow as pa
 
 from pgent_lib.core.errors import PgentError
 from pgent_lib.reading.settings import ReadingSettings
@@ -16,6 +18,7 @@ from pgent_lib.reading.values.zones import UTC
 
 _WALL = pl.Datetime("us")
 _WRITTEN = pl.Schema({"exact": UTC, "wall": _WALL, "label": pl.String()})  # an instant, or a clock and its zone's name
+_ISO = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9:]{8}(\.[0-9]{1,6})?(Z|[-+][0-9]{2}(:?[0-9]{2})?)$"
 _WITH_OFFSET = "%Y-%m-%dT%H:%M:%S%.f%#z"
 _USUAL = (_WITH_OFFSET, "%a %b %d %H:%M:%S %z %Y", "%Y-%m-%d %H:%M:%S%.f%#z", "%Y-%m-%d %H:%M:%S%.f")
 
@@ -95,7 +98,8 @@ class Times:
         """The time column or, where it holds only a date or only a clock, the two joined."""
         times = cells["time"]
         if is_absent(cells["date"]) and is_absent(cells["clock"]):
-            return times if isinstance(times.dtype, pl.Datetime) or times.dtype.is_numeric() else as_text(times)
+            is_typed = isinstance(times.dtype, pl.Datetime) or times.dtype.is_numeric()
+            return times if is_typed or (times.dtype == pl.String and not _lacks_a_clock(times)) else as_text(times)
         if isinstance(times.dtype, pl.Datetime) and (times.dtype.time_zone or (times.dt.time() != dt.time()).any()):
             return times
         times, is_hhmm = as_text(times), not is_absent(cells["hhmm"])
@@ -150,7 +154,7 @@ class Times:
         return parts
 
     def _from_parts(self, text: pl.Series) -> pl.DataFrame:
-        text = text.str.head(100).str.normalize("NFKC").str.replace_all(r"\s+", " ")
+        text = text.str.strip_chars().str.head(100).str.normalize("NFKC").str.replace_all(r"\s+", " ")
         parts = text.str.replace(_COMPACT, "$1-$2-$3 $4:$5:$6").str.extract_groups(_PARTS).struct.unnest()
         clock = pl.col("clock").fill_null("00:00") + pl.col("seconds").fill_null(":00").str.replace(",", ".")
         half = pl.col("half").str.replace_all(".", "", literal=True)
@@ -209,6 +213,10 @@ def _as_written(times: pl.Series) -> pl.DataFrame:
 
 def _from_usual(text: pl.Series) -> pl.DataFrame:
     """The quick way, for a column that is spelled throughout as programs spell it."""
+    if (is_iso := text.str.contains(_ISO)).any():
+        with suppress(pa.ArrowInvalid):  # such as for 30 February
+            iso = text if is_iso.all() else text.set(~is_iso.fill_null(True), None)
+            return _as_written(pl.Series(iso.to_arrow().cast(pa.timestamp("us", "UTC"))))
     if not (is_usual := text.str.contains(r"^(\d{4}-|[A-Z])")).all():
         text = text.set(~is_usual.fill_null(True), None)
     spelling = max(_USUAL, key=lambda usual: text.head(16).str.to_datetime(usual, strict=False).count())

@@ -238,3 +238,16 @@ def test_random_tweets_across_blocks_equal_a_plain_loop(read, tweet, monkeypatch
 def test_a_post_with_an_action_and_a_reason_is_no_deletion(read):
     batch = read(json.dumps({"id": 1, "user_id": 2, "created_at": ISO, "text": "hi", "action": "post", "reason": "x"}))
     assert (batch.posts["text"].to_list(), len(batch.notices)) == (["hi"], 0)
+
+
+def test_bluesky_search_feed_and_thread_responses(read):
+    uri = "at://did:plc:a/app.bsky.feed.post/k"
+    view = {
+        "uri": uri,
+        "author": {"did": "did:plc:a", "handle": "a.example"},
+        "record": {"createdAt": ISO, "text": "hi"},
+    }
+    thread = {"thread": {"post": view, "replies": [{"post": view}]}}
+    posts, rejected, _ = read(lines(view, {"posts": [view]}, {"feed": [{"post": view}]}, thread, {"posts": []}))
+    assert posts.select("post_id", "user_id", "user_name", "text").rows() == [(uri, "did:plc:a", "a.example", "hi")] * 5
+    assert rejected.is_empty()

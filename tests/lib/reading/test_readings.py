@@ -79,3 +79,36 @@ def test_bad_readings_are_rejected(read):
         (10, "the contributor is missing"),
         (11, "the position is missing or 0, 0"),
     ]
+
+
+def test_no_row_tells_the_order_of_anothers_date(read):
+    header, clear = "user,time,lat,lon,value\n", "a,13/04/2020 10:00Z,1,1,1\nb,04/13/2020 10:00Z,1,1,1\n"
+    assert read(header + clear).readings["time"].dt.day().to_list() == [13, 13]
+    unclear = header + "a,13/04/2020 10:00Z,1,1,1\nb,01/02/2020 10:00Z,1,1,1\n"
+    with pytest.raises(PgentError, match=r"reading\.date_order"):
+        read(unclear)
+    assert read(unclear, date_order="day_first").readings["time"].dt.month().to_list() == [4, 2]
+
+
+@pytest.mark.parametrize("settings", [{}, {"time_column": "acq_date"}, {"timezone": "America/Lima"}])
+def test_fire_detections_have_their_time_as_hhmm_in_utc(read, settings):
+    rows = "".join(f"-8.5,-42.2,2023-08-01,{clock},1\n" for clock in ("0035", "5", "410", "1320"))
+    times = read("latitude,longitude,acq_date,acq_time,value\n" + rows, row_is_person=True, **settings).readings["time"]
+    assert times.dt.to_string("%d %R").to_list() == ["01 00:35", "01 00:05", "01 04:10", "01 13:20"]
+
+
+def test_a_time_without_a_zone_needs_its_setting(read):
+    content = "user,time,lat,lon,value\na,2020-04-13 15:14:01,51.9,-8.4,-103.5"
+    with pytest.raises(PgentError, match=r"reading\.timezone"):
+        read(content)
+    assert read(content, timezone="Europe/Dublin").readings.rows() == [READING]
+
+
+def test_several_units_are_refused_until_one_is_chosen(read):
+    rows = "".join(f"a,1586787241,1,1,{cells}\n" for cells in ("12,µg/m³", "0.4,ppm", "14,μg/m3"))
+    content = "user,time,lat,lon,value,unit\n" + rows
+    with pytest.raises(PgentError, match=r"2 units.*reading\.unit"):
+        read(content)
+    assert read(content, unit="µg/m³").readings["value"].to_list() == [12, 14]
+    with pytest.raises(PgentError, match="no reading has the unit"):
+        read(content, unit="dB")
