@@ -62,7 +62,7 @@ CLUSTERS = Table(
 BURST_KEYWORDS = Table(
     "warehouse",
     "burst_keywords",
-    "Terms that are unusual both for a cluster's place and for its slot. A cluster with any is an event.",
+    "Terms that are unusual both for a cluster's place and for its slot.",
     (
         SLOT,
         CLUSTER_ID,
