@@ -22,8 +22,8 @@ def describe_evaluation(store: Store) -> Iterator[str]:
     yield from _score_tables(scores)
     yield from _experiment_tables(experiments, store.settings.privacy)
     yield from ("", f"What matching.min_confidence buys ({method})", *_thresholds(curves, method), "")
-    yield from _verdict(scores, method)
     yield from [warning] if warning else []
+    yield from _verdict(scores, method)
     yield "These posts once had geotags; posts that never had one are probably harder."
     yield from _own_opinion(store)
     yield "Every figure is in the warehouse's evaluation tables, and `pgent report` charts them."

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-MIN_AUTHORS = 20  # of a group that matters
+MIN_AUTHORS = 50  # of a group that matters; resampling fewer gives an interval that is too narrow
 MIN_SHARE = 0.2  # of the posts to place, for a group to matter
 MAX_INTERVAL = 0.2  # of the hit rate
 MIN_ANSWERS = 20  # behind a threshold
@@ -30,8 +30,8 @@ def doubt(scores: pl.DataFrame, method: str) -> str | None:
         authors = rates[group]["authors"] if group in rates else 0
         if share >= MIN_SHARE and authors < MIN_AUTHORS:
             return (
-                f"Too few geotags to tell: {who} wrote {share:.0%} of the posts to place, and only {authors} "
-                "authors could stand in for them."
+                f"Too few geotags to tell: {who} wrote {share:.1%} of the posts to place, and only {authors} "
+                "authors could stand in for them. The hit rate and its interval may be far off."
             )
     low, high = rates["all"]["low"], rates["all"]["high"]
     if high - low > MAX_INTERVAL:

@@ -67,8 +67,8 @@ def test_the_verdict_doubts_a_large_group_that_few_authors_stand_for():
         marked = marked_of([0, 9000] * (posts // 2), [0.5] * posts, strangers_share=strangers_share)
         return verdict.doubt(metrics.score("m", marked), "m")
 
-    assert "authors with no geotag wrote 90% of the posts to place, and only 2" in doubt(400, 0.9)
-    assert "may be anything from" in doubt(40, 0.05)
+    assert "authors with no geotag wrote 90.0% of the posts to place, and only 2" in doubt(400, 0.9)
+    assert "may be anything from" in doubt(60, 0.05)
     assert doubt(400, 0.005) is None
 
 
