@@ -22,7 +22,7 @@ from pgent_lib.report.page import render
 
 SUFFIXES = (".html", ".htm")
 PUBLIC_PAGE = "public_report.html"
-LANDMARKS = 150
+SIGHTS = 1000
 
 
 def save(content: Content, home: Home, out: Path, tiles: Tiles | None = None) -> None:
@@ -101,11 +101,11 @@ def _ground(store: Store, box: Edges) -> Ground:
     )
     if districts.is_empty():
         districts = places.filter(kind="neighbourhood").drop_nulls("shape").select("shape", area="name")
-    landmarks = store.frame(
+    sights = store.frame(
         f"""SELECT place_name AS name, median(lat) AS lat, median(lon) AS lon FROM (
             SELECT place_name, lat, lon, 1 AS posts FROM confident_geocodes UNION ALL BY NAME
             SELECT place_name, lat, lon, posts FROM events
-        ) WHERE place_name IS NOT NULL GROUP BY place_name, round(lat, 2), round(lon, 2)
-        ORDER BY sum(posts) DESC, name, lat LIMIT {LANDMARKS}"""
+        ) WHERE place_name IS NOT NULL GROUP BY place_name, round(lat / 0.005), round(lon / 0.005)
+        ORDER BY sum(posts) DESC, name, lat LIMIT {SIGHTS}"""
     )
-    return Ground(places, store.frame("FROM scenery"), districts, landmarks)
+    return Ground(places, store.frame("FROM scenery"), districts, sights)

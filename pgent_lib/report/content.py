@@ -27,7 +27,7 @@ class Ground:
     places: pl.DataFrame = field(default_factory=lambda: PLACES.schema().to_frame())
     scenery: pl.DataFrame = field(default_factory=lambda: SCENERY.schema().to_frame())
     districts: pl.DataFrame | None = None  # area, shape
-    landmarks: pl.DataFrame | None = None  # name, lat, lon: the places with most posts, first
+    sights: pl.DataFrame | None = None  # name, lat, lon: where posts were placed, busiest first
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Series:
     title: str
     unit: str
     period: str
-    areas: pl.DataFrame  # area and shape. Cells are numbered, and add a name
+    areas: pl.DataFrame  # area, shape
     # area, start, until and value. With noise, measured and its variance. Counts add located, low, high and standsOut.
     # A value of readings is their sum, with an excessVariance, and `measured` counts their contributors.
     rows: pl.DataFrame

@@ -48,7 +48,7 @@ def pack_ground(content: Content, box: Edges, packer: Packer) -> Packed:
         areas, layers["districts"] = largest_first(ground.districts, packer)
         names = areas["area"]
     districts = points_on(layers["districts"]).with_columns(name=names)
-    labels = choose_labels(towns.towns_near(box, TOWNS_WITHIN_M), districts, ground.landmarks, places)
+    labels = choose_labels(towns.towns_near(box, TOWNS_WITHIN_M), districts, ground.sights, places)
     fabric = None if _has_streets(ground) else "places" if len(places) else "geotags"
     if fabric == "places":
         layers["built"] = built_up(packer.near(ground.places))

@@ -4,12 +4,9 @@ import numpy as np
 import polars as pl
 import shapely
 
-from pgent_lib.catalog.places import AREA_KINDS
-
-STYLES = ["town", "sight", "district", "landmark", "water", "road", "park", "street", "place"]
+STYLES = ["town", "district", "landmark", "sight", "water", "road", "park", "street", "place"]
 MAX_LABELS = 60_000
 MAX_STREET_LABELS = 30_000
-SIGHTS = 14  # the busiest landmarks, whose names go before those of districts
 BIG_TOWN = 1 / 6  # of the biggest one's people; a smaller town is written like a district
 _KIND, _MAJOR = pl.col("kind"), pl.col("major").fill_null(False)
 _STYLE = (
@@ -26,7 +23,7 @@ _STYLE = (
 
 
 def choose_labels(
-    towns: pl.DataFrame, districts: pl.DataFrame, landmarks: pl.DataFrame | None, places: pl.DataFrame
+    towns: pl.DataFrame, districts: pl.DataFrame, sights: pl.DataFrame | None, places: pl.DataFrame
 ) -> pl.DataFrame:
     """Each frame has name, lat and lon, and all but `places` come in their own order of importance."""
     is_big = pl.col("population") >= BIG_TOWN * pl.col("population").max()
@@ -34,10 +31,12 @@ def choose_labels(
     numbered = pl.col("name").str.contains(r"^[\d\W]*$")  # such as postcodes, which tell a reader less than a name
     districts = districts.with_columns(style=pl.lit("district"))
     sources = [districts.filter(~numbered), towns, _gazetteer(places), districts.filter(numbered)]
-    if landmarks is not None:
-        areas = pl.concat(frame["name"] for frame in (towns, districts, places.filter(_KIND.is_in(AREA_KINDS))))
-        style = pl.when(pl.int_range(pl.len()) < SIGHTS).then(pl.lit("sight")).otherwise(pl.lit("landmark"))
-        sources.insert(0, landmarks.filter(~pl.col("name").is_in(areas.implode())).with_columns(style=style))
+    if sights is not None:
+        sources.append(
+            sights.filter(~pl.col("name").is_in(towns.filter(is_big)["name"].implode())).with_columns(
+                style=pl.lit("sight")
+            )
+        )
     labels = pl.concat(sources, how="diagonal_relaxed").select(
         "name", "lat", "lon", pl.col("style").cast(pl.Enum(STYLES)).to_physical(), pl.col("angle").fill_null(0)
     )

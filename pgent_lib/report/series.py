@@ -37,17 +37,17 @@ _ESTIMATES = (
 
 def private_counts(counts: pl.DataFrame, areas: pl.DataFrame) -> Series:
     first = counts.row(0, named=True)
-    title = f"{_who(first['topic'])} by {first['area_set']}"
+    title = f"{_who(first['topic'])} by area ({first['area_set']}, without noise)"
     rows = counts.drop_nulls("area").select(_ESTIMATES)
-    return Series("counts", title, "authors", first["period"], areas, rows)
+    return Series("counts", title, "authors", first["period"], areas, rows, _are_named(first["area_set"]))
 
 
 def released_counts(periods: pl.DataFrame, counts: pl.DataFrame, shapes: pl.DataFrame) -> Iterator[Series]:
     for (name,), own in periods.sort("name", "start").partition_by("name", as_dict=True).items():
         rows = counts.drop_nulls("area").join(own.select("name", "start", "until"), on=["name", "start"])
         rows = rows.select(*_ESTIMATES, "measured", variance=pl.col("standard_error") ** 2)
-        title = f"{_who(own['topic'][0])} by {own['area_set'][0]}, released as {name}"
-        named = not own["area_set"][0].startswith("h3:")
+        title = f"{_who(own['topic'][0])} by area ({name})"
+        named = _are_named(own["area_set"][0])
         areas = shapes.filter(name=name).select("area", "shape")
         yield Series("counts", title, "authors", own["period"][0], areas, rows, named, *_terms(own))
 
@@ -61,11 +61,8 @@ def heatmaps(maps: pl.DataFrame, cells: pl.DataFrame) -> Iterator[Series]:
         )
         boxes = rows.select(_EDGES).unique(maintain_order=True).with_row_index("area")
         rows = rows.join(boxes, on=_EDGES)
-        centre = (((pl.col(low) + pl.col(high)) / 2).round(4) for low, high in (("south", "north"), ("west", "east")))
         areas = boxes.select(
-            "area",
-            name=pl.format("{}, {}", *centre),
-            shape=pl.Series(shapely.to_wkb(shapely.box(*boxes[_EDGES].to_numpy().T)).tolist(), dtype=pl.Binary),
+            "area", shape=pl.Series(shapely.to_wkb(shapely.box(*boxes[_EDGES].to_numpy().T)).tolist(), dtype=pl.Binary)
         )
         total, error = ("value_sum", "excess_se") if first["kind"] == "topic" else ("people", "people_se")
         figures = {"value": pl.col(total), "measured": pl.col(total), "variance": pl.col(error) ** 2}
@@ -73,7 +70,7 @@ def heatmaps(maps: pl.DataFrame, cells: pl.DataFrame) -> Iterator[Series]:
             figures |= {"value": pl.col("value_sum"), "excessVariance": pl.col("excess_se") ** 2}
         yield Series(
             "heatmaps",
-            f"{'Mean reading' if is_readings else _who(first['topic'])} by cell, released as {first['name']}",
+            f"{'Mean reading' if is_readings else _who(first['topic'])} by cell ({first['name']})",
             "mean reading" if is_readings else "authors",
             first["period"],
             areas,
@@ -131,14 +128,19 @@ def pack_series(series: Series, packer: Packer) -> Packed:
     ).sort("start", "area")
     periods = rows.select("start", stop="until").unique("start", maintain_order=True)
     return {
-        name: getattr(series, name) for name in ("layer", "title", "unit", "period", "range", "pooled", "undated")
+        name: getattr(series, name)
+        for name in ("layer", "title", "unit", "period", "named", "range", "pooled", "undated")
     } | {
-        "names": pack(areas.get_column("name", default=areas["area"])),
+        "names": pack(areas["area"]),
         "shapes": pack_shapes(shapes),
         "centres": packer.points(points_on(shapes)),
         "periods": pack_columns(periods) | {"rowsBefore": rows_before(rows["start"], periods["start"])},
         "rows": pack_columns(rows.drop("start", "until")),
     }
+
+
+def _are_named(area_set: str) -> bool:
+    return not area_set.startswith("h3:")
 
 
 def _who(topic: str | None) -> str:

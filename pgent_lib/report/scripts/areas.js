@@ -2,13 +2,15 @@
 
 import { data, latLng, shapesOf } from "data";
 import { byId, colour, counted, html, number } from "dom";
-import { map, rendererIn } from "map";
+import { nearestName } from "names";
+import { coordinates, map, rendererIn } from "map";
 import { activeSeries, figuresOf } from "series";
 import { describe } from "slots";
 import { watch } from "state";
 
 const SHADES = 5;
-const LISTED_AREAS = 100;
+const NEAR_CELL_M = 3000;
+const [LEADING_AREAS, LISTED_AREAS] = [6, 100];
 const renderer = rendererIn("areas");
 const group = L.layerGroup().addTo(map);
 const districts = shapesOf(data.shapes.districts);
@@ -35,7 +37,14 @@ export function areaAt(position) {
   const figure = figures.filter(({ area }) => encloses(series.rings[area], position)).sort((a, b) => b.area - a.area)[0];
   if (!figure) return [];
   const said = figure.withinNoise ? "within the noise" : `${amount(figure.value)} ${series.unit} (${interval(figure)})`;
-  return [`${series.names[figure.area]}: ${said}`];
+  return [`${series.named ? series.names[figure.area] : "This cell"}: ${said}`];
+}
+
+// The busiest of the named areas that are shaded.
+export function leadingAreas() {
+  const { series, clear } = shown;
+  if (!series?.named) return [];
+  return clear.slice(0, LEADING_AREAS).map(({ area }) => ({ name: series.names[area], ...map.project(latLng(series.centres, area), 0) }));
 }
 
 function amount(value) {
@@ -52,11 +61,11 @@ function limitsOf(series, values, periods) {
   const least = series.range ? values.at(-1) : 0;
   const most = series.range || periods > 1 ? values[0] : series.most;
   const limits = Array.from({ length: SHADES }, (_, at) => least + (most - least) * ((at + 1) / SHADES) ** (series.range ? 1 : 2));
-  return series.range ? limits : limits.map(roundUp);
+  return series.range ? limits : [...new Set(limits.map(roundUp))];
 }
 
 function roundUp(value) {
-  const step = Math.max(0.1, 10 ** Math.floor(Math.log10(value)) / 2);
+  const step = value < 1 ? 0.1 : Math.max(1, 10 ** Math.floor(Math.log10(value)) / 2);
   return Math.ceil(value / step) * step;
 }
 
@@ -74,6 +83,14 @@ function shade(series, figures, limits) {
   return limits.map((limit, at) => swatch(shades[at], amount(limit)));
 }
 
+// A cell has no name of its own.
+function nameOf(series, area) {
+  if (series.named) return series.names[area];
+  const position = latLng(series.centres, area);
+  const near = nearestName(position, ["town", "district"]);
+  return near && near.metres < NEAR_CELL_M ? `Near ${near.name}` : coordinates(position);
+}
+
 function areaRow(figure) {
   const { series } = shown;
   const onclick = () => map.fire("showarea", { position: latLng(series.centres, figure.area) });
@@ -82,7 +99,7 @@ function areaRow(figure) {
   return html(
     "tr",
     { onclick },
-    html("td", {}, html("button", { class: "link" }, series.names[figure.area]), ...note),
+    html("td", {}, html("button", { class: "link" }, nameOf(series, figure.area)), ...note),
     html("td", { class: "number" }, amount(figure.value)),
     html("td", { class: "number muted" }, interval(figure)),
     ...(series.rows.located ? [html("td", { class: "number muted" }, amount(figure.located))] : []),
@@ -94,9 +111,9 @@ function show() {
   group.clearLayers();
   byId("area-panel").hidden = byId("shades").hidden = !series;
   const { figures, count, among, time } = series ? figuresOf(series) : { figures: [] };
-  shown = { series, figures, count };
-  if (!series) return;
   const clear = figures.filter((figure) => !figure.withinNoise).sort((a, b) => b.value - a.value);
+  shown = { series, figures, clear, count };
+  if (!series) return;
   const key = shade(series, figures, clear.length ? limitsOf(series, clear.map((figure) => figure.value), count) : []);
   const hidden = figures.length - clear.length;
   const mean = count > 1 ? `, mean of ${periodsOf(series, count)}` : among > 1 ? `, the busiest of ${periodsOf(series, among)}` : "";

@@ -3,7 +3,7 @@
 import { data, latLng } from "data";
 import { byId, counted, html, number } from "dom";
 import { fold, foundEvents, listedEvents, searchWords } from "events";
-import { names } from "labels";
+import { names } from "names";
 import { goTo } from "map";
 import { describeEvent, openPopup } from "popup";
 import { describeBriefly } from "slots";

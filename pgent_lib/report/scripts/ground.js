@@ -2,7 +2,7 @@
 
 import { data, shapesOf } from "data";
 import { byId, clamp, colour } from "dom";
-import { names } from "labels";
+import { names } from "names";
 import { canvasIn, map, rendererIn } from "map";
 import { spots } from "posts";
 

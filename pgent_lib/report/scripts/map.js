@@ -33,6 +33,8 @@ showCity();
   Object.assign(map.createPane(name).style, { zIndex: name === "land" ? 150 : 300 + at, pointerEvents: "none" });
 });
 
+export const coordinates = (position) => `${position.lat.toFixed(4)}, ${position.wrap().lng.toFixed(4)}`;
+
 export const rendererIn = (pane) => L.canvas({ pane, padding: MARGIN });
 
 // Points as pixels at zoom 0, from which any view's pixels are one multiplication away.

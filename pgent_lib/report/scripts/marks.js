@@ -1,5 +1,6 @@
 // Everything that is drawn as a point: posts, seeds and events, and the names over them.
 
+import { leadingAreas } from "areas";
 import { data, rowsOf } from "data";
 import { byId, colour, counted, html, number } from "dom";
 import { listedEvents } from "events";
@@ -13,7 +14,6 @@ const SQUARE_PX = 16;
 const [MIN_RADIUS_PX, MAX_RADIUS_PX, ONE_POST_PX] = [1.6, 20, 5];
 const EVENT_RADIUS_PX = 10;
 const PIN_PX = 16; // from an event to the middle of its pin
-const NAMED_EVENTS = 6;
 const CLEARED_MARKS = 40; // the largest, which no name may cover
 const seeds = data.seeds ? rowsOf({ ...data.seeds, ...projected(data.seeds) }) : [];
 
@@ -111,9 +111,9 @@ const paint = canvasIn("marks", (pen, view) => {
   const posts = drawPosts(pen, view);
   const crosses = isOn("seeds") ? drawSeeds(pen, view) : [];
   const pins = isOn("events") ? drawEvents(pen, view) : [];
-  drawLabels(pen, view, [...pins, ...posts.slice(0, CLEARED_MARKS)], pins.slice(0, NAMED_EVENTS));
+  drawLabels(pen, view, { posts: posts.slice(0, CLEARED_MARKS), pins, leading: leadingAreas() });
   drawn = [...posts, ...crosses, ...pins.toReversed()];
 });
 
 watch(["time", "confidence"], count);
-watch(["time", "confidence", "layers", "search", "listed", "event"], paint);
+watch(["time", "confidence", "layers", "series", "search", "listed", "event"], paint);

@@ -1,10 +1,9 @@
 // What a click, a tap or Enter says about a point of the map.
 
-import { latLng } from "data";
 import { byId, counted, html, number } from "dom";
 import { areaAt, districtAt } from "areas";
-import { names, styleOf } from "labels";
-import { goTo, map } from "map";
+import { nearestName } from "names";
+import { coordinates, goTo, map } from "map";
 import { drawn } from "marks";
 import { describeTimes } from "slots";
 import { watch } from "state";
@@ -25,16 +24,6 @@ function markLines(mark) {
   return [counted(mark.posts, mark.kind === "geocodes" ? "geocoded post" : "geotagged post")];
 }
 
-function nearestName(position, styles) {
-  const { x, y } = map.project(position, 0);
-  let [best, least] = [null, Infinity];
-  for (let row = 0; row < names.x.length; row++) {
-    const squared = (names.x[row] - x) ** 2 + (names.y[row] - y) ** 2;
-    if (squared < least && styles.includes(styleOf(row))) [best, least] = [row, squared];
-  }
-  return best === null ? null : { name: names.name[best], style: styleOf(best), metres: position.distanceTo(latLng(names, best)) };
-}
-
 function whereabouts(position) {
   const nearest = [["sight", "landmark"], Object.keys(NEAR_M)].map((styles) => nearestName(position, styles));
   const place = nearest.find((name) => name && name.metres < NEAR_M[name.style]);
@@ -42,7 +31,7 @@ function whereabouts(position) {
   return [
     place && `Near ${place.name}`,
     district ? `In ${district}` : centre && `${number(centre.metres / 1000, 1)} km from ${centre.name}`,
-    `${position.lat.toFixed(4)}, ${position.wrap().lng.toFixed(4)}`,
+    coordinates(position),
   ];
 }
 
