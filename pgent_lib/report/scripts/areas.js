@@ -6,11 +6,11 @@ import { nearestName } from "names";
 import { coordinates, map, rendererIn } from "map";
 import { activeSeries, figuresOf } from "series";
 import { describe } from "slots";
-import { watch } from "state";
+import { state, watch } from "state";
 
 const SHADES = 5;
 const NEAR_CELL_M = 3000;
-const [LEADING_AREAS, LISTED_AREAS] = [6, 100];
+const [LEADING_AREAS, LISTED_AREAS] = [6, 80];
 const renderer = rendererIn("areas");
 const group = L.layerGroup().addTo(map);
 const districts = shapesOf(data.shapes.districts);
@@ -71,14 +71,18 @@ function roundUp(value) {
 
 function shade(series, figures, limits) {
   const shades = limits.map((_, at) => colour(`${series.layer}-${at}`));
-  const isGrid = series.layer === "heatmaps";
   series.rings ??= shapesOf(series.shapes);
-  for (const figure of figures.toSorted((a, b) => a.area - b.area)) {
-    if (figure.withinNoise && isGrid) continue;
-    const fillColor = figure.withinNoise ? HATCHING : shades.at(limits.findIndex((limit) => figure.value <= limit));
-    const style = { fillColor, fillOpacity: 0.7, color: colour("border"), weight: isGrid ? 0.2 : 0.6 };
-    L.polygon(series.rings[figure.area], { renderer, interactive: false, ...style }).addTo(group);
+  // Named areas can overlap, so each is drawn in its turn. Cells cannot, and one shape for each shade is far quicker.
+  const shapes = new Map();
+  for (const { area, value, withinNoise } of figures.toSorted((a, b) => a.area - b.area)) {
+    if (withinNoise && !series.named) continue;
+    const fillColor = withinNoise ? HATCHING : shades.at(limits.findIndex((limit) => value <= limit));
+    const key = series.named ? area : fillColor;
+    if (!shapes.has(key)) shapes.set(key, { fillColor, rings: [] });
+    shapes.get(key).rings.push(...series.rings[area]);
   }
+  const style = { renderer, interactive: false, fillOpacity: 0.7, color: colour("border"), weight: series.named ? 0.6 : 0.2 };
+  for (const { fillColor, rings } of shapes.values()) L.polygon(rings, { fillColor, ...style }).addTo(group);
   const swatch = (fill, text) => html("li", {}, html("i", { style: `background: ${fill}` }), text);
   return limits.map((limit, at) => swatch(shades[at], amount(limit)));
 }
@@ -108,11 +112,12 @@ function areaRow(figure) {
 
 function show() {
   const series = activeSeries();
+  if (series === shown.series && state.time === shown.time) return;
   group.clearLayers();
   byId("area-panel").hidden = byId("shades").hidden = !series;
   const { figures, count, among, time } = series ? figuresOf(series) : { figures: [] };
   const clear = figures.filter((figure) => !figure.withinNoise).sort((a, b) => b.value - a.value);
-  shown = { series, figures, clear, count };
+  shown = { series, figures, clear, count, time: state.time };
   if (!series) return;
   const key = shade(series, figures, clear.length ? limitsOf(series, clear.map((figure) => figure.value), count) : []);
   const hidden = figures.length - clear.length;
@@ -127,7 +132,7 @@ function show() {
   byId("areas").tBodies[0].replaceChildren(...clear.slice(0, LISTED_AREAS).map(areaRow));
   byId("shades-title").textContent = clear.length ? `${series.unit}, up to` : "";
   byId("shades-key").replaceChildren(...key);
-  byId("shades-noise").hidden = !hidden || series.layer === "heatmaps";
+  byId("shades-noise").hidden = !hidden || !series.named;
 }
 
 watch(["time", "layers", "series"], show);

@@ -16,9 +16,15 @@ export const html = (tag, attributes = {}, ...children) => fill(document.createE
 export const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-export const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);
+function remembered(compute) {
+  const known = new Map();
+  return (key) => known.get(key) ?? known.set(key, compute(key)).get(key);
+}
 
-export const number = (value, decimals = 0) => value.toLocaleString("en-GB", { maximumFractionDigits: decimals });
+export const colour = remembered((name) => getComputedStyle(document.body).getPropertyValue(`--${name}`));
+
+const formatWith = remembered((decimals) => new Intl.NumberFormat("en-GB", { maximumFractionDigits: decimals }));
+export const number = (value, decimals = 0) => formatWith(decimals).format(value);
 
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 

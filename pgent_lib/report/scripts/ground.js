@@ -30,8 +30,9 @@ const lines = [
 ];
 add(L.polyline, shapes.districts, { color: colour("border"), weight: 0.9, opacity: 0.75 });
 
+// The map draws the lines anew after each zoom, so they need not ask for it.
 function widen() {
-  for (const [line, weight] of lines) line.setStyle({ weight: Math.max(weight / 2, weight * 1.45 ** (map.getZoom() - 13)) });
+  for (const [line, weight] of lines) line.options.weight = weight * Math.max(0.5, 1.45 ** (map.getZoom() - 13));
 }
 map.on("zoomend", widen);
 widen();

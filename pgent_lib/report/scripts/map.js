@@ -54,8 +54,10 @@ export function canvasIn(pane, draw) {
     const size = map.getSize().add(margin.multiplyBy(2));
     const scale = 2 ** map.getZoom();
     overlay.setBounds(L.latLngBounds(map.unproject(corner), map.unproject(corner.add(size))));
-    Object.assign(canvas, { width: size.x * devicePixelRatio, height: size.y * devicePixelRatio });
+    const pixels = size.multiplyBy(devicePixelRatio).round();
+    if (canvas.width !== pixels.x || canvas.height !== pixels.y) Object.assign(canvas, { width: pixels.x, height: pixels.y });
     const pen = canvas.getContext("2d");
+    pen.reset();
     pen.scale(devicePixelRatio, devicePixelRatio);
     pen.translate(margin.x, margin.y);
     const [left, top, width, height] = [corner.x + margin.x, corner.y + margin.y, map.getSize().x, map.getSize().y];
