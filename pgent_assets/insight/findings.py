@@ -24,7 +24,7 @@ def read(store: Store, box: Edges | None) -> Findings:
         totals=store.frame(_TOTALS).row(0, named=True),
         states=states | {stage.name: _state(store, stage) for stage in (stages.GEOCODES, stages.SEEDS)},
         method=store.settings.matching.method,
-        min_confidence=store.settings.matching.min_confidence,
+        min_confidence=_least_confidence(store),
         timeline=store.frame("SELECT slot, posts FROM slot_inputs"),
         geotags=store.frame(
             f"SELECT slot, {LAT} AS lat, {LON} AS lon FROM posts WHERE {IS_PLACE} AND {in_box()}",
@@ -41,6 +41,12 @@ def read(store: Store, box: Edges | None) -> Findings:
             f"SELECT reason, count(*) FROM rejected_rows GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {REASONS}"
         ),
     )
+
+
+def _least_confidence(store: Store) -> float:
+    """The paper's matcher has a threshold for each slot, so the lowest score that passed one stands in."""
+    passed = store.value("SELECT floor(100 * min(confidence)) / 100 FROM geocodes WHERE above_threshold")
+    return store.settings.matching.min_confidence if passed is None else passed
 
 
 def _state(store: Store, stage: stages.Stage) -> products.State:

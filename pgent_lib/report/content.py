@@ -35,7 +35,8 @@ class Series:
     """Figures by area and period: counts, or heatmaps."""
 
     layer: Literal["counts", "heatmaps"]
-    title: str
+    name: str
+    title: str  # what is counted
     unit: str
     period: str
     areas: pl.DataFrame  # area, shape

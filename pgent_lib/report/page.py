@@ -96,4 +96,4 @@ def _counted(count: int, noun: str) -> str:
 
 
 def _percent(share: float | None) -> str:
-    return "–" if share is None else f"{share:.0%}"
+    return "–" if share is None else "over 99%" if 0.995 <= share < 1 else f"{share:.0%}"

@@ -10,6 +10,7 @@ MAX_STEP_M = 900  # between two points of one street
 NEIGHBOURS = 5
 ASIDE_DEGREES = 1e-6
 BLOCK_DEGREES = 0.0015
+BLOCKS_ACROSS = 110
 MAX_BLOCKS = 8_000
 
 
@@ -53,7 +54,8 @@ def streets_through(points: pl.DataFrame) -> pl.DataFrame:
 
 def built_up(points: pl.DataFrame) -> np.ndarray:
     """Outlines around where the points lie close together."""
-    size = BLOCK_DEGREES
+    spread = points.select(pl.col("lon", "lat").quantile(0.95) - pl.col("lon", "lat").quantile(0.05)).row(0)
+    size = max(BLOCK_DEGREES, *((degrees or 0) / BLOCKS_ACROSS for degrees in spread))
     while len(blocks := points.select((pl.col("lon", "lat") / size).floor()).unique()) > MAX_BLOCKS:
         size *= 1.5
     west, south = blocks.to_numpy().T

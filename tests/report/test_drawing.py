@@ -53,7 +53,9 @@ def test_built_up_land_covers_a_crowd_of_points_and_not_a_lone_one():
 def test_a_series_too_long_for_the_page_keeps_its_latest_periods_and_says_so(monkeypatch):
     monkeypatch.setattr(series, "MAX_ROWS", 10)
     days = [dt.datetime(2017, 4, day, 2) for day in range(1, 11) for _ in "ab"]
-    (kept,), (notice,) = series.latest([Series("counts", "Authors", "", "day", None, pl.DataFrame({"start": days}))])
+    (kept,), (notice,) = series.latest(
+        [Series("counts", "Daily", "Authors", "", "day", None, pl.DataFrame({"start": days}))]
+    )
     assert kept.rows["start"].to_list() == days[10:]
     assert "from 2017-04-06 on" in notice.text
 

@@ -2,14 +2,14 @@
 
 import { data, latLng, shapesOf } from "data";
 import { byId, colour, counted, html, number } from "dom";
-import { nearestName } from "names";
-import { coordinates, map, rendererIn } from "map";
+import { wayTo } from "names";
+import { map, rendererIn } from "map";
 import { activeSeries, figuresOf } from "series";
 import { describe } from "slots";
 import { state, watch } from "state";
 
 const SHADES = 5;
-const NEAR_CELL_M = 3000;
+const EMPTY = 0.05; // authors; such a cell is left blank
 const [LEADING_AREAS, LISTED_AREAS] = [6, 80];
 const renderer = rendererIn("areas");
 const group = L.layerGroup().addTo(map);
@@ -75,7 +75,7 @@ function shade(series, figures, limits) {
   // Named areas can overlap, so each is drawn in its turn. Cells cannot, and one shape for each shade is far quicker.
   const shapes = new Map();
   for (const { area, value, withinNoise } of figures.toSorted((a, b) => a.area - b.area)) {
-    if (withinNoise && !series.named) continue;
+    if (!series.named && (withinNoise || (!series.range && value < EMPTY))) continue;
     const fillColor = withinNoise ? HATCHING : shades.at(limits.findIndex((limit) => value <= limit));
     const key = series.named ? area : fillColor;
     if (!shapes.has(key)) shapes.set(key, { fillColor, rings: [] });
@@ -88,12 +88,7 @@ function shade(series, figures, limits) {
 }
 
 // A cell has no name of its own.
-function nameOf(series, area) {
-  if (series.named) return series.names[area];
-  const position = latLng(series.centres, area);
-  const near = nearestName(position, ["town", "district"]);
-  return near && near.metres < NEAR_CELL_M ? `Near ${near.name}` : coordinates(position);
-}
+const nameOf = (series, area) => (series.named ? series.names[area] : wayTo(latLng(series.centres, area)));
 
 function areaRow(figure) {
   const { series } = shown;
@@ -123,7 +118,7 @@ function show() {
   const hidden = figures.length - clear.length;
   const mean = count > 1 ? `, mean of ${periodsOf(series, count)}` : among > 1 ? `, the busiest of ${periodsOf(series, among)}` : "";
   byId("area-located").hidden = byId("located-heading").hidden = !series.rows.located || !clear.length;
-  byId("area-title").textContent = series.title;
+  byId("area-title").replaceChildren(series.title, html("small", {}, series.name));
   byId("area-unit").textContent = series.unit;
   byId("area-time").textContent = series.undated ? "All dates" : time ? describe(time) + mean : "Nothing for this time.";
   byId("area-noise").hidden = !hidden;

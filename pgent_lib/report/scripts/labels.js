@@ -12,7 +12,7 @@ const STYLES = {
   event: { font: "700 11.5px", ink: "events", gap: 3, wraps: true },
   mark: { font: "600 11.5px", ink: "sight", gap: 4, wraps: true },
   leading: { font: "700 11.5px", ink: "ink", gap: 6, wraps: true },
-  town: { fromZoom: 0, font: "700 13.5px", ink: "ink", gap: 6, spots: [...NEAR, ...beside(20)] },
+  town: { fromZoom: 0, font: "700 13.5px", ink: "ink", gap: 6, spots: NEAR },
   district: { fromZoom: 9, font: "600 11px", ink: "district", gap: 15, spots: NEAR, wraps: true },
   sight: { fromZoom: 15, font: "11px", ink: "ink", gap: 14, spots: NEAR, wraps: true },
   landmark: { fromZoom: 13, font: "11px", ink: "ink", gap: 14, spots: NEAR, wraps: true },
@@ -71,7 +71,7 @@ function sightsOn(marks, view) {
   return [...named].sort(([a], [b]) => b.posts - a.posts).slice(0, view.width / 100);
 }
 
-// Pins and the leading areas are named before the map's own names.
+// The leading areas, the city, the pins and the largest marks are named before the rest.
 export function drawLabels(pen, view, { posts, pins, leading }) {
   const [taken, crowded, placed] = [new Set(), new Set(), new Map()]; // under something, and near a name
   const add = (cells, box, margin) => someCell(box, margin, (cell) => void cells.add(cell));
@@ -108,13 +108,16 @@ export function drawLabels(pen, view, { posts, pins, leading }) {
   }
 
   for (const { name, x, y } of leading) write(name, STYLES.leading, view.x(x), view.y(y), [...NEAR, ...beside(22)]);
+  for (const row of rowsIn("town").slice(0, 1)) {
+    write(names.name[row], STYLES.town, view.x(names.x[row]), view.y(names.y[row]), [...NEAR, ...beside(16), ...beside(26)]);
+  }
   for (const { event, x, y, radius } of pins.slice(0, view.width / 160)) write(event.title, STYLES.event, x, y, beside(radius + 5));
   for (const [{ x, y, radius }, name] of sightsOn(posts, view)) write(name, STYLES.mark, x, y, beside(radius + 5));
   for (let row = 0, tries = 0; row < names.x.length && tries < MAX_TRIES; row++) {
     const style = STYLES[styleOf(row)];
     if (view.zoom < style.fromZoom) continue;
     const [x, y] = [view.x(names.x[row]), view.y(names.y[row])];
-    if (x < 0 || x > view.width || y < 0 || y > view.height || (style !== STYLES.town && crowded.has(cellAt(x, y)))) continue;
+    if (x < 0 || x > view.width || y < 0 || y > view.height || crowded.has(cellAt(x, y))) continue;
     write(names.name[row], style, x, y, style.spots, names.angle[row]);
     tries++;
   }

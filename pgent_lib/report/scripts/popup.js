@@ -2,7 +2,7 @@
 
 import { byId, counted, html, number } from "dom";
 import { areaAt, districtAt } from "areas";
-import { nearestName } from "names";
+import { nearestName, wayTo } from "names";
 import { coordinates, goTo, map } from "map";
 import { drawn } from "marks";
 import { describeTimes } from "slots";
@@ -27,17 +27,13 @@ function markLines(mark) {
 function whereabouts(position) {
   const nearest = [["sight", "landmark"], Object.keys(NEAR_M)].map((styles) => nearestName(position, styles));
   const place = nearest.find((name) => name && name.metres < NEAR_M[name.style]);
-  const [district, centre] = [districtAt(position), nearestName(position, ["town", "district"])];
-  return [
-    place && `Near ${place.name}`,
-    district ? `In ${district}` : centre && `${number(centre.metres / 1000, 1)} km from ${centre.name}`,
-    coordinates(position),
-  ];
+  const district = districtAt(position);
+  return new Set([place && `Near ${place.name}`, district ? `In ${district}` : wayTo(position), coordinates(position)]);
 }
 
 export function openPopup(position, lines, liftPx = 2) {
   const said = lines.filter(Boolean).map((line, at) => html(at ? "p" : "b", {}, line));
-  const where = whereabouts(position).filter(Boolean).map((line) => html("small", {}, line));
+  const where = [...whereabouts(position)].filter(Boolean).map((line) => html("small", {}, line));
   const content = html("div", { id: "popup" }, ...said, ...where);
   map.openPopup(content, position, { maxWidth: 260, offset: [0, -liftPx], autoPanPaddingTopLeft: [8, byId("keys").offsetHeight + 14] });
   byId("announced").textContent = [...content.children].map((line) => line.textContent).join(". ");
