@@ -1,6 +1,4 @@
-"""The private HTML report."""
-
-from pathlib import Path
+"""The HTML report."""
 
 import dagster as dg
 from pydantic import Field
@@ -9,6 +7,7 @@ from pgent_assets.assets.common import guarded
 from pgent_assets.orchestration.resources import StoreParam
 from pgent_assets.planning import products
 from pgent_assets.planning.stage import lineage
+from pgent_lib.core.errors import PgentError
 
 
 class ReportConfig(dg.Config):
@@ -27,11 +26,15 @@ class ReportConfig(dg.Config):
 @guarded
 def report(config: ReportConfig, store: StoreParam) -> dg.MaterializeResult:
     from pgent_assets.insight import reporting  # imports Shapely and Jinja
-    from pgent_lib.report.content import Tiles
 
     home = store.home
-    out = Path(config.out or (home.path / reporting.PUBLIC_PAGE if config.public else home.report))
-    content = reporting.public_content(home.file("public")) if config.public else reporting.private_content(store)
-    reporting.save(content, home, out, Tiles(config.tiles, config.tiles_credit) if config.tiles else None)
-    products.record(store, products.REPORT)
-    return dg.MaterializeResult(metadata={"path": dg.MetadataValue.path(out), "bytes": out.stat().st_size})
+    request = reporting.Request.checked(home, **config.model_dump())
+    if not config.public:
+        request.save(reporting.private_content(store), home)
+        products.record(store, products.REPORT)
+    elif home.file("public").exists():
+        request.save(reporting.public_content(home.file("public")), home)
+    else:
+        raise PgentError("Nothing is released, so there is no public page to make. Release counts or maps first.")
+    path = dg.MetadataValue.path(request.out)
+    return dg.MaterializeResult(metadata={"path": path, "bytes": request.out.stat().st_size, "public": config.public})

@@ -1,11 +1,12 @@
 """`pgent report`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from pgent_assets.cli.common import OUT_FILE, home_option, say, working_in
-from pgent_assets.home.paths import Home, check_output
+from pgent_assets.home.paths import Home
 
 
 @click.command()
@@ -18,22 +19,25 @@ from pgent_assets.home.paths import Home, check_output
 )
 @click.option("--tiles-credit", metavar="TEXT", help="The credit line that those tiles require.")
 @home_option
-def report(out: Path | None, public: bool, tiles: str | None, tiles_credit: str | None, home: Home) -> None:
+def report(out: Path | None, home: Home, **options: Any) -> None:
     """Make one self-contained HTML page, with a map of the results."""
     from pgent_assets.home.opening import released_file
     from pgent_assets.insight import reporting
-    from pgent_lib.report.content import Tiles
 
-    out = out or (home.path / reporting.PUBLIC_PAGE if public else home.report)
-    check_output(home, out, reporting.SUFFIXES)
-    if public:  # without Dagster or the home's lock, so that whoever has only the public file can do it
-        content = reporting.public_content(released_file(home, "public"))
-        reporting.save(content, home, out, Tiles(tiles, tiles_credit) if tiles else None)
-        say([f"Public report, safe to share: {out}"])
+    options["out"] = out and str(out.resolve())
+    request = reporting.Request.checked(home, **options)
+    if options["public"]:  # without Dagster or the home's lock, so that whoever has only the public file can do it
+        request.save(reporting.public_content(released_file(home, "public")), home)
+        say([f"Public report, safe to share: {request.out}"])
         return
     from pgent_assets.orchestration.launch import materialize
 
     home.require_data()
     with working_in(home) as store:
-        materialize(store, {"report": {"out": str(out.resolve()), "tiles": tiles, "tiles_credit": tiles_credit}})
-    say([f"Private report, not to be shared: {out}", "Open it in a browser. --public makes one that is safe to share."])
+        materialize(store, {"report": options})
+    say(
+        [
+            f"Private report, not to be shared: {request.out}",
+            "Open it in a browser. --public makes one that is safe to share.",
+        ]
+    )

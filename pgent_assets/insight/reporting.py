@@ -1,40 +1,60 @@
 """Gathering a report's content from a home's files, and saving the page."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import duckdb
 
 from pgent_assets.home.database import Connection
 from pgent_assets.home.intake import city_name, city_of_posts
-from pgent_assets.home.paths import Home, output
+from pgent_assets.home.paths import Home, check_output, output
 from pgent_assets.home.store import Store
 from pgent_assets.insight import findings
 from pgent_assets.insight.advice import command
 from pgent_assets.insight.notices import notices_of
 from pgent_assets.planning.timeline import Timeline
+from pgent_lib.catalog import FORMAT_VERSIONS
 from pgent_lib.catalog.posts import in_box
 from pgent_lib.catalog.table import Database
 from pgent_lib.core.boxes import Edges
+from pgent_lib.core.errors import PgentError
 from pgent_lib.places.city import name_of
 from pgent_lib.report import series
 from pgent_lib.report.content import Content, Ground, Notice, Series, Tiles
 from pgent_lib.report.page import render
 
 SUFFIXES = (".html", ".htm")
-PUBLIC_PAGE = "public_report.html"
 SIGHTS = 1000
 
 
-def save(content: Content, home: Home, out: Path, tiles: Tiles | None = None) -> None:
-    page = render(content, tiles)
-    with output(home, out, SUFFIXES, public=content.findings is None) as draft:
-        draft.touch(0o600)
-        draft.write_text(page, encoding="utf-8")
+@dataclass(frozen=True)
+class Request:
+    out: Path
+    tiles: Tiles | None
+
+    @classmethod
+    def checked(
+        cls, home: Home, out: str | None, public: bool, tiles: str | None, tiles_credit: str | None
+    ) -> "Request":
+        path = Path(out) if out else home.path / "public_report.html" if public else home.report
+        check_output(home, path, SUFFIXES)
+        return cls(path, Tiles(tiles, tiles_credit) if tiles else None)
+
+    def save(self, content: Content, home: Home) -> None:
+        page = render(content, self.tiles)
+        with output(home, self.out, SUFFIXES, public=content.findings is None) as draft:
+            draft.touch(0o600)
+            draft.write_text(page, encoding="utf-8")
 
 
 def public_content(public_file: Path) -> Content:
     """Its own connection sees the public file and nothing else."""
     with duckdb.connect() as connection, (file := Connection(connection)).attached("public", public_file):
+        if file.meta("public", "format_version") != str(FORMAT_VERSIONS["public"]):
+            raise PgentError(
+                f"{public_file} is in an older format, which names posts. Run this in the home that it came from, "
+                "whose ledger upgrades it."
+            )
         released, notices = series.latest(_released(file, "public"))
         if not released:
             notices.append(Notice("No counts or maps have been released.", "release counts --by AREAS --epsilon 2"))

@@ -26,7 +26,7 @@ JOBS = (
         "The private stages of `pgent run`, for the slots that you choose. It spends nothing.",
     ),
     Job("count_by_area", (products.COUNTS.name,), "`pgent counts`: private counts of authors by area."),
-    Job("write_report", (products.REPORT.name,), "`pgent report`: the private page."),
+    Job("write_report", (products.REPORT.name,), "`pgent report`: the private page, or the public one."),
     Job("evaluate", (products.EVALUATION.name, products.REPORT.name), "`pgent evaluate`, then `pgent report`."),
     Job("load_readings", ("readings",), "Reads the sensor readings for a map. It spends nothing."),
     Job("release_posts_spends_budget", ("sanitized_geocodes",), f"`pgent release posts`. {_SPENDS}"),

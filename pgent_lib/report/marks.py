@@ -37,7 +37,7 @@ def pack_findings(findings: Findings, slots: range, packer: Packer) -> Packed:
     return {
         "confidence": at_least(findings.min_confidence),
         "posts": {
-            "bySlot": pack(np.bincount(*timeline, minlength=len(slots))),
+            "bySlot": pack(np.bincount(timeline["slot_number"], timeline["posts"], minlength=len(slots))),
             "atLeast": np.bincount(geocodes["confidence"], minlength=101)[::-1].cumsum()[::-1].tolist(),
             "geocodes": _by_spot(geocodes.filter(in_time), slots, packer),
             "geotags": _by_spot(

@@ -1,11 +1,16 @@
 """Where a report may be saved, who may read it, and when it goes."""
 
 import re
+import shutil
 import socket
 
+import duckdb
 import polars as pl
 import pytest
 
+from pgent_assets.home.opening import open_store
+from pgent_assets.home.paths import Home
+from pgent_assets.orchestration.launch import materialize
 from pgent_lib import synthetic
 from pgent_lib.core.errors import PgentError
 
@@ -35,6 +40,24 @@ def test_private_pages_are_for_the_owner_and_go_when_someone_is_forgotten(pgent,
     assert modes == {"report.html": 0o600, "second.html": 0o600, "public_report.html": 0o644}
     assert "elsewhere.html" in pgent("forget", city["user_id"][0], "--home", copied)
     assert [file.name for file in copied.glob("*.html")] == ["public_report.html"]
+
+
+def test_the_asset_makes_the_public_page_too(copied, tmp_path):
+    page = copied / "public_report.html"
+    before = page.read_text()
+    page.unlink()
+    with open_store(Home(copied)) as store:
+        materialize(store, {"report": {"public": True}})
+    assert page.read_text() == before
+    with open_store(Home(tmp_path / "empty")) as store, pytest.raises(PgentError, match="Nothing is released"):
+        materialize(store, {"report": {"public": True}})
+
+
+def test_a_lone_public_file_of_the_old_format_is_refused(pgent, studied, tmp_path):
+    with duckdb.connect(shutil.copy(studied / "public.duckdb", tmp_path)) as connection:
+        connection.execute("UPDATE meta SET value = '1' WHERE key = 'format_version'")
+    with pytest.raises(PgentError, match="older format"):
+        pgent("report", "--public", "--home", tmp_path)
 
 
 def test_the_page_carries_leaflets_licence(studied):
