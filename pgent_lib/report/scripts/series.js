@@ -60,11 +60,11 @@ function meanReading({ value: sum, measured: people, variance, excessVariance },
 }
 
 // Among many areas, a few empty ones pass any fixed bar by chance. Benjamini and Hochberg's rule sets the bar so that
-// those are at most one in twenty of the areas shown. The tail is Laplace's, and the bar never under 2 standard errors.
+// those are at most one in twenty of the areas shown. The tail is Laplace's, and the bar never under the file's own.
 function hideNoise(figures) {
   const signals = figures.map((figure) => figure.signal).sort((a, b) => b - a);
   const chance = (signal) => Math.exp(-Math.SQRT2 * signal) / 2;
-  const bar = signals.findLast((signal, rank) => signal >= 2 && chance(signal) <= (rank + 1) / signals.length / 20);
+  const bar = signals.findLast((signal, rank) => signal >= data.noiseErrors && chance(signal) <= (rank + 1) / signals.length / 20);
   for (const figure of figures) figure.withinNoise = !(figure.signal >= bar);
 }
 
