@@ -96,9 +96,9 @@ def _about_old_geotags(store: Store) -> list[str]:
 
 def _steps(store: Store) -> Iterable[tuple[str, str]]:
     if not intake.places_inside(store, store.settings.city):
-        yield "places fetch", "get the city's place names, then run again: they place more posts"
+        yield "places fetch", "or `places add FILE`, then run again: place names place more posts"
     if intake.geotags_inside(store) and products.state(store, products.EVALUATION) != "done":
         yield "evaluate", "how accurate it is on this archive"
     yield "report", "a map of the results, as one page"
     yield "counts --by h3:8 --out counts.csv", "authors by area; --by also takes a file of districts"
-    yield "release counts --by h3:7 --epsilon 2", "counts that may be published, after a preview"
+    yield "release counts --by h3:8 --period all --epsilon 2", "counts that may be published, after a preview"

@@ -20,6 +20,7 @@ _STANDING |= {"neighbourhood": -1.0, "town": -2.0, "region": -3.0}
 _USUAL_STANDING, _LANDMARK_BONUS, _LANDMARK_REACH_M = 1.0, 1.0, 200
 _LANDMARK_M2 = (5_000, 4_000_000)  # an outline of this size is a mall, a campus or a park
 _POLYGON_WKB = (b"\x01\x03", b"\x01\x06")
+_DOORS = "venue", "shop", "hotel", "building", "school"
 _POINT = "kind", "is_landmark", "lat", "lon", "rank", "row"
 _IS_SPOT = ~pl.col("kind").is_in([*AREA_KINDS, "street", "water", "stop"])
 
@@ -87,6 +88,12 @@ class PlaceNamer:
 def name_points(points: pl.DataFrame, places: pl.DataFrame, box: Edges) -> pl.Series:
     """`place_name` for each row's `lat` and `lon`."""
     return PlaceNamer(places, box).names(*(points[axis].cast(pl.Float64).to_numpy() for axis in ("lat", "lon")))
+
+
+def name_crowds(middles: pl.DataFrame, places: pl.DataFrame, box: Edges) -> pl.Series:
+    """The same for spots wider than one door, which the cafe that happens to be nearest would misname."""
+    is_minor = pl.col("kind").is_in(_DOORS) & ~pl.col("major").fill_null(False) & pl.col("shape").is_null()
+    return name_points(middles, places.remove(is_minor), box)
 
 
 class _Outlines:

@@ -8,7 +8,7 @@ from pgent_lib.events.archive import with_metres
 from pgent_lib.events.happenings.wording import IS_TELLING
 from pgent_lib.events.not_places.labels import label_of
 from pgent_lib.events.phrases import find_phrases
-from pgent_lib.places.naming import name_points
+from pgent_lib.places.naming import name_crowds
 from pgent_lib.settings import Settings
 from pgent_lib.text.tokens import UNSPACED
 
@@ -23,7 +23,7 @@ def name_events(
     names = events.select("event").join(names, on="event", how="left", maintain_order="left")["name"]
     if not names.has_nulls():
         return names
-    return names.fill_null(name_points(events.select("lat", "lon"), places, settings.city.area))
+    return names.fill_null(name_crowds(events.select("lat", "lon"), places, settings.city.area))
 
 
 def _mentioned(events: pl.DataFrame, said: pl.DataFrame, places: pl.DataFrame, settings: Settings) -> pl.DataFrame:

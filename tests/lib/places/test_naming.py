@@ -5,7 +5,7 @@ import shapely
 
 from pgent_lib.core.geometry import Plane
 from pgent_lib.places.gazetteer import SCHEMA
-from pgent_lib.places.naming import PlaceNamer, name_points
+from pgent_lib.places.naming import PlaceNamer, name_crowds, name_points
 
 BOX = (36.2, -1.9, 37.4, -0.7)
 PLANE = Plane(-1.29, 36.82)
@@ -52,6 +52,10 @@ def points(spots):
 @pytest.mark.parametrize("places", [PLACES, PLACES.reverse()])
 def test_a_spot_is_called_after_what_a_person_would_notice(places):
     assert name_points(points(list(SPOTS)), places, BOX).to_list() == list(SPOTS.values())
+
+
+def test_a_crowd_is_not_called_after_a_cafe():
+    assert name_crowds(points([(10, 0), (55, 1000)]), PLACES, BOX).to_list() == ["Long Street", "Cathedral"]
 
 
 def test_a_name_does_not_depend_on_the_other_points():
