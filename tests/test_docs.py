@@ -12,12 +12,14 @@ import duckdb
 import polars as pl
 import pytest
 
+from pgent_assets.cli import demo
 from pgent_assets.cli import pgent as command_line
 from pgent_assets.home.paths import Home
 from pgent_lib import synthetic
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+STUDY = ROOT / "docs/study.md"
 BLOCK = re.compile(r"^```(sh|sql|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -61,19 +63,60 @@ def run_query(sql):
         assert len(connection.sql(sql).pl()), sql
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name)
-def test_the_examples_run(pgent, after_demo, tmp_path, monkeypatch, page):
-    monkeypatch.chdir(shutil.copytree(after_demo, tmp_path / "folder"))
-    monkeypatch.delenv("PGENT_HOME", raising=False)
-    names = {}  # the programs of a page build on each other, as a notebook's cells do
-    for language, code in BLOCK.findall(page.read_text()):
-        if language == "sql":
-            run_query(code)
-        elif language == "python":
-            exec(code, names)
-        else:
-            for line in code.splitlines():
-                run_command(pgent, line, monkeypatch)
+@pytest.fixture
+def run_page(pgent, after_demo, tmp_path, monkeypatch):
+    def run(page):
+        monkeypatch.chdir(shutil.copytree(after_demo, tmp_path / "folder"))
+        monkeypatch.delenv("PGENT_HOME", raising=False)
+        names = {}  # the programs of a page build on each other, as a notebook's cells do
+        for language, code in BLOCK.findall(page.read_text()):
+            if language == "sql":
+                run_query(code)
+            elif language == "python":
+                exec(code, names)
+            else:
+                for line in code.splitlines():
+                    run_command(pgent, line, monkeypatch)
+
+    return run
+
+
+EXAMPLES = [page for page in PAGES if BLOCK.search(page.read_text()) and page != STUDY]
+
+
+@pytest.mark.parametrize("page", EXAMPLES, ids=lambda page: page.name)
+def test_the_examples_run(run_page, page):
+    run_page(page)
+
+
+def test_the_study_runs_and_finds_what_it_says(run_page):
+    run_page(STUDY)
+    stated = re.findall(r"^\| (2017-\S+) \| (\w+) \| (\d+) \|", STUDY.read_text(), re.MULTILINE)
+    floods = {(day, area): int(authors) for day, area, authors in stated}
+    posts = synthetic.make_city(authors=demo.AUTHORS, geotaggers=demo.GEOTAGGERS).filter(
+        pl.col("text").str.contains("flood")
+    )
+    truth = posts.group_by(pl.col("created_at").dt.strftime("%F")).agg(pl.col("user_id").n_unique())
+    assert dict(truth.rows()) == {day: authors for (day, _), authors in floods.items()}
+
+    counted = pl.read_csv("flood_by_day.csv").filter(pl.col("change_score") > 4).top_k(5, by="located")
+    found = {(start[:10], area): authors for start, area, authors in counted["start", "area", "authors"].rows()}
+    assert found == pytest.approx(floods, rel=1 / 3)
+    assert set(pl.read_csv("flood.csv").top_k(4, by="authors")["area"]) == {area for _, area in floods}
+    assert Path("flood.png").stat().st_size > 10_000
+
+
+def test_the_demo_does_the_whole_job_on_an_ordinary_share_of_geotags(query, after_demo):
+    home = after_demo / "pgent_home"
+    assert query(home / "warehouse.duckdb", "SELECT count(lat) / count(*) FROM posts").item() < 0.1
+    tables = {
+        "warehouse": ("places", "scenery", "confident_geocodes", "events", "counts", "evaluation"),
+        "restricted": ("sanitized_geocodes",),
+        "public": ("area_counts",),
+    }
+    for file, names in tables.items():
+        assert all(len(query(home / f"{file}.duckdb", f"FROM {name} LIMIT 1")) for name in names)
+    assert "Synthetic" in (home / "report.html").read_text()
 
 
 def test_the_generated_pages_are_current():

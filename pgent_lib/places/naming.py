@@ -85,15 +85,10 @@ class PlaceNamer:
         return np.column_stack(self._plane.to_metres(lat, lon))
 
 
-def name_points(points: pl.DataFrame, places: pl.DataFrame, box: Edges) -> pl.Series:
-    """`place_name` for each row's `lat` and `lon`."""
-    return PlaceNamer(places, box).names(*(points[axis].cast(pl.Float64).to_numpy() for axis in ("lat", "lon")))
-
-
 def name_crowds(middles: pl.DataFrame, places: pl.DataFrame, box: Edges) -> pl.Series:
-    """The same for spots wider than one door, which the cafe that happens to be nearest would misname."""
+    """A crowd is wider than one door, so the cafe that happens to be nearest its middle would misname it."""
     is_minor = pl.col("kind").is_in(_DOORS) & ~pl.col("major").fill_null(False) & pl.col("shape").is_null()
-    return name_points(middles, places.remove(is_minor), box)
+    return PlaceNamer(places.remove(is_minor), box).names(middles["lat"].to_numpy(), middles["lon"].to_numpy())
 
 
 class _Outlines:

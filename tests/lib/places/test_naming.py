@@ -5,7 +5,7 @@ import shapely
 
 from pgent_lib.core.geometry import Plane
 from pgent_lib.places.gazetteer import SCHEMA
-from pgent_lib.places.naming import PlaceNamer, name_crowds, name_points
+from pgent_lib.places.naming import PlaceNamer, name_crowds
 
 BOX = (36.2, -1.9, 37.4, -0.7)
 PLANE = Plane(-1.29, 36.82)
@@ -47,6 +47,10 @@ SPOTS = {
 
 def points(spots):
     return pl.DataFrame(dict(zip(("lat", "lon"), PLANE.to_degrees(*np.transpose(spots)), strict=True)))
+
+
+def name_points(spots, places, box):
+    return PlaceNamer(places, box).names(spots["lat"].to_numpy(), spots["lon"].to_numpy())
 
 
 @pytest.mark.parametrize("places", [PLACES, PLACES.reverse()])
