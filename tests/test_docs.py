@@ -57,9 +57,10 @@ def run_command(pgent, line, monkeypatch):
 
 def run_query(sql):
     with duckdb.connect() as connection:
-        for name in ("warehouse", "restricted", "public"):
+        names = [name for name in ("warehouse", "restricted", "public") if Home.locate().file(name).exists()]
+        for name in names:
             connection.execute(f"ATTACH '{Home.locate().file(name)}' (READ_ONLY)")
-        connection.execute("SET search_path = 'warehouse,restricted,public'")
+        connection.execute(f"SET search_path = '{','.join(names)}'")
         assert len(connection.sql(sql).pl()), sql
 
 

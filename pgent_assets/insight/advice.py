@@ -64,7 +64,8 @@ def about_other_cities(store: Store) -> list[str]:
         lines.append(
             f"  {city.name or spelled(city.box)}: {posts:,}. Run it with: pgent run FILE... {where} --home {folder}"
         )
-    return lines if others else []
+    doubt = "  A post whose tag, profile and author's geotags say nothing is taken to be from this home's city."
+    return [*lines, doubt] if others else []
 
 
 def _about_old_geotags(store: Store) -> list[str]:
