@@ -12,10 +12,13 @@ from pgent_assets.home import intake
 from pgent_assets.home.failures import safe_message
 from pgent_assets.home.store import Store
 from pgent_assets.orchestration.graph import SPENDING
+from pgent_assets.planning.stage import lineage
+from pgent_assets.planning.stages import STAGES
 from pgent_lib.catalog.table import Table
 from pgent_lib.core.errors import PgentError
 
 CHECK = "valid_rows"
+_BENEATH_RELEASES = {"rejected_rows", "readings"}.union(*map(lineage, STAGES))
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
@@ -91,17 +94,16 @@ def guarded(compute: Callable[Parameters, Result]) -> Callable[Parameters, Resul
 
 
 def _refuse_careless_spending() -> None:
-    """ "Materialize all" takes in the releases too. It shows by assets that have nothing to do with this one."""
+    """Dagster's "Materialize all" takes in the releases too. It shows by assets that no release rests on."""
     try:
         context = dg.OpExecutionContext.get()
     except dg.DagsterInvariantViolationError:
         return
     if not context.has_assets_def or not SPENDING & {key.to_user_string() for key in context.selected_asset_keys}:
         return
-    own = dg.AssetSelection.assets(*context.selected_asset_keys)
     backfill = context.instance.get_backfill(context.run.tags.get("dagster/backfill", ""))
-    launched = set((backfill and backfill.asset_selection) or context.run.asset_selection or ())
-    if launched and launched - own.upstream().resolve(context.repository_def.asset_graph):
+    launched = set((backfill and backfill.asset_selection) or context.job_def.asset_layer.executable_asset_keys)
+    if {key.to_user_string() for key in launched - context.selected_asset_keys} - _BENEATH_RELEASES:
         raise PgentError(
             "This asset spends the privacy budget, so it does not run as part of a wider selection. Nothing was "
             "released. Materialize it alone, or launch its job, whose name ends in spends_budget."

@@ -8,21 +8,12 @@ import click
 
 from pgent_assets.cli.common import OUT_FILE, OUT_HELP, day_options, figure_options, home_option, say, show_option
 from pgent_assets.home.paths import Home
-from pgent_lib.catalog import counts, events, geocodes, release
-
-TABLES = {
-    table.name: table
-    for table in (
-        counts.AREA_COUNTS,
-        *(release.SANITIZED_GEOCODES, release.PLACE_COUNTS, release.MENUS),
-        *(geocodes.GEOCODES, geocodes.CONFIDENT_GEOCODES, events.EVENTS, counts.COUNTS),
-    )
-}
+from pgent_lib.catalog import EXPORTED, release
 
 
 @click.command()
 @click.option("--out", type=OUT_FILE, required=True, help=OUT_HELP)
-@click.option("--table", type=click.Choice(list(TABLES)), default=release.SANITIZED_GEOCODES.name, show_default=True)
+@click.option("--table", type=click.Choice(list(EXPORTED)), default=release.SANITIZED_GEOCODES.name, show_default=True)
 @click.option("--name", help="Only this series of area_counts.")
 @day_options()
 @show_option
@@ -44,4 +35,4 @@ def export(
     from pgent_assets.insight.exporting import Choice, export_table
     from pgent_assets.insight.outputs import Output
 
-    say(export_table(home, Choice(TABLES[table], name, first_day, last_day), Output(home, out, **wording)))
+    say(export_table(home, Choice(EXPORTED[table], name, first_day, last_day), Output(home, out, **wording)))

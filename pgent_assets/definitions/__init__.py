@@ -8,7 +8,7 @@ import dagster as dg
 
 from pgent_assets.home import settings_file
 from pgent_assets.home.paths import Home
-from pgent_assets.orchestration import automation
+from pgent_assets.orchestration import automation, exports
 from pgent_assets.orchestration.checks import status_checks
 from pgent_assets.orchestration.graph import build_assets
 from pgent_assets.orchestration.jobs import JOBS
@@ -38,6 +38,7 @@ def build_definitions(home: Home, own_assets: str | None = None) -> dg.Definitio
                 if own
             ),
             automation.catch_up,
+            *exports.jobs(home),
         ],
         sensors=[automation.inbox_sensor(home), automation.mirror_sensor(home)],
         schedules=[automation.slot_schedule(slot_partitions(home), home)],

@@ -20,6 +20,15 @@ TABLES: tuple[Table, ...] = (
     *(table for tables in GROUPS.values() for table in tables),
 )
 
+EXPORTED = {
+    table.name: table
+    for table in (
+        counts.AREA_COUNTS,
+        *(release.SANITIZED_GEOCODES, release.PLACE_COUNTS, release.MENUS),
+        *(geocodes.GEOCODES, geocodes.CONFIDENT_GEOCODES, events.EVENTS, counts.COUNTS),
+    )
+}
+
 
 def tables_in(database: Database) -> list[Table]:
     return [table for table in TABLES if table.database == database]

@@ -1,7 +1,9 @@
 """The real web server and daemon, driven by a real browser."""
 
 import datetime as dt
+import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -10,27 +12,27 @@ import time
 import urllib.request
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import dagster as dg
 import polars as pl
 import pytest
+from filelock import FileLock
 
-from pgent_assets.definitions import build_definitions
 from pgent_assets.home.paths import Home
 from pgent_assets.orchestration.instance import open_instance
-from pgent_assets.planning import stages
 
 CHECKOUT = Path(__file__).parents[2]
-WEEK = "slot >= '2017-04-11' AND slot < '2017-04-18'"
+JOBS = "/locations/pgent_assets.definitions/jobs"
 
 
-def eventually(condition, seconds=180):
+def eventually(condition, seconds=240):
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
         with suppress(OSError):
-            if condition():
-                return
-        time.sleep(0.5)
+            if found := condition():
+                return found
+        time.sleep(0.3)
     pytest.fail(f"{condition.__code__} stayed false")
 
 
@@ -54,31 +56,104 @@ def graphql(url, query):
     return urllib.request.urlopen(request, timeout=60).read().decode()
 
 
-def test_a_backfill_by_clicking_and_then_a_file_in_the_inbox(
-    page, pgent, query, city, city_options, finished, stage_tables, released_rows, tmp_path
-):
-    last_day = pl.col("created_at") >= dt.datetime(2017, 4, 18, 16, tzinfo=dt.UTC)
-    city.filter(~last_day).write_parquet(tmp_path / "archive.parquet")
-    pgent("ingest", tmp_path / "archive.parquet", f"--set=city.bbox={city_options[3]}", "--home", tmp_path)
-    with serving("pgent_assets", "ui", "--home", tmp_path) as url, open_instance(Home(tmp_path)) as instance:
-        page.route(lambda address: not address.startswith(url), lambda route: route.abort())
-        page.set_default_timeout(120_000)
-        page.goto(f"{url}/locations/pgent_assets.definitions/jobs/backfill")
-        page.get_by_role("button", name="Materialize all").click()
-        page.get_by_placeholder("ex: 2017").fill("[2017-04-11-02:00...2017-04-17-22:00]")
-        page.keyboard.press("Enter")
-        page.get_by_text("42 partitions").first.wait_for()
-        page.get_by_role("button", name="Launch").click()
-        eventually(lambda: [run.is_success for run in instance.get_runs(limit=2)] == [True, True])
-        page.goto(f"{url}/assets/sanitized_geocodes?view=partitions")
-        page.get_by_text("Materialized (42)").wait_for()
-        assert stage_tables(tmp_path) == stage_tables(finished, WEEK)
+@pytest.fixture(scope="module")
+def server(unreleased, tmp_path_factory):
+    """One for all the tests, since it takes seconds to start. Each leaves the home up to date."""
+    home = shutil.copytree(unreleased, tmp_path_factory.mktemp("ui") / "home")
+    with serving("pgent_assets", "ui", "--home", home) as url:
+        yield url, home
 
-        city.filter(last_day).write_parquet(tmp_path / "inbox/new.parquet")
-        eventually(lambda: any(run.is_success for run in instance.get_runs(dg.RunsFilter(job_name="catch_up"))))
-        assert {row[0] for row in released_rows(tmp_path)} == {row[0] for row in released_rows(finished)}
-        partitions = '{ assetNodeOrError(assetKey: {path: ["geocodes"]}) { ... on AssetNode { partitionKeys } } }'
-        eventually(lambda: "2017-04-19-18:00" in graphql(url, partitions))
+
+@pytest.fixture
+def ui(server, page):
+    url, home = server
+    page.route(lambda address: not address.startswith(url), lambda route: route.abort())
+    page.set_default_timeout(60_000)
+
+    def launch(job, slots):
+        page.goto(f"{url}{JOBS}/{job}")
+        page.get_by_role("button", name="Materialize").first.click()
+        page.get_by_placeholder("ex: 2017").fill(slots)
+        page.keyboard.press("Enter")
+        page.get_by_role("button", name="Launch").click()
+
+    with open_instance(Home(home)) as instance:
+        earlier = instance.get_run_ids()
+
+        def runs(job, *statuses):
+            chosen = dg.RunsFilter(job_name=job, statuses=[dg.DagsterRunStatus[name] for name in statuses])
+            return [run for run in instance.get_runs(chosen) if run.run_id not in earlier]
+
+        def check(asset, name):
+            found = instance.get_latest_asset_check_evaluation_record(dg.AssetCheckKey(dg.AssetKey(asset), name))
+            return found.status.name
+
+        def sees(path, text):
+            page.goto(url + path)
+            page.get_by_text(text).first.wait_for()
+
+        yield SimpleNamespace(url=url, home=home, instance=instance, launch=launch, runs=runs, check=check, sees=sees)
+
+
+def test_a_changed_setting_then_a_cancelled_backfill_and_its_retry(ui, page, pgent):
+    settings = ui.home / "pgent.toml"
+    before, section, after = settings.read_text().partition("[matching]")
+    settings.write_text(before + section + after.replace("history_days = ", "history_days = 5 # was ", 1))
+    eventually(lambda: ui.check("geocodes", "up_to_date") == "FAILED")
+    ui.sees("/assets/geocodes?view=partitions&partition=2017-04-18-10:00", "Unsynced")
+    ui.sees("/assets/geocodes?view=checks&checkDetail=up_to_date", "0 done, 59 stale, 0 missing")
+
+    with FileLock(Home(ui.home).lock):  # so that the run cannot finish before it is cancelled
+        ui.launch("backfill", "[2017-04-10-06:00...2017-04-19-22:00]")
+        (run,) = eventually(lambda: ui.runs("backfill", "STARTED"))
+        backfill = run.tags["dagster/backfill"]
+        page.goto(f"{ui.url}/runs/b/{backfill}")
+        page.get_by_role("button", name="expand_more").last.click()
+        page.get_by_text("Cancel backfill").click()
+        page.get_by_role("button", name="Cancel backfill").click()
+        eventually(lambda: ui.instance.get_backfill(backfill).status.name == "CANCELED")
+    assert ui.runs("backfill", "CANCELED")
+
+    page.reload()
+    page.get_by_role("button", name="expand_more").last.click()
+    page.get_by_text("Re-execute from failure").click()
+    (retry,) = eventually(lambda: ui.runs("backfill", "SUCCESS"))
+    assert retry.tags["dagster/parent_backfill_id"] == backfill
+    ui.sees("/assets/geocodes?view=checks&checkDetail=up_to_date", "59 done, 0 stale, 0 missing")
+    assert "Nothing to do" in pgent("run", "--home", ui.home)
+
+
+def test_a_bad_inbox_file_fails_and_a_good_one_adds_slots(ui, city):
+    later = city.tail(50).with_columns(pl.col("post_id") + "b", pl.col("created_at") + dt.timedelta(days=1))
+    later.write_parquet(ui.home / "inbox/later.parquet")
+    (ui.home / "inbox/notes.csv").write_text("colour,shape\nred,round\n")
+    (run,) = eventually(lambda: ui.runs("catch_up", "FAILURE"))
+    ui.sees(f"/runs/{run.run_id}", "notes.csv")
+    ui.sees("/assets/posts?view=checks&checkDetail=inbox_files_read", "notes.csv")
+    stats = '{ assetNodeOrError(assetKey: {path: ["geocodes"]}) { ... on AssetNode { partitionStats {'
+    stats += "numMaterialized numPartitions } } } }"
+    eventually(lambda: graphql(ui.url, stats).count(":65") == 2)
+
+
+def test_a_release_by_clicking_shows_its_preview(ui, released_rows):
+    ui.launch("release_posts_spends_budget", "[2017-04-18-02:00...2017-04-18-22:00]")
+    (run,) = eventually(lambda: ui.runs("release_posts_spends_budget", "SUCCESS", "FAILURE"))
+    ui.sees(f"/runs/{run.run_id}?logs=query:About", "About to release, into restricted.duckdb")
+    ui.sees("/assets/sanitized_geocodes?view=partitions", "Materialized (6)")
+    assert {row[1].date() for row in released_rows(ui.home)} == {dt.date(2017, 4, 18)}
+
+
+def test_a_run_whose_process_is_killed_is_marked_as_failed(server):
+    url, home = server
+    selector = 'repositoryLocationName: "pgent_assets.definitions", repositoryName: "__repository__"'
+    launch = f'mutation {{ launchRun(executionParams: {{selector: {{{selector}, jobName: "find_events"}}}})'
+    with FileLock(Home(home).lock), open_instance(Home(home)) as instance:
+        run = json.loads(graphql(url, launch + "{ ... on LaunchRunSuccess { run { id } } } }"))["data"]["launchRun"]
+        run = run["run"]["id"]
+        eventually(lambda: instance.get_run_by_id(run).status.name == "STARTED")
+        (start,) = instance.all_logs(run, dg.DagsterEventType.RUN_START)
+        os.kill(start.dagster_event.pid, signal.SIGKILL)
+        eventually(lambda: instance.get_run_by_id(run).is_failure)
 
 
 def test_dagster_dev_works_from_the_checkout(tmp_path):
@@ -88,29 +163,3 @@ def test_dagster_dev_works_from_the_checkout(tmp_path):
     environment = os.environ | {"DAGSTER_HOME": str(tmp_path), "PGENT_HOME": str(tmp_path / "empty")}
     with serving("dagster", "dev", stop=signal.SIGINT, cwd=CHECKOUT, env=environment) as url:
         assert '"backfill"' in graphql(url, "{ assetNodes { jobNames } }")
-
-
-def test_every_table_asset_is_described_with_its_columns(finished):
-    graph = build_definitions(Home(finished)).resolve_asset_graph()
-    for stage in stages.STAGES:
-        asset = graph.get(dg.AssetKey(stage.name))
-        assert asset.description == stage.table.description
-        assert asset.metadata["dagster/column_schema"].columns[0].description
-        assert {key.to_user_string() for key in asset.parent_keys} == {"posts", *(up.name for up in stage.upstream)}
-
-
-def test_the_schedule_processes_recent_slots_and_leaves_old_archives_alone(pgent, city, finished, query, tmp_path):
-    now = dt.datetime.now(dt.UTC)
-    live = city.head(500).with_columns(pl.col("created_at") + (now - pl.col("created_at").max()))
-    live.write_parquet(tmp_path / "live.parquet")
-    pgent("ingest", tmp_path / "live.parquet", "--home", tmp_path)
-
-    def tick(home):
-        definitions = build_definitions(Home(home))
-        context = dg.build_schedule_context(scheduled_execution_time=now)
-        return definitions, definitions.get_schedule_def("closed_slot").evaluate_tick(context).run_requests
-
-    assert not tick(finished)[1]
-    definitions, (request,) = tick(tmp_path)
-    definitions.get_job_def("catch_up").execute_in_process(request.run_config)
-    assert len(query(tmp_path / "public.duckdb", "FROM sanitized_geocodes"))

@@ -1,0 +1,142 @@
+"""The UI's jobs and catalog."""
+
+import re
+from pathlib import Path
+
+import dagster as dg
+import pytest
+
+from pgent_assets.cli import pgent as command_line
+from pgent_assets.definitions import build_definitions
+from pgent_assets.home.paths import Home
+from pgent_assets.orchestration.graph import SPENDING
+from pgent_assets.orchestration.instance import open_instance
+from pgent_assets.orchestration.internals import RANGE
+from pgent_assets.planning import products, stages
+from pgent_assets.planning.stage import lineage
+from pgent_lib import synthetic
+
+MANUAL = (Path(__file__).parents[2] / "docs/operation.md").read_text()
+TUESDAY = dict(zip(RANGE, ["2017-04-18-02:00", "2017-04-18-22:00"], strict=True))
+
+
+@pytest.fixture(scope="module")
+def definitions(unreleased):
+    return build_definitions(Home(unreleased))
+
+
+def launch(home, job, tags=None, own_assets=None, **config):
+    """The run's log, after "ok" or the cause of its failure."""
+    with open_instance(Home(home)) as instance:
+        result = (
+            build_definitions(Home(home), own_assets)
+            .resolve_job_def(job)
+            .execute_in_process(
+                {"ops": {op: {"config": values} for op, values in config.items()}},
+                instance,
+                raise_on_error=False,
+                tags=tags,
+            )
+        )
+        log = "\n".join(event.user_message for event in instance.all_logs(result.run_id))
+    causes = [event.step_failure_data.user_failure_data.description for event in result.get_step_failure_events()]
+    return "\n".join([*(causes or ["ok"]), log])
+
+
+def fields(job):
+    return {
+        name: field
+        for op in job.graph.iterate_op_defs()
+        for name, field in getattr(op.config_schema.config_type, "fields", {}).items()
+    }
+
+
+def test_each_job_is_documented_and_says_if_it_spends(definitions):
+    jobs = [job for job in definitions.resolve_all_job_defs() if not job.name.startswith("__")]
+    assert len(jobs) > 10
+    for job in jobs:
+        assert job.description and f"`{job.name}`" in MANUAL, job.name
+        assert all(field.description for field in fields(job).values()), job.name
+        assets = {key.to_user_string() for key in job.asset_layer.executable_asset_keys}
+        assert bool(assets & SPENDING) == job.name.endswith("_spends_budget")
+
+
+@pytest.mark.parametrize(
+    ("job", "words"),
+    [
+        ("count_by_area", "counts"),
+        ("release_counts_spends_budget", "release counts"),
+        ("evaluate", "evaluate"),
+        ("write_report", "report"),
+        ("export", "export"),
+    ],
+)
+def test_a_jobs_defaults_are_its_commands(definitions, job, words):
+    command = command_line
+    for word in words.split():
+        command = command.get_command(None, word)
+    options = command.make_context(words, [], resilient_parsing=True).params
+    own = {name: field for name, field in fields(definitions.resolve_job_def(job)).items() if name in options}
+    assert own
+    for name, field in own.items():
+        assert ((field.default_provided and field.default_value) or None) == (options[name] or None), name
+
+
+def test_lineage_and_descriptions_come_from_the_declarations(definitions):
+    graph = definitions.resolve_asset_graph()
+    for declared in (*stages.STAGES, *products.PRODUCTS):
+        asset = graph.get(dg.AssetKey(declared.name))
+        assert {key.to_user_string() for key in asset.parent_keys} == set(lineage(declared))
+    for key in graph.get_all_asset_keys():
+        assert graph.get(key).is_materializable and graph.get(key).description, key
+
+
+@pytest.mark.parametrize("job", ["add_places", "load_readings"])
+def test_a_job_with_nothing_to_read_fails(fresh, job):
+    assert re.match("No .* named. In the Launchpad", launch(fresh, job))
+
+
+def test_a_release_job_logs_the_commands_preview_and_refuses_its_mistakes(pgent, fresh, query):
+    def release(**config):
+        return launch(fresh, "release_posts_spends_budget", TUESDAY, sanitized_geocodes=config)
+
+    printed = pgent("release", "posts", "--from=2017-04-18", "--to=2017-04-18", "--dry-run", "--home", fresh)
+    preview = re.search("About to release.*keep it private", printed, re.DOTALL)[0]
+    dry = release(dry_run=True)
+    assert dry.startswith("Nothing was released, because dry_run") and preview in dry
+    assert release(settings={"privacy.epsilon": 19}).startswith("Nothing was released. Nobody can pay")
+    assert query(fresh / "ledger.duckdb", "FROM charges").is_empty()
+    assert release(settings={"privacy.epsilon": 5}).startswith("ok")
+    assert len(query(fresh / "ledger.duckdb", "FROM charges"))
+
+
+def test_ordinary_jobs_cannot_spend(fresh):
+    assert "does not change privacy" in launch(
+        fresh, "catch_up", ingest_and_materialize={"settings": {"privacy.release": True}}
+    )
+    with open_instance(Home(fresh)) as instance:
+        wide = [dg.AssetKey("sanitized_geocodes"), dg.AssetKey("events")]
+        job = build_definitions(Home(fresh)).resolve_implicit_global_asset_job_def()
+        result = job.execute_in_process(instance=instance, raise_on_error=False, asset_selection=wide, tags=TUESDAY)
+    (failure,) = result.get_step_failure_events()
+    assert "wider selection" in failure.step_failure_data.user_failure_data.description
+    assert not (fresh / "restricted.duckdb").exists()
+
+
+def test_from_districts_to_files_by_jobs_alone(fresh):
+    by = str(synthetic.write_districts(fresh / "districts.geojson"))
+    assert launch(fresh, "count_by_area", counts={"by": by}).startswith("ok")
+    assert launch(fresh, "release_counts_spends_budget", area_counts={"by": by, "epsilon": 2}).startswith("ok")
+    assert "may be published" in launch(fresh, "export", export_table={"table": "area_counts", "out": "counts.csv"})
+    assert launch(fresh, "write_release_sheet").startswith("ok")
+    assert (fresh / "counts.csv").exists() and (fresh / "release_sheet.html").exists()
+
+
+def test_the_manuals_own_asset_reads_ours_through_the_resource(fresh, query):
+    (fresh / "my_assets.py").write_text(re.search("```python\n(.*?)```", MANUAL, re.DOTALL)[1])
+    definitions, key = build_definitions(Home(fresh), str(fresh / "my_assets.py")), dg.AssetKey("placed_by_hour")
+    assert definitions.resolve_asset_graph().get(key).parent_keys == {dg.AssetKey("geocodes")}
+    with open_instance(Home(fresh)) as instance:
+        definitions.resolve_implicit_global_asset_job_def().execute_in_process(instance=instance, asset_selection=[key])
+    confident = len(query(fresh / "warehouse.duckdb", "FROM confident_geocodes"))
+    assert query(fresh / "warehouse.duckdb", "FROM placed_by_hour")["posts"].sum() == confident > 0
