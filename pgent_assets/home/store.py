@@ -35,6 +35,7 @@ class Store(Connection):
         self.agreed: Any = None  # the bill of a release whose preview was just accepted
         self.prepared: Any = None  # the counts that a command found while Dagster was loading
         self.city_places: tuple[Any, Any] = None, None  # what `intake.city_places` read last
+        self.geotags: tuple[Any, Any] = None, None  # what `Batch.geotags` read last
         self._waits = wait is not None
 
     def open_file(self, database: Database, *, read_only: bool) -> None:

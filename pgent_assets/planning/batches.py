@@ -8,7 +8,7 @@ import polars as pl
 
 from pgent_assets.home.intake import city_places
 from pgent_assets.home.store import Store
-from pgent_assets.planning import not_places, stages
+from pgent_assets.planning import not_places, products, stages
 from pgent_assets.planning.stage import Stage, Window
 from pgent_assets.planning.timeline import Kind, Timeline
 from pgent_lib.catalog.posts import IS_GEOTAG, IS_TO_PLACE, SEEN
@@ -48,7 +48,15 @@ class Batch:
 
     def geotags(self) -> pl.DataFrame:
         """Less town tags and bots. Whatever learns from earlier slots must pass them through `as_of`."""
-        return leave_out(posts.geotagged(self._posts(IS_GEOTAG, self.stage.geotags)), not_places.listed(self.store))
+        store = self.store
+        key = products.fingerprint(store, products.NOT_PLACES)
+        if store.geotags[0] != key:  # every batch of every stage reads a stretch of the same ones
+            found = posts.geotagged(store.frame(f"SELECT {SEEN} FROM posts WHERE {IS_GEOTAG}"))
+            store.geotags = key, leave_out(found, not_places.listed(store))
+        start, stop = store.geotags[1]["slot"].search_sorted(
+            pl.Series([*self._span(self.stage.geotags).values()]), "left"
+        )
+        return store.geotags[1][start:stop]
 
     def places(self) -> pl.DataFrame:
         assert self.stage.gazetteer, "a stage reads only what its fingerprint covers"
@@ -82,10 +90,6 @@ class Batch:
             first=self.bounds["first"],
             **self._span(self.stage.posts),
         )
-
-    def _posts(self, condition: str, window: Window | None) -> pl.DataFrame:
-        query = f"SELECT {SEEN} FROM posts WHERE {condition} AND slot >= $start AND slot < $stop"
-        return self.store.frame(query, **self._span(window))
 
     def _span(self, window: Window | None) -> dict[str, dt.datetime]:
         assert window, "a stage reads only the posts that its fingerprint covers"

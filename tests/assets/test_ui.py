@@ -117,8 +117,8 @@ def test_a_changed_setting_then_a_cancelled_backfill_and_its_retry(ui, page, pge
     page.reload()
     page.get_by_role("button", name="expand_more").last.click()
     page.get_by_text("Re-execute from failure").click()
-    (retry,) = eventually(lambda: ui.runs("backfill", "SUCCESS"))
-    assert retry.tags["dagster/parent_backfill_id"] == backfill
+    (retry,) = eventually(lambda: ui.runs("backfill", "SUCCESS", "FAILURE"))
+    assert retry.is_success and retry.tags["dagster/parent_backfill_id"] == backfill
     ui.sees("/assets/geocodes?view=checks&checkDetail=up_to_date", "59 done, 0 stale, 0 missing")
     assert "Nothing to do" in pgent("run", "--home", ui.home)
 
