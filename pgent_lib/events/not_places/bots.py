@@ -22,19 +22,25 @@ OTHERS_ON_BEAT = 0.3  # beyond this share of the other authors' gaps, the archiv
 
 def judge_by_clock(geotags: pl.DataFrame) -> pl.DataFrame:
     """The verdicts on authors whose geotags nearly all keep one beat, at all hours."""
-    gap, on_beat, time_of_day = pl.col("gap"), pl.col("on_beat"), slot_number() % SLOTS_PER_DAY
-    keeps_beat = gap.is_between(1, LONGEST_BEAT_S) & ((gap - gap.shift()).abs() <= BEAT_TOLERANCE * gap)
-    posts = (
-        geotags.select("row", "slot", "user_id", gap=pl.col("created_at").dt.epoch("s"))
-        .with_columns(gap.diff().over("user_id"))
-        .with_columns(on_beat=keeps_beat.over("user_id"), is_new=pl.struct("user_id", time_of_day).is_first_distinct())
-        .with_columns(all_beats=on_beat.fill_null(False).cum_sum(), all_gaps=on_beat.cum_count())
-        .filter(on_beat.sum().over("user_id") >= BEATS)
+    gap, on_beat = pl.col("gap"), pl.col("on_beat")
+    seconds, goes_on = pl.col("created_at").dt.epoch("s"), pl.col("author") == pl.col("author").shift()
+    beat = (
+        geotags.select("row", "author", "created_at")
+        .sort("author", maintain_order=True)
+        .with_columns(gap=pl.when(goes_on).then(seconds.diff()))
+        .select("row", on_beat=gap.is_between(1, LONGEST_BEAT_S) & ((gap - gap.shift()).abs() <= BEAT_TOLERANCE * gap))
+        .sort("row")
     )
-    beats, gaps = on_beat.fill_null(False).cum_sum().over("user_id"), on_beat.cum_count().over("user_id")
+    posts = (
+        geotags.select("row", "slot", "user_id", "author", beat["on_beat"])
+        .with_columns(all_beats=on_beat.fill_null(False).cum_sum(), all_gaps=on_beat.cum_count())
+        .filter(on_beat.sum().over("author") >= BEATS)
+        .with_columns(is_new=pl.struct("author", slot_number() % SLOTS_PER_DAY).is_first_distinct())
+    )
+    beats, gaps = on_beat.fill_null(False).cum_sum().over("author"), on_beat.cum_count().over("author")
     return posts.filter(
         beats >= pl.max_horizontal(BEATS, 0.8 * gaps),
-        pl.col("is_new").cum_sum().over("user_id") == SLOTS_PER_DAY,
+        pl.col("is_new").cum_sum().over("author") == SLOTS_PER_DAY,
         pl.col("all_beats") - beats < OTHERS_ON_BEAT * (pl.col("all_gaps") - gaps),
     ).select("row", "user_id", reason=pl.lit("it posts by the clock, day and night"))
 
@@ -43,15 +49,15 @@ def judge_by_wording(geotags: pl.DataFrame) -> pl.DataFrame:
     """The verdicts on authors who fill in a template."""
     posts = (
         geotags.filter(pl.col("label").is_null())
-        .filter(pl.len().over("user_id") >= LEAST_POSTS)
-        .filter(pl.col("row").cum_count().over("user_id") <= 4 * MOST_POSTS)
-        .select("row", "user_id", "point", pl.col("text").str.replace_all(LINK, ""))
-        .unique(["user_id", "text"], keep="first", maintain_order=True)
-        .with_columns(posts=pl.col("row").cum_count().over("user_id"))
+        .filter(pl.len().over("author") >= LEAST_POSTS)
+        .filter(pl.col("row").cum_count().over("author") <= 4 * MOST_POSTS)
+        .select("row", "user_id", "author", "point", pl.col("text").str.replace_all(LINK, ""))
+        .unique(["author", "text"], keep="first", maintain_order=True)
+        .with_columns(posts=pl.col("row").cum_count().over("author"))
         .filter(pl.col("posts") <= MOST_POSTS)
     )
-    posts = posts.hstack(_count_pairs(posts)).with_columns(points=pl.col("point").is_first_distinct().over("user_id"))
-    posts = posts.with_columns(pl.col("pairs", "stock", "points").cum_sum().over("user_id"))
+    posts = posts.hstack(_count_pairs(posts)).with_columns(points=pl.col("point").is_first_distinct().over("author"))
+    posts = posts.with_columns(pl.col("pairs", "stock", "points").cum_sum().over("author"))
     so_far, share = pl.col("posts"), pl.col("stock") / pl.col("pairs")
     roams = pl.col("points") >= ROAMING_POINTS_PER_POST * so_far
     return posts.filter(
@@ -68,7 +74,7 @@ def _count_pairs(posts: pl.DataFrame) -> pl.DataFrame:
     post = np.arange(len(posts)).repeat(np.diff(tokens.starts))[words]
     follows = np.flatnonzero(post[1:] == post[:-1])
     first, second, post = words[follows], words[follows + 1], post[follows]
-    author = posts["user_id"].hash().to_numpy()[post]
+    author = posts["author"].to_numpy()[post]
     pair = tokens.hashes[first] * np.uint64(3) + tokens.hashes[second] + author
 
     order = np.argsort(pair, kind="stable")

@@ -24,7 +24,8 @@ def find_not_places(geotags: pl.DataFrame, places: pl.DataFrame | None, settings
     geotags = geotags.select(READ).filter(inside(settings.city.area)).sort("created_at", "post_id")
     if geotags.is_empty():
         return pl.DataFrame(schema=NOT_PLACES.schema())
-    geotags = with_metres(geotags, settings).with_row_index("row").with_columns(point=POINT, label=label_of())
+    geotags = with_metres(geotags, settings).with_row_index("row")
+    geotags = geotags.with_columns(point=POINT, label=label_of(), author=pl.col("user_id").hash())
 
     # A verdict has the `row` of the geotag that settled it, and a `reason`.
     by_setting = geotags.select("row", "point", "user_id", reason=pl.lit(_BY_SETTING))

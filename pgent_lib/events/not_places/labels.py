@@ -14,15 +14,20 @@ AUTHORS_FOR_WORDED_LABEL = 2  # one author may be saying "welcome to Miami, Flor
 
 def label_of() -> pl.Expr:
     """What a geotag says that its place is called. A label that was cut short ends in "…" and is not used."""
-    written = pl.col("text").str.extract(rf"(?:^|\s)[@＠] ([^@\n…]+?)(?:\s+{LINK})*\s*$")
+    written = _texts_with(r"[@＠] ").str.extract(rf"(?:^|\s)[@＠] ([^@\n…]+?)(?:\s+{LINK})*\s*$")
     return pl.when(tag_kind="venue").then("tag_name").otherwise(written)
 
 
 def _worded_label() -> pl.Expr:
     """In other languages a short word stands for the @, as in "en Doral, Florida". Swarm's "in" follows a venue."""
     ending = rf"\s(?<word>\p{{Ll}}{{1,6}}) (?<label>\p{{Lu}}[^@#,\n…]{{1,80}}, \p{{Lu}}[\pL ]{{1,30}}) {LINK}$"
-    parts = pl.col("text").str.extract_groups(ending).struct
+    parts = _texts_with(r", \p{Lu}[\pL ]+ http").str.extract_groups(ending).struct
     return pl.when(parts.field("word") != "in").then(parts.field("label"))
+
+
+def _texts_with(pattern: str) -> pl.Expr:
+    """The others are null, which spares them a slower pattern."""
+    return pl.when(pl.col("text").str.contains(pattern)).then("text")
 
 
 def judge_by_labels(geotags: pl.DataFrame, towns: TownNames) -> pl.DataFrame:
@@ -53,11 +58,13 @@ def judge_by_labels(geotags: pl.DataFrame, towns: TownNames) -> pl.DataFrame:
 
 def _agreed_labels(geotags: pl.DataFrame) -> pl.DataFrame:
     """The labels that their point's authors agreed on when they were written, as the hashes of name and region."""
-    arrives = pl.struct("point", "user_id").is_first_distinct()
+    arrives = pl.struct("point", "author").is_first_distinct()
     is_cut = pl.col("label").is_null() & pl.col("text").str.contains(rf"…\s*{LINK}$")
+    geotags = geotags.with_columns(any_label=pl.coalesce("label", _worded_label()))
+    geotags = geotags.filter(pl.col("point").is_in(geotags.drop_nulls("any_label")["point"].implode()))
     visitors = geotags.remove(is_cut).select(
-        *("row", "point", "user_id"),
-        label=pl.coalesce("label", _worded_label()),
+        *("row", "point", "author"),
+        label="any_label",
         needed=pl.when(pl.col("label").is_null()).then(AUTHORS_FOR_WORDED_LABEL).otherwise(1),
         visitors=arrives.cum_sum().over("point"),
     )
@@ -66,6 +73,6 @@ def _agreed_labels(geotags: pl.DataFrame) -> pl.DataFrame:
     labels = labels.with_columns(hash=hash_terms(labels["spelling"]), region=hash_terms(labels["region"]))
     authors = pl.col("authors")
     return labels.with_columns(
-        authors=pl.struct("point", "hash", "user_id").is_first_distinct().cum_sum().over("point", "hash"),
+        authors=pl.struct("point", "hash", "author").is_first_distinct().cum_sum().over("point", "hash"),
         labellers=arrives.cum_sum().over("point"),
     ).filter(authors >= pl.col("needed"), 2 * authors > pl.col("labellers"), 4 * authors >= pl.col("visitors"))

@@ -7,6 +7,7 @@ from pgent_lib.catalog.places import AREA_KINDS
 from pgent_lib.core.boxes import Edges
 from pgent_lib.core.geometry import distance_m
 from pgent_lib.core.posts import inside
+from pgent_lib.events.terms import find_mentions
 from pgent_lib.places.towns import name_key, towns_near
 from pgent_lib.text.hashes import hash_spans, hash_terms
 from pgent_lib.text.tokens import Tokens, tokenize
@@ -16,12 +17,12 @@ NEAR_M = 1000
 USED_ALL_OVER = pl.col("far") >= pl.max_horizontal(3, 2 * pl.col("near"))
 QUARTER_PEOPLE = 60_000  # a smaller town that is near two others is a quarter, and its tag is about right
 _MARGIN_M = 10_000  # a town's centre may lie outside the box that holds part of it
-_MOST_TOKENS = 4
+_MOST_TOKENS = 8  # of a name; without spaces each character is one
 _APART_M = distance_m(pl.col("lat"), pl.col("lon"), pl.col("lat_right"), pl.col("lon_right"))
 
 
 class TownNames:
-    """`geotags` are in time order, with `row`, `point`, `x` and `y`. A name's hash ignores case and spaces."""
+    """`geotags` are in time order, with `row`, `author`, `point`, `x` and `y`. Hashes ignore case and spaces."""
 
     def __init__(self, geotags: pl.DataFrame, places: pl.DataFrame | None, box: Edges) -> None:
         self._geotags, self._places = geotags, places
@@ -53,18 +54,20 @@ class TownNames:
 
         A town's name is used all over. That of a landmark, even one that lends it to a district, is used beside it.
         """
-        spots = self._geotags.select("row", "user_id", "point", "x", "y")
+        spots = self._geotags.select("row", "author", "point", "x", "y")
         texts = self._geotags["text"].head(0 if asked.is_empty() else asked["row"].to_numpy().max() + 1)
-        uses = find_names(tokenize(texts), asked["hash"]).select("row", "hash").join(spots, on="row").sort("row")
+        hashes = asked["hash"].unique()
+        starts, names = find_mentions(tokenize(texts), np.arange(len(texts)), hashes.to_numpy(), most=_MOST_TOKENS)
+        uses = spots[np.arange(len(texts)).repeat(np.diff(starts))].with_columns(hashes.gather(names))
         is_near = (pl.col("x") - pl.col("x_pile")) ** 2 + (pl.col("y") - pl.col("y_pile")) ** 2 <= NEAR_M**2
         pile = ["hash", "point"]
         piles = asked.select(pile).unique().join(spots.unique("point", keep="first"), on="point")
         tallies = (
-            uses.unique(["hash", "user_id", "point"], keep="first", maintain_order=True)
+            uses.unique(["hash", "author", "point"], keep="first", maintain_order=True)
             .join(piles, on="hash", suffix="_pile", maintain_order="left")
             .filter(pl.col("point") != pl.col("point_pile"))
-            .select("row", "hash", "user_id", point="point_pile", near=is_near)
-            .unique([*pile, "user_id", "near"], keep="first", maintain_order=True)
+            .select("row", "hash", "author", point="point_pile", near=is_near)
+            .unique([*pile, "author", "near"], keep="first", maintain_order=True)
             .select("row", *pile, near=pl.col("near").cum_sum().over(pile), far=(~pl.col("near")).cum_sum().over(pile))
         )
         counted = asked.sort("row").join_asof(tallies, on="row", by=pile, check_sortedness=False)

@@ -23,7 +23,7 @@ _VERDICTS = pl.Schema({"row": pl.UInt32(), "point": pl.Int64(), "name": pl.Strin
 
 
 def judge_by_words(geotags: pl.DataFrame, towns: TownNames) -> pl.DataFrame:
-    visits = geotags.filter(pl.struct("point", "user_id", slot_number() // SLOTS_PER_DAY).is_first_distinct())
+    visits = geotags.filter(pl.struct("point", "author", slot_number() // SLOTS_PER_DAY).is_first_distinct())
     piles = visits.filter(pl.len().over("point") >= NAMED_VISITS)
     verdicts: dict[int, tuple] = {}
     for row, point, town, name in _trials(piles, towns).iter_rows():
@@ -38,7 +38,7 @@ def _trials(piles: pl.DataFrame, towns: TownNames) -> pl.DataFrame:
     """The visits at which a pile is judged, with the town that its posts name, if they name one."""
     so_far = {
         "visits": pl.col("row").cum_count(),
-        "authors": pl.col("user_id").is_first_distinct().cum_sum(),
+        "authors": pl.col("author").is_first_distinct().cum_sum(),
         "slots": pl.col("slot").is_first_distinct().cum_sum(),
         "labelled": pl.col("labelled").cum_max(),  # with its commonest label
     }
@@ -76,7 +76,7 @@ def _trials(piles: pl.DataFrame, towns: TownNames) -> pl.DataFrame:
 def _is_town_tag(visits: pl.DataFrame, point: int, town: int | None) -> bool:
     """`visits` are the city's so far. The last is at the point."""
     distance = ((pl.col("x") - pl.col("x").last()) ** 2 + (pl.col("y") - pl.col("y").last()) ** 2).sqrt()
-    visits = visits.select("user_id", "point", "text", distance=distance)
+    visits = visits.select("author", "point", "text", distance=distance)
     pile, others = visits.filter(point=point), visits.remove(point=point)
     city = others.filter(pl.col("distance") > NEAR_M).tail(CITY_VISITS)
     if len(city) < LEAST_CITY_VISITS or _authors_stay_near(pile, others):
@@ -90,8 +90,8 @@ def _is_town_tag(visits: pl.DataFrame, point: int, town: int | None) -> bool:
 
 def _authors_stay_near(pile: pl.DataFrame, others: pl.DataFrame) -> bool:
     """As on a campus. The other geotags of a town tag's authors lie all over the town."""
-    theirs = others.join(pile, on="user_id", how="semi")
-    shares = theirs.group_by("user_id").agg(near=(pl.col("distance") <= NEAR_M).mean())["near"]
+    theirs = others.join(pile, on="author", how="semi")
+    shares = theirs.group_by("author").agg(near=(pl.col("distance") <= NEAR_M).mean())["near"]
     return len(shares) >= 3 and shares.sum() > len(shares) / 2
 
 
@@ -111,14 +111,14 @@ def _share_with_own_words(pile: pl.DataFrame, city: pl.DataFrame, town: int | No
     free = ~in_name[phrases.first] & ~in_name[phrases.first + phrases.length - 1]
     terms = pl.DataFrame({"row": phrases.row[free], "term": phrases.term[free]}).unique()
     here = terms.filter(pl.col("row") < len(pile))
-    here = here.with_columns(user_id=pile["user_id"].gather(here["row"]))
+    here = here.with_columns(author=pile["author"].gather(here["row"]))
     elsewhere = terms.filter(pl.col("row") >= len(pile)).group_by("term").len()
 
     authors, expected = pl.col("authors"), (pl.col("len").fill_null(0) + 0.5) * len(pile) / len(city)
     surprise = authors * (authors / expected).log() - authors + expected  # Poisson's log-likelihood ratio
     own = (
         here.group_by("term")
-        .agg(authors=pl.col("user_id").n_unique())
+        .agg(authors=pl.col("author").n_unique())
         .join(elsewhere, on="term", how="left")
         .filter(authors >= OWN_WORD_AUTHORS, authors >= OWN_WORD_RATIO * expected, surprise >= OWN_WORD_SURPRISE)
     )
