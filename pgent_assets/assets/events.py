@@ -8,25 +8,25 @@ from pgent_assets.home.intake import city_of_posts, city_places
 from pgent_assets.orchestration.resources import StoreParam
 from pgent_assets.planning import products, stages
 from pgent_assets.planning.batches import Batch
-from pgent_assets.planning.not_places import listed, refresh
+from pgent_assets.planning.not_places import refresh
 from pgent_assets.planning.stage import lineage
 from pgent_assets.planning.workers import Task
-from pgent_lib.catalog.events import EVENTS, NOT_PLACES
-from pgent_lib.catalog.posts import IS_GEOTAG, LAT, LON
+from pgent_lib.catalog.events import BY_BOT, EVENTS, IS_PLACE, NOT_PLACES, on_town_tag
+from pgent_lib.catalog.posts import LAT, LON
 from pgent_lib.events.clusters import find_clusters
 from pgent_lib.events.happenings import find_happenings
 from pgent_lib.events.keywords import find_burst_keywords
-from pgent_lib.events.not_places import unlisted
 from pgent_lib.events.seeds import find_seeds
 from pgent_lib.events.vectors import weigh_keywords
 
+_POST = "hash(post_id) AS post, hash(user_id) AS author, created_at, posts.slot"
 _PLACED_POSTS = f"""
-    SELECT post_id, user_id, created_at, slot, text, {LAT} AS lat, {LON} AS lon, tag_kind, tag_name, true AS is_geotag
-    FROM posts WHERE {IS_GEOTAG}
+    SELECT {_POST}, {LAT} AS lat, {LON} AS lon, true AS is_geotag FROM posts WHERE {IS_PLACE}
     UNION ALL
-    SELECT post_id, user_id, created_at, posts.slot, text, guess.lat, guess.lon, NULL, NULL, false
-    FROM posts JOIN confident_geocodes guess USING (post_id)
+    SELECT {_POST}, guess.lat, guess.lon, false FROM posts JOIN confident_geocodes guess USING (post_id)
+    WHERE NOT {BY_BOT} AND NOT {on_town_tag("guess.lat", "guess.lon")}
 """
+_TEXTS = "SELECT hash(post_id) AS post, text, tag_kind, tag_name FROM posts WHERE post IN (FROM wanted)"
 
 
 @dg.asset(**described(NOT_PLACES, "events"), deps=lineage(products.NOT_PLACES), check_specs=[check_spec(NOT_PLACES)])
@@ -65,7 +65,10 @@ def event_vectors(batch: Batch) -> Task:
 def events(store: StoreParam) -> dg.MaterializeResult:
     settings = store.settings.model_copy(update={"city": city_of_posts(store)})
     places = city_places(store)
-    rows = find_happenings(unlisted(store.frame(_PLACED_POSTS), listed(store)), places, settings)
+    refresh(store)
+    rows = find_happenings(
+        store.frame(_PLACED_POSTS), lambda posts: store.frame(_TEXTS, wanted=posts.to_frame()), places, settings
+    )
     with store.transaction():
         store.execute(f"DELETE FROM {EVENTS}")
         store.insert(EVENTS, rows)

@@ -64,7 +64,7 @@ class Product:
 
 
 # Every reading of geotags leaves these out. They are found from all earlier geotags, however old.
-NOT_PLACES = Product("not_places", "3", settings=("not_places",), gazetteer=True, geotags_only=True)
+NOT_PLACES = Product("not_places", "4", settings=("not_places",), gazetteer=True, geotags_only=True)
 
 
 def sifts_geotags(asset: Stage | Product) -> bool:

@@ -122,7 +122,11 @@ def point_of(lat: str, lon: str) -> str:
     return f"({row} * {1000 * POINTS_PER_DEGREE} + {column})"
 
 
+def on_town_tag(lat: str, lon: str) -> str:
+    return f"coalesce({point_of(lat, lon)} IN (SELECT point FROM not_places WHERE kind = 'town'), false)"
+
+
 # SQL conditions on a row of posts, for readers that look across slots. They are never NULL.
-ON_TOWN_TAG = f"coalesce({point_of(LAT, LON)} IN (SELECT point FROM not_places WHERE kind = 'town'), false)"
+ON_TOWN_TAG = on_town_tag(LAT, LON)
 BY_BOT = "(user_id IN (SELECT user_id FROM not_places WHERE kind = 'bot'))"
 IS_PLACE = f"({IS_GEOTAG} AND NOT {ON_TOWN_TAG} AND NOT {BY_BOT})"

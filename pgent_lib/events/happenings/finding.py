@@ -3,6 +3,8 @@
 An *episode* is a run of slots in which one spot is crowded. An event is the episodes that belong together.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 import polars as pl
 
@@ -22,21 +24,28 @@ SPOT_M = 750
 NEIGHBOUR_M = 600  # between the middles of two episodes of one event
 CROWDED_SCORE, EPISODE_SCORE = 0.8, 1.5
 LONGEST_BREAK_SLOTS = SLOTS_PER_DAY + 1  # from one night of a festival to the next
+SAMPLE_POSTS = 40_000  # read to tell how common a term is
 _SCORE = surprise(pl.col("authors"), pl.col("usual"))
 
 
-def find_happenings(posts: pl.DataFrame, places: pl.DataFrame, settings: Settings) -> pl.DataFrame:
-    """`posts` have post_id, user_id, created_at, slot, text, lat, lon, tag_kind, tag_name and is_geotag."""
-    posts = with_metres(posts.filter(inside(settings.city.area)).sort("created_at", "post_id"), settings)
+def find_happenings(
+    posts: pl.DataFrame, read: Callable[[pl.Series], pl.DataFrame], places: pl.DataFrame, settings: Settings
+) -> pl.DataFrame:
+    """`posts` have the hashes `post` and `author`, and created_at, slot, lat, lon and is_geotag.
+
+    `read` gives post, text, tag_kind and tag_name for some of them. Few are needed, and all might not fit in memory.
+    """
+    posts = with_metres(posts.filter(inside(settings.city.area)), settings).drop("lat", "lon")
     if posts.is_empty():
         return pl.DataFrame(schema=EVENTS.schema())
-    posts = posts.with_columns(slot_number(), author=pl.col("user_id").hash())
-    posts = posts.with_columns(number_spots(posts, SPOT_M))
-    crowds = _crowds(posts)
-    posts = posts.join(crowds.drop("usual"), on=["spot", "slot_number"], how="left", maintain_order="left")
+    posts = posts.with_columns(slot_number(), number_spots(posts, SPOT_M))
+    crowds, posts_in_all, step = _crowds(posts), len(posts), len(posts) // SAMPLE_POSTS + 1
+    posts = posts.join(crowds.drop("usual"), on=["spot", "slot_number"], how="left")
+    posts = posts.filter(pl.col("episode").is_not_null() | (pl.col("post") % step == 0))
+    posts = posts.join(read(posts["post"]), on="post").sort("created_at", "post")
 
-    wording = Wording(posts)
     members = posts.drop_nulls("episode")
+    wording = Wording(members, posts.filter(pl.col("episode").is_null())["text"], step, posts_in_all)
     episodes = _with_events(members, wording).join(crowds.group_by("episode").agg(pl.col("usual").sum()), on="episode")
     members = members.join(episodes.select("episode", "event"), on="episode", maintain_order="left")
     events = (

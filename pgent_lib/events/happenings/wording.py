@@ -8,7 +8,6 @@ from pgent_lib.events.summary import heaviest_keywords
 from pgent_lib.events.terms import find_mentions
 from pgent_lib.text.tokens import MENTION, tokenize
 
-CITY_POSTS = 40_000  # read to tell how common a term is
 LEAST_RATIO = 4  # how much commoner a keyword is in its event than in the city
 IS_TELLING = (pl.col("ratio") >= LEAST_RATIO) | (pl.col("posts") == pl.col("uses"))
 
@@ -16,19 +15,18 @@ IS_TELLING = (pl.col("ratio") >= LEAST_RATIO) | (pl.col("posts") == pl.col("uses
 class Wording:
     """The terms of the posts that have an `episode`, each with its `uses` in the whole archive."""
 
-    def __init__(self, posts: pl.DataFrame) -> None:
-        members, others = posts.drop_nulls("episode"), posts.filter(pl.col("episode").is_null())
+    def __init__(self, members: pl.DataFrame, sample: pl.Series, step: int, posts_in_all: int) -> None:
+        """`sample` holds one in `step` of the other posts' texts."""
         self._phrases = phrases = find_phrases(members["text"])
         entries = np.flatnonzero(phrases.tokens.kinds[phrases.first] != MENTION)  # a handle names a person
         terms = pl.DataFrame({"entry": entries, "post": phrases.row[entries], "term": phrases.term[entries]})
         terms = terms.with_columns(length=phrases.length[entries]).unique(["post", "term"], keep="first")
         terms = terms.hstack(members.select("episode", "author")[terms["post"]])
 
-        step = len(others) // CITY_POSTS + 1
-        sample, uses = others["text"].gather_every(step), terms["term"].value_counts(name="uses")
+        uses = terms["term"].value_counts(name="uses")
         mentions = find_mentions(tokenize(sample), np.arange(len(sample)), uses["term"].to_numpy())
         uses = uses.with_columns(pl.col("uses") + step * np.bincount(mentions.terms, minlength=len(uses)))
-        self._terms, self._posts = terms.join(uses, on="term"), len(posts)
+        self._terms, self._posts = terms.join(uses, on="term"), posts_in_all
 
     def kindred(self, pairs: pl.DataFrame) -> pl.DataFrame:
         """The pairs of `episode` and `other` that share a term which is mostly theirs, such as a festival's name.

@@ -10,7 +10,7 @@ from pgent_lib import synthetic
 from pgent_lib.catalog.events import EVENTS
 from pgent_lib.catalog.places import PLACES
 from pgent_lib.core.boxes import wrapped
-from pgent_lib.events.happenings import find_happenings
+from pgent_lib.events.happenings import find_happenings, finding
 from pgent_lib.events.happenings.usual import DISPERSION, surprise, usual_authors
 from pgent_lib.settings import Settings
 
@@ -20,8 +20,16 @@ PARK, LANDMARK, CHURCH = (-37.7011, 144.9022), (-37.9012, 145.1034), (-37.65, 14
 DAYS = 35
 
 
-def events_of(city, places=NO_PLACES, settings=SETTINGS):
-    return find_happenings(city.geotags().with_columns(is_geotag=True), places, settings)
+def events_in(posts, places=NO_PLACES, settings=SETTINGS, is_geotag=True):
+    posts = posts.with_columns(post=pl.col("post_id").hash(), author=pl.col("user_id").hash(), is_geotag=is_geotag)
+    words = "text", "tag_kind", "tag_name"
+    return find_happenings(
+        posts.drop(words), lambda wanted: wanted.to_frame().join(posts["post", *words], on="post"), places, settings
+    )
+
+
+def events_of(city, places=NO_PLACES):
+    return events_in(city.geotags(), places)
 
 
 def crowd(city, point, day, authors, text, hours=(19, 23)):
@@ -91,8 +99,8 @@ def test_a_day_that_is_busy_everywhere_and_a_lone_author_are_no_events(scene):
 
 
 def test_geocodes_count_beside_geotags(festival):
-    posts = festival.geotags().with_columns(is_geotag=pl.col("user_id").str.ends_with("-0"))
-    assert find_happenings(posts, NO_PLACES, SETTINGS)["authors", "geotag_authors"].row(0) == (36, 3)
+    events = events_in(festival.geotags(), is_geotag=pl.col("user_id").str.ends_with("-0"))
+    assert events["authors", "geotag_authors"].row(0) == (36, 3)
 
 
 def test_the_place_is_the_one_that_its_crowd_names_then_its_label_then_the_nearest(scene, festival):
@@ -105,6 +113,11 @@ def test_the_place_is_the_one_that_its_crowd_names_then_its_label_then_the_neare
         assert events_of(crowd(scene().daily_life(), PARK, 3, 40, text), places.head(2))["place_name"][0] == name
 
 
+def test_a_sample_of_the_citys_texts_gives_the_same_keywords(festival, monkeypatch):
+    monkeypatch.setattr(finding, "SAMPLE_POSTS", 500)
+    assert set(events_of(festival)["keywords"][0][:2]) == {"quollfest", "lyrebird gardens"}
+
+
 def test_a_handle_is_never_a_keyword(scene):
     events = events_of(crowd(scene().daily_life(), PARK, 3, 20, "@somebody, #quollfest"))
     assert "quollfest" in events["keywords"][0]
@@ -112,17 +125,17 @@ def test_a_handle_is_never_a_keyword(scene):
 
 
 def test_row_order_and_the_antimeridian_change_nothing(festival):
-    posts = festival.geotags().with_columns(is_geotag=True)
-    expected = find_happenings(posts, NO_PLACES, SETTINGS)
-    assert_frame_equal(find_happenings(posts.sample(fraction=1, shuffle=True, seed=0), NO_PLACES, SETTINGS), expected)
+    posts = festival.geotags()
+    expected = events_in(posts)
+    assert_frame_equal(events_in(posts.sample(fraction=1, shuffle=True, seed=0)), expected)
     across = Settings(city={"timezone": synthetic.ZONE, "bbox": (179.75, -38.0, -179.8, -37.6)})
-    moved = find_happenings(posts.with_columns(wrapped(pl.col("lon") + 35)), NO_PLACES, across)
+    moved = events_in(posts.with_columns(wrapped(pl.col("lon") + 35)), NO_PLACES, across)
     assert_frame_equal(moved.with_columns(wrapped(pl.col("lon") - 35)).drop("place_name"), expected.drop("place_name"))
 
 
 @pytest.mark.parametrize("rows", [0, 1, 10])
 def test_next_to_nothing_gives_an_empty_table(festival, rows):
-    events = find_happenings(festival.geotags().head(rows).with_columns(is_geotag=True), NO_PLACES, SETTINGS)
+    events = events_in(festival.geotags().head(rows))
     assert (len(events), events.schema) == (0, EVENTS.schema())
 
 
