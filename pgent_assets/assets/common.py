@@ -9,7 +9,7 @@ from typing import Any, ParamSpec, TypeVar
 import dagster as dg
 
 from pgent_assets.home import intake
-from pgent_assets.home.failures import safe_message
+from pgent_assets.home.failures import is_interruption, safe_message
 from pgent_assets.home.store import Store
 from pgent_assets.orchestration.graph import SPENDING
 from pgent_assets.planning.stage import lineage
@@ -85,6 +85,8 @@ def guarded(compute: Callable[Parameters, Result]) -> Callable[Parameters, Resul
             _refuse_careless_spending()
             return compute(*arguments, **keywords)
         except Exception as error:
+            if is_interruption(error):  # or Dagster would go on with the other steps
+                raise dg.DagsterExecutionInterruptedError from None
             if os.environ.get("PGENT_DEBUG"):
                 raise
             message = safe_message(error)

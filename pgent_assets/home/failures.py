@@ -11,15 +11,20 @@ from pgent_lib.core.errors import PgentError
 _DISK_FULL = re.compile("No space left|disk is full|Disk quota|File too large|disk I/O error")
 
 
+def is_interruption(error: BaseException) -> bool:
+    """DuckDB turns Ctrl-C into an ordinary error."""
+    return (
+        isinstance(error, duckdb.InterruptException)
+        or isinstance(error.__cause__ or error.__context__, KeyboardInterrupt)
+        or str(error) == "Query interrupted"
+    )
+
+
 def safe_message(error: BaseException) -> str:
     """Libraries quote the offending value in their errors, so only messages known to be safe are passed on."""
     if isinstance(error, PgentError):
         return str(error)
-    if (
-        isinstance(error, duckdb.InterruptException)
-        or isinstance(error.__cause__ or error.__context__, KeyboardInterrupt)
-        or str(error) == "Query interrupted"
-    ):
+    if is_interruption(error):
         return "The run was interrupted. Finished work is kept; run it again to go on."
     if _DISK_FULL.search(str(error)):
         return "The disk is full. Finished work is kept: free some space and run the command again."

@@ -11,7 +11,7 @@ import sqlite3
 import string
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 from zoneinfo import ZoneInfo
@@ -205,7 +205,8 @@ class EventLog(ConsolidatedSqliteEventLogStorage):
 
 def _discard(lock: FileLock) -> None:
     lock.release()
-    Path(lock.lock_file).unlink(missing_ok=True)
+    with suppress(OSError):  # on Windows, while another process looks at it
+        Path(lock.lock_file).unlink()
 
 
 def _prepare(connection: sqlite3.Connection, _: object) -> None:

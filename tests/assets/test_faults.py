@@ -1,5 +1,7 @@
 """Real processes that are killed, starved of disk, interrupted, or made to share a home."""
 
+import ctypes
+import os
 import resource
 import signal
 import subprocess
@@ -77,6 +79,40 @@ def test_ctrl_c(run, assert_recovers):
     assert "interrupted" in errors
     assert "Traceback" not in errors
     assert_recovers()
+
+
+def test_ctrl_c_inside_duckdb_stops_the_whole_run(fresh, query):
+    program = """if True:
+        import os, signal, threading
+        from pgent_assets.cli import main
+        from pgent_assets.planning.batches import Batch
+
+        def endless(batch):
+            threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+            Batch.geotags = geotags
+            batch.store.rows("SELECT sum(hash(range)) FROM range(1000000000000)")
+
+        geotags, Batch.geotags = Batch.geotags, endless
+        main()"""
+    before = query(fresh / "warehouse.duckdb", "FROM progress ORDER BY ALL")
+    _, errors = start("run", "--set=clusters.eps_m=300", "--home", fresh, program=("-c", program)).communicate()
+    assert errors.splitlines()[1:] == [
+        "Error: The run was interrupted. Finished slots are kept; run it again to go on."
+    ]
+    assert query(fresh / "warehouse.duckdb", "FROM progress ORDER BY ALL").equals(before)
+
+
+def test_a_read_only_home_answers_and_refuses_to_run(home):
+    def obey_permissions():
+        ctypes.CDLL(None).prctl(24, 1)  # root gives up overriding them: PR_CAPBSET_DROP of CAP_DAC_OVERRIDE
+
+    def attempt(*arguments):
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(home / "cache")}
+        return "".join(start(*arguments, "--home", home, preexec_fn=obey_permissions, env=environment).communicate())
+
+    subprocess.run(["chmod", "-R", "a-w", home], check=True)
+    assert "59 done" in attempt("status")
+    assert "is read-only" in attempt("run")
 
 
 @pytest.mark.parametrize("kilobytes", [100, 1500])
