@@ -1,12 +1,14 @@
-"""Time the reading of Twitter v1.1 JSON beside a Python loop over json.loads that takes the same fields.
+"""Time the reading of posts: Twitter v1.1 JSON beside a Python loop over json.loads, a million CSV rows, and a folder
+of 10,000 small JSON files.
 
-    python benchmarks/ingest.py [--size-mb 2048] [--folder DIR]
+    python benchmarks/ingest.py [--size-mb 2048] [--only json|csv|folder] [--folder DIR]
 
 The posts are synthetic, with the size and shape of real ones. Each contestant runs in its own process,
 start-up included. The folder needs twice the size free.
 """
 
 import argparse
+import csv
 import datetime as dt
 import html
 import json
@@ -14,6 +16,7 @@ import random
 import sys
 import tempfile
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from processes import PGENT, timed
@@ -70,6 +73,30 @@ def write_file(path: Path, size_bytes: int, *, as_array: bool) -> None:
         file.write(closing)
 
 
+def write_table(path: Path, rows: int) -> None:
+    """One row in twenty has a line break in its text, and one in ten thousand is faulty."""
+    rng = random.Random(0)
+    with path.open("w", newline="") as file:
+        table = csv.writer(file)
+        table.writerow(["post_id", "user_id", "created_at", "text", "lat", "lon"])
+        for number in range(rows):
+            when = (START + dt.timedelta(seconds=2 * number)).isoformat() if number % 10_000 != 9 else "never"
+            text = " ".join(rng.choices(WORDS, k=rng.randint(4, 20))) + rng.choice([",\n"] + [", too"] * 3 + [""] * 16)
+            point = (f"{rng.gauss(centre, 0.05):.6f}" * (number % 10 == 0) for centre in (-37.81, 144.96))
+            table.writerow([1_135_000_000_000_000_001 + number, rng.randrange(50_000), when, text, *point])
+
+
+def write_folder(folder: Path, files: int) -> None:
+    """Five tweets in each file: in turn as lines, as an indented array and as a search response."""
+    folder.mkdir()
+    lines = make_lines(2**40)
+    for number in range(files):
+        tweets = list(islice(lines, 5))
+        parsed = list(map(json.loads, tweets))
+        shapes = "\n".join(tweets), json.dumps(parsed, indent=1), json.dumps({"statuses": parsed})
+        Path(folder, f"{number}.json").write_text(shapes[number % 3])
+
+
 def read_with_loop(path: Path) -> int:
     """The peer. It is spared the parsing of times."""
     posts = []
@@ -97,26 +124,47 @@ def measure(name: str, *command: object) -> float:
     return cost.wall_s
 
 
+def ingest(name: str, path: Path) -> float:
+    return measure(f"pgent ingest, {name}", PGENT, "ingest", path, "--home", path.with_name(f"home of {name}"))
+
+
+def time_json(folder: Path, size_bytes: int) -> None:
+    read, path = (sys.executable, __file__, "--read"), folder / "tweets.json"
+    write_file(path, size_bytes, as_array=False)
+    peer = measure("json.loads loop, lines", *read, "loop", path)
+    print(f"  {peer / measure('the reader, lines', *read, 'pgent', path):.1f} times as fast as the loop")
+    print(f"  {peer / ingest('lines', path):.1f} times as fast as the loop")
+    write_file(path, size_bytes, as_array=True)
+    measure("the reader, array", *read, "pgent", path)
+    ingest("array", path)
+
+
+def time_table(folder: Path, _: int) -> None:
+    write_table(folder / "few.csv", 100)
+    write_table(folder / "many.csv", 1_000_000)
+    start_up = ingest("100 rows", folder / "few.csv")
+    print(f"  {ingest('1M rows', folder / 'many.csv') - start_up:.1f} s, start-up aside")
+
+
+def time_folder(folder: Path, _: int) -> None:
+    write_folder(folder / "small", 10_000)
+    ingest("folder", folder / "small")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--size-mb", type=int, default=2048)
+    parser.add_argument("--only", choices=["json", "csv", "folder"])
     parser.add_argument("--folder", type=Path, help="where the files are written, and deleted again")
     parser.add_argument("--read", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.read:
         print({"loop": read_with_loop, "pgent": read_with_pgent}[options.read[0]](Path(options.read[1])))
         return
-    read = sys.executable, __file__, "--read"
-    with tempfile.TemporaryDirectory(dir=options.folder) as folder:
-        path = Path(folder, "tweets.json")
-        write_file(path, options.size_mb * 2**20, as_array=False)
-        peer = measure("json.loads loop, lines", *read, "loop", path)
-        print(f"  {peer / measure('read_posts, lines', *read, 'pgent', path):.1f} times as fast as the loop")
-        ingest = measure("pgent ingest, lines", PGENT, "ingest", path, "--home", Path(folder, "lines"))
-        print(f"  {peer / ingest:.1f} times as fast as the loop")
-        write_file(path, options.size_mb * 2**20, as_array=True)
-        measure("read_posts, array", *read, "pgent", path)
-        measure("pgent ingest, array", PGENT, "ingest", path, "--home", Path(folder, "array"))
+    for name, compare in {"json": time_json, "csv": time_table, "folder": time_folder}.items():
+        if options.only in (None, name):
+            with tempfile.TemporaryDirectory(dir=options.folder) as folder:
+                compare(Path(folder), options.size_mb * 2**20)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from pgent_lib.reading.delimited import read_delimited
 from pgent_lib.reading.json_fields import read_fields, without_mongo_types
 from pgent_lib.reading.json_records import json_records, looks_like_json
 from pgent_lib.reading.limits import BATCH_BYTES, BATCH_ROWS, MB
+from pgent_lib.reading.lines import starts_with_names
 from pgent_lib.reading.packs import Pack
 from pgent_lib.reading.settings import ReadingSettings
 from pgent_lib.reading.sources import ZIP_MAGIC, NothingToRead, Source
@@ -55,7 +56,7 @@ def _frames(source: Source, subject: Subject, settings: ReadingSettings) -> Gene
             read = tables.read_parquet if head.startswith(b"PAR1") else tables.read_workbook
             with _seekable(stream) as file:
                 yield from read(file, source, subject, settings)
-        elif b"\0\0\0\0" in head[:1024]:
+        elif b"\0\0\0\0" in head[:1024] and not starts_with_names(head):
             raise NothingToRead(
                 f"it is not a file of {subject.noun}. JSON, CSV, TSV, Parquet and Excel files can be read, "
                 "plain or as gz, bz2, zst, xz, zip or tar. Unpack or convert it."

@@ -18,6 +18,7 @@ _TIME = {
     "published_at create_time unix_timestamp time acq_time date acq_date",
     "date": "date acq_date",
     "clock": "time acq_time hhmm time_of_day",
+    "hour": "hour",
     "zone": "timezone tz tz_name timezone_name",
     "offset": "offset tz_offset timezone_offset",
     "epoch": "unix_timestamp unix_time epoch timestamp_ms",
@@ -40,7 +41,7 @@ _POST = {
     "user_id": "user_id_str user.id_str user_id author_id account_id from_user_id_str from_user_id user.id user._id "
     "author.id author.did account.id",
     "user_name": "user_name screen_name user.screen_name author.username user.username handle from_user author.handle "
-    "account.acct user.nick_name user author vertex_1",
+    "from_user_name account.acct user.nick_name user author vertex_1",
     "account": "account.acct",
     "text": "text tweet_text tweet raw_content content message body full_text",
     "full_text": "extended_tweet.full_text note_tweet.text full_text",

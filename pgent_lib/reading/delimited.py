@@ -37,7 +37,7 @@ def read_delimited(
         first = next(blocks, b"")
     except UnicodeError:  # UTF-16 without its mark
         first = None
-    if first is None or first[:100].count(b"\0") > 10 or first.startswith(2 * BAD_BYTE.encode()):
+    if first is None or first[:16].count(b"\0") > 4 or first.startswith(2 * BAD_BYTE.encode()):
         raise PgentError(f"it is not {settings.encoding} text. {OTHER_ENCODINGS}")
     blocks = chain([first], blocks)
     if re.match(rb"[^\r\n]*+\r++[^\n]", first):  # as old Macs end their lines

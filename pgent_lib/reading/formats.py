@@ -96,6 +96,21 @@ _TWEET_WEB = {  # as X's own site loads them, and Zeeschuimer saves them
     ),
     "versions": "edit_control.edit_control_initial.edit_tweet_ids edit_control.edit_tweet_ids",
 }
+_GNIP = {  # Activity Streams, whose ids are written like tag:search.twitter.com,2005:123
+    "post_id": "id",
+    **_under("actor", user_id="id", user_name="preferredUsername", profile_location="location.displayName"),
+    "time": "postedTime",
+    "text": "long_object.body body",
+    "lat_lon": "geo.coordinates",
+    **_under("location", tag_kind="twitter_place_type", tag_name="displayName", tag_box="geo.coordinates"),
+    "app": "generator.displayName",
+    "verb": "verb",
+    **_under("object", original_text="long_object.body body"),
+}
+_OF_AN_ACTIVITY = {
+    **{name: pl.col(name).str.extract(r"(\d+)$") for name in ("post_id", "user_id")},
+    "repost": (pl.col("verb") == "share").cast(pl.String),
+}
 _SNSCRAPE = {
     "post_id": "id",
     **_under("user", user_id="id", user_name="username", profile_location="location", protected="protected"),
@@ -109,7 +124,7 @@ _SNSCRAPE = {
 }
 _MASTODON = {
     "post_id": "id",
-    "uri": "uri",
+    "uri": "uri url",
     **_under("account", user_id="id", user_name="acct", account="acct"),
     "time": "created_at",
     "edited_at": "edited_at",
@@ -179,6 +194,7 @@ POST_FORMATS = (
     Format("user.id_str", _TWEET_V1),
     Format("user.id user.screen_name", _TWEET_V1),
     Format("id author_id created_at text", _TWEET_V2, _RETWEETED, columns_at=""),
+    Format("actor.id postedTime", _GNIP, _OF_AN_ACTIVITY),
     Format("account.acct", _MASTODON, markup="html"),
     Format("did commit.rkey", _BLUESKY_COMMIT, _OF_A_COMMIT, markup="plain"),
     Format("uri author.did record", _BLUESKY_VIEW, _OF_A_VIEW, markup="plain"),

@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from pgent_lib.core.errors import PgentError
 from pgent_lib.reading.decoding import utf8_blocks
 from pgent_lib.reading.limits import MAX_RECORD_BYTES, MB
-from pgent_lib.reading.lines import between, positions_after
+from pgent_lib.reading.lines import between, positions_after, starts_with_names
 
 _BLOCK_BYTES = 16 * MB
 _SAMPLE_BYTES = MB // 16
@@ -41,7 +41,8 @@ _LONE_SURROGATE = re.compile(rb"\\u[dD](?:[89abAB]\w\w(?!\\u[dD][c-fC-F])|(?<!\\
 def looks_like_json(head: bytes) -> bool:
     """Also when the first line is damaged, as in a piece split from a larger file."""
     head = head.removeprefix(codecs.BOM_UTF8)
-    return bool(re.match(rb'\s*(\{\s*["}]|\[\s*[\[\]{]|window\.YTD\.|\x1e)|(.*\n){1,3}\s*\{"[^"]', head))
+    follows_damage = not starts_with_names(head) and re.match(rb'(.*\n){1,3}\s*\{"[^"]', head)
+    return bool(follows_damage or re.match(rb'\s*(\{\s*["}]|\[\s*[\[\]{]|window\.YTD\.|\x1e)', head))
 
 
 def json_records(stream: BinaryIO) -> Iterator[pa.Table]:

@@ -1,5 +1,7 @@
 """A block of text as lines, without copying it."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 
@@ -16,3 +18,8 @@ def positions_after(block: bytes, character: str) -> np.ndarray:
 def between(block: bytes, bounds: np.ndarray) -> pa.Array:
     """The pieces from each bound to the next."""
     return pa.Array.from_buffers(pa.large_binary(), len(bounds) - 1, [None, pa.py_buffer(bounds), pa.py_buffer(block)])
+
+
+def starts_with_names(head: bytes) -> bool:
+    """Whether the first line could be a table's header. Then no text under it can make it seem another format."""
+    return bool(re.match(rb"[^\n\0{}:,;\t|]*+(?:[,;\t|][^\n\0{}:,;\t|]*+){2,}\n", head))

@@ -26,9 +26,9 @@ _USUAL = (_WITH_OFFSET, "%a %b %d %H:%M:%S %z %Y", "%Y-%m-%d %H:%M:%S%.f%#z", "%
 _WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"
 _PARTS = (
     rf"(?i)^(?:{_WEEKDAY},? )?(?<date>.+?)"
-    r"(?:(?:T|,? | at | [-·] )(?<clock>\d\d?:\d\d)(?<seconds>:\d\d(?:[.,]\d+)?)? ?(?<half>[ap]\.?m\.?)?"
+    r"(?:(?:T|,? | at | [-·] )(?<clock>\d\d?:\d\d)(?<seconds>:\d\d(?:[.,]\d+)?)? ?(?<half>[ap]\.?m\b\.?)?"
     r" ?(?<utc>Z|UTC|GMT)? ?(?<offset>[-+]\d\d?(?::?\d\d)?)?Z?"
-    r"(?: ?\[?(?<label>(?-i:[A-Z]{2,5})|[a-z]+(?:/[\w+-]+)+)\]?)?"
+    r"(?: ?\[?(?<label>(?-i:[A-Z]{2,5})|[a-z]+(?:/[\w+-]+)+|[^\d\s(]+(?: \D+)+|[\p{L}--\p{Latin}]+)\]?)?"
     rf"(?: (?<year>\d{{4}})| \(.*\)| {_WEEKDAY})?)?$"
 )
 _COMPACT = r"^((?:19|20)\d\d)([01]\d)([0-3]\d)(?:T?([0-2]\d)([0-5]\d)([0-5]\d))"
@@ -97,13 +97,14 @@ class Times:
     def _written(self, cells: pl.DataFrame) -> pl.Series:
         """The time column or, where it holds only a date or only a clock, the two joined."""
         times = cells["time"]
-        if is_absent(cells["date"]) and is_absent(cells["clock"]):
+        if all(is_absent(cells[field]) for field in ("date", "clock", "hour")):
             is_typed = isinstance(times.dtype, pl.Datetime) or times.dtype.is_numeric()
             return times if is_typed or (times.dtype == pl.String and not _lacks_a_clock(times)) else as_text(times)
         if isinstance(times.dtype, pl.Datetime) and (times.dtype.time_zone or (times.dt.time() != dt.time()).any()):
             return times
         times, is_hhmm = as_text(times), not is_absent(cells["hhmm"])
         own, other = (self._clocks(clocks, is_hhmm=is_hhmm) for clocks in (times, as_text(cells["clock"])))
+        other = other.fill_null(as_text(cells["hour"]).str.extract(r"^(\d\d?)(?::00|\.0)?$") + ":00")
         dates = as_text(cells["date"]).zip_with(own.is_not_null(), times).str.replace(_AT_MIDNIGHT, "")
         dates = pl.select(pl.when(dates.str.contains(_BARE_DATE)).then(dates)).to_series()
         days = dates.str.extract(r"^(\d{5})$").cast(pl.Int32, strict=False) - _SPREADSHEET_1970
@@ -164,7 +165,7 @@ class Times:
             .otherwise((clock + half).str.to_time("%I:%M:%S%.f%p", strict=False))
         )
         offset = pl.col("offset").str.replace(r"^([-+])(\d)(:?\d\d)?$", "${1}0$2$3")
-        offset = offset.fill_null(pl.when(pl.col("utc").is_not_null()).then(pl.lit("+00")))
+        offset = offset.fill_null(pl.when(pl.col("utc").is_not_null(), pl.col("label").is_null()).then(pl.lit("+00")))
         dates = self._dates(parts.select(pl.concat_str("date", "year", separator=" ", ignore_nulls=True)).to_series())
         wall = pl.lit(dates).dt.combine(time)
         return parts.select(

@@ -60,6 +60,16 @@ FORMATS = {
     ),
     "v2 stream": lambda _: lines({"data": V2, "includes": USERS}),
     "v2 flattened": lambda _: lines(V2 | {"author": USERS["users"][1]}),
+    "gnip": lambda t: lines(
+        {
+            "id": f"tag:search.twitter.com,2005:{ID}",
+            "postedTime": ISO,
+            "verb": "post",
+            "body": t["text"],
+            "geo": t["geo"],
+        }
+        | {"actor": {"id": "id:twitter.com:7", "preferredUsername": "author7"}}
+    ),
     "snscrape": lambda _: lines(SNSCRAPE | {"place": None}),
     "pandas": lambda _: json.dumps([ROW | {"Latitude": -37.81, "Longitude": "144.96"}]),
     "nested rows": lambda _: lines(ROW | {"location": {"lat": -37.81, "lon": 144.96}}),

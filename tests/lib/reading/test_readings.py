@@ -112,3 +112,8 @@ def test_several_units_are_refused_until_one_is_chosen(read):
     assert read(content, unit="µg/m³").readings["value"].to_list() == [12, 14]
     with pytest.raises(PgentError, match="no reading has the unit"):
         read(content, unit="dB")
+
+
+def test_a_column_of_hours_is_joined_to_the_date(read):
+    readings = read("user,date,hour,lat,lon,value\na,2020-04-13,7,1,1,1", timezone="UTC").readings
+    assert readings["time"].item().hour == 7

@@ -86,3 +86,8 @@ def test_a_repost_keeps_the_whole_original(read):
         v2 | {"text": "my words", "referenced_tweets": [original | {"type": "quoted"}]},
     ]
     assert read("\n".join(map(json.dumps, records))).posts["text"].to_list() == ["RT @a: whole"] * 2 + ["my words"]
+
+
+@pytest.mark.parametrize("text", ['a\n{"b": 1}\n', "\0" * 20 + "a", "version https://git-lfs"])
+def test_no_text_makes_a_table_seem_another_format(read, text):
+    assert read(by_hand([text, "b"], ",")).posts["text"].to_list() == [text.strip(), "b"]
