@@ -40,7 +40,9 @@ class Page:
     height_px: int
 
     def _repr_html_(self) -> str:
-        style, page = f"width: 100%; height: {self.height_px}px; border: 0", html.escape(self.html)
+        # Without a base, a link within the page would load the notebook's own address into the frame.
+        page = html.escape(self.html.replace("<head>", '<head><base href="about:srcdoc">', 1))
+        style = f"width: 100%; height: {self.height_px}px; border: 0"
         return f'<iframe title="P-GENT" sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
 
 

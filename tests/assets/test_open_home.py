@@ -47,12 +47,14 @@ def test_released_tables_need_neither_the_lock_nor_the_private_files(home, tmp_p
         open_home(tmp_path / "nowhere")
 
 
-def test_the_map_draws_inside_a_notebooks_page(finished, page):
+def test_the_map_draws_inside_a_notebooks_page(finished, page, tmp_path):
     faults = []
     page.on("pageerror", lambda error: faults.append(error))
     page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-    page.set_content(open_home(finished).map()._repr_html_())
+    (tmp_path / "notebook.html").write_text(open_home(finished).map()._repr_html_(), encoding="utf-8-sig")
+    page.goto((tmp_path / "notebook.html").as_uri())
     frame = page.frame_locator("iframe")
     frame.locator(".leaflet-container canvas").first.wait_for()
     assert "Melbourne" in frame.locator("h1").inner_text()
+    assert frame.locator("html").evaluate("() => new URL('#terms', document.baseURI).href") == "about:srcdoc#terms"
     assert not faults
