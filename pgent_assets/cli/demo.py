@@ -43,6 +43,7 @@ def _do_the_job(store: "Store") -> None:
     """Nobody is real, so no release waits for consent. The counts come first, while every author can still pay."""
     from pgent_assets.orchestration import counting, pipeline, releasing
     from pgent_assets.orchestration.launch import materialize
+    from pgent_assets.planning import products
     from pgent_assets.planning.timeline import Timeline
     from pgent_lib.counts.question import Question, ReleaseQuestion
 
@@ -51,7 +52,8 @@ def _do_the_job(store: "Store") -> None:
     counting.count(store, Question(by=str(folder / DISTRICTS), period="day"))
     counting.release(store, ReleaseQuestion(by=str(folder / DISTRICTS), epsilon=2), confirm=lambda preview: None)
     releasing.release_posts(store, Timeline(store).closed_slots(), confirm=lambda preview: None)
-    materialize(store, {"evaluation": {}, "report": {}})
+    evaluation: dict[str, dict] = {} if products.state(store, products.EVALUATION) == "done" else {"evaluation": {}}
+    materialize(store, evaluation | {"report": {}})
 
 
 def _write_inputs(store: "Store") -> None:

@@ -16,7 +16,7 @@ from pgent_lib.core.geometry import distance_to_box_m
 
 CREDIT = "GeoNames (CC BY 4.0)"
 _COPY_FORMAT = 3
-_FIELDS = {
+_FIELDS: dict[str, tuple[str, Any]] = {
     "name": ("name", pl.String),
     "other_names": ("alternatenames", pl.List(pl.String)),
     "lat": ("latitude", pl.Float64),

@@ -20,6 +20,7 @@ from pyproj.exceptions import ProjError
 from pgent_lib.core.errors import PgentError
 from pgent_lib.places.sources.files import GIS_SUFFIXES
 from pgent_lib.reading import geoparquet
+from pgent_lib.reading.sources import refuse_lfs_pointer
 
 _SUFFIXES = (*GIS_SUFFIXES, ".json")
 _DEGREES = "OGC:CRS84"
@@ -52,6 +53,8 @@ def layer_batches(path: Path) -> Iterator[Layer]:
     if not path.is_file():
         raise PgentError("there is no such file. Check the path.")
     with _clear_failures():
+        with path.open("rb") as stream:
+            refuse_lfs_pointer(stream.peek())
         for name, table, shapes, crs in _parquet(path) if geoparquet.is_geoparquet(path) else _gdal(path):
             _require_text(table)
             present = ~(shapely.is_missing(shapes) | shapely.is_empty(shapes))

@@ -9,7 +9,6 @@ from typing import BinaryIO
 
 import polars as pl
 
-from pgent_lib.core.errors import PgentError
 from pgent_lib.reading import tables
 from pgent_lib.reading.columns import MARKS, Subject
 from pgent_lib.reading.decoding import Damage
@@ -20,10 +19,9 @@ from pgent_lib.reading.limits import BATCH_BYTES, BATCH_ROWS, MB
 from pgent_lib.reading.lines import starts_with_names
 from pgent_lib.reading.packs import Pack
 from pgent_lib.reading.settings import ReadingSettings
-from pgent_lib.reading.sources import ZIP_MAGIC, NothingToRead, Source
+from pgent_lib.reading.sources import ZIP_MAGIC, NothingToRead, Source, refuse_lfs_pointer
 
 _OLD_EXCEL_MAGIC = b"\xd0\xcf\x11\xe0"
-_LFS_POINTER = b"version https://git-lfs"
 _ALWAYS = ("fault", "kind", "markup", "from_1904", *MARKS)
 
 
@@ -49,8 +47,7 @@ def _frames(source: Source, subject: Subject, settings: ReadingSettings) -> Gene
         if source.cut_short:
             raise EOFError
         raise NothingToRead("it is empty. Export it again, or leave it out.")
-    if head.startswith(_LFS_POINTER):
-        raise PgentError("it is a Git LFS pointer, not the file itself. Fetch that with `git lfs pull`.")
+    refuse_lfs_pointer(head)
     with source.open() as stream:
         if head.startswith((b"PAR1", ZIP_MAGIC, _OLD_EXCEL_MAGIC)):
             read = tables.read_parquet if head.startswith(b"PAR1") else tables.read_workbook

@@ -127,6 +127,11 @@ class _Expansion(io.RawIOBase):
         return count
 
 
+def refuse_lfs_pointer(head: bytes) -> None:
+    if head.startswith(b"version https://git-lfs"):
+        raise PgentError("it is a Git LFS pointer, not the file itself. Fetch that with `git lfs pull`.")
+
+
 def sources_in(file: Path | Source, max_ratio: int) -> Iterator[Source]:
     """A member can be opened only until the next one is asked for."""
     whole = file if isinstance(file, Source) else _source_at(file, max_ratio)

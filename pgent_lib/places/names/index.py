@@ -23,7 +23,7 @@ WHOLE = 0.99  # a cover above this is a whole name
 _MIN_COVER = 0.15
 _MIN_RARITY = 1.5  # of a part of a name
 _NUMBER_RARITY, _CHARACTER_RARITY = 2.0, 1.8  # at most
-_CHUNK = 100_000  # names whose runs are in memory at once
+_CHUNK = 100_000  # names, or keys, that are worked on at once
 _CELL_M, _NEAR_M, _AROUND_M = 200, 500, 3000
 
 # `cover` is the share of a name that a key spells, with each word weighed by its rarity among the gazetteer's names.

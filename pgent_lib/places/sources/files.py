@@ -45,5 +45,7 @@ def _in_folder(folder: Path) -> list[Path]:
 def _whole(file: Path) -> Path:
     for suffix in _SHAPEFILE_PARTS:
         if file.name.lower().endswith(suffix):
-            return file.with_name(f"{file.name[: -len(suffix)]}.shp")
+            if not (shapes := file.with_name(f"{file.name[: -len(suffix)]}.shp")).exists():
+                raise PgentError(f"{file} is part of a Shapefile. Put {shapes.name} beside it.")
+            return shapes
     return file

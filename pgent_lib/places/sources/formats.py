@@ -18,7 +18,7 @@ from pgent_lib.places.sources.table import read_table
 from pgent_lib.reading.geoparquet import is_geoparquet
 from pgent_lib.reading.rejection import read_sources
 from pgent_lib.reading.settings import ReadingSettings
-from pgent_lib.reading.sources import Source
+from pgent_lib.reading.sources import Source, refuse_lfs_pointer
 
 _OVERPASS = re.compile(rb'\s*\{[^\[]*"elements"\s*:\s*\[|(?P<xml>\s*(<[?!][^>]*>\s*)*<osm\b)')
 _GEOJSON = re.compile(rb'"type"\s*:\s*"(Feature|FeatureCollection|Topology)"')
@@ -30,12 +30,14 @@ def read_rows(
     path: Path, settings: ReadingSettings, box: Edges | None, name_column: str | None
 ) -> Generator[pl.DataFrame, None, None]:
     try:
+        with path.open("rb") as stream:
+            refuse_lfs_pointer(head := stream.read(_HEAD_BYTES))
         members = _members(path)
         if _is_extract(path):
             from pgent_lib.places.sources.osm import read_osm
 
             return (yield from read_osm(path, box))
-        if any(file.name.lower().endswith(GIS_SUFFIXES) for file in (path, *members)) or _is_gis_inside(path):
+        if any(file.name.lower().endswith(GIS_SUFFIXES) for file in (path, *members)) or _is_gis_inside(path, head):
             from pgent_lib.places.sources.gis import read_gis
 
             return (yield from read_gis(path, box, name_column))
@@ -79,8 +81,6 @@ def _members(path: Path) -> list[PurePath]:
         return list(map(PurePath, archive.namelist()))
 
 
-def _is_gis_inside(path: Path) -> bool:
+def _is_gis_inside(path: Path, head: bytes) -> bool:
     """JSON and Parquet files may or may not hold geometries."""
-    with path.open("rb") as stream:
-        head = stream.read(_HEAD_BYTES)
     return bool(_GEOJSON.search(head)) if path.suffix.lower() == ".json" else is_geoparquet(path)

@@ -56,7 +56,7 @@ def _tagged(attributes: pl.DataFrame, shapes: np.ndarray) -> Iterator[pl.DataFra
     things = (osm_tags.describe({key: value for key, value in record.items() if value}) for record in records)
     pairs = zip(things, shapes, strict=True)
     kept = ((thing, shape) for thing, shape in pairs if thing and (thing.name or shape.geom_type != "Point"))
-    credits = attributes["credit"].drop_nulls() if "credit" in attributes else []
+    credits = attributes["credit"].drop_nulls() if "credit" in attributes else pl.Series()
     for frame in osm_tags.frames(kept, None):
         yield frame.with_columns(source=pl.lit(credits[0])) if len(credits) else frame
 

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 import shapely
 
+from pgent_lib.catalog.places import PLACES
 from pgent_lib.core.boxes import Edges
 from pgent_lib.places.kinds import kind_of_tags
 from pgent_lib.places.sources.shapes import touching, with_shapes
@@ -63,7 +64,7 @@ def is_outline(tags: Mapping[str, str], thing: Thing) -> bool:
 
 def frames(things: Iterable[tuple[Thing, shapely.Geometry | str]], box: Edges | None) -> Iterator[pl.DataFrame]:
     """The shapes may all be given as hex WKB."""
-    schema = pl.Schema({"name": pl.String, "kind": pl.String, "other_names": pl.List(pl.String), "major": pl.Boolean})
+    schema = {name: PLACES.schema()[name] for name in Thing._fields}
     things = iter(things)
     while batch := list(islice(things, _BATCH_OBJECTS)):
         described, geometries = zip(*batch, strict=True)

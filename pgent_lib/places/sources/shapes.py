@@ -22,7 +22,8 @@ def with_shapes(rows: pl.DataFrame, shapes: np.ndarray) -> pl.DataFrame:
     points = shapes.copy()
     points[is_line] = shapely.line_interpolate_point(shapes[is_line], 0.5, normalized=True)
     points[~is_line] = shapely.point_on_surface(shapes[~is_line])
-    wkb = shapely.to_wkb(np.where(dimensions > 0, shapes, None))
+    wkb = np.full(len(shapes), None)
+    wkb[dimensions > 0] = shapely.to_wkb(shapes[dimensions > 0])
     return rows.with_columns(
         lat=shapely.get_y(points), lon=wrapped(shapely.get_x(points)), shape=pl.Series(wkb.tolist(), dtype=pl.Binary)
     )

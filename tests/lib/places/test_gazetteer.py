@@ -279,6 +279,7 @@ def test_an_unusual_column_of_names_is_listed_and_can_be_chosen(write):
         ("cut.osm", lambda: EXTRACT[:-40], "cut off"),
         ("page.osm.pbf", lambda: "<html>Not found</html>", "damaged"),
         ("page.gpkg", lambda: "<html>Not found</html>", "not what its name says"),
+        ("lfs.osm.pbf", lambda: "version https://git-lfs.github.com/spec/v1", "Git LFS pointer"),
         ("empty.csv", lambda: "", "empty"),
     ],
 )
