@@ -50,6 +50,10 @@ class Series:
     pooled: bool = True  # whether its periods have the same areas, and so a mean
 
     @property
+    def label(self) -> str:
+        return f"{'Released' if self.epsilon else 'Private'}: {self.name}"
+
+    @property
     def undated(self) -> bool:
         """A map of all time, with no first date stated, starts in 1970."""
         return self.rows["start"].dt.year().max() == 1970

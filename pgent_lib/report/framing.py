@@ -10,6 +10,7 @@ from pgent_lib.report.packing import Packer
 
 BULK = 0.03, 0.97
 MARGIN_DEGREES = 0.006
+EVENTS, EVENT_REACH = 10, 0.5  # the view grows by up to this share on each side, to take in the top events
 CLEAR = 5  # standard errors, over all periods
 
 
@@ -19,13 +20,15 @@ def first_view(content: Content, box: Edges, packer: Packer) -> pl.DataFrame:
     if points.is_empty():
         west, south, east, north = unwrapped(box)
         return pl.DataFrame({"lat": [south, north], "lon": [west, east]}).cast(pl.Float64)
-    return pl.DataFrame(
-        {
-            axis: np.quantile(points[axis].to_numpy(), BULK, weights=points["weight"].to_numpy(), method="inverted_cdf")
-            + np.array([-MARGIN_DEGREES, MARGIN_DEGREES])
-            for axis in ("lat", "lon")
-        }
-    )
+    events = packer.near(content.findings.events.head(EVENTS)) if content.findings else points.clear()
+    return pl.DataFrame({axis: _ends(points[axis], points["weight"], events[axis]) for axis in ("lat", "lon")})
+
+
+def _ends(degrees: pl.Series, weights: pl.Series, events: pl.Series) -> list[float]:
+    low, high = np.quantile(degrees.to_numpy(), BULK, weights=weights.to_numpy(), method="inverted_cdf")
+    reach = EVENT_REACH * (high - low)
+    shown = [low, high, *events.filter(events.is_between(low - reach, high + reach))]
+    return [min(shown) - MARGIN_DEGREES, max(shown) + MARGIN_DEGREES]
 
 
 def _posts(findings: Findings, packer: Packer) -> pl.DataFrame:

@@ -37,7 +37,7 @@ _ESTIMATES = (
 
 def private_counts(counts: pl.DataFrame, areas: pl.DataFrame) -> Series:
     first = counts.row(0, named=True)
-    name, title = f"Private: {first['area_set']}", f"{_who(first['topic'])} by area"
+    name, title = first["area_set"], f"{_who(first['topic'])} by area"
     rows = counts.drop_nulls("area").select(_ESTIMATES)
     return Series("counts", name, title, "authors", first["period"], areas, rows, _are_named(first["area_set"]))
 
@@ -49,9 +49,7 @@ def released_counts(periods: pl.DataFrame, counts: pl.DataFrame, shapes: pl.Data
         title = f"{_who(own['topic'][0])} by area"
         named = _are_named(own["area_set"][0])
         areas = shapes.filter(name=name).select("area", "shape")
-        yield Series(
-            "counts", f"Released: {name}", title, "authors", own["period"][0], areas, rows, named, *_terms(own)
-        )
+        yield Series("counts", name, title, "authors", own["period"][0], areas, rows, named, *_terms(own))
 
 
 def heatmaps(maps: pl.DataFrame, cells: pl.DataFrame) -> Iterator[Series]:
@@ -72,7 +70,7 @@ def heatmaps(maps: pl.DataFrame, cells: pl.DataFrame) -> Iterator[Series]:
             figures |= {"value": pl.col("value_sum"), "excessVariance": pl.col("excess_se") ** 2}
         yield Series(
             "heatmaps",
-            f"Released: {first['name']}",
+            first["name"],
             f"{'Mean reading' if is_readings else _who(first['topic'])} by cell",
             "mean reading" if is_readings else "authors",
             first["period"],
@@ -95,7 +93,7 @@ def latest(all_series: list[Series]) -> tuple[list[Series], list[Notice]]:
             since = series.rows["start"].sort()[-room]
             series = replace(series, rows=series.rows.filter(pl.col("start") >= since))
             notices.append(
-                Notice(f"{series.name}. Only the periods from {since:%Y-%m-%d} on fit in this page.", "export --help")
+                Notice(f"{series.label}. Only the periods from {since:%Y-%m-%d} on fit in this page.", "export --help")
             )
         kept.append(series)
     return kept, notices
@@ -132,7 +130,7 @@ def pack_series(series: Series, packer: Packer) -> Packed:
     periods = rows.select("start", stop="until").unique("start", maintain_order=True)
     return {
         name: getattr(series, name)
-        for name in ("layer", "name", "title", "unit", "period", "named", "range", "pooled", "undated")
+        for name in ("layer", "label", "title", "unit", "period", "named", "range", "pooled", "undated")
     } | {
         "names": pack(areas["area"]),
         "shapes": pack_shapes(shapes),

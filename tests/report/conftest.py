@@ -22,7 +22,7 @@ class Reader:
         control = self.page.locator(selector).first
         (control.tap if self.by_touch else control.click)(**where)
 
-    def drag(self, selector, start, end):
+    def drag(self, selector, start, end, fingers=1):
         """Between two points, given as shares of the element's width and height."""
         self.page.locator(selector).scroll_into_view_if_needed()
         box = self.page.locator(selector).bounding_box()
@@ -33,7 +33,8 @@ class Reader:
         if self.by_touch:
             finger = self.page.context.new_cdp_session(self.page)
             for kind, points in (("Start", path[:1]), *(("Move", [point]) for point in path[1:]), ("End", [])):
-                finger.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
+                touches = [{"id": n, "x": at["x"], "y": at["y"] + 60 * n} for at in points for n in range(fingers)]
+                finger.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": touches})
                 self.page.wait_for_timeout(100)  # a quicker swipe is a fling, which swallows the next tap
         else:
             self.page.mouse.move(*start)

@@ -188,14 +188,16 @@ def test_the_keyboard_reaches_and_works_every_control(read, studied):
     assert reader.marks("geotags")
     reader.page.press("#events button", "Enter")
     assert reader.text("#announced").startswith(reader.text("#events button"))
-    west = reader.centre()[1]
+    west, zoom = reader.centre()[1], reader.ask("map", "m.map.getZoom()")
+    reader.page.press(".leaflet-control-zoom-in", "Enter")
+    reader.ask("map", f"m.map.getZoom() > {zoom} || new Promise((done) => m.map.once('zoomend', () => done()))")
     reader.page.press("#whole-city", "Enter")
     assert reader.centre()[1] != west
     reader.page.press("#map", "Enter")
     assert reader.numbers("#popup small:last-child") == pytest.approx([abs(x) for x in reader.centre()], abs=0.02)
 
 
-def test_one_finger_scrolls_the_page_and_not_the_map(read, studied):
+def test_one_finger_scrolls_the_page_and_two_move_the_map(read, studied):
     reader = read(studied / "report.html", "phone")
     reader.page.locator("#map").scroll_into_view_if_needed()
     centre, top = reader.centre(), reader.page.evaluate("scrollY")
@@ -203,6 +205,10 @@ def test_one_finger_scrolls_the_page_and_not_the_map(read, studied):
     reader.page.wait_for_function("(top) => scrollY > top", arg=top, polling=50)
     assert reader.centre() == centre
     assert reader.page.is_visible(".by-touch")
+
+    reader.page.locator("#map").scroll_into_view_if_needed()
+    reader.drag("#map", (0.3, 0.5), (0.7, 0.5), fingers=2)
+    assert reader.centre()[1] < centre[1]
 
 
 def test_words_and_names_stay_text(pgent, read, copied):

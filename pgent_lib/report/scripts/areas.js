@@ -118,7 +118,7 @@ function show() {
   const hidden = figures.length - clear.length;
   const mean = count > 1 ? `, mean of ${periodsOf(series, count)}` : among > 1 ? `, the busiest of ${periodsOf(series, among)}` : "";
   byId("area-located").hidden = byId("located-heading").hidden = !series.rows.located || !clear.length;
-  byId("area-title").replaceChildren(series.title, html("small", {}, series.name));
+  byId("area-title").replaceChildren(series.title, html("small", {}, series.label));
   byId("area-unit").textContent = series.unit;
   byId("area-time").textContent = series.undated ? "All dates" : time ? describe(time) + mean : "Nothing for this time.";
   byId("area-noise").hidden = !hidden;

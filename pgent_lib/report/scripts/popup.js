@@ -10,6 +10,7 @@ import { watch } from "state";
 
 const REACH_PX = 12;
 const PIN_HEIGHT_PX = 22;
+const BUTTONS_PX = 50; // the zoom buttons lie over popups
 const NEAR_M = { sight: 120, landmark: 120, place: 150, park: 250, road: 120, street: 120 };
 
 const eventLines = (event) => [
@@ -24,18 +25,23 @@ function markLines(mark) {
   return [counted(mark.posts, mark.kind === "geocodes" ? "geocoded post" : "geotagged post")];
 }
 
-function whereabouts(position) {
+function whereabouts(position, title = "") {
   const nearest = [["sight", "landmark"], Object.keys(NEAR_M)].map((styles) => nearestName(position, styles));
   const place = nearest.find((name) => name && name.metres < NEAR_M[name.style]);
   const district = districtAt(position);
-  return new Set([place && `Near ${place.name}`, district ? `In ${district}` : wayTo(position), coordinates(position)]);
+  const said = (word, name) => name && !title.startsWith(name) && `${word} ${name}`;
+  return new Set([said("Near", place?.name), district ? said("In", district) : wayTo(position), coordinates(position)]);
 }
 
 export function openPopup(position, lines, liftPx = 2) {
   const said = lines.filter(Boolean).map((line, at) => html(at ? "p" : "b", {}, line));
-  const where = [...whereabouts(position)].filter(Boolean).map((line) => html("small", {}, line));
+  const where = [...whereabouts(position, lines[0])].filter(Boolean).map((line) => html("small", {}, line));
   const content = html("div", { id: "popup" }, ...said, ...where);
-  map.openPopup(content, position, { maxWidth: 260, offset: [0, -liftPx], autoPanPaddingTopLeft: [8, byId("keys").offsetHeight + 14] });
+  map.openPopup(content, position, {
+    maxWidth: Math.min(260, map.getSize().x - 2 * BUTTONS_PX),
+    offset: [0, -liftPx],
+    autoPanPaddingTopLeft: [BUTTONS_PX, byId("keys").offsetHeight + 14],
+  });
   byId("announced").textContent = [...content.children].map((line) => line.textContent).join(". ");
 }
 
