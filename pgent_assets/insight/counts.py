@@ -15,7 +15,7 @@ MOST_LISTED = 5
 def about_counts(found: Answer) -> list[str]:
     rows, areas = found.rows, found.areas
     inside, periods = rows.drop_nulls("area"), rows["start"].n_unique()
-    everyone, authors, located = rows["authors"].sum(), inside["authors"].sum(), inside["located"].sum()
+    everyone, authors, located = (float(own.sum()) for own in (rows["authors"], inside["authors"], inside["located"]))
     lines = [
         f"Areas: {len(areas):,}, stored for --by {shlex.quote(areas.name)}.",
         f"Periods: {periods:,}, {dates(rows['start'][0], rows['until'][-1])}.",

@@ -20,7 +20,7 @@ def series_of(store: Store, options: Mapping[str, Any]) -> Series:
     """From a command's or a job's options, with the defaults of its `kind`: `sensor` or `crowd`."""
     stated = {key: value for key, value in options.items() if value not in (None, (), [], {})}
     if stated["kind"] == "sensor":
-        defaults = {"period": "slot", "name": "sensor"}
+        defaults: dict[str, Any] = {"period": "slot", "name": "sensor"}
         if "range" not in stated:
             raise PgentError("Bad range for the heatmap: a value is missing.")
     else:

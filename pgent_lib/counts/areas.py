@@ -1,7 +1,7 @@
 """A set of named polygons, and the one area that each point lies in."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -47,7 +47,7 @@ class Areas:
         shift = wrapped(west, self._middle()) - west
         return shapely.intersects(shapely.box(west + shift, south, east + shift, north), self.shapes)
 
-    def locate(self, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
+    def locate(self, lat: Any, lon: Any) -> np.ndarray:
         """The number of the smallest area that holds each point, or `len(self)` for none.
 
         It is exact. The points of a raster cell that no outline comes near share one test.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pgent_lib.core.slots import SLOTS_PER_DAY, SLOTS_PER_WEEK
-from pgent_lib.counts.estimate import Sums
+from pgent_lib.counts.sums import Sums
 
 STANDS_OUT = 4  # standard deviations
 MOST_LIKE, FEWEST_LIKE = 8, 3  # periods in a baseline
@@ -21,13 +21,12 @@ class Change(NamedTuple):
     """NaN for a period that has no like."""
 
     baseline: np.ndarray
-    change: np.ndarray
-    change_score: np.ndarray
+    surplus: np.ndarray  # what a rise or fall of the whole city leaves unexplained
+    score: np.ndarray  # that, in standard deviations
 
 
 def compare(located: np.ndarray, sums: Sums, periods: Sequence[range]) -> Change:
-    """The score leaves out whatever a rise or fall of the whole city explains."""
-    baseline, score = np.full((2, *located.shape), np.nan)
+    baseline, surplus, score = np.full((3, *located.shape), np.nan)
     starts, sizes = np.array([(period.start, len(period)) for period in periods]).T
     for index, start in enumerate(starts):
         like = _like_periods(starts - start, (sums.people > 0) & (sizes == sizes[index]))
@@ -39,8 +38,9 @@ def compare(located: np.ndarray, sums: Sums, periods: Sequence[range]) -> Change
         expected = _between(located[index], usual, scaled)
         seen = _MAD_TO_SD * np.median(np.abs(rescaled - scaled), axis=0)
         variance = np.maximum(expected + (DRIFT * expected) ** 2, seen**2) + _NOISE_TAILS * sums.noise[index] ** 2
-        score[index] = (located[index] - expected) / np.sqrt(variance * (1 + 1 / len(like)) + _LEAST_VARIANCE)
-    return Change(baseline, located - baseline, score)
+        surplus[index] = located[index] - expected
+        score[index] = surplus[index] / np.sqrt(variance * (1 + 1 / len(like)) + _LEAST_VARIANCE)
+    return Change(baseline, surplus, score)
 
 
 def _growth(posting: np.ndarray, now: np.ndarray, then: np.ndarray) -> np.ndarray:

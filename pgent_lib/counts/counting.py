@@ -10,11 +10,11 @@ from pgent_lib.catalog.table import polars_schema
 from pgent_lib.core import slots
 from pgent_lib.core.errors import PgentError
 from pgent_lib.counts.areas import Areas
-from pgent_lib.counts.change import compare
-from pgent_lib.counts.estimate import Sums, estimate
+from pgent_lib.counts.estimate import Estimates, estimate
 from pgent_lib.counts.gathering import Gathered
-from pgent_lib.counts.pattern import Pattern, usual_pattern
+from pgent_lib.counts.pattern import usual_pattern
 from pgent_lib.counts.periods import period_of, with_neighbours
+from pgent_lib.counts.sums import Sums
 from pgent_lib.counts.weights import numbered, weigh
 from pgent_lib.places.settings import CitySettings
 
@@ -35,7 +35,8 @@ def count_authors(
     periods = with_neighbours(asked, geocoded, most=MAX_ROWS // len(areas))
     located, unplaced = weigh(gathered, areas, periods).exact_sums()
     sums = Sums(located, unplaced, np.zeros(len(periods)), np.ones(len(periods)), *who_posted(gathered.posts, periods))
-    return tabulate(sums, usual_pattern(gathered.posts, places, areas, city.area), areas, periods, asked, city.zone)
+    pattern = usual_pattern(gathered.posts, places, areas, city.area)
+    return tabulate(estimate(sums, pattern, periods, has_topic=gathered.has_topic), areas, periods, asked, city.zone)
 
 
 def require_size(areas: int, periods: Sequence[range]) -> None:
@@ -60,11 +61,10 @@ def who_posted(posts: pl.DataFrame, periods: Sequence[range]) -> tuple[np.ndarra
 
 
 def tabulate(
-    sums: Sums, pattern: Pattern, areas: Areas, periods: Sequence[range], asked: Sequence[range], zone: str
+    estimates: Estimates, areas: Areas, periods: Sequence[range], asked: Sequence[range], zone: str
 ) -> pl.DataFrame:
     """For each of the periods that is asked for: its areas in their order, and then the authors in none."""
-    estimates, chosen = estimate(sums, pattern), period_of([period.start for period in asked], periods)
-    numbers = estimates._asdict() | compare(estimates.located, sums, periods)._asdict()
+    numbers, chosen = estimates._asdict(), period_of([period.start for period in asked], periods)
     period, area = np.indices((len(asked), len(areas) + 1)).reshape(2, -1)
     rows = bounds_of(asked, zone)[period].with_columns(
         *(pl.Series(name, values[chosen].ravel(), nan_to_null=True).round(3) for name, values in numbers.items()),

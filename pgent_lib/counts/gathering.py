@@ -29,6 +29,10 @@ class Gathered(NamedTuple):
     points: pl.DataFrame  # of the placeable posts
     mentions: pl.DataFrame  # a column for each entry of the topic
 
+    @property
+    def has_topic(self) -> bool:
+        return self.mentions.width > 0
+
     def authors_by_entry(self, periods: Sequence[range]) -> dict[str, int]:
         within = self.posts["counted"] & pl.Series(period_of(self.posts["slot_number"], periods) >= 0)
         return {entry.name: self.posts["author"].filter(entry & within).n_unique() for entry in self.mentions}

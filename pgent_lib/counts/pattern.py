@@ -56,7 +56,7 @@ def _usual_points(geotags: pl.DataFrame, places: pl.DataFrame, box: Edges) -> pl
     weeks = geotags.group_by("user_id").agg(pl.sum("weight"))["weight"].to_numpy()
     sample = weeks.sum() ** 2 / (weeks**2).sum() if len(weeks) else 0.0  # Kish's effective size
     return pl.concat(
-        frame.select("lat", "lon", pl.col("weight") * (authors / (frame["weight"].sum() or 1)))
+        frame.select("lat", "lon", pl.col("weight") * (authors / (float(frame["weight"].sum()) or 1)))
         for frame, authors in ((geotags, sample), (_near(geotags, _ground(places, box), box), GAZETTEER_AUTHORS))
     )
 
@@ -69,7 +69,9 @@ def _ground(places: pl.DataFrame, box: Edges) -> pl.DataFrame:
     around = pl.sum("weight").over(pl.Series(x // _PATCH_M), pl.Series("y", y // _PATCH_M))
     named = named.with_columns(pl.col("weight") / (around + 1).sqrt())
     lat, lon = _lattice(box, _BLANK_SIDE)
-    blank = pl.DataFrame({"lat": lat, "lon": lon, "weight": (_BLANK_GROUND * named["weight"].sum() + 10) / len(lat)})
+    blank = pl.DataFrame(
+        {"lat": lat, "lon": lon, "weight": (_BLANK_GROUND * float(named["weight"].sum()) + 10) / len(lat)}
+    )
     return pl.concat([named, blank])
 
 

@@ -9,11 +9,12 @@ import polars as pl
 from pgent_lib.core.slots import number_of
 from pgent_lib.counts.areas import Areas
 from pgent_lib.counts.counting import bounds_of, tabulate, who_posted
-from pgent_lib.counts.estimate import Sums
+from pgent_lib.counts.estimate import estimate
 from pgent_lib.counts.gathering import Gathered
 from pgent_lib.counts.mechanism import measure_sums, standard_error
 from pgent_lib.counts.pattern import usual_pattern
 from pgent_lib.counts.periods import period_of
+from pgent_lib.counts.sums import Sums
 from pgent_lib.counts.weights import weigh
 from pgent_lib.places.settings import CitySettings
 
@@ -68,8 +69,8 @@ def release_counts(
         pl.concat([earlier.counts.select(drawn.columns), drawn]).sort("start", "area", nulls_last=True),
     )
     pattern = usual_pattern(gathered.posts, places, areas, city.area)
-    estimates = tabulate(_sums(series, gathered.posts), pattern, areas, series.periods, periods, city.zone)
-    counts = drawn.hstack(estimates.drop("start", "until", "area"))
+    estimates = estimate(_sums(series, gathered.posts), pattern, series.periods, has_topic=gathered.has_topic)
+    counts = drawn.hstack(tabulate(estimates, areas, series.periods, periods, city.zone).drop("start", "until", "area"))
     return Released(
         terms, counts.with_columns(within_noise=pl.col("measured") < NOISE_ERRORS * pl.col("standard_error"))
     )

@@ -39,7 +39,7 @@ class Wording(NamedTuple):
 
 def pages(rows: pl.DataFrame, areas: Areas, wording: Wording) -> Iterator[Page]:
     """`rows` has the columns of `counts`. Released ones have those of `area_counts` too."""
-    outside = rows.filter(pl.col("area").is_null())["authors"].sum() / (rows["authors"].sum() or 1)
+    outside = float(rows.filter(pl.col("area").is_null())["authors"].sum()) / (float(rows["authors"].sum()) or 1)
     rows = rows.drop_nulls("area").sort("start", "area")
     period, is_released, is_change = rows["period"][0], "measured" in rows, wording.show == "change"
     word = _PERIODS[period]

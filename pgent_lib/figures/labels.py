@@ -1,6 +1,6 @@
 """Names on a map, the most important first, and none on top of another."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ class Labels:
         self._taken: list[shapely.Geometry] = []
 
     def name_areas(
-        self, names: Sequence[str], shapes: np.ndarray, fills: Sequence[Any], most_numbers: int
+        self, names: Sequence[str], shapes: np.ndarray, fills: Iterable[Any], most_numbers: int
     ) -> list[str]:
         """An area with no room for its name gets a number. Returns the key to the numbers. Shapes are in inches."""
         key: list[str] = []
@@ -45,15 +45,15 @@ class Labels:
                 if (box := self._box(x, y, lines)).intersection(shape).area >= _INSIDE * box.area
             )
             named = any(self.put(x, y, lines, fill) for x, y, lines in fitting)
-            if not named and len(key) < most_numbers and self.put(*spots[1], [str(len(key) + 1)], fill):
+            if not named and len(key) < most_numbers and self.put(spots[1, 0], spots[1, 1], [str(len(key) + 1)], fill):
                 key.append(name)
         return key
 
     def name_landmarks(self, landmarks: pl.DataFrame) -> None:
         """`name`, `lat` and `lon`, for finding one's way."""
         x, y = self.ground.to_inches(landmarks["lon"].to_numpy(), landmarks["lat"].to_numpy())
-        for name, *spot in zip(landmarks["name"], x, y, strict=True):
-            self.put(*spot, self.page.wrapped(name, SIZE, 0.9), gap=0.14, color=QUIET)
+        for name, across, up in zip(landmarks["name"], x, y, strict=True):
+            self.put(across, up, self.page.wrapped(name, SIZE, 0.9), gap=0.14, color=QUIET)
 
     def put(
         self, x: float, y: float, lines: Sequence[str], fill: Any = "white", gap: float = 0.004, **style: Any
@@ -64,7 +64,13 @@ class Labels:
             return False
         self._taken.append(box)
         ink = "white" if np.dot(to_rgb(fill), (0.3, 0.59, 0.11)) < 0.5 else INK
-        font = {"size": SIZE, "family": self.page.families, "parse_math": False, "linespacing": 1.05, "zorder": 7}
+        font: dict[str, Any] = {
+            "size": SIZE,
+            "family": self.page.families,
+            "parse_math": False,
+            "linespacing": 1.05,
+            "zorder": 7,
+        }
         # Letters with an effect become outlines in SVG and PDF, so the halo is a second text beneath the real one.
         for layer in (
             {"color": fill, "path_effects": [withStroke(linewidth=1.8, foreground=fill)]},

@@ -47,7 +47,7 @@ class Page:
         self.paragraph(caption.subtitle, 8.5, color=QUIET)
 
     def text(self, x: float, y: float, words: str, size: float, **style: Any) -> Text:
-        style = {"color": INK, "va": "top", "transform": self.inches} | style
+        style = {"color": INK, "va": "top", "transform": self.inches, **style}
         return self.figure.text(x, y, words, size=size, family=self.families, parse_math=False, **style)
 
     def paragraph(self, words: str, size: float, **style: Any) -> None:

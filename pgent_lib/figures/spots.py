@@ -1,7 +1,7 @@
 """Geocodes, events and other points, as circles on the city's streets and areas."""
 
 from collections.abc import Iterator
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -20,7 +20,7 @@ from pgent_lib.figures.page import QUIET, WIDTH, Caption, Page
 MOST_IN_KEY = 20
 _LARGEST_RADIUS, _CELL = 0.2, 0.08  # inches
 _BEYOND_VIEW = 0.015  # of the amounts, on each side
-_CIRCLE = {"facecolor": "#d9480f99", "edgecolor": "#7a2505", "linewidth": 0.25}
+_CIRCLE: dict[str, Any] = {"facecolor": "#d9480f99", "edgecolor": "#7a2505", "linewidth": 0.25}
 _WATER, _PARK, _LINE = "#c9dfee", "#e2eedb", "#cfd2d8"
 _COLOURS = {"water": _WATER, "coast": "#8fb6d3", "park": _PARK, "beach": "#f5eed6", "area": "#a9aebb"}
 
@@ -42,7 +42,7 @@ def pages(spots: pl.DataFrame, unit: str, caption: Caption, backdrop: Backdrop, 
     ground = Ground.around(_view(spots), WIDTH, 6.2, margin=0.08)
     x, y = ground.to_inches(spots["lon"].to_numpy(), spots["lat"].to_numpy())
     shown = spots.with_columns(x=x, y=y).filter((x >= 0) & (x <= ground.width) & (y >= 0) & (y <= ground.height))
-    if beyond := 1 - shown["amount"].sum() / spots["amount"].sum():
+    if beyond := 1 - float(shown["amount"].sum()) / float(spots["amount"].sum()):
         caption = caption._replace(notes=f"{caption.notes} {beyond:.1%} of the {unit} lie beyond the frame.")
     shown = _merged(shown) if merge else shown
     named = drawable(
@@ -62,7 +62,8 @@ def pages(spots: pl.DataFrame, unit: str, caption: Caption, backdrop: Backdrop, 
     sizes = (2 * 72 * _radius(circles["amount"].to_numpy(), most)) ** 2
     panel.scatter(circles["x"], circles["y"], sizes, zorder=5, **_CIRCLE)
     ground.scale_bar(panel, 0.15)
-    labels, key = Labels(page, panel, ground), []
+    labels = Labels(page, panel, ground)
+    key: list[str] = []
     for name, amount, x, y in named["name", "amount", "x", "y"].rows():
         radius = float(_radius(amount, most))
         if len(key) < MOST_IN_KEY and any(

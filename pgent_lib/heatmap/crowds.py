@@ -19,7 +19,7 @@ def grid_for(posts: pl.DataFrame, periods: list[range], series: Series) -> Grid:
     turns = posts.select("user_id", "lat", period=period_of(posts["slot_number"], periods)).filter(
         pl.col("period") >= 0
     )
-    geotags = turns.group_by("user_id", "period").agg(pl.col("lat").is_not_null().any())["lat"]
+    geotags = turns.group_by("user_id", "period").agg(pl.col("lat").is_not_null().any())["lat"].to_numpy()
     people = geotags.sum() + LOCATED_WITHOUT_GEOTAG * (~geotags).sum()
     grid = Grid.suited(series, people / max(len(periods), 1), series.epsilon)
     require_size(len(grid), periods)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import colormaps
@@ -148,10 +148,11 @@ def _show_crowds(panel: Axes, drawing: Drawing, most: int) -> None:
     """Rule the lattice that the colours count by, and write on the fullest released cells how many they hold in all."""
     west, south, east, north = box_of(drawing.map_)
     lon, lat = (np.linspace(*ends, len(drawing.verdict) + 1) for ends in ((west, east), (south, north)))
-    ruling = {"colors": "white", "linewidth": min(12 / len(lon), 0.5), "alpha": 0.6, "zorder": 1}
+    ruling: dict[str, Any] = {"colors": "white", "linewidth": min(12 / len(lon), 0.5), "alpha": 0.6, "zorder": 1}
     panel.vlines(lon, south, north, **ruling)
     panel.hlines(lat, west, east, **ruling)
-    blocks, written = drawing.released, []
+    blocks = drawing.released
+    written: list[np.ndarray] = []
     edges = np.column_stack(list(in_degrees(blocks.boxes, drawing.map_).values()))
     for block in np.argsort(-blocks.people)[: 4 * most]:
         (left, bottom, right, top), middle = edges[block], (blocks.boxes[block, :2] + blocks.boxes[block, 2:]) / 2
