@@ -28,6 +28,8 @@ def find(store: Store, question: Question) -> Areas:
         areas = _hexagons(store, h3_level(question.h3_resolution), box)
     elif (file := Path(by).expanduser()).is_file():
         areas = read_areas(file, name_column=question.name_column, layer=question.layer)
+        if areas.shapeless:
+            store.tell(f"Rows of {file.name} that have no polygon, and so make no area: {areas.shapeless:,}.")
     elif by in names(store):
         areas = stored(store, by)
     else:

@@ -20,6 +20,7 @@ class Areas:
     name: str
     names: list[str]
     shapes: np.ndarray
+    shapeless: int = 0  # rows of their file that had no outline
 
     @classmethod
     def from_frame(cls, name: str, outlines: pl.DataFrame) -> Self:

@@ -1,6 +1,7 @@
 """Making a set of areas: from a file of polygons, or from H3 cells."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +30,8 @@ def read_areas(path: str | Path, *, name_column: str | None = None, layer: str |
     if layer not in layers and (layer or len(layers) > 1):
         raise PgentError(f"Choose the layer of {path} that holds the areas, with --layer: {', '.join(layers)}.")
     chosen = layers[layer or next(iter(layers))]
-    return named_areas(layer or Path(path).stem, chosen.attributes, chosen.shapes, name_column)
+    areas = named_areas(layer or Path(path).stem, chosen.attributes, chosen.shapes, name_column)
+    return replace(areas, shapeless=chosen.shapeless + int((shapely.get_dimensions(chosen.shapes) < 2).sum()))
 
 
 def named_areas(name: str, attributes: pl.DataFrame, shapes: np.ndarray, name_column: str | None = None) -> Areas:

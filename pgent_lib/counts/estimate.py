@@ -18,7 +18,7 @@ OVERLAP, LEAST_LEFT = 0.8, 0.15
 MOST_SILENT = 5  # unplaced authors in a crowd, for each located one
 # An area's unplaced authors vary by chance, by the pattern's small sample and its bias, and as members of a crowd.
 CHANCE, SAMPLE, BIAS, IN_CROWD = 0.8, 0.45, 0.2, 0.4
-UNSEEN, UNSAMPLED = 0.9, 0.08
+UNSEEN, UNSAMPLED = 0.75, 0.08
 
 
 class Estimates(NamedTuple):

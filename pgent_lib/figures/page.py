@@ -69,14 +69,14 @@ class Page:
     def wrapped(self, words: str, size: float, width: float) -> list[str]:
         """Lines break after a space or hyphen, or between the characters of Chinese and Japanese."""
         lines = [""]
-        for word in re.findall(r"[\u3000-\u9fff] ?|[^ \u3000-\u9fff-]{1,60}[ -]*|[ -]+", " ".join(words.split())):
+        for word in re.findall(r"[\u3000-\u9fff] ?|[^ \u3000-\u9fff-]{1,60}[ -]*|[ -]+", _plain(words)):
             if lines[-1] and self.width_of((lines[-1] + word).rstrip(), size) > width:
                 lines.append("")
             lines[-1] += word
         return [line.rstrip() for line in lines]
 
     def shortened(self, words: str, size: float, width: float) -> str:
-        words = " ".join(words.split())
+        words = _plain(words)
         while len(words) > 2 and (full := self.width_of(words, size)) > width:
             words = words[: min(int(len(words) * width / full), len(words) - 2)].rstrip() + "…"
         return words
@@ -84,7 +84,7 @@ class Page:
     def key(self, entries: Sequence[str], size: float, most: int) -> None:
         """A numbered list in columns."""
         if entries:
-            widest = _NUMBER + 0.15 + max(self.width_of(entry, size) for entry in entries)
+            widest = _NUMBER + 0.15 + max(self.width_of(_plain(entry), size) for entry in entries)
             columns = max(min(most, int(WIDTH / widest)), 2)
             rows = -(-len(entries) // columns)
             for first in range(0, len(entries), rows):
@@ -96,7 +96,10 @@ class Page:
         """An entry that is too long is set smaller, and only then cut."""
         room = width - _NUMBER
         for index, entry in enumerate(entries):
-            line, own = y + (index + 0.75) * size * LEADING, size * np.clip(room / self.width_of(entry, size), 0.8, 1)
+            line, own = (
+                y + (index + 0.75) * size * LEADING,
+                size * np.clip(room / self.width_of(_plain(entry) or "?", size), 0.8, 1),
+            )
             self.text(x + _NUMBER - 0.05, line, str(first + index), size, ha="right", va="baseline", weight="bold")
             self.text(x + _NUMBER, line, self.shortened(entry, own, room + 0.02), own, va="baseline")
 
@@ -106,6 +109,11 @@ class Page:
         self.paragraph(self.caption.credit, 6.5, color=QUIET)
         filled = Bbox([[0, _TALLEST - self.y - MARGIN / 2], [WIDTH + 2 * MARGIN, _TALLEST]])
         save_figure(self.figure, path, bbox_inches=filled, dpi=_DPI)
+
+
+def _plain(words: str) -> str:
+    """On one line, and without the control characters that SVG forbids."""
+    return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", words).split())
 
 
 def save_figure(figure: Figure, path: Path, **options: Any) -> None:

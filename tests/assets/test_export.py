@@ -16,7 +16,7 @@ from polars.testing import assert_frame_equal
 from pgent_lib.core.errors import PgentError
 from pgent_lib.figures import choropleth
 
-NAMES = ['=HYPERLINK("x")', "+1,\n2", "<b>&Gràcia $x^2$", "@007"]
+NAMES = ['=HYPERLINK("x")', "+1,\n\x1b2", "<b>&Gràcia $x^2$", "@007"]
 
 
 @pytest.fixture(scope="module")

@@ -7,8 +7,12 @@ import polars as pl
 import pytest
 import shapely
 
+from pgent_lib.catalog.places import PLACES
+from pgent_lib.core.boxes import holds
 from pgent_lib.core.errors import PgentError
+from pgent_lib.core.slots import ORIGIN
 from pgent_lib.counts.boundaries import for_city, hexagons, named_areas, read_areas
+from pgent_lib.counts.pattern import busy_boxes
 
 BOX = (2.0, 41.3, 2.3, 41.5)
 HALVES = [shapely.box(2.0, 41.3, 2.15, 41.5), shapely.box(2.15, 41.3, 2.3, 41.5)]
@@ -90,6 +94,21 @@ def test_other_outlines_in_the_same_boxes_are_other_areas():
     corners = [(0, 0), (1, 0), (1, 1), (0, 1)] * 2
     rising, falling = ([(str(at), shapely.Polygon(corners[at : at + 3])) for at in ats] for ats in ((0, 2), (1, 3)))
     assert areas_of(*rising).digest() != areas_of(*falling).digest()
+
+
+def test_rows_without_a_polygon_are_counted(tmp_path):
+    shapes = [*HALVES, None, shapely.Point(2, 41)]
+    geopandas.GeoDataFrame({"name": list("abcd")}, geometry=shapes, crs=4326).to_file(tmp_path / "wards.geojson")
+    areas = read_areas(tmp_path / "wards.geojson")
+    assert (areas.names, areas.shapeless) == (["a", "b"], 2)
+
+
+def test_the_busy_part_of_a_box_holds_the_geotags_and_little_else():
+    lon, lat = np.random.default_rng(0).normal([2.15, 41.4], 0.02, (500, 2)).T
+    geotags = pl.DataFrame({"user_id": range(500), "lat": lat, "lon": lon}).with_columns(slot=ORIGIN)
+    west, south, east, north = box = next(busy_boxes(geotags, PLACES.schema().to_frame(), (1.4, 40.8, 2.9, 42)))
+    assert holds(box, lat, lon).mean() > 0.99
+    assert max(east - west, north - south) < 0.3
 
 
 def test_bad_areas_name_the_cause_and_the_choices(tmp_path):

@@ -64,6 +64,15 @@ def test_a_crowd_stands_out_and_neither_quiet_weeks_nor_a_busy_one_do(gathered, 
         unusual = rows.filter(pl.col("change_score").abs() >= STANDS_OUT)
         assert unusual["area", "start"].rows() == [("d", slots.ORIGIN + 420 * slots.SLOT)]
         assert unusual["change"].item() == pytest.approx(36, abs=8)
+        assert unusual["low"].item() < 220 < unusual["high"].item(), "the silent part of the crowd was put elsewhere"
+
+
+def test_those_who_mention_a_topic_are_spread_like_those_of_them_who_are_located(gathered, strips):
+    flooded = [{"user_id": -1 - n, "slot": 420, "text": "flood", "lon": 0.9 if n % 2 else None} for n in range(120)]
+    posts = gathered(pl.concat([town(), pl.DataFrame(flooded)], how="diagonal_relaxed"), topic=["flood"])
+    assert counted(posts, strips, WEEKS[10:11]).filter(area="d")["authors"].item() == pytest.approx(120)
+    at_once = counted(posts, strips, [range(WEEKS[-1].stop)]).filter(area="d")
+    assert 85 < at_once["authors"].item() < 120
 
 
 def test_dates_choose_rows_and_change_none(gathered, strips):
