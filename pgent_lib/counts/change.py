@@ -18,7 +18,7 @@ _MAD_TO_SD = 1.4826
 
 
 class Change(NamedTuple):
-    """NaN for a period that has no like."""
+    """By period and area, with a last column for the unplaced. NaN for a period that has no like."""
 
     baseline: np.ndarray
     surplus: np.ndarray  # what a rise or fall of the whole city leaves unexplained
@@ -26,19 +26,20 @@ class Change(NamedTuple):
 
 
 def compare(located: np.ndarray, sums: Sums, periods: Sequence[range]) -> Change:
-    baseline, surplus, score = np.full((3, *located.shape), np.nan)
+    counts = np.column_stack([located, sums.unplaced.clip(0)])
+    baseline, surplus, score = np.full((3, *counts.shape), np.nan)
     starts, sizes = np.array([(period.start, len(period)) for period in periods]).T
     for index, start in enumerate(starts):
         like = _like_periods(starts - start, (sums.people > 0) & (sizes == sizes[index]))
         if not len(like):
             continue
-        usual = baseline[index] = np.median(located[like], axis=0)
-        rescaled = located[like] * _growth(sums.people[index] / sums.people[like, None], located[index], located[like])
+        usual = baseline[index] = np.median(counts[like], axis=0)
+        rescaled = counts[like] * _growth(sums.people[index] / sums.people[like, None], located[index], located[like])
         scaled = np.median(rescaled, axis=0)
-        expected = _between(located[index], usual, scaled)
+        expected = _between(counts[index], usual, scaled)
         seen = _MAD_TO_SD * np.median(np.abs(rescaled - scaled), axis=0)
         variance = np.maximum(expected + (DRIFT * expected) ** 2, seen**2) + _NOISE_TAILS * sums.noise[index] ** 2
-        surplus[index] = located[index] - expected
+        surplus[index] = counts[index] - expected
         score[index] = surplus[index] / np.sqrt(variance * (1 + 1 / len(like)) + _LEAST_VARIANCE)
     return Change(baseline, surplus, score)
 

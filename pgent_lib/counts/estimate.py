@@ -36,7 +36,7 @@ class Estimates(NamedTuple):
 def estimate(sums: Sums, pattern: Pattern, periods: Sequence[range], *, has_topic: bool) -> Estimates:
     located, doubt = denoised(sums, pattern)
     unplaced, share = sums.unplaced.clip(0)[:, None], np.where(sums.share > 0, sums.share, 1)[:, None]
-    change = compare(np.hstack([located, unplaced]), sums, periods)
+    change = compare(located, sums, periods)
     in_crowds = _joining_crowds(change)
     rest, everyone = unplaced - in_crowds.sum(axis=1, keepdims=True), located.sum() + unplaced.sum()
 
