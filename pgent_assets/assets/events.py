@@ -73,5 +73,5 @@ def events(store: StoreParam) -> dg.MaterializeResult:
         store.execute(f"DELETE FROM {EVENTS}")
         store.insert(EVENTS, rows)
         products.record(store, products.EVENTS)
-    metadata = {"dagster/row_count": len(rows), "highest score": rows["score"].max() or 0.0}
+    metadata = {"dagster/row_count": len(rows), "highest score": max(rows["score"], default=0.0)}
     return dg.MaterializeResult(metadata=metadata, check_results=[check_rows(store, EVENTS)])

@@ -19,8 +19,8 @@ def name_events(
     events: pl.DataFrame, members: pl.DataFrame, said: pl.DataFrame, places: pl.DataFrame, settings: Settings
 ) -> pl.Series:
     """The place nearby that its authors name, or else their geotags' label, or else whatever lies at its middle."""
-    names = pl.concat([_mentioned(events, said, places, settings), _labelled(members)]).unique("event", keep="first")
-    names = events.select("event").join(names, on="event", how="left", maintain_order="left")["name"]
+    own = pl.concat([_mentioned(events, said, places, settings), _labelled(members)]).unique("event", keep="first")
+    names = events.select("event").join(own, on="event", how="left", maintain_order="left")["name"]
     if not names.has_nulls():
         return names
     return names.fill_null(name_crowds(events.select("lat", "lon"), places, settings.city.area))
@@ -28,25 +28,27 @@ def name_events(
 
 def _mentioned(events: pl.DataFrame, said: pl.DataFrame, places: pl.DataFrame, settings: Settings) -> pl.DataFrame:
     """Each word of the name must have been said, and one of them seldom elsewhere."""
-    spots = with_metres(places.remove(pl.col("kind").is_in(["town", "region"])).select("name", "lat", "lon"), settings)
+    spots = places.select("name", "other_names", "kind", "lat", "lon").remove(pl.col("kind").is_in(["town", "region"]))
     around = pl.DataFrame(list(itertools.product((-1, 0, 1), repeat=2)), ["east", "north"], orient="row")
     column, row = ((pl.col(axis) // NEAR_M).cast(pl.Int64) for axis in ("x", "y"))
     near = (
         events.join(around, how="cross")
         .select("event", "x", "y", column=column + pl.col("east"), row=row + pl.col("north"))
-        .join(spots.with_columns(column=column, row=row), on=["column", "row"])
-        .group_by("event", "name")
+        .join(with_metres(spots, settings).with_columns(column=column, row=row), on=["column", "row"])
+        .with_columns(spelling=pl.concat_list("name", pl.col("other_names").fill_null([])))
+        .explode("spelling")
+        .group_by("event", "name", "spelling")
         .agg(distance=((pl.col("x") - pl.col("x_right")) ** 2 + (pl.col("y") - pl.col("y_right")) ** 2).sqrt().min())
         .filter(pl.col("distance") <= NEAR_M)
     )
-    names = near["name"].unique()
+    names = near["spelling"].unique()
     phrases = find_phrases(names)
-    words = pl.DataFrame({"name": names.gather(phrases.row), "term": phrases.term})
+    words = pl.DataFrame({"spelling": names.gather(phrases.row), "term": phrases.term})
     words = words.filter(phrases.length == 1 + (phrases.tokens.kinds[phrases.first] == UNSPACED)).unique()
     return (
-        near.join(words, on="name")
+        near.join(words, on="spelling")
         .join(said, on=["event", "term"], how="left")
-        .group_by("event", "name", "distance")
+        .group_by("event", "name", "spelling", "distance")
         .agg(
             is_said=pl.col("authors").is_not_null().all() & IS_TELLING.any(),
             weight=(pl.col("authors").min() * pl.col("ratio").sort().log1p().sum()).round(6),

@@ -109,6 +109,8 @@ def test_the_place_is_the_one_that_its_crowd_names_then_its_label_then_the_neare
     places = pl.DataFrame(rows, ["name", "kind", "lat", "lon"], orient="row")
     places = places.match_to_schema(PLACES.schema(), missing_columns="insert")
     assert events_of(festival, places)["place_name"][0] == "The Lyrebird Gardens"
+    renamed = places.head(2).with_columns(pl.col("name").str.reverse(), other_names=pl.concat_list("name"))
+    assert events_of(festival, renamed)["place_name"][0] == renamed["name"][1]
     for text, name in (("wow @ Night Market", "Night Market"), ("wow", "Corner Kiosk")):
         assert events_of(crowd(scene().daily_life(), PARK, 3, 40, text), places.head(2))["place_name"][0] == name
 
