@@ -69,8 +69,8 @@ class Arrivals:
             optional = set()  # or nothing would say why the home is empty
         self._drop_parts([number for number, part in enumerate(reader.parts) if part.failure])
         self.refuse(reader.refusals(optional=optional))
-        for rows, note in _NOTES.items():
-            for (part,) in session.rows(f"SELECT DISTINCT part FROM {rows}"):
+        for shown_by, note in _NOTES.items():
+            for (part,) in session.rows(f"SELECT DISTINCT part FROM {shown_by}"):
                 reader.parts[part].notes = [*reader.parts[part].notes, note]
         _make_ids(session)
         _drop_corners(session)

@@ -27,7 +27,7 @@ _ALWAYS = ("fault", "kind", "markup", "from_1904", *MARKS)
 
 def read_cells(source: Source, subject: Subject, settings: ReadingSettings) -> Iterator[pl.DataFrame]:
     """Columns: `line`, `fault`, and every field of the subject, null where absent. Cells are text, but for Parquet."""
-    last, damage = None, Damage(subject.prose)
+    last, damage = None, Damage(source, subject.prose)
     frames = _frames(source, subject, settings)
     with closing(frames), closing(_ahead(map(damage.replace_marks, _regroup(frames)))) as batches:
         for last in batches:
@@ -59,7 +59,8 @@ def _frames(source: Source, subject: Subject, settings: ReadingSettings) -> Gene
                 "plain or as gz, bz2, zst, xz, zip or tar. Unpack or convert it."
             )
         elif looks_like_json(head):
-            yield from map(without_mongo_types, _regroup(read_fields(json_records(stream), source, subject, settings)))
+            records = json_records(stream, source)
+            yield from map(without_mongo_types, _regroup(read_fields(records, source, subject, settings)))
         else:
             yield from read_delimited(stream, source, subject, settings)
 

@@ -150,8 +150,8 @@ def match_columns(columns: Iterable[str], subject: Subject, settings: ReadingSet
 def _marks(found: dict[str, str]) -> list[str]:
     time, date = found["time"], found.get("date", "")
     # rtweet and NASA's FIRMS document their times as UTC.
-    in_utc = "rtweet" in found or _plain(date) == "acqdate" or _UTC.search(time)
-    in_utc = in_utc or (time == found.get("clock") and _UTC.search(date))
+    in_utc = "rtweet" in found or _plain(date) == "acqdate" or bool(_UTC.search(time))
+    in_utc |= time == found.get("clock") and bool(_UTC.search(date))
     has_no_id = "text" in found and found.keys().isdisjoint({"post_id", "imported_id"})
     return [mark for mark, holds in zip(MARKS, (in_utc, has_no_id), strict=True) if holds]
 

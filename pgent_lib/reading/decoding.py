@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from pgent_lib.core.errors import PgentError
 from pgent_lib.reading.lines import between
+from pgent_lib.reading.sources import Source
 
 _MARKING = "pgent.mark"
 BAD_BYTE = "\ufdd0"  # Unicode keeps it for a program's own use, so it is not mistaken for a text's own U+FFFD
@@ -23,7 +24,7 @@ OTHER_ENCODINGS = (
 codecs.register_error(_MARKING, lambda error: (BAD_BYTE, error.end))  # type: ignore[attr-defined]
 
 
-def utf8_blocks(stream: BinaryIO, encoding: str, size: int) -> Iterator[bytes]:
+def utf8_blocks(stream: BinaryIO, source: Source, encoding: str, size: int) -> Iterator[bytes]:
     """The text in UTF-8, with each bad byte marked. A sound block is only checked, which is far quicker."""
     decoder, is_utf8 = codecs.getincrementaldecoder(encoding)(_MARKING), codecs.lookup(encoding).name == "utf-8"
     mark = codecs.BOM_UTF8
@@ -31,9 +32,11 @@ def utf8_blocks(stream: BinaryIO, encoding: str, size: int) -> Iterator[bytes]:
         if is_utf8 and block[-1] >= 0x80:
             block += stream.readline(size)  # to the end of a character
         is_sound = is_utf8 and not decoder.getstate()[0] and _is_utf8(block)
+        source.was_decoded |= not is_sound
         yield (block if is_sound else decoder.decode(block).encode(errors="replace")).removeprefix(mark)
         mark = b""
     if end := decoder.decode(b"", final=True):
+        source.was_decoded = True
         yield end.encode()
 
 
@@ -49,13 +52,18 @@ def _is_utf8(block: bytes) -> bool:
 class Damage:
     """Of the texts of one source."""
 
+    source: Source
     field: str
     damaged: int = 0
     not_ascii: int = 0
 
     def replace_marks(self, cells: pl.DataFrame) -> pl.DataFrame:
         strings = cells.select(pl.col(pl.String))
-        marked = [column.name for column in strings if column.str.contains(BAD_BYTE, literal=True).any()]
+        marked = [
+            column.name
+            for column in strings
+            if self.source.was_decoded and column.str.contains(BAD_BYTE, literal=True).any()
+        ]
         if self.field in strings:
             texts = strings[self.field]
             self.not_ascii += int((texts.str.len_bytes() > texts.str.len_chars()).sum())

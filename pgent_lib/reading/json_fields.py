@@ -31,7 +31,7 @@ from pgent_lib.reading.unused import leaves, note_unused
 Paths = dict[str, list[str]]  # for each field
 
 _THREADS = 2
-_SAMPLED = 100
+_SAMPLED = 50
 _HOLD_POINTS = (*POSITION, "place")
 _MONGO_FIELDS = ("post_id", "user_id", "time", "lat", "lon", "lon_lat", "lat_lon", "point", "value")
 _MONGO_VALUE = r'\{"\$(?:number\w+|date|oid)":(?:\{"\$numberLong":)?"?([^"}]*)"?\}(?:\}$)?'  # {"$numberLong":"12"}
@@ -105,7 +105,8 @@ class _Parser:
             return pl.DataFrame(records).select("line", fault=fault)
         if format.holds:
             return self._unwrap(records, format, depth)
-        paths, columns = self._field_paths(format), {}
+        paths = self._field_paths(format)
+        columns: dict[str, str] = {}
         if format.columns_at is not None:
             columns, pointers = self._columns(records, format.columns_at)
             for field, column in columns.items():

@@ -18,6 +18,7 @@ from pgent_lib.core.errors import PgentError
 from pgent_lib.reading.decoding import utf8_blocks
 from pgent_lib.reading.limits import MAX_RECORD_BYTES, MB
 from pgent_lib.reading.lines import between, positions_after, starts_with_names
+from pgent_lib.reading.sources import Source
 
 _BLOCK_BYTES = 16 * MB
 _SAMPLE_BYTES = MB // 16
@@ -45,8 +46,8 @@ def looks_like_json(head: bytes) -> bool:
     return bool(follows_damage or re.match(rb'\s*(\{\s*["}]|\[\s*[\[\]{]|window\.YTD\.|\x1e)', head))
 
 
-def json_records(stream: BinaryIO) -> Iterator[pa.Table]:
-    blocks = utf8_blocks(stream, "utf-8", _BLOCK_BYTES)
+def json_records(stream: BinaryIO, source: Source) -> Iterator[pa.Table]:
+    blocks = utf8_blocks(stream, source, "utf-8", _BLOCK_BYTES)
     first = next(blocks, b"")
     start, line = _start(first)
     blocks = chain([first[start:]], blocks)

@@ -35,7 +35,7 @@ def tidy(cells: pl.DataFrame, header: Header) -> pl.DataFrame:
     """Null where empty, with the texts trimmed, and without the headers of files that were joined end to end."""
     cells = cells.with_columns(pl.col(field).str.strip_chars() for field in header.columns if field.endswith("text"))
     cells = cells.with_columns(_null_if_empty(cells[field]) for field in header.columns)
-    vital = [field for field in ("time", "lat", "lon_lat", "point") if field in header.columns] or list(header.columns)
+    vital = header.columns.keys() & {"time", "lat", "lon_lat", "point"} or header.columns.keys()
     is_header = pl.all_horizontal(pl.col(f).str.ends_with(header.columns[f]).fill_null(False) for f in vital)
     repeats = cells.select(is_header).to_series()
     return cells.filter(~repeats) if repeats.any() else cells

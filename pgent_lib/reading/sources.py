@@ -58,6 +58,7 @@ class Source:
     account: Callable[[], bytes] = bytes  # the content of the ACCOUNT_FILE beside it
     notes: list[str] = field(default_factory=list)  # what reading it found that the user should know
     cut_short: bool = False  # set once reading meets compressed data that ends early
+    was_decoded: bool = False  # set once reading meets text that is not plain, sound UTF-8
     plain_bytes: int = 0  # as far as compressed data has been read
     _head: bytes | None = None
     _whole: bytes | None = None
@@ -103,8 +104,8 @@ class Source:
             self.notes.append(note)
 
 
-def _reader_of(data: bytes) -> BinaryIO:
-    return io.BufferedReader(io.BytesIO(data))  # type: ignore[type-var]
+def _reader_of(data: bytes) -> Any:
+    return io.BufferedReader(io.BytesIO(data))
 
 
 class _Expansion(io.RawIOBase):

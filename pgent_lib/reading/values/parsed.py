@@ -7,6 +7,7 @@ import polars as pl
 
 # What tools write for an absent value.
 _BLANKS = ["", "na", "n/a", "#n/a", "nan", "<na>", "nat", "null", "none", "\\n", "-"]
+_NO = [spelled for word in ("false", "f", "no", "n", "0", "0.0") for spelled in (word, word.upper(), word.title())]
 
 
 class Parsed(NamedTuple):
@@ -38,15 +39,14 @@ def mend(values: pl.Series, where: pl.Series, change: Callable[[pl.Series], pl.S
     return values.clone().scatter(rows, change(values.gather(rows))) if len(rows) else values
 
 
-def on_distinct(cells: pl.Series, parse: Callable[[pl.Series], pl.DataFrame]) -> pl.DataFrame:
-    """Parse each value once, for a column that repeats itself."""
-    if cells.dtype.is_nested():
+def on_distinct(cells: pl.DataFrame, parse: Callable[[pl.DataFrame], pl.DataFrame]) -> pl.DataFrame:
+    """Parse each row once, for columns that repeat themselves."""
+    if any(dtype.is_nested() for dtype in cells.dtypes):
         return parse(cells)
-    if is_absent(cells):
-        return parse(pl.Series([None], dtype=pl.String)).clear(len(cells))
-    distinct = cells.unique().alias("cell")
-    parsed = parse(distinct).with_columns(distinct)
-    return cells.to_frame("cell").join(parsed, on="cell", how="left", maintain_order="left").drop("cell")
+    filled = [column.name for column in cells if not is_absent(column)] or cells.columns[:1]
+    firsts = cells.with_row_index("row").select(pl.first("row").over(filled)).to_series()
+    rows = firsts.unique().sort()
+    return parse(cells[rows])[rows.search_sorted(firsts)]
 
 
 def member(objects: pl.Series, key: str) -> pl.Series:
@@ -57,4 +57,4 @@ def member(objects: pl.Series, key: str) -> pl.Series:
 
 def is_true(cells: pl.Series) -> pl.Series:
     """Null where blank. A mark may also be the thing itself, such as the id of what was reposted."""
-    return ~as_text(cells).str.to_lowercase().is_in(["false", "f", "no", "n", "0", "0.0"])
+    return ~as_text(cells).is_in(_NO)

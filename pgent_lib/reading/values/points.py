@@ -29,7 +29,7 @@ def parse_points(cells: pl.Series) -> pl.DataFrame:
     """
     rows = cells.is_not_null().arg_true()
     points = _points(_as_text(cells.gather(rows))).with_columns(row=rows)
-    every = pl.select(row=pl.int_range(len(cells), dtype=rows.dtype))
+    every = cells.to_frame().with_row_index("row").select("row")
     return every.join(points, on="row", how="left", maintain_order="left").with_columns(
         pl.col("is_ordered", "is_geojson", "is_point").fill_null(False)
     )

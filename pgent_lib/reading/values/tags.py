@@ -17,6 +17,7 @@ _KIND_OF = {word: kind for kind, words in _KINDS.items() for word in words.split
 _WIDEST_M = {"venue": 500, "district": 6_000, "town": 150_000}  # tells the kind where the file does not
 _DEGREE_M = 111_195
 _FIELDS = ("place", "tag_kind", "tag_name", "tag_box", "rtweet", "tag_west", "tag_lat", "venue_lat")
+_LESSER_FIELDS = (*EDGES[1:], "tag_lon", "venue_lon", "error_m")
 _NOT_A_TAG = "profile|user|text"
 _NOT_EXACT = f"place|cent(?:r|er)|box|polygon|{_NOT_A_TAG}"
 _SAME_DEGREES = 2e-6
@@ -33,7 +34,7 @@ def with_tags(points: pl.DataFrame, cells: pl.DataFrame) -> pl.DataFrame:
         points = points.with_columns((pl.when(~is_centre).then(axis) for axis in ("lat", "lon")), is_centre=is_centre)
     if all(is_absent(cells[field]) for field in _FIELDS):
         return points
-    points = points.hstack(_parse_tags(cells))
+    points = points.hstack(on_distinct(cells.select(*_FIELDS, *_LESSER_FIELDS), _parse_tags))
     if is_absent(cells["lat"]):
         return points
     west, south, east, north = map(pl.col, EDGES)
@@ -45,13 +46,14 @@ def with_tags(points: pl.DataFrame, cells: pl.DataFrame) -> pl.DataFrame:
 
 def _parse_tags(cells: pl.DataFrame) -> pl.DataFrame:
     """A tag that cannot be read is left out, and its post stays."""
-    place = on_distinct(cells["place"], _from_objects)
+    place = _from_objects(cells["place"])
+    numbers = (*EDGES, "tag_lat", "tag_lon", "venue_lat", "venue_lon", "error_m")
     tags = pl.select(
+        *(_degrees(cells[name]).alias(name) for name in numbers),
         named=as_text(cells["tag_kind"]).fill_null(place["kind"]).str.to_lowercase(),
         tag_name=as_text(cells["tag_name"]).fill_null(place["name"]),
-        **{name: _degrees(cells[name]) for name in (*EDGES, "tag_lat", "tag_lon", "venue_lat", "venue_lon", "error_m")},
     ).with_columns(named=pl.col("named").replace_strict(_KIND_OF, default=None))
-    boxes = on_distinct(cells["tag_box"], _box), on_distinct(cells["rtweet"], _rtweet_box), place, _box_around(tags)
+    boxes = _box(cells["tag_box"]), _rtweet_box(cells["rtweet"]), place, _box_around(tags)
     tags = tags.with_columns(pl.coalesce(edge, *(box[edge] for box in boxes)) for edge in EDGES)
 
     west, south, east, north = map(pl.col, EDGES)

@@ -47,8 +47,11 @@ def parse_profile(cells: pl.Series) -> pl.Series:
 def _name(cells: pl.Series, clean: Callable[[pl.Series], pl.Series]) -> pl.Series:
     if is_absent(cells) or cells.dtype.is_nested():
         return nothing(cells)
-    names = on_distinct(cells, lambda names: as_text(clean(_as_string(names))).str.head(_LONGEST_NAME).to_frame("name"))
-    return names.to_series()
+
+    def parse(distinct: pl.DataFrame) -> pl.DataFrame:
+        return as_text(clean(_as_string(distinct.to_series()))).str.head(_LONGEST_NAME).to_frame()
+
+    return on_distinct(cells.to_frame(), parse).to_series()
 
 
 def _as_string(cells: pl.Series) -> pl.Series:
