@@ -13,7 +13,8 @@ from pgent_lib.core.errors import PgentError
 
 
 class SpendConfig(dg.Config):
-    yes: bool = Field(False, description="Release although the preview shows an evident mistake.")
+    # Not `yes`, which the Launchpad's YAML reads as true even as a key.
+    ignore_mistakes: bool = Field(False, description="As --yes: release although the preview shows a mistake.")
     dry_run: bool = Field(False, description="Log the preview and stop, with a failed run. Nothing is spent or saved.")
     settings: dict[str, Any] = Field({}, description="As --set, such as {privacy.weekly_budget: 20}. Saved.")
 
@@ -26,8 +27,8 @@ class SpendConfig(dg.Config):
         dg.get_dagster_logger().info("\n".join(preview.lines) if preview else NOTHING_NEW)
         if self.dry_run:
             raise PgentError("Nothing was released, because dry_run is set. The preview is in this run's log.")
-        if preview and not self.yes:
-            preview.refuse_mistakes("set `yes` in the job's configuration")
+        if preview and not self.ignore_mistakes:
+            preview.refuse_mistakes("set `ignore_mistakes` in the job's configuration")
 
 
 def preview_metadata(bill: Bill) -> dict[str, dg.MetadataValue]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import dagster as dg
 import pytest
+import yaml
 
 from pgent_assets.cli import pgent as command_line
 from pgent_assets.definitions import build_definitions
@@ -57,6 +58,7 @@ def test_each_job_is_documented_and_says_if_it_spends(definitions):
     for job in jobs:
         assert job.description and f"`{job.name}`" in MANUAL, job.name
         assert all(field.description for field in fields(job).values()), job.name
+        assert all(yaml.safe_load(name) == name for name in fields(job)), job.name
         assets = {key.to_user_string() for key in job.asset_layer.executable_asset_keys}
         assert bool(assets & SPENDING) == job.name.endswith("_spends_budget")
 

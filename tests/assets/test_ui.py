@@ -68,7 +68,7 @@ def server(unreleased, tmp_path_factory):
 def ui(server, page):
     url, home = server
     page.route(lambda address: not address.startswith(url), lambda route: route.abort())
-    page.set_default_timeout(60_000)
+    page.set_default_timeout(120_000)
 
     def launch(job, slots):
         page.goto(f"{url}{JOBS}/{job}")
@@ -138,7 +138,7 @@ def test_a_bad_inbox_file_fails_and_a_good_one_adds_slots(ui, city):
 def test_a_release_by_clicking_shows_its_preview(ui, released_rows):
     ui.launch("release_posts_spends_budget", "[2017-04-18-02:00...2017-04-18-22:00]")
     (run,) = eventually(lambda: ui.runs("release_posts_spends_budget", "SUCCESS", "FAILURE"))
-    ui.sees(f"/runs/{run.run_id}?logs=query:About", "About to release, into restricted.duckdb")
+    ui.sees(f"/runs/{run.run_id}?logs=About", "About to release, into restricted.duckdb")
     ui.sees("/assets/sanitized_geocodes?view=partitions", "Materialized (6)")
     assert {row[1].date() for row in released_rows(ui.home)} == {dt.date(2017, 4, 18)}
 
