@@ -174,7 +174,7 @@ def test_a_job_refuses_the_same_mistakes_and_an_empty_config(release, people, tm
             with pytest.raises(PgentError, match=cause):
                 materialize(store, {"heatmaps": config})
         assert not (tmp_path / "home/ledger.duckdb").exists()
-        materialize(store, {"heatmaps": series | {"yes": True, "settings": {"privacy.weekly_budget": 20}}})
+        materialize(store, {"heatmaps": series | {"ignore_mistakes": True, "settings": {"privacy.weekly_budget": 20}}})
         assert "20" in store.meta("ledger", "privacy_settings")
     assert len(people()) == 1
 
