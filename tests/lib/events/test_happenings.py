@@ -104,14 +104,14 @@ def test_geocodes_count_beside_geotags(festival):
 
 
 def test_the_place_is_the_one_that_its_crowd_names_then_its_label_then_the_nearest(scene, festival):
-    rows = [("Corner Kiosk", "shop", *PARK), ("The Lyrebird Gardens", "park", PARK[0] + 0.003, PARK[1])]
+    rows = [("Corner Green", "park", *PARK), ("The Lyrebird Gardens", "park", PARK[0] + 0.003, PARK[1])]
     rows.append(("Quollfest Office", "building", *PARK))
     places = pl.DataFrame(rows, ["name", "kind", "lat", "lon"], orient="row")
     places = places.match_to_schema(PLACES.schema(), missing_columns="insert")
     assert events_of(festival, places)["place_name"][0] == "The Lyrebird Gardens"
     renamed = places.head(2).with_columns(pl.col("name").str.reverse(), other_names=pl.concat_list("name"))
     assert events_of(festival, renamed)["place_name"][0] == renamed["name"][1]
-    for text, name in (("wow @ Night Market", "Night Market"), ("wow", "Corner Kiosk")):
+    for text, name in (("wow @ Night Market", "Night Market"), ("wow", "Corner Green")):
         assert events_of(crowd(scene().daily_life(), PARK, 3, 40, text), places.head(2))["place_name"][0] == name
 
 
