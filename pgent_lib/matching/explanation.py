@@ -69,7 +69,8 @@ def explain_ranking(posts: pl.DataFrame, replay: Replay, judge: Judge) -> pl.Dat
                 break
             lat, lon = map(np.float32, replay.known.plane.to_degrees(x, y))
             row = {"lat": lat, "lon": lon, "probability": probability}
-            row["place_name"] = name_places(replay, sites_named(replay, ballots, x[None], y[None]), [lat], [lon])[0]
+            sites = sites_named(replay, ballots, x[None], y[None])
+            row["place_name"] = name_places(replay, sites, [lat], [lon], [probability]).item()
             roots = lists.features[:, np.hypot(lists.places[0] - x, lists.places[1] - y).argmin(), 0]
             for kind, ballot in zip(replay.evidence, ballots, strict=True):
                 voters = ballot.voters[slice(*ballot.spans[0])]

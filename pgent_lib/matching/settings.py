@@ -9,7 +9,7 @@ from pgent_lib.core.section import Section
 
 BUILT_IN = Path(__file__).parent / "ranker" / "weights.npz"
 # An author's posts without a geotag are evidence for their later ones: this many, for this long.
-HAUNT_POSTS, HAUNT_DAYS = 16, 28
+HAUNT_POSTS, HAUNT_DAYS = 8, 28
 
 
 class MatchingSettings(Section):

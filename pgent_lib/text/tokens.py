@@ -16,6 +16,7 @@ from pgent_lib.text import characters as chars
 
 WORD, HASHTAG, MENTION, UNSPACED, SYMBOL = range(5)
 MAX_SIZE = 64  # characters of a token that count
+QUOTATION = '["“]@\\w+:|\\bRT @|//@'  # opens someone else's words, on Twitter or Weibo
 _BASE = np.uint64(0x9E3779B97F4A7C15)
 # The hash is a polynomial: that of a + b is hash(a) * SHIFTS[size of b] + hash(b).
 SHIFTS = np.array([pow(int(_BASE), size, 2**64) for size in range(MAX_SIZE + 1)], np.uint64)

@@ -20,6 +20,7 @@ from pgent_lib.settings import Settings
 
 MAX_ANSWERS = 6
 COVER_DISCOUNT = 0.04  # a cover must be this much likelier than a peak, so that a sure guess stays on its venue
+_UNSURE, _LATTICE_DEGREES = 0.5, 0.0005
 
 
 class Judge:
@@ -60,7 +61,7 @@ def rank(posts: pl.DataFrame, replay: Replay, judge: Judge) -> pl.DataFrame:
         lat=lat,
         lon=lon,
         confidence=chances.list.first(),
-        place_name=name_places(replay, sites[placed], lat, lon),
+        place_name=name_places(replay, sites[placed], lat, lon, chances.list.first()),
         above_threshold=None,
         candidate_lats=lats,
         candidate_lons=lons,
@@ -74,9 +75,12 @@ def sites_named(replay: Replay, ballots: list[Ballot], x: np.ndarray, y: np.ndar
     return named_sites(ballots[kinds.index(PlaceNames)], x, y) if PlaceNames in kinds else np.full(len(x), -1)
 
 
-def name_places(replay: Replay, sites: np.ndarray, lat: ArrayLike, lon: ArrayLike) -> pl.Series:
+def name_places(replay: Replay, sites: np.ndarray, lat: ArrayLike, lon: ArrayLike, chance: ArrayLike) -> pl.Series:
     atlas, named = replay.known.atlas, sites >= 0
-    names = atlas.namer.names(np.asarray(lat, float), np.asarray(lon, float))
+    points = np.array([np.asarray(lat), np.asarray(lon)], float)
+    # Unsure guesses are many and gather in few spots. On a lattice, each spot is looked up once.
+    points = np.where(np.asarray(chance) < _UNSURE, np.round(points / _LATTICE_DEGREES) * _LATTICE_DEGREES, points)
+    names = atlas.namer.names(*points)
     return names.scatter(np.flatnonzero(named), atlas.sites.own_names.gather(sites[named])) if named.any() else names
 
 

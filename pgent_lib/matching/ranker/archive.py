@@ -21,7 +21,7 @@ LONE_VOTE = 4  # the case of a term that one other person has used, at one place
 
 # `begin:end` are the post's terms, and `row` its place among the posts whose terms were found together.
 # `author` is 0 for someone without geotags.
-POST = record(f8="hour", u8="writer", i8="begin end", f4="x y weight", i4="slot author row", b1="linked")
+POST = record(f8="hour", u8="writer", i8="begin end", f4="x y weight", i4="slot author row", b1="linked quotes")
 # A vote is one author at one place. (x, y) is the peak: the place with the most votes within 500 m.
 TERM = record(f4="x y votes peak_votes peak_crowd posts", i4="begin size peak_author last_author owner")
 PLACE = record(f4="x y votes posts", u4="voters", i4="author geotag slot length")
@@ -95,12 +95,12 @@ def advance(archive: Archive, slot: int) -> None:
         post = geotags[added]
         _add_visit(archive.authors[post["author"]], archive.visits, post)
         manner = cr.manner(post["linked"], _add_terms(archive, added))
-        layers = cr.EVER, cr.LATELY, post["slot"] % SLOTS_PER_DAY, manner
+        layers = 1 << cr.EVER | 1 << cr.LATELY | 1 << post["slot"] % SLOTS_PER_DAY | 1 << manner
         cr.stamp(archive.crowds, post["x"], post["y"], post["weight"], layers)
         added += 1
     while expired < added and geotags[expired]["slot"] <= slot - SLOTS_PER_DAY:
         post = geotags[expired]
-        cr.stamp(archive.crowds, post["x"], post["y"], -post["weight"], (cr.LATELY,))
+        cr.stamp(archive.crowds, post["x"], post["y"], -post["weight"], np.intp(1 << cr.LATELY))
         expired += 1
     archive.progress[0], archive.progress[1] = added, expired
 

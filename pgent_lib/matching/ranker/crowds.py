@@ -41,18 +41,18 @@ def manner(linked: bool, strength: float) -> int:
 
 
 @part
-def stamp(crowds: Crowds, x: float, y: float, weight: float, layers: tuple[int, ...]) -> None:
-    """Count a geotag in some layers. The opposite weight takes it out again."""
+def stamp(crowds: Crowds, x: float, y: float, weight: float, layers: int) -> None:
+    """Count a geotag in the layers whose bits are set. The opposite weight takes it out again."""
     column, row, full = _cell(x), _cell(y), int(_UNIT * weight)
     if not full:
         return
     for j in range(row - 5, row + 6):
         for i in range(column - 5, column + 6):
             amount = int(full * nearness(np.float32(i * CELL_M - x), np.float32(j * CELL_M - y)))
-            for layer in layers:
-                crowds.sums[j & _WRAP, i & _WRAP, layer] += amount
-    for layer in layers:
-        crowds.totals[layer] += full
+            for layer in range(LAYERS):
+                crowds.sums[j & _WRAP, i & _WRAP, layer] += amount * (layers >> layer & 1)
+    for layer in range(LAYERS):
+        crowds.totals[layer] += full * (layers >> layer & 1)
 
 
 @part

@@ -79,7 +79,7 @@ def _describe(
 ) -> None:
     places = scratch.places
     for post in range(len(lists.rows)):
-        cells, features = 0, lists.features[:, :, post]
+        cells, features = np.intp(0), lists.features[:, :, post]  # a literal 0 would compile the parts twice
         for kind in range(len(voters)):
             cells = cd.merge(voters[kind][spans[kind][post, 0] : spans[kind][post, 1]], boxes[post], scratch, cells)
         peaks, size = cd.propose(scratch, cells, boxes[post], crowds)

@@ -16,8 +16,8 @@ from pgent_lib.text.hashes import hash_span, hash_terms
 WORD, NAME, HASHTAG, MENTION, CHARACTER, PAIR, NAME_PAIR, TRIPLE, PHRASE, HANDLE, PROFILE, APP = range(12)
 FORMS = 12
 _FORM_OF_KIND = np.array([WORD, HASHTAG, MENTION, CHARACTER, CHARACTER])
-PLAIN, LINKED, BEFORE_LINK, AFTER_AT = range(4)
-ROLES = 4 * FORMS
+PLAIN, LINKED, QUOTED, BEFORE_LINK, AFTER_AT = range(5)
+ROLES = 5 * FORMS
 MAX_TOKENS = 150  # of a post
 _PERSON = np.uint64(0x5851F42D4C957F2D)  # keeps @rose apart from the word
 _LABELS = {HANDLE: "(mentions of the author)", PROFILE: "(the profile's location)", APP: "(the app)"}
@@ -32,6 +32,7 @@ class Terms(NamedTuple):
     roles: np.ndarray
     spans: np.ndarray  # first and last token, counted within the post
     linked: np.ndarray  # for each post
+    quotes: np.ndarray  # for each post: a quoted check-in says where someone else was
 
 
 def find_terms(posts: pl.DataFrame, tokens: tk.Tokens) -> Terms:
@@ -49,6 +50,7 @@ def find_terms(posts: pl.DataFrame, tokens: tk.Tokens) -> Terms:
         np.empty(size, np.uint8),
         np.empty((size, 2), np.uint8),
         posts["text"].str.contains("://", literal=True).to_numpy(writable=True),
+        posts["text"].str.contains(tk.QUOTATION).to_numpy(writable=True),
     )
     _extract(tokens, labels, terms, np.full(1 << _SEEN_BITS, -1))
     return terms._replace(hashes=terms.hashes[: terms.starts[-1]])
@@ -71,7 +73,7 @@ def spell_terms(post: pl.DataFrame) -> list[str]:
 
 @kernel
 def _extract(tokens: tk.Tokens, labels: np.ndarray, terms: Terms, seen: np.ndarray) -> None:
-    starts, hashes, roles, spans, linked = terms
+    starts, hashes, roles, spans, linked, quotes = terms
 
     def put(post: int, value: np.uint64, role: int, first: int, last: int) -> None:
         """A repeated term takes the later role, since posts tend to name their place last."""
@@ -86,13 +88,13 @@ def _extract(tokens: tk.Tokens, labels: np.ndarray, terms: Terms, seen: np.ndarr
         starts[post + 1] = starts[post]
         begin = phrase = tokens.starts[post]
         end = min(tokens.starts[post + 1], begin + MAX_TOKENS)
-        setting, was_name = LINKED if linked[post] else PLAIN, False
+        setting, was_name = QUOTED if quotes[post] else LINKED if linked[post] else PLAIN, False
         for label in range(len(labels)):
             if labels[label, post] or not label:
                 put(post, labels[label, post], setting * FORMS + HANDLE + label, 0, 0)
         for i in range(begin, end):
             kind, letter, last = tokens.kinds[i], tokens.utf8[tokens.offsets[i]], i - begin
-            if letter == ord("@"):
+            if letter == ord("@") and setting != QUOTED:
                 setting = AFTER_AT
             elif setting == LINKED and end - i <= (8 if kind == tk.UNSPACED else 4):
                 setting = BEFORE_LINK

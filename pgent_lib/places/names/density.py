@@ -33,13 +33,13 @@ class Density:
             _blurred(venues, np.exp(-metres / _AROUND_M)),
             _blurred(counts(*range(len(st.GROUPS))), np.exp(-metres / _CENTRAL_M)),
         )
-        self._layers = np.stack(layers, axis=-1).reshape(-1, len(LAYERS))
+        self._layers = np.stack(layers).reshape(len(LAYERS), -1)
         _, examples = np.unique(cells[(order := np.lexsort((x, y)))], return_index=True)
         self.peaks = self._peaks(x[order][examples], y[order][examples])
 
     def at(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """The layers at some points, as the first axis."""
-        return np.moveaxis(self._layers[_cells(x, y)], -1, 0)
+        return self._layers.take(_cells(x, y), axis=1)
 
     def appeal(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """One figure for how likely a post is to be written at each point."""

@@ -72,7 +72,7 @@ def _all_runs(all_names: pl.Series) -> np.ndarray:
 def _runs(names: np.ndarray, tokens: Tokens, words: wd.Words, weights: np.ndarray, rarities: np.ndarray) -> np.ndarray:
     """The telling runs of some names. `weights` and `rarities` are running sums over all words."""
     begins, ends = words.starts[names], words.starts[names + 1]
-    word, owner = _ranges(begins, ends - begins)
+    word, owner = ranges(begins, ends - begins)
     begin, end, unspaced = begins[owner, None], ends[owner, None], words.marks[word, None] & wd.UNSPACED > 0
     length = np.arange(1, MAX_WORDS + 1)
     opens, closes = word[:, None] == begin, word[:, None] + length == end
@@ -102,7 +102,7 @@ def _runs(names: np.ndarray, tokens: Tokens, words: wd.Words, weights: np.ndarra
     return np.concatenate([runs[kept], with_links[with_links["hash"] != standard], without[differs]])
 
 
-def _ranges(begins: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def ranges(begins: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """All members of some ranges, and the range of each."""
     owners = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
     return np.arange(len(owners)) + (begins - np.cumsum(sizes) + sizes)[owners], owners
@@ -110,7 +110,7 @@ def _ranges(begins: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 def _spots(keys: np.ndarray, numbers: np.ndarray, runs: np.ndarray, sites: Sites) -> np.ndarray:
     """The spots of some keys, and with them those keys' other fields."""
-    site, run = _ranges(sites.starts[runs["name"]], np.diff(sites.starts)[runs["name"]])
+    site, run = ranges(sites.starts[runs["name"]], np.diff(sites.starts)[runs["name"]])
     key, cover = numbers[run], runs["cover"][run]
     for field, kind in (("is_town", TOWN), ("is_neighbourhood", NEIGHBOURHOOD)):
         keys[field][key[(cover > WHOLE) & (sites.kinds[site] == kind)]] = True
@@ -128,7 +128,7 @@ def _spots(keys: np.ndarray, numbers: np.ndarray, runs: np.ndarray, sites: Sites
 
     order = np.argsort(key.astype(np.int64) << 32 | ~mass.view(np.uint32), stable=True)
     sizes = np.bincount(key, minlength=len(keys))
-    order = order[_ranges(np.cumsum(sizes) - sizes, sizes.clip(max=MAX_SPOTS))[0]]
+    order = order[ranges(np.cumsum(sizes) - sizes, sizes.clip(max=MAX_SPOTS))[0]]
     spots, best = np.zeros(len(order), SPOT), site[firsts[order]]
     spots["x"], spots["y"], spots["site"] = sites.x[best], sites.y[best], best
     spots["cover"], spots["mass"], spots["echoes"] = cover[firsts[order]], mass[order], echoes[order]

@@ -67,6 +67,45 @@ STANDARD = {word: words[0] for words in map(str.split, _SAME.strip().splitlines(
 STANDARD |= {_ordinal(number): str(number) for number in range(1, 400)}
 STANDARD |= {word: str(number) for number, word in enumerate(_ORDINALS.split(), 1)}
 
+# A name with one of these standard words is long or wide, whatever the gazetteer's single point and kind say.
+LONG = (
+    "street",
+    "avenue",
+    "road",
+    "boulevard",
+    "highway",
+    "parkway",
+    "expressway",
+    "turnpike",
+    "causeway",
+    "drive",
+    "paseo",
+    "way",
+    "bridge",
+    "river",
+    "路",
+    "街",
+    "道",
+)
+WIDE = (
+    "park",
+    "beach",
+    "airport",
+    "university",
+    "campus",
+    "island",
+    "bay",
+    "hills",
+    "heights",
+    "downtown",
+    "estate",
+    "area",
+    "county",
+    "city",
+    "区",
+    "湖",
+    "市",
+)
 # Left out of names and posts alike. `amp` is what remains of an escaped &.
 _LINKS = "the of and amp de del dels des du da das dos di della la las les le el los els der van von"
 # They stand before the name of the place where someone is.

@@ -1,5 +1,7 @@
 """The traits that tell a real mention of a place from a chance one. The ranker's scorer of names weighs them."""
 
+from functools import cache
+
 import numpy as np
 import polars as pl
 
@@ -7,7 +9,11 @@ from pgent_lib.places.names import words as wd
 from pgent_lib.places.names.density import LAYERS, Density
 from pgent_lib.places.names.index import WHOLE
 from pgent_lib.places.names.mentions import SUPPORTS
+from pgent_lib.places.names.rarity import rarity_of
 from pgent_lib.places.names.sites import GROUPS, Sites
+from pgent_lib.places.names.spellings import LONG, WIDE
+from pgent_lib.text.hashes import hash_terms
+from pgent_lib.text.tokens import QUOTATION
 
 Traits = dict[str, np.ndarray]
 
@@ -52,12 +58,15 @@ def _of_mention(mentions: np.ndarray, keys: np.ndarray, words: wd.Words, texts: 
     begin, stop = words.starts[row], words.starts[row + 1]
     own, before, after = words.marks[first], words.marks[first - 1], words.marks[end % max(len(words.marks), 1)]
     opens, closes = own & wd.AFTER_BREAK > 0, (end == stop) | (after & wd.AFTER_BREAK > 0)
-    capitals, cues = (
-        np.append(0, np.cumsum(words.marks & mark > 0, dtype=np.int32))
-        for mark in (wd.CAPITAL, wd.AFTER_CUE | wd.AFTER_AT)
+    capitals, cues = (_running_count(words.marks & mark > 0) for mark in (wd.CAPITAL, wd.AFTER_CUE | wd.AFTER_AT))
+    asked, text = np.unique(row, return_inverse=True)
+    linked, cut, reply, quotes = (
+        texts.gather(asked).str.contains(pattern).to_numpy()[text] for pattern in ("://", "…", "^@", QUOTATION)
     )
+    following = words.hashes[end % max(len(words.marks), 1)]
+    edges = np.array([words.hashes[first], words.hashes[end - 1], following * ~closes])
     named = wd.CAPITAL | wd.NUMBER
-    phrases = np.append(np.flatnonzero(words.marks & (wd.AFTER_BREAK | wd.AFTER_CUE)), len(words.marks))
+    phrases = np.append(np.flatnonzero(words.marks & (wd.AFTER_BREAK | wd.AFTER_CUE) > 0), len(words.marks))
     opening, closing = phrases[np.searchsorted(phrases, first, "right") - 1], phrases[np.searchsorted(phrases, end)]
     return {
         "one_word": end - first == 1,
@@ -88,10 +97,28 @@ def _of_mention(mentions: np.ndarray, keys: np.ndarray, words: wd.Words, texts: 
         "share_of_text": (end - first) / (stop - begin),
         "rivals": np.log(np.bincount(row)[row]),
         "most_trusted": mentions["trust"] / _highest(row, mentions["trust"]),
-        "linked": texts.str.contains("://", literal=True).to_numpy()[row],
-        "cut_short": (end == stop) & texts.str.contains("…", literal=True).to_numpy()[row],
-        "reply": texts.str.contains('^[@"“]|RT @').to_numpy()[row],
+        "linked": linked,
+        "cut_short": (end == stop) & cut,
+        "reply": reply,
+        "quotes": quotes,
+        "rarity_before": ~opens * rarity_of(words.hashes[first - 1]),
+        "rarity_after": ~closes * rarity_of(following),
+        **{name: np.isin(edges, generic).any(axis=0) for name, generic in _generic_words().items()},
     }
+
+
+@cache
+def _generic_words() -> dict[str, np.ndarray]:
+    return {
+        "long_word": hash_terms(pl.Series(LONG), accents=False),
+        "wide_word": hash_terms(pl.Series(WIDE), accents=False),
+    }
+
+
+def _running_count(marked: np.ndarray) -> np.ndarray:
+    counts = np.zeros(len(marked) + 1, np.int32)
+    np.cumsum(marked.view(np.uint8), out=counts[1:])
+    return counts
 
 
 def _highest(rows: np.ndarray, values: np.ndarray) -> np.ndarray:

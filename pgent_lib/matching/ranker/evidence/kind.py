@@ -93,7 +93,7 @@ class Evidence:
 
     def vote(self, asked: Asked, reading: Any) -> Ballot:
         """Unless overridden, the asked posts' part of the ballot that `read` returned."""
-        return Ballot(reading.voters, reading.spans[asked.rows], reading.context[asked.rows])
+        return Ballot(reading.voters, reading.spans.take(asked.rows, axis=0), reading.context.take(asked.rows))
 
     def bound(self, asked: Asked, reading: Any) -> np.ndarray | None:
         """By post, the west, south, east and north edges beyond which there is no candidate."""

@@ -7,6 +7,7 @@ import polars as pl
 
 from pgent_lib.core.geometry import HIT_M
 from pgent_lib.matching.ranker.evidence.kind import Ballot, Evidence, Known
+from pgent_lib.places.names.index import ranges
 from pgent_lib.text.tokens import Tokens
 
 LEAST_CHANCE = 0.01
@@ -45,7 +46,7 @@ class PlaceNames(Evidence):
 
     def lend(self, reading: Ballot) -> tuple[np.ndarray, np.ndarray]:
         rows = np.flatnonzero(reading.spans[:, 1] > reading.spans[:, 0])
-        return rows, reading.voters[reading.spans[rows, 0]]
+        return rows, reading.voters.take(reading.spans[rows, 0])
 
     def explain(self, post: pl.DataFrame, voters: np.ndarray, measures: dict[str, float]) -> dict[str, Any]:
         if not len(voters):
@@ -89,8 +90,11 @@ def names_of(known: Known, voters: np.ndarray) -> list[str]:
 def named_sites(ballot: Ballot, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """For each post, the likeliest site that it names within 500 m of its answer, or -1."""
     sites, (begin, end) = np.full(len(x), -1), ballot.spans.T
-    for rank in reversed(range((end - begin).max(initial=0))):
-        voters = ballot.voters[np.minimum(begin + rank, end - 1)]
-        near = np.hypot(voters["x"] - x, voters["y"] - y) <= HIT_M
-        sites = np.where(near & (end > begin) & (voters["fitting"] >= _NAMING_CHANCE), voters["source"], sites)
-    return sites.astype(np.int32)
+    if (end > begin).any():
+        at, post = (array[::-1] for array in ranges(begin, end - begin))  # of several, the last one set stays
+        voters = ballot.voters.take(at)
+        names = (np.hypot(voters["x"] - x[post], voters["y"] - y[post]) <= HIT_M) & (
+            voters["fitting"] >= _NAMING_CHANCE
+        )
+        sites[post[names]] = voters["source"][names]
+    return sites

@@ -33,7 +33,7 @@ class Words(Evidence):
     )
     context = (
         *("log_terms", "known_terms", "telling_terms", "strongest", "new_closing", "new_names", "linked", "has_at"),
-        *("trust_in_rare", "trust_in_rare_phrase", "trust_untested"),
+        *("quotes", "trust_in_rare", "trust_in_rare_phrase", "trust_untested"),
     )
     facts: ClassVar = {"words": pl.List(pl.String)}  # strongest first
     sentence = "{words}"
@@ -113,7 +113,7 @@ def _describe(post: np.void, clue: np.void, track_record: np.ndarray, context: n
     context["strongest"] = np.sqrt(clue["strength"])
     context["new_closing"] = clue["new_closing"] / (clue["closing"] + 1)
     context["new_names"] = np.sqrt(min(clue["new_names"], 9))
-    context["linked"], context["has_at"] = post["linked"], clue["has_at"]
+    context["linked"], context["has_at"], context["quotes"] = post["linked"], clue["has_at"], post["quotes"]
     context["trust_in_rare"] = np.sqrt(trust_in_rare(track_record, ROLES))
     context["trust_in_rare_phrase"] = np.sqrt(trust_in_rare(track_record, post["linked"] * FORMS + PHRASE))
     context["trust_untested"] = 1 / (1 + track_record[ROLES, LONE_VOTE, 1] / 10)
