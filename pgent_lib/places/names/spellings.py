@@ -68,46 +68,10 @@ STANDARD |= {_ordinal(number): str(number) for number in range(1, 400)}
 STANDARD |= {word: str(number) for number, word in enumerate(_ORDINALS.split(), 1)}
 
 # A name with one of these standard words is long or wide, whatever the gazetteer's single point and kind say.
-LONG = (
-    "street",
-    "avenue",
-    "road",
-    "boulevard",
-    "highway",
-    "parkway",
-    "expressway",
-    "turnpike",
-    "causeway",
-    "drive",
-    "paseo",
-    "way",
-    "bridge",
-    "river",
-    "路",
-    "街",
-    "道",
-)
-WIDE = (
-    "park",
-    "beach",
-    "airport",
-    "university",
-    "campus",
-    "island",
-    "bay",
-    "hills",
-    "heights",
-    "downtown",
-    "estate",
-    "area",
-    "county",
-    "city",
-    "区",
-    "湖",
-    "市",
-)
+_LONG = "street avenue road boulevard highway parkway expressway causeway drive paseo way bridge river 路 街 道"
+_WIDE = "park beach airport university campus island bay hills heights downtown estate area county city 区 湖 市"
 # Left out of names and posts alike. `amp` is what remains of an escaped &.
 _LINKS = "the of and amp de del dels des du da das dos di della la las les le el los els der van von"
 # They stand before the name of the place where someone is.
 _CUES = "at in near outside inside from en a al em no na à au aux bei im am auf op på w в на у ở tại في 在 于 於"
-LINKS, CUES = _LINKS.split(), _CUES.split()
+LONG, WIDE, LINKS, CUES = map(str.split, (_LONG, _WIDE, _LINKS, _CUES))
