@@ -18,9 +18,8 @@ def up_to_slot(days: Callable[[Settings], int]) -> Window:
     return lambda slot, settings: range(slot - days(settings) * SLOTS_PER_DAY, slot + 1)
 
 
-def evidence(slot: int, settings: Settings) -> range:
-    days = max(settings.matching.history_days, settings.paper.author_days, settings.keywords.history_days)
-    return range(first_of_week(slot) - days * SLOTS_PER_DAY, slot + 1)
+def from_before_week(days: Callable[[Settings], int]) -> Window:
+    return lambda slot, settings: range(first_of_week(slot) - days(settings) * SLOTS_PER_DAY, slot + 1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,10 +31,11 @@ def match_events(
     clusters: pl.DataFrame,
     vectors: pl.DataFrame,
     settings: Settings,
+    plain: Tokens | None = None,
 ) -> pl.DataFrame:
     """One row for each post and event of its slot that share a keyword. A post's rows are adjacent.
 
-    `row` is the post's position in `posts`.
+    `row` is the post's position in `posts`. Given the texts' `plain` tokens, accents do not count.
     """
     if posts.is_empty() or vectors.is_empty():
         return pl.DataFrame(schema=MATCHES)
@@ -43,7 +44,7 @@ def match_events(
     highest = events.select(pl.col("entropy_bits").max().over("slot")).to_series().to_numpy()
     popularity = np.exp(events["entropy_bits"].to_numpy() / np.where(highest > 0, highest, 1))
     events = events.select("slot", "cluster_id", "lat", "lon")
-    row, event, similarity = _compare(posts, events, vectors, tokenize(posts["text"]))
+    row, event, similarity = _compare(posts, events, vectors, plain)
     distance = _distance_to_author(posts, row, with_metres(events, settings), event, geotags, settings)
     proximity = np.zeros(len(row))
     known = np.isfinite(distance)
@@ -97,11 +98,12 @@ def dynamic_thresholds(geotags: pl.DataFrame, week: dt.datetime, settings: Setti
 
 
 def _compare(
-    posts: pl.DataFrame, events: pl.DataFrame, vectors: pl.DataFrame, tokens: Tokens
+    posts: pl.DataFrame, events: pl.DataFrame, vectors: pl.DataFrame, plain: Tokens | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The post's row, the event's row and their cosine (Eq. 19), for each pair that shares a keyword."""
+    tokens = plain or tokenize(posts["text"])
     entries = (
-        vectors.with_columns(hash=hash_terms(vectors["keyword"]))
+        vectors.with_columns(hash=hash_terms(vectors["keyword"], accents=not plain))
         .join(events.select("slot", "cluster_id").with_row_index("event"), on=["slot", "cluster_id"])
         .sort("slot", "hash", "event")
     )

@@ -36,6 +36,11 @@ class MatchingSettings(Section):
     )
     min_confidence: float = Field(0.7, ge=0, le=1, description="Lowest confidence in the confident_geocodes view.")
 
+    @property
+    def menu_days(self) -> int:
+        """The part of the history that makes a release's menu, whose places must be crowded now and not over years."""
+        return min(self.history_days, 182)
+
 
 class PaperSettings(Section):
     """The paper's matcher (Algorithm 2) and its alpha-set mechanism, whose output is never published."""

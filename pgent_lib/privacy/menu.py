@@ -57,7 +57,7 @@ def _menus(
     rows: list[tuple] = []
     for week, week_slots in itertools.groupby(slots, week_of):
         names = {number_of(slot): slot for slot in week_slots}
-        first = number_of(week) - settings.matching.history_days * SLOTS_PER_DAY
+        first = number_of(week) - settings.matching.menu_days * SLOTS_PER_DAY
         known = pl.col("slot_number").is_between(first, max(names))
         crowded = places.crowded(visits.filter(known), settings.privacy.min_place_authors)
         for number, chosen in _week_menus(geotags.filter(known), crowded, list(names), settings):

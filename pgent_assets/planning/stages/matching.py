@@ -1,6 +1,6 @@
 """From evidence to private estimates."""
 
-from pgent_assets.planning.stage import Stage, before_week, evidence, up_to_slot
+from pgent_assets.planning.stage import Stage, before_week, from_before_week, up_to_slot
 from pgent_assets.planning.stages.events import BURST_KEYWORDS, CLUSTERS, EVENT_VECTORS, SEEDS
 from pgent_lib.catalog import geocodes
 from pgent_lib.matching.settings import HAUNT_DAYS, MatchingSettings
@@ -13,7 +13,7 @@ _MATCHING = (
 MATCHER_MODELS = Stage(
     geocodes.MATCHER_MODELS,
     "matching",
-    "4",
+    "5",
     settings=_MATCHING,
     geotags=before_week(lambda settings: settings.matching.history_days),
     gazetteer=True,
@@ -23,10 +23,10 @@ MATCHER_MODELS = Stage(
 GEOCODES = Stage(
     geocodes.GEOCODES,
     "matching",
-    "3",
+    "4",
     (SEEDS, CLUSTERS, EVENT_VECTORS, MATCHER_MODELS),
     _MATCHING,
-    evidence,
+    from_before_week(lambda settings: settings.matching.history_days),
     posts=up_to_slot(lambda settings: HAUNT_DAYS),
     gazetteer=True,
 )

@@ -79,7 +79,9 @@ def load_weights(path: str | Path | None) -> Weights:
     path = path or BUILT_IN
     features, context, arrays, scorer = _read(path)
     met = {name.partition(".")[0] for name in features + context}
-    layout = Layout([kind for kind in KINDS if kind.name in met or (scorer and kind.pool in met)])
+    # A kind with no input of its own speaks only through its pool.
+    met |= {kind.name for kind in KINDS if kind.pool in met and not kind.weights + kind.measures + kind.context}
+    layout = Layout([kind for kind in KINDS if kind.name in met])
     if unknown := sorted({*features} - {*layout.features} | {*context} - {*layout.context}):
         raise PgentError(f"{path} has weights for inputs that this ranker lacks: {', '.join(unknown)}. {_REMEDY}")
     for array, stored, wanted in (("first", features, layout.features), ("first_shared", context, layout.context)):

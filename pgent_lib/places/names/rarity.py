@@ -13,11 +13,13 @@ import numpy as np
 import polars as pl
 
 from pgent_lib.core.cache_folder import cache_folder
+from pgent_lib.core.hashing import fingerprint_of
 from pgent_lib.text.hashes import hash_terms
 
 # Rarity is -log10 of a word's share of all words, less 2: about 0 for "and", 2 for "beach" and 4 for "basilica".
 UNKNOWN = 4.7  # of a word that is in no list; they end at 4
 _FORMAT = 1
+_PROBE = "Güell Łódź 北京"  # its hash changes with the tokenizer, and the kept table must too
 _RARITY_BITS = np.uint64(0x1FF)  # of an entry; the others are those of the word's hash
 
 
@@ -33,7 +35,8 @@ def rarity_of(hashes: np.ndarray) -> np.ndarray:
 @cache
 def _table() -> np.ndarray:
     """Sorted entries. Reading the lists takes seconds, so they are kept beside the compiled kernels."""
-    path = cache_folder() / f"rarity-{_FORMAT}-wordfreq-{version('wordfreq')}.npy"
+    stamp = fingerprint_of(version("wordfreq"), hash_terms(pl.Series([_PROBE]), accents=False).item())
+    path = cache_folder() / f"rarity-{_FORMAT}-{stamp}.npy"
     with suppress(OSError, ValueError, EOFError):
         return np.load(path)
     table = _read_lists()

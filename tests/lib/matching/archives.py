@@ -8,6 +8,7 @@ from pgent_lib.core.geometry import HIT_M, distance_m
 from pgent_lib.core.posts import geotagged, prepare_posts, untagged
 from pgent_lib.core.slots import week_of
 from pgent_lib.events.detection import detect_events
+from pgent_lib.events.not_places import sift
 from pgent_lib.matching.geocoding import geocode
 from pgent_lib.matching.models import fit_models
 from pgent_lib.settings import Settings
@@ -22,7 +23,7 @@ def configured(**matching):
 
 
 def inputs(posts, slots, settings, places=None):
-    geotags = geotagged(posts)
+    geotags = sift(geotagged(posts), places, settings)
     models = fit_models(geotags, sorted({week_of(slot) for slot in slots}), settings, places)
     return untagged(posts), geotags, detect_events(geotags, slots, settings), models
 

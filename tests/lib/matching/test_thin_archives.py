@@ -123,6 +123,11 @@ def test_a_district_tag_overrules_the_words_and_a_town_tag_does_not():
     assert answer(geocodes, "town")["confidence"] == answer(geocodes, "none")["confidence"]
 
 
+def test_a_district_tag_that_is_only_a_point_is_not_taken_for_exact():
+    guess = answer(run(having(table(("me", 0, "hello", None)), "me", **tag("district", HOME, 0))), "me")
+    assert guess["confidence"] < 0.4 and abs(guess["lat"] - HOME[0]) < 0.015
+
+
 def test_an_authors_named_places_and_profile_suggest_where_their_other_posts_are():
     check_in = "I'm at Quokka Wharf Brewery https://example.org/a"
     posts = table(

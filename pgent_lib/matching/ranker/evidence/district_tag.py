@@ -12,6 +12,8 @@ from pgent_lib.text.tokens import Tokens
 _SIDE = 5  # voters along each edge
 _EAST, _NORTH = (np.indices((_SIDE, _SIDE)).reshape(2, -1) + 0.5) / _SIDE
 _SLACK_M = 50  # a box is rounded, and a gazetteer's point is not the door
+_USUAL_REACH_M = 1500  # of a district whose tag gives only its middle
+_OUTWARDS = np.array([-1, -1, 1, 1])
 _HIT_SIDE_M = 886  # of a square as large as a circle of 500 m
 _PULL = 0.2
 
@@ -38,7 +40,9 @@ class DistrictTag(Evidence):
         west, south, east, north = posts["tag_west", "tag_south", "tag_east", "tag_north"].cast(pl.Float64).to_numpy().T
         x, y = self.known.plane.to_metres(np.array([south, south, north, north]), np.array([west, east, west, east]))
         edges = np.column_stack([x.min(axis=0), y.min(axis=0), x.max(axis=0), y.max(axis=0)])
-        edges = np.where(tagged[:, None], edges, [-1e9, -1e9, 1e9, 1e9]) + _SLACK_M * np.array([-1, -1, 1, 1])
+        is_point = (edges[:, 2:] - edges[:, :2]).max(axis=1, keepdims=True) < 2 * _SLACK_M
+        edges += is_point * _USUAL_REACH_M * _OUTWARDS
+        edges = np.where(tagged[:, None], edges, 1e9 * _OUTWARDS) + _SLACK_M * _OUTWARDS
         return Boxes(tagged, edges.astype(np.float32))
 
     def bound(self, asked: Asked, reading: Boxes | None) -> np.ndarray | None:

@@ -32,16 +32,14 @@ class MatchedEvents(Evidence):
 
     def read(self, posts: pl.DataFrame, tokens: Tokens) -> Ballot:
         geotags, events, settings = self.known.geotags, self.known.events, self.known.settings
-        eventful = posts["wanted"] & posts["slot"].is_in(self._slots)
-        if not eventful.any():
+        if not posts["slot"].is_in(self._slots).any():
             return self.empty_ballot(len(posts))
-        asked = posts.filter(eventful)
-        own = geotags.join(asked, on="user_id", how="semi")  # for the authors' proximity, which is all that it reads
-        matches = match_events(asked, own, events.clusters, events.vectors, settings).drop("post_id", "slot")
+        own = geotags.join(posts, on="user_id", how="semi")  # for the authors' proximity, which is all that it reads
+        matches = match_events(posts, own, events.clusters, events.vectors, settings, tokens).drop("post_id", "slot")
         matches = matches.sort("row", "probability", "cluster_id", descending=[False, True, False])
         x, y = self.known.plane.to_metres(matches["lat"], matches["lon"])
         votes = matches.with_columns(x=x, y=y, pull=0.3 * pl.col("similarity"), source="cluster_id")
-        return self.ballot_from(votes.to_dict() | {"row": eventful.arg_true().gather(votes["row"])}, len(posts))
+        return self.ballot_from(votes.to_dict(), len(posts))
 
     def explain(self, post: pl.DataFrame, voters: np.ndarray, measures: dict[str, float]) -> dict[str, Any]:
         if not len(voters):
