@@ -13,7 +13,7 @@ from pgent_lib.privacy.alpha_set import draw_from_alpha_sets
 
 @computed(stages.MATCHER_MODELS)
 def matcher_models(batch: Batch) -> Task:
-    return Task(fit_models, batch.history(), batch.weeks, batch.settings, batch.places())
+    return Task(fit_models, batch.geotags(), batch.weeks, batch.settings, batch.places())
 
 
 @computed(stages.GEOCODES)

@@ -1,6 +1,5 @@
 """A stage's slots, cut into batches that fit in memory, and the rows that each batch reads."""
 
-import bisect
 import datetime as dt
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -59,18 +58,6 @@ class Batch:
         )
         return store.geotags[1][start:stop]
 
-    def history(self) -> pl.DataFrame:
-        """`geotags`, without the oldest of those that `matching.max_history_posts` would leave out anyway."""
-        listed, week = not_places.listed(self.store), first_of_week(self.numbers[0])
-        enough = self.settings.matching.max_history_posts + listed["posts"].sum()
-        first = bisect.bisect_left(
-            range(week), True, key=lambda n: self.timeline.count("geotags", range(n, week)) <= enough
-        )
-        window = self.stage.geotags
-        assert window
-        recent = self._posts(IS_GEOTAG, lambda *at: range(max(window(*at).start, first - 1), window(*at).stop))
-        return leave_out(posts.geotagged(recent), listed)
-
     def places(self) -> pl.DataFrame:
         assert self.stage.gazetteer, "a stage reads only what its fingerprint covers"
         return city_places(self.store)
@@ -78,7 +65,7 @@ class Batch:
     def matcher_inputs(self) -> tuple[pl.DataFrame, pl.DataFrame, Events, pl.DataFrame]:
         """The posts to place, the geotags, the events and the models."""
         events = Events(*map(self.read, (stages.SEEDS, stages.CLUSTERS, stages.EVENT_VECTORS)))
-        return self._to_place(), self.history(), events, self.read(stages.MATCHER_MODELS)
+        return self._to_place(), self.geotags(), events, self.read(stages.MATCHER_MODELS)
 
     def read(self, stage: Stage) -> pl.DataFrame:
         """A stage's rows for these slots; for a weekly stage, once for each week."""

@@ -126,11 +126,8 @@ def _records(posts: pl.DataFrame, authors: Vocabulary) -> np.ndarray:
 def _attach(records: np.ndarray, rows: np.ndarray, terms: Terms) -> None:
     """Point some records to their terms."""
     records["begin"][rows], records["end"][rows] = terms.starts[:-1], terms.starts[1:]
-    records["row"][rows], records["linked"][rows], records["quotes"][rows] = (
-        np.arange(len(rows)),
-        terms.linked,
-        terms.quotes,
-    )
+    records["linked"][rows], records["quotes"][rows] = terms.linked, terms.quotes
+    records["row"][rows] = np.arange(len(rows))
 
 
 def _index(geotags: pl.DataFrame, authors: Vocabulary, plane: Plane) -> tuple[Archive, Vocabulary]:

@@ -8,14 +8,14 @@ import polars as pl
 from pgent_lib.matching.ranker.clues import OWN_POST_SLOTS
 from pgent_lib.matching.ranker.evidence.kind import SURROUNDINGS, Asked, Ballot, Evidence, cast
 from pgent_lib.matching.ranker.kernels import kernel
+from pgent_lib.matching.settings import HAUNT_POSTS
 
-POSTS_EACH_WAY = 16
 MIN_STRENGTH = 0.02
 
 
 class OwnPosts(Evidence):
     name = "author"
-    most_voters = 2 * 2 * POSTS_EACH_WAY
+    most_voters = 2 * 2 * HAUNT_POSTS
     pool = SURROUNDINGS
     weights = "words", "words_close_in_time", "friends"
     facts: ClassVar = {"other_posts": pl.Int32()}
@@ -43,7 +43,7 @@ def _vote(
     for i, position in enumerate(positions):
         post, spans[i, 0] = posts[position], count
         for step in (-1, 1):
-            for distance in range(1, POSTS_EACH_WAY + 1):
+            for distance in range(1, HAUNT_POSTS + 1):
                 other = position + step * distance
                 if not 0 <= other < len(posts):
                     break
