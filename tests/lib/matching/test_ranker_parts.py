@@ -153,7 +153,8 @@ def test_seeds_and_events_are_candidates_of_a_post_with_no_other_tie_to_them():
 def test_terms_of_a_post():
     post = pl.DataFrame({"user_id": "a", "user_name": None, "text": "Tea, tea @ Old Town Hall http://x.y 北京站"})
     words = ["tea", "tea tea", "@", "tea @", "old", "@ old", "town", "old town", "hall", "town hall", "old town hall"]
-    assert spell_terms(post.with_columns(profile_location=None, app=None))[1:] == [*words, "北", "hall 北", "京", "北京", "站", "京站", "北京站"]
+    post = post.with_columns(profile_location=None, app=None)
+    assert spell_terms(post)[1:] == [*words, "北", "hall 北", "京", "北京", "站", "京站", "北京站"]
 
 
 @pytest.mark.parametrize("sizes", [(36, 20, 32, 16), (46, 21, 7, 5), (1, 3, 2, 1)])
