@@ -32,10 +32,13 @@ def _about_geocodes(store: Store, found: Findings) -> Iterator[Notice]:
     slots = freshness.timeline.closed_slots()
     outdated = freshness.outdated(GEOCODES, slots)
     stale = len(freshness.recorded(GEOCODES).keys() & outdated)
-    of_all = f"of the {len(slots):,} four-hour slots"
+
+    def some(count: int) -> str:
+        return f"{f'{count:,} of' if count < len(slots) else 'all'} the {len(slots):,} four-hour slots"
+
     if missing := len(outdated) - stale:
-        yield Notice(f"The posts of {missing:,} {of_all} have not been placed yet.", "run")
+        yield Notice(f"The posts of {some(missing)} are still to be placed.", "run")
     if stale:
-        yield Notice(f"Stale geocodes in {stale:,} {of_all}: posts, places or settings have changed since.", "run")
+        yield Notice(f"Stale geocodes in {some(stale)}: posts, places or settings have changed since.", "run")
     if not (outdated or found.totals["confident"]) and found.totals["to_place"]:
         yield Notice("No post was placed with confidence. More geotags or place names would help.", "places add FILE")

@@ -65,7 +65,7 @@ def public_content(public_file: Path) -> Content:
             timezone=file.meta("public", "timezone") or "UTC",
             synthetic=bool(file.meta("public", "synthetic")),
             slots=series.slots_of(released),
-            ground=Ground(districts=next((own.areas for own in released if own.named), None)),
+            ground=next((Ground(districts=own.areas) for own in released if own.named), Ground()),
             series=released,
             terms=[text for (text,) in file.rows("FROM public.guarantee")],
             weekly_budget=float(file.meta("public", "weekly_budget") or 0),

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 import polars as pl
 
+from pgent_lib.catalog.counts import AREAS
 from pgent_lib.catalog.places import PLACES, SCENERY
 from pgent_lib.core.boxes import Edges
 from pgent_lib.core.errors import PgentError
@@ -26,7 +27,7 @@ class Ground:
 
     places: pl.DataFrame = field(default_factory=lambda: PLACES.schema().to_frame())
     scenery: pl.DataFrame = field(default_factory=lambda: SCENERY.schema().to_frame())
-    districts: pl.DataFrame | None = None  # area, shape
+    districts: pl.DataFrame = field(default_factory=lambda: AREAS.schema().to_frame())
     sights: pl.DataFrame | None = None  # name, lat, lon: where posts were placed, busiest first
 
 

@@ -12,6 +12,7 @@ from pgent_lib.report.packing import MAX_VERTICES, Packed, Packer, largest_first
 from pgent_lib.report.sketching import built_up, sea_beside, streets_through
 
 TOWNS_WITHIN_M = 20_000
+FEW_PLACES = 1_000
 ROAD_LINKS = 12  # a street sketched through this many points is taken for a main road
 _KIND, _MAJOR = pl.col("kind"), pl.col("major").fill_null(False)
 # Each layer's features, and whether they are lines (1) or outlines (2).
@@ -28,39 +29,40 @@ LAYERS = {
 
 
 def pack_ground(content: Content, box: Edges, packer: Packer) -> Packed:
-    ground = content.ground
-    places = ground.places if _has_streets(ground) else _with_sketched_streets(ground.places)
-    features = pl.concat(
-        frame.select("kind", "major", "shape").drop_nulls("shape") for frame in (places, ground.scenery)
-    )
-    shapes = packer.read_shapes(features["shape"])
-    layers = {
-        name: _longest(
-            shapes[features.select(chosen).to_series().to_numpy() & (shapely.get_dimensions(shapes) == size)]
-        )
-        for name, (chosen, size) in LAYERS.items()
-    }
-    layers["sea"] = layers["coast"]
-    if len(layers["coast"]):
-        layers["sea"] = sea_beside(layers["coast"], shapely.box(*shapely.total_bounds(shapes)))
-    names, layers["districts"] = pl.Series(dtype=pl.String), shapes[:0]
-    if ground.districts is not None:
-        areas, layers["districts"] = largest_first(ground.districts, packer)
-        names = areas["area"]
-    districts = points_on(layers["districts"]).with_columns(name=names)
-    labels = choose_labels(towns.towns_near(box, TOWNS_WITHIN_M), districts, ground.sights, places)
-    fabric = None if _has_streets(ground) else "places" if len(places) else "geotags"
-    if fabric == "places":
-        layers["built"] = built_up(packer.near(ground.places))
-    else:
-        layers["built"] = built_up(packer.near(content.findings.geotags)) if fabric and content.findings else shapes[:0]
+    ground, has_streets = content.ground, _has_streets(content.ground)
+    places = ground.places if has_streets else _with_sketched_streets(ground.places)
+    layers = _layers(places, ground.scenery, packer)
+    districts, layers["districts"] = largest_first(ground.districts, packer)
+    fabric, points = (None, places.clear()) if has_streets else _fabric(content)
+    layers["built"] = built_up(packer.near(points))
+    named = points_on(layers["districts"]).with_columns(name=districts["area"])
     return {
         "shapes": {name: pack_shapes(own) for name, own in layers.items()},
-        "districtNames": pack(names),
-        "labels": packer.points(labels),
+        "districtNames": pack(districts["area"]),
+        "labels": packer.points(choose_labels(towns.towns_near(box, TOWNS_WITHIN_M), named, ground.sights, places)),
         "labelStyles": STYLES,
         "fabric": fabric,
     }
+
+
+def _fabric(content: Content) -> tuple[str, pl.DataFrame]:
+    """The points that show where the city is built up, when no street does."""
+    places = content.ground.places
+    if content.findings and len(places) <= min(FEW_PLACES, len(content.findings.geotags)):
+        return "geotags", content.findings.geotags
+    return "places", places
+
+
+def _layers(places: pl.DataFrame, scenery: pl.DataFrame, packer: Packer) -> dict[str, np.ndarray]:
+    features = pl.concat(frame.select("kind", "major", "shape").drop_nulls("shape") for frame in (places, scenery))
+    shapes, feature = shapely.get_parts(packer.read_shapes(features["shape"]), return_index=True)
+    features, dimensions = features.drop("shape")[feature], shapely.get_dimensions(shapes)
+    layers = {
+        name: _longest(shapes[features.select(chosen).to_series().to_numpy() & (dimensions == size)])
+        for name, (chosen, size) in LAYERS.items()
+    }
+    coast = layers["coast"]
+    return layers | {"sea": sea_beside(coast, shapely.box(*shapely.total_bounds(shapes))) if len(coast) else coast}
 
 
 def credits_of(content: Content) -> list[str]:

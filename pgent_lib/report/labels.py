@@ -8,6 +8,7 @@ STYLES = ["town", "district", "landmark", "sight", "water", "road", "park", "str
 MAX_LABELS = 60_000
 MAX_STREET_LABELS = 30_000
 BIG_TOWN = 1 / 6  # of the biggest one's people; a smaller town is written like a district
+_LINES = shapely.GeometryType.LINESTRING, shapely.GeometryType.MULTILINESTRING
 _KIND, _MAJOR = pl.col("kind"), pl.col("major").fill_null(False)
 _STYLE = (
     pl.when(_KIND.is_in(["town", "neighbourhood"]))
@@ -32,11 +33,8 @@ def choose_labels(
     districts = districts.with_columns(style=pl.lit("district"))
     sources = [districts.filter(~numbered), towns, _gazetteer(places), districts.filter(numbered)]
     if sights is not None:
-        sources.append(
-            sights.filter(~pl.col("name").is_in(towns.filter(is_big)["name"].implode())).with_columns(
-                style=pl.lit("sight")
-            )
-        )
+        is_town = pl.col("name").is_in(towns.filter(is_big)["name"].implode())
+        sources.append(sights.filter(~is_town).with_columns(style=pl.lit("sight")))
     labels = pl.concat(sources, how="diagonal_relaxed").select(
         "name", "lat", "lon", pl.col("style").cast(pl.Enum(STYLES)).to_physical(), pl.col("angle").fill_null(0)
     )
@@ -56,7 +54,7 @@ def _gazetteer(places: pl.DataFrame) -> pl.DataFrame:
     )
     shapes = shapely.from_wkb(places["shape"].to_numpy())
     lat, lon, angle = places["lat"].to_numpy().copy(), places["lon"].to_numpy().copy(), np.zeros(len(places))
-    is_line = shapely.get_dimensions(shapes) == 1
+    is_line = np.isin(shapely.get_type_id(shapes), _LINES)
     # A line's name is written along its middle.
     before, middle, after = (
         shapely.get_coordinates(shapely.line_interpolate_point(shapes[is_line], share, normalized=True))

@@ -38,7 +38,7 @@ map.on("zoomend", widen);
 widen();
 
 // Without real streets, specks show where the city is built up: named places, or else every geotag.
-const specks = { places: names, geotags: spots.geotags }[data.fabric];
+const specks = data.posts && { places: names, geotags: spots.geotags }[data.fabric];
 if (specks) {
   canvasIn("fabric", (pen, view) => {
     pen.fillStyle = colour(data.fabric === "places" ? "speck" : "density");

@@ -12,7 +12,7 @@ const STYLES = {
   event: { font: "700 11.5px", ink: "events", gap: 3, wraps: true },
   mark: { font: "600 11.5px", ink: "sight", gap: 4, wraps: true },
   leading: { font: "700 11.5px", ink: "ink", gap: 6, wraps: true },
-  town: { fromZoom: 0, font: "700 13.5px", ink: "ink", gap: 6, spots: NEAR },
+  town: { fromZoom: 0, font: "700 13.5px", ink: "ink", gap: 6, spots: [...NEAR, ...beside(17)] },
   district: { fromZoom: 9, font: "600 11px", ink: "district", gap: 15, spots: NEAR, wraps: true },
   sight: { fromZoom: 15, font: "11px", ink: "ink", gap: 14, spots: NEAR, wraps: true },
   landmark: { fromZoom: 13, font: "11px", ink: "ink", gap: 14, spots: NEAR, wraps: true },
@@ -109,7 +109,7 @@ export function drawLabels(pen, view, { posts, pins, leading }) {
 
   for (const { name, x, y } of leading) write(name, STYLES.leading, view.x(x), view.y(y), [...NEAR, ...beside(22)]);
   for (const row of rowsIn("town").slice(0, 1)) {
-    write(names.name[row], STYLES.town, view.x(names.x[row]), view.y(names.y[row]), [...NEAR, ...beside(16), ...beside(26)]);
+    write(names.name[row], STYLES.town, view.x(names.x[row]), view.y(names.y[row]), [...STYLES.town.spots, ...beside(26)]);
   }
   for (const { event, x, y, radius } of pins.slice(0, view.width / 160)) write(event.title, STYLES.event, x, y, beside(radius + 5));
   for (const [{ x, y, radius }, name] of sightsOn(posts, view)) write(name, STYLES.mark, x, y, beside(radius + 5));
