@@ -143,6 +143,8 @@ def match_columns(columns: Iterable[str], subject: Subject, settings: ReadingSet
         unwanted = {"lat", "lon"} - chosen  # they fall back on the centre of a place's box
     elif "twint" in found:
         unwanted = {"lat_lon"}  # its `geo` is the circle that was searched
+    if len({found.get(field, found.get("time")) for field in ("time", "date", "clock", "hour")}) == 1:
+        unwanted |= {"date", "clock"}  # there is nothing to join
     found = {field: column for field, column in found.items() if field not in unwanted}
     return found | dict.fromkeys(_marks(found), found["time"]) if "time" in found else found
 
@@ -150,7 +152,7 @@ def match_columns(columns: Iterable[str], subject: Subject, settings: ReadingSet
 def _marks(found: dict[str, str]) -> list[str]:
     time, date = found["time"], found.get("date", "")
     # rtweet and NASA's FIRMS document their times as UTC.
-    in_utc = "rtweet" in found or _plain(date) == "acqdate" or bool(_UTC.search(time))
+    in_utc = "rtweet" in found or "acqdate" in (_plain(date), _plain(time)) or bool(_UTC.search(time))
     in_utc |= time == found.get("clock") and bool(_UTC.search(date))
     has_no_id = "text" in found and found.keys().isdisjoint({"post_id", "imported_id"})
     return [mark for mark, holds in zip(MARKS, (in_utc, has_no_id), strict=True) if holds]

@@ -29,6 +29,10 @@ class Format:
     lookups: tuple[Lookup, ...] = ()
     columns_at: str | None = None  # an object whose keys are matched like a table's column names
 
+    @property
+    def is_row(self) -> bool:
+        return self.columns_at == "" and not self.fields
+
 
 def _under(prefixes: str, **fields: str) -> dict[str, str]:
     """The same fields, below each of some paths."""
@@ -199,9 +203,10 @@ POST_FORMATS = (
     Format("did commit.rkey", _BLUESKY_COMMIT, _OF_A_COMMIT, markup="plain"),
     Format("uri author.did record", _BLUESKY_VIEW, _OF_A_VIEW, markup="plain"),
     Format("uri cid value.text", _BLUESKY_VIEW, _OF_A_VIEW, markup="plain"),
+    # A row of a table, whichever of the words below are among its columns
+    *(Format(text, markup=None, columns_at="") for text in ("text", "full_text", "tweet_text", "content", "body")),
     # Notices
     Format("did account.active", _BLUESKY_ACCOUNT, _OF_AN_ACCOUNT),
-    Format("id text", markup=None, columns_at=""),  # a post, whichever of the words below are among its columns
     Format("delete.favorite", kind="nothing"),
     *(Format(event, _under(event, **fields), kind=kind) for event, (kind, fields) in _EVENTS.items()),
     Format("id action reason", _BATCH, _OF_A_BATCH),

@@ -2,7 +2,7 @@
 
 import json
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -194,9 +194,15 @@ def _marks(formats: Iterable[Format]) -> list[list[str]]:
     return [_paths(format.marks) for format in formats]
 
 
-def _format_numbers(values: pl.DataFrame, formats: Iterable[Format]) -> pl.Series:
-    has_marks = (pl.all_horizontal(pl.col("parsed", *marks).is_not_null()) for marks in _marks(formats))
-    return values.select(pl.coalesce(pl.when(has).then(number) for number, has in enumerate(has_marks))).to_series()
+def _format_numbers(values: pl.DataFrame, formats: Sequence[Format]) -> pl.Series:
+    """All the rows of a table count as the last format, so that their keys are matched together."""
+    numbers = (
+        pl.when(pl.all_horizontal(pl.col("parsed", *_paths(format.marks)).is_not_null())).then(
+            -1 if format.is_row else number
+        )
+        for number, format in enumerate(formats)
+    )
+    return values.select(pl.coalesce(numbers)).to_series()
 
 
 def _cells(values: pl.DataFrame, format: Format, paths: Paths) -> pl.DataFrame:

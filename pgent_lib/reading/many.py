@@ -1,5 +1,7 @@
 """The posts of many files. Each file stands or falls alone."""
 
+import json
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -68,7 +70,8 @@ class Reader:
             name = file.name if isinstance(file, Source) else str(file)
             try:
                 with naming(name):
-                    yield from ((number, source) for source in sources_in(file, self.settings.max_expansion_ratio))
+                    for source in sources_in(file, self.settings.max_expansion_ratio):
+                        yield number, _with_includes(source)
             except Unreadable as failure:
                 self.parts[self._add(number, name)].failure = failure
 
@@ -121,3 +124,15 @@ class Reader:
         read = {part.file for part in self.parts if not part.failure}
         faults = {file: str(failure) for file, failure in reversed(failures) if not isinstance(failure, PassedOver)}
         return {file: str(failure) for file, failure in failures if file not in read and file not in optional} | faults
+
+
+def _with_includes(source: Source) -> Source:
+    """academictwitteR saves each page as data_N.json, and its authors and places as users_N.json."""
+    page = re.search(r"(?:^|[/\\])data_(\d*\.json)$", source.name)
+    includes = source.beside(f"users_{page[1]}") if page and source.stored_bytes < BATCH_BYTES else b""
+    if not includes:
+        return source
+    with source.open() as stream, suppress(ValueError, RecursionError):  # then the posts are read alone
+        whole = {"data": json.loads(stream.read(BATCH_BYTES)), "includes": json.loads(includes)}
+        return Source.of_bytes(source.name, json.dumps(whole).encode())
+    return source

@@ -16,7 +16,7 @@ from pgent_lib.reading.columns import POSTS
 from pgent_lib.reading.packs import Pack
 from pgent_lib.reading.rejection import Tally, nothing_in
 from pgent_lib.reading.settings import ReadingSettings
-from pgent_lib.reading.sources import Source
+from pgent_lib.reading.sources import ACCOUNT_FILE, Source
 from pgent_lib.reading.values.identity import earlier_versions, parse_identity
 from pgent_lib.reading.values.parsed import as_text, is_absent, is_true
 from pgent_lib.reading.values.places import Places
@@ -144,5 +144,6 @@ def _archive_owner(source: Source) -> dict[str, pl.Expr]:
     """A personal archive's posts name no author. That is in account.js, if it lies beside them."""
     if b"window.YTD." not in source.head()[:32]:
         return {}
-    values = dict(re.findall(r'"(accountId|username)"\s*:\s*"(\w+)"', source.account().decode(errors="replace")))
+    account = source.beside(ACCOUNT_FILE).decode(errors="replace")
+    values = dict(re.findall(r'"(accountId|username)"\s*:\s*"(\w+)"', account))
     return {"user_id": pl.lit(values.get("accountId", UNKNOWN_OWNER)), "user_name": pl.lit(values.get("username"))}

@@ -11,16 +11,17 @@ import tarfile
 import tempfile
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import Any, BinaryIO, Self
+from typing import Any, BinaryIO, Self, cast
 
 from pgent_lib.core.errors import PgentError
 from pgent_lib.reading.files import is_data_file
-from pgent_lib.reading.limits import EXPANSION_RATIO, FREE_EXPANSION_BYTES, MB
+from pgent_lib.reading.limits import EXPANSION_RATIO, FREE_EXPANSION_BYTES, MAX_RECORD_BYTES, MB
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -55,7 +56,7 @@ class Source:
     open_stored: Callable[[], Any]
     stored_bytes: int
     max_ratio: int = EXPANSION_RATIO
-    account: Callable[[], bytes] = bytes  # the content of the ACCOUNT_FILE beside it
+    beside: Callable[[str], bytes] = lambda name: b""  # the content of a small file in the same folder, if any
     notes: list[str] = field(default_factory=list)  # what reading it found that the user should know
     cut_short: bool = False  # set once reading meets compressed data that ends early
     was_decoded: bool = False  # set once reading meets text that is not plain, sound UTF-8
@@ -153,15 +154,16 @@ def sources_in(file: Path | Source, max_ratio: int) -> Iterator[Source]:
 def _source_at(path: Path, max_ratio: int) -> Source:
     if not path.is_file():
         raise PgentError("it is not a regular file. Check the path, or save a pipe's output to a file first.")
-    account = partial(_start_of, path.with_name(ACCOUNT_FILE))
-    return Source(str(path), partial(path.open, "rb"), path.stat().st_size, max_ratio, account)
+    return Source(
+        str(path), partial(path.open, "rb"), path.stat().st_size, max_ratio, partial(_small_file, path.parent)
+    )
 
 
-def _start_of(path: Path | zipfile.Path) -> bytes:
-    if not path.is_file():
+def _small_file(folder: Path | zipfile.Path, name: str) -> bytes:
+    if not (folder / name).is_file():
         return b""
-    with path.open("rb") as file:
-        return file.read(MB)
+    with (folder / name).open("rb") as file:
+        return file.read(MAX_RECORD_BYTES // 2)
 
 
 def _zipped(whole: Source) -> Iterator[Source]:
@@ -173,22 +175,22 @@ def _zipped(whole: Source) -> Iterator[Source]:
         for member in sorted(members, key=lambda member: member.filename):
             if member.flag_bits & 1 or member.compress_type not in _ZIP_METHODS:
                 raise PgentError("this zip is encrypted or compressed by a rare method. Unpack it first.")
-            account = partial(_start_of, root / str(PurePosixPath(member.filename).with_name(ACCOUNT_FILE)))
+            beside = partial(_small_file, cast(zipfile.Path, (root / member.filename).parent))
             name = f"{whole.name}/{member.filename}"
-            yield Source(name, partial(archive.open, member), member.compress_size, whole.max_ratio, account)
+            yield Source(name, partial(archive.open, member), member.compress_size, whole.max_ratio, beside)
 
 
 def _tarred(whole: Source) -> Iterator[Source]:
     """A compressed tar can only be read from front to back, so each member is copied out in its turn."""
-    account = b""
+    passed: dict[str, bytes] = defaultdict(bytes)
     with whole.open() as stream, tarfile.open(fileobj=stream, mode="r|", bufsize=_HEAD_BYTES) as archive:
         for member in filter(tarfile.TarInfo.isfile, archive):
             path, content = PurePosixPath(member.name), archive.extractfile(member)
             assert content
             whole.check_size(member.size, whole.stored_bytes)  # a sparse member is larger than what is stored of it
-            name, rest = f"{whole.name}/{path}", (whole.max_ratio, partial(bytes, account))
+            name, rest = f"{whole.name}/{path}", (whole.max_ratio, passed.__getitem__)
             if path.name == ACCOUNT_FILE:
-                account = content.read(MB)
+                passed[ACCOUNT_FILE] = content.read(MB)
             elif is_data_file(path) and 0 < member.size <= MB:
                 yield Source.of_bytes(name, content.read(), *rest)
             elif is_data_file(path) and member.size:

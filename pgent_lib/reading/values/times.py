@@ -34,6 +34,7 @@ _PARTS = (
 _COMPACT = r"^((?:19|20)\d\d)([01]\d)([0-3]\d)(?:T?([0-2]\d)([0-5]\d)([0-5]\d))"
 _NUMERIC_DATE = r"^(\d\d?)([-/.])(\d\d?)[-/.](\d{4}|\d\d)\b"
 _BARE_DATE = r"^(\w+[-/. ]\w+[-/., ]+\d+|\d{5}|\d{8})$"
+_DATE_AND_CLOCK = r"[0-9][T ][0-9]{1,2}:[0-9]{2}"
 _AT_MIDNIGHT = r"[ T]0?0:00(:00[.0]*)?$"
 _NAMED_MONTHS = ("%d %B %Y", "%B %d %Y")
 _ORDERS = {"day_first": "%d %m %Y", "month_first": "%m %d %Y"}
@@ -97,11 +98,13 @@ class Times:
     def _written(self, cells: pl.DataFrame) -> pl.Series:
         """The time column or, where it holds only a date or only a clock, the two joined."""
         times = cells["time"]
-        if all(is_absent(cells[field]) for field in ("date", "clock", "hour")):
-            is_typed = isinstance(times.dtype, pl.Datetime) or times.dtype.is_numeric()
-            return times if is_typed or (times.dtype == pl.String and not _lacks_a_clock(times)) else as_text(times)
-        if isinstance(times.dtype, pl.Datetime) and (times.dtype.time_zone or (times.dt.time() != dt.time()).any()):
-            return times
+        if isinstance(times.dtype, pl.Datetime):
+            is_whole = bool(times.dtype.time_zone) or (times.dt.time() != dt.time()).all()
+        else:
+            is_whole = times.dtype == pl.String and times.str.contains(_DATE_AND_CLOCK).all()
+            is_whole = is_whole and not times.str.contains(_AT_MIDNIGHT).any()
+        if is_whole or all(is_absent(cells[field]) for field in ("date", "clock", "hour")):
+            return times if is_whole or times.dtype == pl.Datetime or times.dtype.is_numeric() else as_text(times)
         times, is_hhmm = as_text(times), not is_absent(cells["hhmm"])
         own, other = (self._clocks(clocks, is_hhmm=is_hhmm) for clocks in (times, as_text(cells["clock"])))
         other = other.fill_null(as_text(cells["hour"]).str.extract(r"^(\d\d?)(?::00|\.0)?$") + ":00")

@@ -245,9 +245,11 @@ def test_random_tweets_across_blocks_equal_a_plain_loop(read, tweet, monkeypatch
     assert posts.select("post_id", "text", "lon").rows() == expected
 
 
-def test_a_post_with_an_action_and_a_reason_is_no_deletion(read):
-    batch = read(json.dumps({"id": 1, "user_id": 2, "created_at": ISO, "text": "hi", "action": "post", "reason": "x"}))
-    assert (batch.posts["text"].to_list(), len(batch.notices)) == (["hi"], 0)
+def test_a_row_is_no_notice_or_response_whatever_its_other_columns(read):
+    row = {"id": 1, "user_id": 2, "created_at": ISO}
+    others = [{"action": "post", "reason": "x"}, {"withheld": False}, {"feed": "home"}, {"data": [1]}]
+    batch = read(lines(*(row | other | {"content": "hi"} for other in others), row))
+    assert (batch.posts["text"].to_list(), len(batch.notices)) == (["hi"] * 4 + [""], 0)
 
 
 def test_bluesky_search_feed_and_thread_responses(read):

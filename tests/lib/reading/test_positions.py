@@ -187,3 +187,9 @@ def test_loaded_posts_read_back_as_they_are(load, tweet):
     venue = {"place_type": "poi", "full_name": "Zoo", "bounding_box": {"coordinates": [[[LON, LAT]] * 4]}}
     posts = load(TAGGED["v1.1"], json.dumps(tweet(place=venue, retweeted_status=tweet(1)))).posts
     assert load(posts).posts.equals(posts)
+
+
+def test_academictwitter_keeps_a_pages_places_in_the_file_beside_it(load, save, tmp_path):
+    save(json.dumps([V2]), "in/data_1.json")
+    save(json.dumps({"users": [V2_USER], "places": [V2_PLACE], "tweets": [V2 | {"id": "2"}]}), "in/users_1.json")
+    assert load(tmp_path / "in").posts.select("tag_kind", "profile_location").rows() == [("district", "BCN")]
