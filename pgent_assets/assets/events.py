@@ -60,7 +60,7 @@ def event_vectors(batch: Batch) -> Task:
     return Task(weigh_keywords, batch.geotags(), clusters, keywords, batch.settings)
 
 
-@dg.asset(**described(EVENTS, "events"), deps=lineage(products.EVENTS), check_specs=[check_spec(EVENTS)])
+@dg.asset(**described(EVENTS, "findings"), deps=lineage(products.EVENTS), check_specs=[check_spec(EVENTS)])
 @guarded
 def events(store: StoreParam) -> dg.MaterializeResult:
     settings = store.settings.model_copy(update={"city": city_of_posts(store)})

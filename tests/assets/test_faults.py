@@ -125,6 +125,12 @@ def test_a_full_disk(run, assert_recovers, kilobytes):
     assert_recovers()
 
 
+def test_a_refusal_inside_a_run_prints_only_its_message(tmp_path):
+    (tmp_path / "notes.csv").write_text("colour,shape\nred,round\n")
+    _, errors = start("ingest", tmp_path / "notes.csv", "--home", tmp_path).communicate()
+    assert errors.startswith("Error: Cannot read") and len(errors.splitlines()) == 1
+
+
 def test_two_runs_at_once_queue(run, assert_recovers):
     processes = [start(*run), start(*run)]
     outputs = ["".join(process.communicate()) for process in processes]

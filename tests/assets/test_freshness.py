@@ -12,7 +12,9 @@ from pgent_assets.home.paths import Home
 from pgent_assets.orchestration.instance import open_instance
 from pgent_assets.planning import stages
 from pgent_assets.planning.freshness import Freshness
+from pgent_assets.planning.versions import Versions
 from pgent_lib.core.errors import PgentError
+from pgent_lib.settings import Settings
 
 ALL = {stage.name for stage in stages.STAGES} - {"alpha_set_geocodes"}
 
@@ -51,6 +53,12 @@ def test_a_second_run_does_nothing(pgent, home, city_file):
 def test_a_setting_makes_only_its_own_stages_stale(pgent, home, city_file, setting, expected):
     pgent("ingest", city_file, "--set", setting, "--home", home)
     assert stale(home).keys() == expected
+
+
+def test_new_code_for_clusters_reaches_the_models_that_rerun_it(monkeypatch):
+    before = Versions(Settings())[stages.MATCHER_MODELS]
+    monkeypatch.setitem(vars(stages.CLUSTERS), "code_version", "next")
+    assert Versions(Settings())[stages.MATCHER_MODELS] != before
 
 
 def test_changing_the_matcher_does_not_recompute_clusters(pgent, home):
