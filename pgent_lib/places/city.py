@@ -28,6 +28,7 @@ _SWAP_LEAD, _FEW_PEOPLE = 50, 10_000
 _AT_SEA = "Etc/"
 _TOWN_COLUMNS = ("name", "lat", "lon", "population", "country", "state", "timezone")
 _LAT, _LON = pl.col("lat"), pl.col("lon")
+_CELL = pl.col("lat", "lon").round(CELL_DECIMALS)
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def complete_city(city: CitySettings, located: pl.DataFrame, places: pl.DataFram
     if city.bbox:
         return city.model_copy(update={"timezone": city.timezone or zone_of(city.bbox)})
     of_posts = _spots(located) if len(located) else None
-    of_places = _spots(places.with_row_index("user_id")) if places is not None and len(places) else None
+    of_places = _heaviest(places.lazy().with_columns(weight=1)) if places is not None and len(places) else None
     found = None
     if city.name:
         meant = towns_meant(city, *(spots for spots in (of_posts, of_places) if spots is not None))
@@ -113,14 +114,15 @@ def looks_swapped(box: Edges, stated_zone: str | None) -> bool:
 
 
 def _spots(located: pl.DataFrame) -> pl.DataFrame:
-    """Cells, heaviest first. Each author weighs 1 in all, which keeps a bot from choosing the city."""
-    cells = located.select("user_id", pl.col("lat", "lon").round(CELL_DECIMALS)).unique()
-    return (
-        cells.with_columns(weight=1_000_000 // pl.len().over("user_id").cast(pl.Int64))
-        .group_by("lat", "lon")
-        .agg(pl.sum("weight"))
-        .sort("weight", "lat", "lon", descending=True)
-    )
+    """Each author weighs 1 in all, which keeps a bot from choosing the city."""
+    cells = located.lazy().select("user_id", _CELL).unique()
+    return _heaviest(cells.with_columns(weight=1_000_000 // pl.len().over("user_id").cast(pl.Int64)))
+
+
+def _heaviest(weighted: pl.LazyFrame) -> pl.DataFrame:
+    """Cells with their weights, heaviest first."""
+    cells = weighted.select(_CELL, "weight").group_by("lat", "lon").agg(pl.sum("weight"))
+    return cells.sort("weight", "lat", "lon", descending=True).collect()
 
 
 def _busiest(spots: pl.DataFrame) -> City:
