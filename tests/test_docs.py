@@ -38,6 +38,7 @@ def after_demo(pgent, tmp_path_factory):
     tweet = {"id_str": "1", "user": {"id_str": "2"}, "created_at": "Wed Apr 12 03:00:00 +0000 2017", "text": "hello"}
     (folder / "tweets.jsonl.gz").write_bytes(gzip.compress(json.dumps(tweet).encode()))
     synthetic.write_gazetteer(folder / "melbourne.geojson")
+    synthetic.write_districts(folder / "districts.geojson")
     return folder
 
 

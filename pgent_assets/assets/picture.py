@@ -27,7 +27,7 @@ def bars(counts: Sequence[int], title: str, first: str, last: str) -> dg.Markdow
         f'<text y="{HEIGHT + 2 * MARGIN - 4}">{first}</text>'
         f'<text x="{WIDTH}" y="{HEIGHT + 2 * MARGIN - 4}" text-anchor="end">{last}</text></svg>'
     )
-    return _inline(svg.encode(), "svg+xml", title)
+    return _inline(svg, title)
 
 
 def shaded(shapes: "np.ndarray", people: Sequence[float], title: str) -> dg.MarkdownMetadataValue:
@@ -57,13 +57,9 @@ def shaded(shapes: "np.ndarray", people: Sequence[float], title: str) -> dg.Mark
         f'<g transform="translate(0 {MARGIN})" fill="#4f43dd" fill-rule="evenodd" stroke="#7a8296" stroke-width=".3">'
         f"{''.join(paths)}</g></svg>"
     )
-    return _inline(svg.encode(), "svg+xml", title)
+    return _inline(svg, title)
 
 
-def png(image: bytes, title: str) -> dg.MarkdownMetadataValue:
-    return _inline(image, "png", title)
-
-
-def _inline(image: bytes, kind: str, title: str) -> dg.MarkdownMetadataValue:
+def _inline(svg: str, title: str) -> dg.MarkdownMetadataValue:
     words = re.sub(r"[^\w ,]", " ", title)  # a user's title must not become markup
-    return dg.MetadataValue.md(f"![{words}](data:image/{kind};base64,{base64.b64encode(image).decode()})")
+    return dg.MetadataValue.md(f"![{words}](data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()})")

@@ -4,7 +4,6 @@ import dagster as dg
 from pydantic import Field
 
 from pgent_assets.assets.common import check_rows, check_spec, described, guarded
-from pgent_assets.home.publishing import publish
 from pgent_assets.ingestion.ingest import ingest
 from pgent_assets.orchestration.resources import StoreParam
 from pgent_assets.planning.timeline import Timeline
@@ -28,11 +27,7 @@ def posts(config: PostsConfig, store: StoreParam) -> tuple[dg.MaterializeResult,
     is_from_ui = dg.OpExecutionContext.get().run.remote_job_origin is not None
     if is_from_ui and not (config.files or store.home.inbox_files() or Timeline(store).count("posts")):
         raise PgentError("No posts were named. In the Launchpad, list their `files`, or put them in the home's inbox.")
-    try:
-        ingest(store, find_inputs(config.files), any_city=config.any_city)
-    finally:
-        if store.home.file("public").exists():
-            publish(store)  # withdrawals take effect at once
+    ingest(store, find_inputs(config.files), any_city=config.any_city)
     timeline = Timeline(store)
     return (
         dg.MaterializeResult(

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pgent_assets.home import settings_file
+from pgent_assets.home import settings_file, tombstones
 from pgent_assets.home.store import Store
 from pgent_lib.catalog.posts import IS_GEOTAG, in_box
 from pgent_lib.core.boxes import Edges, centre, holds, spelled
@@ -122,15 +122,11 @@ def reconsider_city(store: Store) -> None:
         store.set_meta("warehouse", "city_settings", "")
 
 
-def tombstones(store: Store) -> str:
-    return str(store.value("SELECT count(*) FROM ledger.tombstones"))
-
-
 def posts_are_current(store: Store) -> bool:
     """Whether `posts` and its partitions follow the city's settings and all withdrawals."""
     return (
         store.settings.city.model_dump_json() == store.meta("warehouse", "city_settings")
-        and store.meta("warehouse", "applied_tombstones") == tombstones(store)
+        and store.meta("warehouse", "applied_tombstones") == str(tombstones.count(store))
         and store.home.span.exists()
     )
 

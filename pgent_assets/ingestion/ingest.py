@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from pgent_assets.home import intake
+from pgent_assets.home import intake, tombstones
 from pgent_assets.home.store import Store
 from pgent_assets.ingestion import mistakes, withdrawals
 from pgent_assets.planning.stages import STAGES
@@ -65,7 +65,7 @@ def ingest(store: Store, inputs: list[Path], *, any_city: bool) -> None:
         store.set_meta("warehouse", "applied_tombstones", "unknown")  # until the steps below are done too
     arrivals.close()
     Timeline(store).save_span(store.home)
-    store.set_meta("warehouse", "applied_tombstones", intake.tombstones(store))
+    store.set_meta("warehouse", "applied_tombstones", tombstones.count(store))
     store.on_progress("posts", 1, 1)
     if messages := list(raised.values()):
         others = [f"{len(messages) - _REFUSALS_TOLD:,} more files were refused."] * (len(messages) > _REFUSALS_TOLD)

@@ -6,6 +6,7 @@ from pgent_assets.home.store import Store
 from pgent_assets.planning import stages
 from pgent_assets.planning.batches import Batch
 from pgent_assets.planning.freshness import Freshness
+from pgent_lib.catalog.posts import LAT
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.slots import number_of
 from pgent_lib.matching.explanation import explain, in_words
@@ -13,7 +14,7 @@ from pgent_lib.matching.explanation import explain, in_words
 
 def explain_post(store: Store, post_id: str) -> Iterator[str]:
     found = store.rows(
-        "SELECT slot, lat IS NOT NULL, is_repost, geo_scrubbed FROM posts WHERE post_id = $id", id=post_id.strip()
+        f"SELECT slot, {LAT} IS NOT NULL, is_repost, geo_scrubbed FROM posts WHERE post_id = $id", id=post_id.strip()
     )
     if not found:
         raise PgentError("No post has that id. Take a post_id from the geocodes table.")

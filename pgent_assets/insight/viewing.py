@@ -14,20 +14,20 @@ from pgent_assets.home import settings_file
 from pgent_assets.home.database import Connection
 from pgent_assets.home.opening import open_store, released_file
 from pgent_assets.home.paths import Home
+from pgent_assets.home.witnesses import RELEASED
 from pgent_lib.catalog import tables_in
 from pgent_lib.catalog.table import Database
 from pgent_lib.core.errors import PgentError
 from pgent_lib.settings import Settings
 
-_RELEASED: tuple[Database, ...] = ("restricted", "public")
-_SEARCH_ORDER: tuple[Database, ...] = ("warehouse", *_RELEASED, "ledger")
+_SEARCH_ORDER: tuple[Database, ...] = ("warehouse", *RELEASED, "ledger")
 _TABLES = [table for database in _SEARCH_ORDER for table in tables_in(database)]
 
 
 def open_home(path: str | Path | None = None) -> "HomeView":
     """The home in a folder: by default `PGENT_HOME`, else `pgent_home`. A released file alone is home enough."""
     home = Home.locate(path)
-    if not any(home.file(database).exists() for database in _RELEASED):
+    if not any(home.file(database).exists() for database in RELEASED):
         home.require_data()
     return HomeView(home)
 
@@ -96,7 +96,7 @@ class HomeView:
 
     @contextmanager
     def _reading(self, databases: Collection[Database]) -> Iterator[Connection]:
-        released = {name: released_file(self.home, name) for name in databases if name in _RELEASED}
+        released = {name: released_file(self.home, name) for name in databases if name in RELEASED}
         with ExitStack() as stack:
             if len(released) < len(databases):
                 reader: Connection = stack.enter_context(open_store(self.home, read_only=True))
