@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from pgent_lib.core.errors import PgentError
 from pgent_lib.core.posts import geotagged, untagged
 from pgent_lib.core.slots import week_of
 from pgent_lib.events import seeds
@@ -12,6 +13,7 @@ from pgent_lib.events.detection import detect_events
 from pgent_lib.events.not_places import find_not_places, sift
 from pgent_lib.events.summary import describe_events
 from pgent_lib.matching.fitted import Fitted
+from pgent_lib.matching.geocoding import GEOCODES
 from pgent_lib.notebook.inputs import Input, areas_in, places_in, posts_in
 from pgent_lib.notebook.study import Study, study_of
 from pgent_lib.settings import Settings
@@ -51,7 +53,7 @@ def count_by_area(
     settings: Settings | None = None,
     *,
     places: Input = None,
-    geocodes: pl.DataFrame | None = None,
+    geocodes: Input = None,
     period: str = "week",
     topic: str | Sequence[str] | None = None,
     first_day: dt.date | str | None = None,
@@ -65,7 +67,7 @@ def count_by_area(
     areas = areas_in(by, study.settings.city.area, name_column)
     return frames.count_by_area(
         study.posts,
-        _geocodes(study) if geocodes is None else geocodes.drop_nulls("lat"),
+        _geocodes(study) if geocodes is None else _as_stored(geocodes),
         find_not_places(geotagged(study.posts), study.places, study.settings),
         study.places,
         areas,
@@ -83,3 +85,12 @@ def _evidence(study: Study) -> pl.DataFrame:
 
 def _geocodes(study: Study) -> pl.DataFrame:
     return Fitted(geotagged(study.posts), study.places, study.settings).place_posts(untagged(study.posts))
+
+
+def _as_stored(geocodes: Input) -> pl.DataFrame:
+    """A geocoder's answers have rows without a guess, and repeat a post that was repeated."""
+    frame = pl.DataFrame(geocodes)
+    if missing := sorted({*GEOCODES} - {"slot", "above_threshold", "place_name", *frame.columns}):
+        raise PgentError(f"The geocodes lack {', '.join(missing)}. Give them as `geocode` or `predict` returned them.")
+    frame = frame.drop_nulls("lat").unique("post_id", maintain_order=True)
+    return frame.with_columns(pl.lit(None).alias(name) for name in GEOCODES if name not in frame).cast(GEOCODES)

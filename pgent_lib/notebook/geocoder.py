@@ -43,7 +43,7 @@ class Geocoder:
 
     def fit(self, posts: Input = None, places: Input = None) -> Self:
         """Only the geotagged posts teach. It forgets what it had learnt before."""
-        settings = self.settings or Settings()
+        settings = Settings.model_validate(self.settings or {})
         if settings.matching.method != "ranker":
             raise PgentError("A Geocoder is the ranker. For the paper's matcher, use pgent_lib.geocode.")
         if self.city:

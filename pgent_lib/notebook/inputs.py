@@ -3,13 +3,15 @@
 A frame is written as a file would be and given to the readers of files, so the two cannot disagree.
 """
 
+import re
 import tempfile
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 import polars as pl
+import pyarrow as pa
 
 from pgent_lib.arrivals.loading import Loaded, load_posts
 from pgent_lib.core.boxes import Edges
@@ -25,6 +27,7 @@ from pgent_lib.settings import Settings
 Input: TypeAlias = Any  # a file, folder or glob; a pandas, GeoPandas, Polars, Arrow or DuckDB frame; or a list of those
 T = TypeVar("T")
 _FRAME = "the frame"
+_FILE_NAME = re.compile(r"[\w./\\:-]{1,200}\.\w+", re.ASCII)
 
 
 def posts_in(inputs: Input, settings: Settings) -> pl.DataFrame:
@@ -44,18 +47,24 @@ def posts_by_row(table: Input, settings: Settings) -> tuple[pl.DataFrame, pl.Ser
 def texts_in(it: Input) -> pl.Series | None:
     """One text, a sequence of texts or a frame of one column. None for anything else."""
     if isinstance(it, str):
-        return pl.Series([it])
+        if _FILE_NAME.fullmatch(it) and Path(it).is_file():
+            warnings.warn("A string is a text to place. To place a file's posts, give a pathlib.Path.", stacklevel=3)
+        it = [it]
     if columns := columns_of(it):
         return texts_in(in_memory(it)[columns[0]]) if len(columns) == 1 else None
-    if not isinstance(it, Iterable):
+    if not isinstance(it, Iterable) or isinstance(it, Mapping):
         return None
-    if hasattr(it, "__arrow_c_stream__") or hasattr(it, "__arrow_c_array__"):
-        texts = pl.Series(it)
-    else:
-        texts = pl.Series([None if isinstance(text, float) else text for text in it])  # a missing text is often NaN
-    if texts.count() and texts.dtype not in (pl.String, pl.Categorical, pl.Enum):
-        raise PgentError(f"Texts must be strings, and these are {texts.dtype}. Give posts as a frame or a Path.")
-    return texts.cast(pl.String)
+    if isinstance(it, pl.Series | pa.Array | pa.ChunkedArray):
+        it = pl.Series(it).to_list()
+    return pl.Series([_as_text(text) for text in it], dtype=pl.String)
+
+
+def _as_text(it: object) -> str | None:
+    if isinstance(it, str):
+        return it.encode(errors="replace").decode()  # a text that was cut in an emoji holds half a surrogate pair
+    if str(it) in ("None", "nan", "<NA>"):
+        return None
+    raise PgentError(f"Texts must be strings, and one is of type {type(it).__name__}. Give whole posts as a frame.")
 
 
 def places_in(inputs: Input, box: Edges | None, name_column: str | None = None) -> pl.DataFrame:

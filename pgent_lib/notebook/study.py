@@ -30,7 +30,7 @@ def study_of(posts: Input, places: Input, settings: Settings | None) -> Study:
     """It refuses inputs with which nothing could be placed."""
     if posts is None and places is None:
         raise PgentError("Give posts with geotags, a gazetteer as `places=`, or both.")
-    settings = settings or Settings()
+    settings = Settings.model_validate(settings or {})
     read = POSTS.schema().to_frame() if posts is None else posts_in(posts, settings)
     with duckdb.connect() as connection:
         session = Session(connection)

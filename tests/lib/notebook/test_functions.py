@@ -37,7 +37,10 @@ def test_the_counts_are_the_commands(city, settings, geocodes, pgent, fresh, tmp
     file = synthetic.write_districts(tmp_path / "districts.geojson")
     pgent("counts", "--by", file, "--topic", "coffee, rain*", "--out", tmp_path / "counts.parquet", "--home", fresh)
     districts = geopandas.read_file(file).to_crs("EPSG:7855")
-    counts = pgent_lib.count_by_area(city, districts, settings, geocodes=geocodes, topic="coffee, rain*")
+    as_predicted = city.select("post_id").join(geocodes.drop("slot", "above_threshold"), on="post_id", how="left")
+    counts = pgent_lib.count_by_area(
+        city, districts, settings, geocodes=as_predicted.to_pandas(), topic="coffee, rain*"
+    )
     expected = pl.read_parquet(tmp_path / "counts.parquet")
     columns = "area", "start", "authors", "located", "low", "high"
     assert_frame_equal(counts[columns], expected[columns], check_row_order=False, abs_tol=0.01)

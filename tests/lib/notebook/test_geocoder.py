@@ -60,8 +60,12 @@ def test_a_text_gets_one_answer_however_it_comes_and_whatever_comes_with_it(geoc
     for kind in kinds:
         assert_frame_equal(geocoder.predict(kind(texts)), alone)
     assert geocoder.predict([]).schema == alone.schema
-    with pytest.raises(PgentError, match="Texts must be strings"):
-        geocoder.predict([1, 2])
+    assert_frame_equal(geocoder.predict([f"{TEXTS[0]} \ud83d", pd.NA]), geocoder.predict([f"{TEXTS[0]} ?", ""]))
+    for wrong in ([1, 2], pd.Series(["a", 2]), {"text": "a"}, b"a"):
+        with pytest.raises(PgentError, match=r"Texts must be strings|neither a path nor a frame"):
+            geocoder.predict(wrong)
+    with pytest.warns(UserWarning, match="give a pathlib"):
+        geocoder.predict(__file__)
 
 
 def test_a_text_is_nobodys_even_where_ids_are_small_numbers(city, settings, monkeypatch):
