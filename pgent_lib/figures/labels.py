@@ -56,7 +56,7 @@ class Labels:
             self.put(across, up, self.page.wrapped(name, SIZE, 0.9), gap=0.14, color=QUIET)
 
     def put(
-        self, x: float, y: float, lines: Sequence[str], fill: Any = "white", gap: float = 0.004, **style: Any
+        self, x: float, y: float, lines: Sequence[str], fill: Any = "white", gap: float = 0.012, **style: Any
     ) -> bool:
         """Whether there was room. A halo in the colour beneath keeps lines and hatching off the letters."""
         box = self._box(x, y, lines)

@@ -117,6 +117,11 @@ def _plain(words: str) -> str:
 
 
 def save_figure(figure: Figure, path: Path, **options: Any) -> None:
-    """Text stays text in SVG and PDF, and journals refuse Matplotlib's default Type 3 fonts."""
-    with matplotlib.rc_context({"svg.fonttype": "none", "pdf.fonttype": 42}):
+    """Text stays text in SVG and PDF.
+
+    Journals ask for TrueType fonts in a PDF. But Matplotlib embeds an OpenType font, such as Noto Sans CJK, as if it
+    were one, and readers then draw nothing. So with any font but its own, it keeps to Type 3.
+    """
+    has_other_fonts = any(len(text.get_fontfamily()) > 1 for text in figure.findobj(Text))
+    with matplotlib.rc_context({"svg.fonttype": "none", "pdf.fonttype": 3 if has_other_fonts else 42}):
         figure.savefig(path, **options)

@@ -148,7 +148,7 @@ def _show_crowds(panel: Axes, drawing: Drawing, most: int) -> None:
     """Rule the lattice that the colours count by, and write on the fullest released cells how many they hold in all."""
     west, south, east, north = box_of(drawing.map_)
     lon, lat = (np.linspace(*ends, len(drawing.verdict) + 1) for ends in ((west, east), (south, north)))
-    ruling: dict[str, Any] = {"colors": "white", "linewidth": min(12 / len(lon), 0.5), "alpha": 0.6, "zorder": 1}
+    ruling: dict[str, Any] = {"colors": "grey", "linewidth": min(20 / len(lon), 0.5), "alpha": 0.5, "zorder": 1}
     panel.vlines(lon, south, north, **ruling)
     panel.hlines(lat, west, east, **ruling)
     blocks = drawing.released

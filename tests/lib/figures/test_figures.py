@@ -24,7 +24,9 @@ def test_titles_draw_in_any_script_that_has_a_font(title, suffix, tmp_path):
     if not fonts.can_draw(title):
         pytest.skip("no installed font has this script")
     page(title).save(tmp_path / f"title{suffix}")
-    assert (tmp_path / f"title{suffix}").stat().st_size > 1000
+    written = (tmp_path / f"title{suffix}").read_bytes()
+    assert len(written) > 1000
+    assert (b"/Type3" in written) == (suffix == ".pdf" and len(fonts.families_for([title])) > 1)
 
 
 @pytest.mark.parametrize(
