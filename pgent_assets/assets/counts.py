@@ -63,21 +63,16 @@ def area_counts(config: AreaCountsConfig, store: StoreParam) -> tuple[Result, Re
     from pgent_assets.release.counts import propose
 
     config.apply(store)
-    stated = config.model_dump(exclude=set(SpendConfig.model_fields))
-    bill = accountant.release(
-        store, lambda: propose(store, ReleaseQuestion.parse(stated, "the counts")), config.confirm
-    )
+    question = ReleaseQuestion.parse(config.model_dump(exclude=set(SpendConfig.model_fields)), "the counts")
+    bill = accountant.release(store, lambda: propose(store, question), config.confirm)
+    area_sets.keep(store, area_sets.find(store, question))
     name, metadata = bill.proposal.series, preview_metadata(bill)
     rows, shapes = (
         store.frame(f"FROM {table} WHERE name = $name", name=name)
         for table in (tables.RELEASED_COUNTS, tables.RELEASED_SHAPES)
     )
     if len(rows):
-        area_set = store.value(f"SELECT area_set FROM {tables.RELEASED_PERIODS} WHERE name = $name", name=name)
-        areas = Areas.from_frame(area_set, shapes)
-        metadata["map"] = _map(areas, rows)
-        if area_set not in area_sets.names(store):
-            area_sets.keep(store, areas)
+        metadata["map"] = _map(Areas.from_frame(name, shapes), rows)
     main, terms, outlines = tables.RELEASED_COUNTS, tables.RELEASED_PERIODS, tables.RELEASED_SHAPES
     return _result(store, main, metadata, checked=True), _result(store, terms, {}), _result(store, outlines, {})
 

@@ -64,11 +64,12 @@ def stored(store: Store, name: str) -> Areas:
 
 def keep(store: Store, areas: Areas) -> None:
     """Replace the set of that name. Exact counts by its old outlines go with them."""
-    rows = areas.to_frame()
-    if not store.frame(f"SELECT area, shape FROM {AREAS} WHERE area_set = $name ORDER BY area", name=areas.name).equals(
-        rows
-    ):
-        with store.transaction():
-            for table in (AREAS, COUNTS):
-                store.execute(f"DELETE FROM {table} WHERE area_set = $name", name=areas.name)
-            store.insert(AREAS, rows.with_columns(area_set=pl.lit(areas.name)))
+    rows, its = areas.to_frame(), "WHERE area_set = $name"
+    if store.frame(f"SELECT area, shape FROM {AREAS} {its} ORDER BY area", name=areas.name).equals(rows):
+        return
+    with store.transaction():
+        if store.rows(f"FROM {COUNTS} {its} LIMIT 1", name=areas.name):
+            store.execute(f"DELETE FROM {COUNTS}")
+            store.set_meta("warehouse", f"{COUNTS.name}_fingerprint", "")
+        store.execute(f"DELETE FROM {AREAS} {its}", name=areas.name)
+        store.insert(AREAS, rows.with_columns(area_set=pl.lit(areas.name)))

@@ -27,7 +27,7 @@ from pgent_lib.export import layers
 _SPANS = {"events": ("first_slot", "last_slot")} | dict.fromkeys(
     (COUNTS.name, AREA_COUNTS.name), ("start", "until - INTERVAL 4 HOUR")
 )
-_MADE_BY = {"counts": "`pgent counts`", "area_counts": "`pgent release counts`", "events": "`pgent run`"}
+_MADE_BY = {"public": "`pgent release counts`", "restricted": "`pgent release posts`", "warehouse": "`pgent run`"}
 
 
 class Choice(NamedTuple):
@@ -45,8 +45,10 @@ def export_table(home: Home, choice: Choice, output: Output) -> list[str]:
     with _reading(home, table) as reader:
         rows, remarks = _rows(reader, choice), _staleness(reader, table)
         output = output.of(table.database, is_synthetic=bool(reader.meta(table.database, "synthetic")))
-        if rows.is_empty() and (output.is_figure or table in (COUNTS, AREA_COUNTS)):
-            raise PgentError(_nothing_chosen(reader, table))
+        if rows.is_empty():
+            if output.is_figure or table in (COUNTS, AREA_COUNTS):
+                raise PgentError(_nothing_chosen(reader, table))
+            remarks.append(_nothing_chosen(reader, table))
         if table in (COUNTS, AREA_COUNTS):
             return write_counts(output, table, _series(reader, table, rows)) + remarks
         if output.is_figure:
@@ -98,14 +100,16 @@ def _staleness(reader: Connection, table: Table) -> list[str]:
     else:
         freshness = Freshness(reader)
         is_stale = bool(freshness.outdated(stages.GEOCODES, freshness.timeline.closed_slots()))
-    maker = _MADE_BY.get(table.name, "`pgent run`")
-    return [f"The table is behind the home's posts or settings. {maker} brings it up to date."] * is_stale
+    return [f"The table is behind the home's posts or settings. {_maker(table)} brings it up to date."] * is_stale
+
+
+def _maker(table: Table) -> str:
+    return "`pgent counts`" if table is COUNTS else _MADE_BY[table.database]
 
 
 def _nothing_chosen(reader: Connection, table: Table) -> str:
     if not reader.value(f"SELECT count(*) FROM {table}"):
-        maker = f" {_MADE_BY[table.name]} makes them." if table.name in _MADE_BY else ""
-        return f"The table {table.name} has no rows.{maker}"
+        return f"The table {table.name} has no rows. {_maker(table)} is what fills it."
     if table is not AREA_COUNTS:
         return f"The table {table.name} has no rows on those dates. Widen --from and --to."
     spans = reader.rows(f"SELECT name, min(start), max(until) FROM {COUNT_RELEASES} GROUP BY name ORDER BY name")

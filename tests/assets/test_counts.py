@@ -80,6 +80,7 @@ def test_a_series_releases_and_charges_each_period_once(release, pgent, fresh, d
     assert both.filter(start=WEEKS[1])["name", "area"].equals(first["name", "area"])
     assert both.filter(start=WEEKS[1])["baseline"].null_count() == 0
 
+    assert set(query(fresh / "warehouse.duckdb", "FROM areas")["area_set"]) == {"districts", "renamed"}
     with pytest.raises(PgentError, match="Choose another --name"):
         release("--name=districts by week", "--topic=coffee")
     pgent("release", "sheet", "--out", tmp_path / "sheet.html", "--home", fresh)
