@@ -12,7 +12,7 @@ from pgent_lib.core.errors import PgentError
 from pgent_lib.export.layers import Layer
 
 MAX_SHAPE_BYTES = 2_000_000_000
-_PIECE_BYTES = 30_000_000
+_PIECE_BYTES, _ROW_BYTES = 30_000_000, 300
 _TIME = "%Y-%m-%d %H:%M:%S"
 
 
@@ -84,7 +84,7 @@ def _pieces(layer: Layer, encoded: pl.Series) -> Iterator[pl.DataFrame]:
     """Few enough rows at a time for their shapes to fit in memory. A point stands in for its `lat` and `lon`."""
     rows = layer.rows.drop("lat", "lon") if layer.shapes.kind == "Point" else layer.rows
     shapes = _each_rows(layer, encoded)
-    step = max(len(rows) * _PIECE_BYTES // max(_size(layer, encoded), _PIECE_BYTES), 1)
+    step = max(len(rows) * _PIECE_BYTES // (_size(layer, encoded) + len(rows) * _ROW_BYTES + 1), 1)
     return (rows[at : at + step].with_columns(shapes[at : at + step]) for at in range(0, max(len(rows), 1), step))
 
 

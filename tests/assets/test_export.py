@@ -14,6 +14,7 @@ import shapely
 from polars.testing import assert_frame_equal
 
 from pgent_lib.core.errors import PgentError
+from pgent_lib.export import writing
 from pgent_lib.figures import choropleth
 
 NAMES = ['=HYPERLINK("x")', "+1,\n\x1b2", "<b>&Gràcia $x^2$", "@007"]
@@ -76,6 +77,13 @@ def test_every_format_holds_the_table_s_rows(export, everything, query, tmp_path
             assert frame.geometry.y.to_numpy() == pytest.approx(rows["lat"].to_numpy(), abs=1e-7, nan_ok=True)
         values = rows.drop(pl.selectors.list(), pl.selectors.boolean(), "lat", "lon", "geometry", strict=False)
         assert_frame_equal(pl.from_pandas(frame[values.columns]).cast(values.schema), values)
+
+
+def test_a_file_written_in_pieces_is_whole(export, tmp_path, monkeypatch):
+    monkeypatch.setattr(writing, "_PIECE_BYTES", 5000)
+    for name in ("rows.geojson", "rows.gpkg"):
+        printed = export(name, "--table=area_counts")
+        assert f"Wrote {len(geopandas.read_file(tmp_path / name))} rows" in printed
 
 
 def test_the_default_is_still_the_posts_and_dates_choose_rows(export, tmp_path):
