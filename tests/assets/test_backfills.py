@@ -42,6 +42,7 @@ def test_a_shuffled_backfill_equals_one_range_run(pgent, ingested, finished, sta
     for first, last in ranges:
         pgent("run", "--from", f"2017-04-{first}", "--to", f"2017-04-{last}", "--home", ingested)
     assert stage_tables(ingested) == stage_tables(finished)
+    pgent("release", "posts", "--home", ingested)
     assert released(released_rows(ingested)) == released(released_rows(finished))
 
 

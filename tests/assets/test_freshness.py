@@ -24,7 +24,7 @@ def stale(home):
     with open_store(Home(home), read_only=True) as store:
         freshness = Freshness(store)
         slots = freshness.timeline.closed_slots()
-        outdated = {stage.name: freshness.outdated(stage, slots) for stage in stages.wanted(store.settings)}
+        outdated = {stage.name: freshness.outdated(stage, slots) for stage in stages.STAGES if stage.name in ALL}
         return {name: str(freshness.timeline.name(own[0])) for name, own in outdated.items() if own}
 
 
@@ -65,8 +65,8 @@ def test_changing_the_matcher_does_not_recompute_clusters(pgent, home):
     pgent("run", "--set", "matching.method=paper", "--home", home)
     with open_instance(Home(home)) as instance:
         selected = {step.step_key for step in instance.get_run_step_stats(instance.get_runs()[0].run_id)}
-    assert selected == {"matcher_models", "geocodes", "alpha_set_geocodes", "sanitized_geocodes"}
-    assert not stale(home)
+    assert selected == {"matcher_models", "geocodes", "alpha_set_geocodes", "events"}
+    assert stale(home).keys() == {"sanitized_geocodes"}
 
 
 def test_late_posts_make_their_slot_and_the_later_ones_stale(pgent, home, tmp_path):
@@ -116,6 +116,6 @@ def test_an_open_slot_is_not_released(pgent, city, city_options, query, tmp_path
     city.head(600).with_columns(pl.col("created_at") + (now - pl.col("created_at").max())).write_parquet(
         tmp_path / "live.parquet"
     )
-    pgent("run", tmp_path / "live.parquet", *city_options, "--home", tmp_path)
+    pgent("run", tmp_path / "live.parquet", *city_options, "--set=privacy.release=true", "--home", tmp_path)
     open_slot = query(tmp_path / "warehouse.duckdb", "SELECT max(slot) FROM posts").item()
-    assert query(tmp_path / "public.duckdb", "SELECT max(slot) FROM releases").item() < open_slot
+    assert query(tmp_path / "restricted.duckdb", "SELECT max(slot) FROM releases").item() < open_slot
