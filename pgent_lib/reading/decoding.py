@@ -3,7 +3,7 @@
 import codecs
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import polars as pl
@@ -24,23 +24,29 @@ OTHER_ENCODINGS = (
 codecs.register_error(_MARKING, lambda error: (BAD_BYTE, error.end))  # type: ignore[attr-defined]
 
 
-def utf8_blocks(stream: BinaryIO, source: Source, encoding: str, size: int) -> Iterator[bytes]:
+def utf8_blocks(stream: BinaryIO, source: Source, encoding: str, size: int) -> Iterator[memoryview]:
     """The text in UTF-8, with each bad byte marked. A sound block is only checked, which is far quicker."""
     decoder, is_utf8 = codecs.getincrementaldecoder(encoding)(_MARKING), codecs.lookup(encoding).name == "utf-8"
     mark = codecs.BOM_UTF8
-    while block := stream.read(size):
-        if is_utf8 and block[-1] >= 0x80:
-            block += stream.readline(size)  # to the end of a character
-        is_sound = is_utf8 and not decoder.getstate()[0] and _is_utf8(block)
-        source.was_decoded |= not is_sound
-        yield (block if is_sound else decoder.decode(block).encode(errors="replace")).removeprefix(mark)
+    for block in _blocks(stream, size):
+        if not (is_utf8 and not decoder.getstate()[0] and _is_utf8(block)):
+            block, source.was_decoded = memoryview(decoder.decode(bytes(block)).encode(errors="replace")), True
+        yield block[len(mark) :] if block[:3] == mark else block
         mark = b""
     if end := decoder.decode(b"", final=True):
         source.was_decoded = True
-        yield end.encode()
+        yield memoryview(end.encode())
 
 
-def _is_utf8(block: bytes) -> bool:
+def _blocks(stream: Any, size: int) -> Iterator[memoryview]:
+    """Each ends with a whole UTF-8 character. NumPy asks for huge pages, which are far cheaper to map than bytes."""
+    while count := stream.readinto((buffer := np.empty(size + 3, np.uint8).data)[:size]):
+        while count < size + 3 and b"\x80" <= stream.peek(1)[:1] < b"\xc0":
+            count += stream.readinto(buffer[count : count + 1])
+        yield buffer[:count]
+
+
+def _is_utf8(block: memoryview) -> bool:
     try:
         between(block, np.array([0, len(block)])).cast(pa.large_string())
     except pa.ArrowInvalid:

@@ -32,7 +32,7 @@ _INSIDE_QUOTES = r'(?:[^"]|"")*'
 def read_delimited(
     stream: BinaryIO, source: Source, subject: Subject, settings: ReadingSettings
 ) -> Iterator[pl.DataFrame]:
-    blocks = utf8_blocks(stream, source, settings.encoding, _BLOCK_BYTES)
+    blocks: Iterator[bytes] = map(bytes, utf8_blocks(stream, source, settings.encoding, _BLOCK_BYTES))
     try:
         first = next(blocks, b"")
     except UnicodeError:  # UTF-16 without its mark

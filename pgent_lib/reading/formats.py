@@ -55,7 +55,7 @@ _TWEET_V1 = {
     "text": _V1_TEXT,
     **_V1_PLACE,
     "app": "source",
-    **_under("retweeted_status", repost="id id_str", original_text=_V1_TEXT),
+    **_under("retweeted_status", repost="id id_str", original_text="extended_tweet.full_text full_text text"),
     "versions": "edit_history.edit_tweet_ids edit_info.edit.editControlInitial.editTweetIds",
 }
 _V2_USER = {"user_name": "username", "profile_location": "location", "protected": "protected"}

@@ -31,6 +31,7 @@ from pgent_lib.reading.unused import leaves, note_unused
 Paths = dict[str, list[str]]  # for each field
 
 _THREADS = 2
+_ROWS_PARSED_AT_ONCE = 128  # so that their trees stay in the processor's cache
 _SAMPLED = 50
 _HOLD_POINTS = (*POSITION, "place")
 _MONGO_FIELDS = ("post_id", "user_id", "time", "lat", "lon", "lon_lat", "lat_lon", "point", "value")
@@ -186,7 +187,7 @@ class _Parser:
 
     def _select(self, records: pa.Table, columns: str, *params: Any) -> pa.Table:
         with self.database.cursor() as cursor:
-            cursor.register("records", records)
+            cursor.register("records", records.to_reader(_ROWS_PARSED_AT_ONCE))
             return cursor.sql(f"SELECT {columns} FROM records", params=list(params)).to_arrow_table()
 
 

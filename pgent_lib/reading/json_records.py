@@ -48,9 +48,9 @@ def looks_like_json(head: bytes) -> bool:
 
 def json_records(stream: BinaryIO, source: Source) -> Iterator[pa.Table]:
     blocks = utf8_blocks(stream, source, "utf-8", _BLOCK_BYTES)
-    first = next(blocks, b"")
+    first = bytes(next(blocks, b""))
     start, line = _start(first)
-    blocks = chain([first[start:]], blocks)
+    blocks = chain([memoryview(first)[start:]], blocks)
     return _values(blocks, in_list=start > 0) if line is None else _lines(blocks, line, in_list=start > 0)
 
 
@@ -111,7 +111,7 @@ def _has_a_record_a_line(block: bytes, *, in_list: bool) -> bool:
     return 2 * whole >= len(lines) > 1 and whole > in_list
 
 
-def _lines(blocks: Iterable[bytes], line: int, *, in_list: bool) -> Iterator[pa.Table]:
+def _lines(blocks: Iterable[memoryview], line: int, *, in_list: bool) -> Iterator[pa.Table]:
     """Numbered by line. A line that is too long is null."""
     rest: bytes | None = b""
     for block in blocks:
@@ -120,7 +120,7 @@ def _lines(blocks: Iterable[bytes], line: int, *, in_list: bool) -> Iterator[pa.
         rest = None if rest is None or len(rest) + len(start) > MAX_RECORD_BYTES else rest + start
         if len(ends):
             yield _table([pa.array([rest], pa.large_binary()), between(block, ends)], line, in_list=in_list)
-            line, rest = line + len(ends), block[ends[-1] :]
+            line, rest = line + len(ends), bytes(block[ends[-1] :])
     yield _table([pa.array([rest], pa.large_binary())], line, in_list=in_list)
 
 
@@ -135,7 +135,7 @@ def _table(chunks: list[pa.Array], line: int, *, in_list: bool) -> pa.Table:
     return table if pc.all(is_record, skip_nulls=False).as_py() else table.filter(is_record.fill_null(True))
 
 
-def _values(blocks: Iterable[bytes], *, in_list: bool) -> Iterator[pa.Table]:
+def _values(blocks: Iterable[memoryview], *, in_list: bool) -> Iterator[pa.Table]:
     """Numbered by record. DuckDB streams such JSON only from a file, so it gets a private copy of the bare records."""
     with tempfile.TemporaryDirectory(prefix="pgent-") as folder, duckdb.connect(config={"threads": 1}) as database:
         path = Path(folder, "records.json")
@@ -162,7 +162,7 @@ def _values(blocks: Iterable[bytes], *, in_list: bool) -> Iterator[pa.Table]:
             ) from None
 
 
-def _copy_records(blocks: Iterable[bytes], path: Path, *, in_list: bool) -> None:
+def _copy_records(blocks: Iterable[memoryview], path: Path, *, in_list: bool) -> None:
     with path.open("wb") as copy:
         tail = b"[" if in_list else b""
         for block in blocks:

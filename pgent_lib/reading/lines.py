@@ -8,14 +8,14 @@ import pyarrow as pa
 from pgent_lib.reading.limits import MB
 
 
-def positions_after(block: bytes, character: str) -> np.ndarray:
+def positions_after(block: bytes | memoryview, character: str) -> np.ndarray:
     """In pieces, which is quicker than allocating a mask of the whole block."""
     data, step = np.frombuffer(block, np.uint8), MB // 4
     starts = range(0, len(data) + 1, step)
     return np.concatenate([np.flatnonzero(data[at : at + step] == ord(character)) + (at + 1) for at in starts])
 
 
-def between(block: bytes, bounds: np.ndarray) -> pa.Array:
+def between(block: bytes | memoryview, bounds: np.ndarray) -> pa.Array:
     """The pieces from each bound to the next."""
     return pa.Array.from_buffers(pa.large_binary(), len(bounds) - 1, [None, pa.py_buffer(bounds), pa.py_buffer(block)])
 
