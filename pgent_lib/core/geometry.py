@@ -1,5 +1,6 @@
 """Degrees to metres and back."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 from pgent_lib.core.boxes import Edges, middle, unwrapped, wrapped
 
 EARTH_RADIUS_M = 6_371_009
+METRES_PER_DEGREE = math.radians(EARTH_RADIUS_M)  # of latitude
 HIT_M = 500  # a guess this close to the truth is right
 
 
@@ -44,6 +46,11 @@ def distance_m(lat: pl.Expr, lon: pl.Expr, other_lat: pl.Expr, other_lon: pl.Exp
     lat, lon, other_lat, other_lon = (angle.radians() for angle in (lat, lon, other_lat, other_lon))
     haversine = ((other_lat - lat) / 2).sin() ** 2 + lat.cos() * other_lat.cos() * ((other_lon - lon) / 2).sin() ** 2
     return 2 * EARTH_RADIUS_M * haversine.sqrt().arcsin()
+
+
+def squared_apart(suffix: str = "_right") -> pl.Expr:
+    """Of the distance on the plane from a row's `x` and `y` to the pair that a join has given this suffix."""
+    return (pl.col("x") - pl.col(f"x{suffix}")) ** 2 + (pl.col("y") - pl.col(f"y{suffix}")) ** 2
 
 
 def distance_to_box_m(lat: pl.Expr, lon: pl.Expr, box: Edges) -> pl.Expr:

@@ -43,6 +43,14 @@ def prepare_posts(posts: pl.DataFrame, zone: str) -> pl.DataFrame:
     return posts.select(SCHEMA.names()).cast(SCHEMA).with_columns(pl.col("text").fill_null(""))
 
 
+def in_time_order(posts: pl.DataFrame) -> pl.DataFrame:
+    """By time and then id. Most are already, and seeing that is far quicker than sorting."""
+    time, post = pl.col("created_at"), pl.col("post_id")
+    has_ties_reversed = ((time == time.shift()) & (post < post.shift())).any()
+    is_sorted = posts["created_at"].is_sorted() and not posts.select(has_ties_reversed).item()
+    return posts if is_sorted else posts.sort("created_at", "post_id")
+
+
 def geotagged(posts: pl.DataFrame) -> pl.DataFrame:
     """The posts that are evidence, near or far, in an order that does not depend on the input's."""
     return posts.filter(pl.col("lat").is_not_null(), ~pl.col("is_repost")).sort("created_at", "post_id")

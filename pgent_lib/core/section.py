@@ -29,6 +29,11 @@ class Section(BaseModel):
         raise PgentError(f"Bad {field} for {purpose}: {reason}.")
 
 
+def split_at(separator: str) -> BeforeValidator:
+    """A list may be one text, as the command line gives it."""
+    return BeforeValidator(lambda value: value.split(separator) if isinstance(value, str) else value)
+
+
 def _known_zone(name: str) -> str:
     try:
         return ZoneInfo(name).key
@@ -51,8 +56,4 @@ def _ordered_box(box: Edges) -> Edges:
 
 
 Zone = Annotated[str, AfterValidator(_known_zone)]
-Box = Annotated[
-    Edges,
-    BeforeValidator(lambda value: value.split(",") if isinstance(value, str) else value),
-    AfterValidator(_ordered_box),
-]
+Box = Annotated[Edges, split_at(","), AfterValidator(_ordered_box)]

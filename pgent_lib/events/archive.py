@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from pgent_lib.core.geometry import Plane
-from pgent_lib.core.posts import inside, slot_number
+from pgent_lib.core.posts import in_time_order, inside, slot_number
 from pgent_lib.core.slots import SLOTS_PER_DAY
 from pgent_lib.settings import Settings
 
@@ -17,17 +17,10 @@ def clip(geotags: pl.DataFrame, numbers: Sequence[int] | np.ndarray, days: int, 
     geotags = geotags.with_columns(slot_number()).filter(
         pl.col("slot_number").is_between(first, last), inside(settings.city.area)
     )
-    if not (geotags["created_at"].is_sorted() and _ties_are_sorted(geotags)):
-        geotags = geotags.sort("created_at", "post_id")
-    return with_metres(geotags, settings)
+    return with_metres(in_time_order(geotags), settings)
 
 
 def with_metres(places: pl.DataFrame, settings: Settings) -> pl.DataFrame:
     """Add x and y to a frame of lat and lon."""
     x, y = Plane.around(settings.city.area).to_metres(places["lat"].to_numpy(), places["lon"].to_numpy())
     return places.with_columns(x=x, y=y)
-
-
-def _ties_are_sorted(geotags: pl.DataFrame) -> bool:
-    time, post = pl.col("created_at"), pl.col("post_id")
-    return not geotags.select(((time == time.shift()) & (post < post.shift())).any()).item()

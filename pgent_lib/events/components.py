@@ -5,8 +5,9 @@ Most combine at the first point that they share. Shared points are counted in fu
 
 import numpy as np
 
+from pgent_lib.core.arrays import ranges
 from pgent_lib.core.kernels import helper, lean_kernel
-from pgent_lib.events.grid import RUNS, Grid, Reach, advance, near, ranges
+from pgent_lib.events.grid import RUNS, Grid, Reach, advance, near
 
 
 def combine_early(

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pgent_lib.core.arrays import ranges
 from pgent_lib.core.kernels import first_from, lean_kernel
-from pgent_lib.events.grid import ranges
 
 EPS_CELLS = 10
 NEIGHBOUR_SHARE = 0.02  # the cutoff d_c makes an average point the neighbour of this share of all points

@@ -59,13 +59,6 @@ def lay_out(points: np.ndarray, reach: Reach) -> tuple[Grid, np.ndarray]:
     return Grid(points.take(order, axis=0), np.append(keys[starts[:-1]], 1 << 62), starts), order
 
 
-def ranges(firsts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Every pair of an index i and a number in `range(firsts[i], stops[i])`."""
-    sizes = stops - firsts
-    index = np.arange(len(sizes)).repeat(sizes)
-    return index, np.arange(len(index)) + (stops - np.cumsum(sizes))[index]
-
-
 @helper
 def near(a: np.ndarray, i: int, b: np.ndarray, j: int, reach: Reach) -> bool:
     x, y, time = a[i, 0] - b[j, 0], a[i, 1] - b[j, 1], a[i, 2] - b[j, 2]

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from pgent_lib.core.arrays import ranges
 from pgent_lib.core.kernels import helper, lean_kernel
-from pgent_lib.events.grid import RUNS, Grid, Reach, advance, near, ranges
+from pgent_lib.events.grid import RUNS, Grid, Reach, advance, near
 
 
 def sweep(grid: Grid, seeds: np.ndarray, reach: Reach, least: int) -> np.ndarray:

@@ -4,20 +4,14 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from pgent_lib.core.section import Section
-
-
-def _split_at(separator: str | None) -> BeforeValidator:
-    """A list may be one text, as `--set` gives it."""
-    return BeforeValidator(lambda value: value.split(separator) if isinstance(value, str) else value)
-
+from pgent_lib.core.section import Section, split_at
 
 _Point = Annotated[
-    tuple[Annotated[float, Field(ge=-90, le=90)], Annotated[float, Field(ge=-180, le=180)]], _split_at(",")
+    tuple[Annotated[float, Field(ge=-90, le=90)], Annotated[float, Field(ge=-180, le=180)]], split_at(",")
 ]
-_Points = Annotated[tuple[_Point, ...], _split_at(";")]
+_Points = Annotated[tuple[_Point, ...], split_at(";")]
 _Id = Annotated[str, BeforeValidator(lambda value: str(value).strip())]
-_Ids = Annotated[tuple[_Id, ...], _split_at(",")]
+_Ids = Annotated[tuple[_Id, ...], split_at(",")]
 
 
 class NotPlaceSettings(Section):

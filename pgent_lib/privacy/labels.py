@@ -6,11 +6,12 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
+from pgent_lib.catalog.table import MICRO
 from pgent_lib.core.geometry import HIT_M, Plane
 from pgent_lib.core.posts import slot_number
 from pgent_lib.privacy import budget
 from pgent_lib.privacy.randomised_response import UNKNOWN, respond
-from pgent_lib.privacy.settings import MICRO, PrivacySettings, micros
+from pgent_lib.privacy.settings import PrivacySettings, micros
 from pgent_lib.settings import Settings
 
 CANDIDATES = ["candidate_lats", "candidate_lons", "candidate_probabilities"]

@@ -4,12 +4,12 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from pgent_lib.core.geometry import EARTH_RADIUS_M, HIT_M, Plane, distance_m
+from pgent_lib.core.geometry import HIT_M, METRES_PER_DEGREE, Plane, distance_m
 
 PER_DEGREE = 1000
 PLACE_RADIUS_M = 100  # an author has used a place if they geotagged this close to it
 _ROW = 1_000_000  # a point is numbered row * _ROW + column
-_STEP_M = np.radians(1 / PER_DEGREE) * EARTH_RADIUS_M
+_STEP_M = METRES_PER_DEGREE / PER_DEGREE
 _ROWS, _COLUMNS = (pl.col("lat") + 90) * PER_DEGREE, (pl.col("lon") + 180) * PER_DEGREE
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from pgent_lib.catalog.events import EVENTS
-from pgent_lib.core.geometry import Plane
+from pgent_lib.core.geometry import Plane, squared_apart
 from pgent_lib.core.posts import inside, slot_number
 from pgent_lib.core.slots import SLOTS_PER_DAY
 from pgent_lib.events.archive import with_metres
@@ -78,13 +78,12 @@ def _with_events(members: pl.DataFrame, wording: Wording) -> pl.DataFrame:
     slots = pl.col("slot_number")
     episodes = members.group_by("episode").agg(pl.col("x", "y").median(), first=slots.min(), last=slots.max())
     days = pl.int_ranges(pl.col("first") // SLOTS_PER_DAY, (pl.col("last") + LONGEST_BREAK_SLOTS) // SLOTS_PER_DAY + 1)
-    distance = ((pl.col("x") - pl.col("x_right")) ** 2 + (pl.col("y") - pl.col("y_right")) ** 2).sqrt()
     pairs = (
         episodes.lazy()
         .with_columns(day=days)
         .explode("day")
         .join(episodes.lazy().with_columns(day=pl.col("first") // SLOTS_PER_DAY), on="day")
-        .filter(distance <= NEIGHBOUR_M, pl.col("first") <= pl.col("first_right"))
+        .filter(squared_apart() <= NEIGHBOUR_M**2, pl.col("first") <= pl.col("first_right"))
         .select("episode", other="episode_right", gap=pl.col("first_right") - pl.col("last"))
         .collect()
     )

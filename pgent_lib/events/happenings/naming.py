@@ -4,6 +4,7 @@ import itertools
 
 import polars as pl
 
+from pgent_lib.core.geometry import squared_apart
 from pgent_lib.events.archive import with_metres
 from pgent_lib.events.happenings.wording import IS_TELLING
 from pgent_lib.events.not_places.labels import label_of
@@ -38,7 +39,7 @@ def _mentioned(events: pl.DataFrame, said: pl.DataFrame, places: pl.DataFrame, s
         .with_columns(spelling=pl.concat_list("name", pl.col("other_names").fill_null([])))
         .explode("spelling")
         .group_by("event", "name", "spelling")
-        .agg(distance=((pl.col("x") - pl.col("x_right")) ** 2 + (pl.col("y") - pl.col("y_right")) ** 2).sqrt().min())
+        .agg(distance=squared_apart().sqrt().min())
         .filter(pl.col("distance") <= NEAR_M)
     )
     names = near["spelling"].unique()

@@ -5,7 +5,7 @@ import polars as pl
 
 from pgent_lib.catalog.places import AREA_KINDS
 from pgent_lib.core.boxes import Edges
-from pgent_lib.core.geometry import distance_m
+from pgent_lib.core.geometry import distance_m, squared_apart
 from pgent_lib.core.posts import inside
 from pgent_lib.events.terms import find_mentions
 from pgent_lib.places.towns import name_key, towns_near
@@ -59,7 +59,7 @@ class TownNames:
         hashes = asked["hash"].unique()
         starts, names = find_mentions(tokenize(texts), np.arange(len(texts)), hashes.to_numpy(), most=_MOST_TOKENS)
         uses = spots[np.arange(len(texts)).repeat(np.diff(starts))].with_columns(hashes.gather(names))
-        is_near = (pl.col("x") - pl.col("x_pile")) ** 2 + (pl.col("y") - pl.col("y_pile")) ** 2 <= NEAR_M**2
+        is_near = squared_apart("_pile") <= NEAR_M**2
         pile = ["hash", "point"]
         piles = asked.select(pile).unique().join(spots.unique("point", keep="first"), on="point")
         tallies = (
