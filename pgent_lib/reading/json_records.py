@@ -30,11 +30,11 @@ _OPENING = re.compile(
         ) \[""",
     re.VERBOSE,
 )
-_CLOSING = re.compile(rb'(?s)(.*\})\s*,?\s*\]\s*(?:;|\}|,\s*".*\})?\s*\Z')
+_CLOSING = re.compile(rb'(?s)(.*\})\s*+,?\s*+\]\s*+(?:;|\}|,\s*+".*\})?\s*+\Z')
 _AROUND_A_RECORD = " \t\r\n,\x1e"
 _NEXT_VALUE = re.compile(f"[^{_AROUND_A_RECORD}]")
 _DECODER = json.JSONDecoder()
-_RECORD_LINE = re.compile(rb"\s*,?\s*\[?\s*\{[^\r]*[\]}]\s*,?\s*")
+_RECORD_LINE = re.compile(rb"\s*+,?\s*+\[?\s*+\{[^\r]*[\]}]\s*+,?\s*+")
 # Half an emoji, left where a text was cut to length. Strict parsers would refuse the whole record.
 _LONE_SURROGATE = re.compile(rb"\\u[dD](?:[89abAB]\w\w(?!\\u[dD][c-fC-F])|(?<!\\u[dD][89abAB]..\\u[dD])[c-fC-F]\w\w)")
 

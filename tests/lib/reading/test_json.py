@@ -210,6 +210,12 @@ def test_a_broken_record_costs_only_itself(read, tweet):
         assert cause in reason
 
 
+def test_a_long_run_of_spaces_is_no_trap(read, tweet):
+    spaces = " " * 50_000
+    posts, rejected, _ = read(lines(*[tweet()] * 3, spaces + "x", "{}" + spaces + "x"))
+    assert (len(posts), len(rejected)) == (3, 2)
+
+
 def test_a_broken_array_is_refused_without_quoting_it(read, tweet):
     with pytest.raises(PgentError, match="broken or cut off") as refusal:
         read(json.dumps([tweet(), tweet()], indent=1)[:-200])
