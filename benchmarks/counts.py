@@ -5,11 +5,12 @@
 
 A city is a folder with posts.parquet, places.parquet, districts.geojson, a file that names its timezone, and every
 post's true place in positions.parquet. The scorer is a module with `weekly(city, positions)`, the true counts, and
-`misplaced(truth, counts)`. For speed, HOME has been run; it gets 300 districts and is counted by day.
+`misplaced(truth, counts)`. For speed, HOME has been run; a copy of it is counted by 300 districts and day.
 """
 
 import datetime as dt
 import importlib
+import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -120,15 +121,12 @@ def speed(home: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "districts.geojson"
         geopandas.GeoDataFrame({"name": np.arange(len(cells))}, geometry=cells.tolist(), crs=4326).to_file(file)
-        question = "--by", file, "--period=day", "--home", home
+        question = "--by", file, "--period=day", "--home", shutil.copytree(home, Path(folder) / "home")
         timed(PGENT, "counts", *question)
-        for what, command in {
-            "counts to CSV": ("counts", *question, "--out", file.with_suffix(".csv")),
-            "counts of a topic": ("counts", *question, "--topic=traffic, rain*", "--out", file.with_suffix(".csv")),
-            "counts to PNG": ("counts", *question, "--out", file.with_suffix(".png")),
-            "preview of a release": ("release", "counts", *question, "--epsilon=2", "--dry-run"),
-        }.items():
-            print(f"{what:<22}{min(timed(PGENT, *command) for _ in range(3))}")
+        topic = "--topic=traffic, rain*", "--out", file.with_suffix(".png")
+        for what, options in (("counts to CSV", ("--out", file.with_suffix(".csv"))), ("a topic to PNG", topic)):
+            print(f"{what:<16}{min(timed(PGENT, 'counts', *question, *options) for _ in range(3))}")
+        print(f"release         {timed(PGENT, 'release', 'counts', *question, '--epsilon=2')}")
 
 
 if __name__ == "__main__":
