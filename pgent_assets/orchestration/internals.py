@@ -152,7 +152,7 @@ class EventLog(ConsolidatedSqliteEventLogStorage):
                 ) ORDER BY id""",
                 (asset_key.to_string(), after_storage_id or 0),
             ).all()
-        attempts = {}
+        attempts: dict[str, tuple[str, int]] = {}
         for plan_id, text in unfulfilled:
             plan = dg.deserialize_value(text, dg.EventLogEntry)
             if subset := plan.get_dagster_event().asset_materialization_planned_data.partitions_subset:

@@ -70,7 +70,7 @@ def store_resource(context: dg.InitResourceContext) -> Iterator[Store | PgentErr
             yield store
         finally:
             if is_outermost and store.saves_settings:
-                mirror.mirror(store, context.instance, context.run and context.run.run_id)
+                mirror.mirror(store, context.instance, context.run.run_id if context.run else None)
 
 
 def definitions_for(home: Home, **parts: Any) -> dg.Definitions:
