@@ -7,6 +7,8 @@ In the OpenStreetMap extract half of the names are streets and buildings, with t
 
 import argparse
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -60,13 +62,18 @@ WRITERS = {
 }
 
 
+def write(count: int, file: Path) -> None:
+    WRITERS[file.name](make_places(count), file)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--names", type=int, default=1_000_000)
-    places = make_places(parser.parse_args().names)
-    with tempfile.TemporaryDirectory() as folder:
-        for name, write in WRITERS.items():
-            write(places, file := Path(folder, name))
+    count = parser.parse_args().names
+    # Another process writes them, since a command's peak memory starts at its parent's.
+    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, get_context("spawn")) as writer:
+        for name in WRITERS:
+            writer.submit(write, count, file := Path(folder, name)).result()
             print(f"{name:<18}{timed(PGENT, 'places', 'add', file, '--city=Nairobi', f'--home={file}.home')}")
 
 

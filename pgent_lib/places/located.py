@@ -14,11 +14,14 @@ AUTHOR_AND_CELL = f"hash(user_id) AS user_id, round(lat, {CELL_DECIMALS}) AS lat
 
 
 def located_in(posts: str) -> str:
-    """SQL for the author and position of each post with a geotag or a place tag no wider than a town."""
+    """SQL for the author and position of each post with a geotag or a place tag no wider than a town.
+
+    A repost's tag counts too: an untagged post's text can make it a repost, and that text must not move the city.
+    """
     tagged = "tag_kind IS DISTINCT FROM 'region' AND tag_east - tag_west BETWEEN 0 AND 2"
     return f"""SELECT user_id, coalesce({LAT}, (tag_south + tag_north) / 2) AS lat,
         coalesce({LON}, (tag_west + tag_east) / 2) AS lon
-        FROM {posts} WHERE {IS_GEOTAG} OR ({tagged} AND NOT is_repost)"""
+        FROM {posts} WHERE {IS_GEOTAG} OR ({tagged})"""
 
 
 def find_city(session: Session, posts: str, city: CitySettings, earlier: Edges | None = None) -> CitySettings:

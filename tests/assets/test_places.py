@@ -112,8 +112,9 @@ def test_a_countrys_gazetteer_or_an_ambiguous_name_needs_the_user(run, save, sma
         {"tag_kind": "town", "tag_west": 39.6, "tag_south": -4.1, "tag_east": 39.7, "tag_north": -4.0},
     ],
 )
-def test_place_tags_tell_the_city(run, save, small, tag):
-    posts = small.head(20).with_columns(lat=None, lon=None, **{name: pl.lit(value) for name, value in tag.items()})
+def test_place_tags_tell_the_city_whatever_their_posts_say(run, save, small, tag):
+    reposts = small.head(20).with_columns(text=pl.lit("RT @somebody: hello"))
+    posts = reposts.with_columns(lat=None, lon=None, **{name: pl.lit(value) for name, value in tag.items()})
     printed = run("run", save("tagged.parquet", posts), "--places", save("kenya.csv", TWO_TOWNS))
     assert "City: Mombasa, Kenya" in printed
 
