@@ -27,7 +27,7 @@ Input = str | Path | pl.DataFrame | Source
 
 
 class Loaded(NamedTuple):
-    posts: pl.DataFrame  # the columns that are READ, by time
+    posts: pl.DataFrame  # the columns that are READ and `geo_scrubbed`, by time
     rejected: pl.DataFrame  # file, line, reason
     notes: list[str]  # sentences for the user
     lines: pl.DataFrame  # file, line and post_id of each record that gave a post. A frame's rows are lines 1, 2...
@@ -58,7 +58,7 @@ def load_posts(inputs: Iterable[Input], settings: Settings) -> Loaded:
             WHERE arrivals.rowid NOT IN (SELECT row FROM copies WHERE NOT same) ORDER BY part, line"""
         )
         copies.merge(session)
-        posts = session.frame(f"SELECT {', '.join(READ)} FROM arrivals").sort("created_at", "post_id")
+        posts = session.frame(f"SELECT {', '.join(READ)}, geo_scrubbed FROM arrivals").sort("created_at", "post_id")
         rejected = session.frame(f"SELECT {', '.join(REJECTED_ROWS.names)} FROM arrived_rejects ORDER BY part, line")
         return Loaded(posts, rejected, grouped(arrivals.notes()), lines)
 

@@ -31,7 +31,7 @@ _FILE_NAME = re.compile(r"[\w./\\:-]{1,200}\.\w+", re.ASCII)
 
 
 def posts_in(inputs: Input, settings: Settings) -> pl.DataFrame:
-    return _load([it if _is_path(it) else as_export(in_memory(it)) for it in _listed(inputs)], settings).posts
+    return _load([it if _is_path(it) else in_memory(it) for it in _listed(inputs)], settings).posts
 
 
 def posts_by_row(table: Input, settings: Settings) -> tuple[pl.DataFrame, pl.Series]:
@@ -40,7 +40,7 @@ def posts_by_row(table: Input, settings: Settings) -> tuple[pl.DataFrame, pl.Ser
         loaded = _load([table], settings)
         return loaded.posts, loaded.lines["post_id"]
     frame = in_memory(table)
-    loaded, ids = _load([as_export(frame)], settings), pl.repeat(None, len(frame), dtype=pl.String, eager=True)
+    loaded, ids = _load([frame], settings), pl.repeat(None, len(frame), dtype=pl.String, eager=True)
     return loaded.posts, ids.alias("post_id").scatter(loaded.lines["line"] - 1, loaded.lines["post_id"])
 
 
@@ -98,8 +98,13 @@ def polygons_in(by: Input, name_column: str | None) -> Areas:
     return _through_file(by, lambda file: read_areas(file, name_column=name_column))
 
 
-def _load(inputs: list[str | Path | bytes], settings: Settings) -> Loaded:
-    loaded = load_posts([Source.of_bytes(_FRAME, it) if isinstance(it, bytes) else it for it in inputs], settings)
+def _load(inputs: list[Input], settings: Settings) -> Loaded:
+    """A frame that was read before keeps the marks of `scrub_geo` notices, which no file has."""
+    loaded = load_posts([it if _is_path(it) else Source.of_bytes(_FRAME, as_export(it)) for it in inputs], settings)
+    for frame in (it for it in inputs if {"post_id", "geo_scrubbed"} <= {*columns_of(it)}):
+        marked = pl.DataFrame(frame[["post_id", "geo_scrubbed"]]).filter("geo_scrubbed")["post_id"].cast(pl.String)
+        scrubbed = pl.col("geo_scrubbed") | pl.col("post_id").is_in(marked.implode())
+        loaded = loaded._replace(posts=loaded.posts.with_columns(scrubbed))
     for note in loaded.notes:
         warnings.warn(note, stacklevel=4)
     for (file, reason), rows in loaded.rejected.group_by("file", "reason", maintain_order=True):

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 from polars.testing import assert_frame_equal
 
-from pgent_lib import Geocoder, PgentError, synthetic
+from pgent_lib import Geocoder, PgentError, geocode, read_posts, synthetic
 from pgent_lib.core.geometry import HIT_M, distance_m
 
 TEXTS = [f"back at {name} again" for name, *_ in synthetic.VENUES[:8]]
@@ -40,6 +40,22 @@ def test_a_posts_own_position_is_never_read_and_a_rejected_row_keeps_its_place(g
         answers, blind = geocoder.predict(new), geocoder.predict(new.drop("lat", "lon"))
     assert_frame_equal(answers, blind)
     assert answers["lat"].is_null().arg_true().to_list() == [3]
+
+
+def test_a_post_that_only_shares_its_id_with_a_fitted_geotag_is_placed(geocoder, city):
+    others = city.filter(pl.col("lat").is_null()).tail(5).with_columns(city.drop_nulls("lat")["post_id"].head(5))
+    assert geocoder.predict(others)["lat"].count() == 5
+
+
+def test_a_scrubbed_post_is_not_placed_even_from_a_frame(geocoder, city, settings, tmp_path):
+    (posts := city.head(200)).write_parquet(tmp_path / "posts.parquet")
+    last = posts.drop_nulls("lat").row(-1, named=True)
+    notice = {"scrub_geo": {"user_id_str": last["user_id"], "up_to_status_id_str": last["post_id"]}}
+    (tmp_path / "notice.jsonl").write_text(json.dumps(notice))
+    read = read_posts(tmp_path).to_pandas()
+    assert last["post_id"] not in geocode(read, settings)["post_id"]
+    assert geocoder.predict(read).filter(post_id=last["post_id"])["lat"].to_list() == [None]
+    assert last["post_id"] in geocode(read.drop(columns="geo_scrubbed"), settings)["post_id"]
 
 
 def test_a_gazetteer_alone_places_texts_that_name_its_places(places):
