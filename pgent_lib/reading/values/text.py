@@ -10,6 +10,7 @@ from pgent_lib.reading.limits import MAX_TEXT_CHARS
 from pgent_lib.reading.values.parsed import as_text, is_absent, is_true, mend, nothing, on_distinct
 
 _ENTITY = r"&(?:[A-Za-z]\w{1,30}|#\d{1,7}|#[xX][0-9A-Fa-f]{1,6});"
+_OTHER_ENTITY = r"&(?:[^agl ]|a[^m]|am[^p]|amp[^;]|[gl][^t]|[gl]t[^;])"
 _SEPARATE_ACCENTS = r"[\u0300-\u036f\u1160-\u11ff\u3099\u309a]"
 # R writes what its locale lacks as <U+2026>, or byte by byte, as <f0><U+009F><U+0098><U+0080>.
 _R_BYTES = r"<[c-f][0-9a-f]>(?:<[89a-f][0-9a-f]>|<U\+00[89AB][0-9A-F]>){1,64}"
@@ -67,16 +68,22 @@ def _without_tags(text: pl.Series) -> pl.Series:
 
 
 def _without_entities(text: pl.Series) -> pl.Series:
-    return _replaced(text, _ENTITY, html.unescape)
+    """Most texts have only Twitter's own three, which need not be searched for."""
+    others = _found(text.filter(text.str.contains(_OTHER_ENTITY)), _ENTITY)
+    return _replaced(text, {"&amp;", "&lt;", "&gt;", *others}, html.unescape)
 
 
 def _without_r_escapes(text: pl.Series) -> pl.Series:
-    return _replaced(text, _R_ESCAPES, _from_r)
+    return _replaced(text, _found(text, _R_ESCAPES), _from_r)
 
 
-def _replaced(text: pl.Series, pattern: str, meaning: Callable[[str], str]) -> pl.Series:
+def _found(text: pl.Series, pattern: str) -> set[str]:
+    return set(text.str.extract_all(pattern).explode().drop_nulls().unique())
+
+
+def _replaced(text: pl.Series, escapes: set[str], meaning: Callable[[str], str]) -> pl.Series:
     """In one pass, so that &amp;lt; becomes &lt;."""
-    found = sorted(text.str.extract_all(pattern).explode().drop_nulls().unique(), key=len, reverse=True)
+    found = sorted(escapes, key=len, reverse=True)
     return text.str.replace_many(found, list(map(meaning, found)), leftmost=True) if found else text
 
 
