@@ -87,12 +87,12 @@ def test_ctrl_c_inside_duckdb_stops_the_whole_run(fresh, query):
         from pgent_assets.cli import main
         from pgent_assets.planning.batches import Batch
 
-        def endless(batch):
-            threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+        def slow(batch):
+            threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
             Batch.geotags = geotags
-            batch.store.rows("SELECT sum(hash(range)) FROM range(1000000000000)")
+            batch.store.rows("SELECT sum(hash(range)) FROM range(200000000)")
 
-        geotags, Batch.geotags = Batch.geotags, endless
+        geotags, Batch.geotags = Batch.geotags, slow
         main()"""
     before = query(fresh / "warehouse.duckdb", "FROM progress ORDER BY ALL")
     _, errors = start("run", "--set=clusters.eps_m=300", "--home", fresh, program=("-c", program)).communicate()
