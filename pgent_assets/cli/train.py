@@ -14,8 +14,8 @@ _COUNT = {"type": click.IntRange(1), "show_default": True}
 @click.argument("cities", nargs=-1, required=True, type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--out", type=OUT_FILE, required=True, help="The .npz file to write.")
 @click.option("--rounds", default=24, help="Times that some geotags of each city are hidden and guessed.", **_COUNT)
-@click.option("--towns", default=500, type=click.IntRange(0), show_default=True, help="Generated towns to add.")
-@click.option("--epochs", default=16, help="Passes over all those guesses.", **_COUNT)
+@click.option("--towns", default=360, type=click.IntRange(0), show_default=True, help="Generated towns to add.")
+@click.option("--epochs", default=12, help="Passes over all those guesses.", **_COUNT)
 @home_option
 def train(cities: tuple[Path, ...], out: Path, rounds: int, towns: int, epochs: int, home: Home) -> None:
     """Fit the ranker's weights on your own cities.

@@ -43,13 +43,18 @@ def rehearse(
     hidden = hidden.with_columns(wanted=np.isin(np.arange(len(hidden)), np.concatenate(samples)))
     trials = make_trials(hidden, kept, places, settings, weights)
     activations = network.hidden_units(weights.arrays, trials.features, trials.context)
+    author_of = hidden["user_id"].rank("dense").to_numpy()
     models, fingerprint = [], weights.fingerprint
     with threadpool_limits(1):  # the matrices are too small for threads to pay
         for sample in samples:
             chosen = np.flatnonzero(np.isin(trials.rows, sample))
             chosen = chosen[np.argsort(trials.rows[chosen])]
             real = trials.real[:, chosen]
-            output = adapt(weights.arrays["output"], activations[..., chosen][:, real], trials.hits[:, chosen][real])
+            # An author's posts are right or wrong together, so each author counts once.
+            authors = author_of[trials.rows[chosen]]
+            counts = np.broadcast_to(1 / np.bincount(authors)[authors], real.shape)[real]
+            inputs, hits = activations[..., chosen][:, real], trials.hits[:, chosen][real]
+            output = adapt(weights.arrays["output"], inputs, hits, counts)
             models.append(({"weights": fingerprint, "output": output.tolist()}, len(chosen)))
     return models
 
@@ -69,7 +74,7 @@ def make_trials(
     return Trials(*(array.compress(sizes > 0, axis=-1) for array in (rows, features, context, hits, real)))
 
 
-def adapt(prior: np.ndarray, activations: np.ndarray, hits: np.ndarray) -> np.ndarray:
+def adapt(prior: np.ndarray, activations: np.ndarray, hits: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Logistic regression, by Newton's method, with a Gaussian prior around the built-in output layer."""
     inputs = np.vstack([activations, np.ones(len(hits))])
     output, pull = prior.astype(float), np.diag([PRIOR] * len(activations) + [BIAS_PRIOR])
@@ -77,13 +82,13 @@ def adapt(prior: np.ndarray, activations: np.ndarray, hits: np.ndarray) -> np.nd
     def loss(layer: np.ndarray) -> float:
         logits = layer @ inputs
         softplus = np.log1p(np.exp(-abs(logits))) + logits.clip(0)  # several times as fast as np.logaddexp
-        return (softplus - hits * logits).sum() + (layer - prior) @ pull @ (layer - prior) / 2
+        return (softplus - hits * logits) @ counts + (layer - prior) @ pull @ (layer - prior) / 2
 
     before = loss(output)
     for _ in range(4):
         chance = network.probability(output @ inputs)
-        gradient = inputs @ (chance - hits) + pull @ (output - prior)
-        step = np.linalg.solve(inputs * (chance * (1 - chance)) @ inputs.T + pull, gradient)
+        gradient = inputs @ (counts * (chance - hits)) + pull @ (output - prior)
+        step = np.linalg.solve(inputs * (counts * chance * (1 - chance)) @ inputs.T + pull, gradient)
         while (after := loss(output - step)) > before + 1e-6:
             step /= 2
         output, before = output - step, after

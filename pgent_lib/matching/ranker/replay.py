@@ -18,7 +18,7 @@ from pgent_lib.matching.ranker.shortlists import Shortlists, shortlist
 from pgent_lib.matching.ranker.terms import Terms, find_terms
 from pgent_lib.matching.ranker.weights import Weights
 from pgent_lib.matching.settings import HAUNT_POSTS
-from pgent_lib.text.tokens import tokenize
+from pgent_lib.text.plain import plain_tokens
 from pgent_lib.text.vocabulary import Vocabulary, numbered
 
 Result = TypeVar("Result")
@@ -51,7 +51,7 @@ class Replay:
 
             def prepare(stretch: np.ndarray) -> tuple[clues.Queries, list]:
                 frame = posts[order[stretch]]
-                tokens = tokenize(frame["text"], accents=False)
+                tokens = plain_tokens(frame["text"])
                 terms, readings = find_terms(frame, tokens), [kind.read(frame, tokens) for kind in self.evidence]
                 _attach(records, stretch, terms)
                 for kind, reading in zip(self.evidence, readings, strict=True):
@@ -131,7 +131,7 @@ def _attach(records: np.ndarray, rows: np.ndarray, terms: Terms) -> None:
 
 
 def _index(geotags: pl.DataFrame, authors: Vocabulary, plane: Plane) -> tuple[Archive, Vocabulary]:
-    terms = find_terms(geotags, tokenize(geotags["text"], accents=False))
+    terms = find_terms(geotags, plain_tokens(geotags["text"]))
     records, (vocabulary, numbers) = _records(geotags, authors), numbered(terms.hashes)
     _attach(records, np.arange(len(records)), terms)
     records["x"], records["y"] = plane.to_metres(geotags["lat"], geotags["lon"])

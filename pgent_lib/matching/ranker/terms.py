@@ -12,6 +12,7 @@ import polars as pl
 from pgent_lib.matching.ranker.kernels import kernel
 from pgent_lib.text import tokens as tk
 from pgent_lib.text.hashes import hash_span, hash_terms
+from pgent_lib.text.plain import plain_tokens
 
 WORD, NAME, HASHTAG, MENTION, CHARACTER, PAIR, NAME_PAIR, TRIPLE, PHRASE, HANDLE, PROFILE, APP = range(12)
 FORMS = 12
@@ -36,7 +37,7 @@ class Terms(NamedTuple):
 
 
 def find_terms(posts: pl.DataFrame, tokens: tk.Tokens) -> Terms:
-    """`tokens` are the texts', without accents."""
+    """`tokens` are the texts' plain ones."""
     labels = np.zeros((len(_LABELS), len(posts)), np.uint64)
     handles = "@" + posts["user_name"].fill_null(posts["user_id"])
     for number, texts in enumerate((handles, posts["profile_location"], posts["app"])):
@@ -58,7 +59,7 @@ def find_terms(posts: pl.DataFrame, tokens: tk.Tokens) -> Terms:
 
 def spell_terms(post: pl.DataFrame) -> list[str]:
     """The terms of one post as text, in the order of `find_terms`."""
-    tokens = tk.tokenize(post["text"], accents=False)
+    tokens = plain_tokens(post["text"])
     signs = {tk.HASHTAG: "#", tk.MENTION: "@"}
     words = [
         f"{signs.get(kind, '')}{text}{'' if kind == tk.UNSPACED else ' '}"

@@ -14,12 +14,12 @@ from pgent_lib.matching.training.fitting import Plan, fit_network
 from pgent_lib.matching.training.names import name_examples
 
 RANKER = Plan(units=(32, 16), batch=256, decay=0.2, epochs=12)
-SCORER = Plan(units=(24, 8), batch=1024, decay=2, epochs=10)
+SCORER = Plan(units=(40, 12), batch=1024, decay=1, epochs=16)
 LEAST_SPOTS = 20_000  # with fewer, the built-in scorer of names stays
 
 
 def fit_weights(cities: Sequence[City], rounds: int, towns: int, epochs: int, report: Callable[[str], None]) -> Weights:
-    weights = Weights(Layout(), {}, fit_scorer([spots for city in cities for spots in name_examples(city)]))
+    weights = Weights(Layout(), {}, fit_scorer([pl.concat(parts) for city in cities if (parts := name_examples(city))]))
     parts = []
     for number, city in enumerate(cities, 1):
         report(f"Hiding and guessing the geotags of city {number} of {len(cities)}.")
@@ -29,10 +29,14 @@ def fit_weights(cities: Sequence[City], rounds: int, towns: int, epochs: int, re
     return weights._replace(arrays=fit_network(examples, RANKER._replace(epochs=epochs)))
 
 
-def fit_scorer(parts: list[pl.DataFrame]) -> NameScorer | None:
-    if sum(map(len, parts)) < LEAST_SPOTS:
+def fit_scorer(cities: list[pl.DataFrame]) -> NameScorer | None:
+    """Each city counts the same, however large its archive."""
+    if (size := sum(map(len, cities))) < LEAST_SPOTS:
         return load_weights(None).scorer
-    spots = pl.concat(parts)
+    each = size // len(cities)
+    spots = pl.concat(
+        city[np.resize(np.random.default_rng(0).permutation(len(city)), each)] for city in cities if len(city)
+    )
     traits, hits = spots.drop("hit"), spots["hit"].to_numpy()[:, None]
     features, context = traits.to_numpy(order="c")[..., None], np.zeros((len(spots), 0), np.float32)
     examples = Examples(features, context, hits, np.ones_like(hits))

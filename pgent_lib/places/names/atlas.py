@@ -15,7 +15,8 @@ from pgent_lib.places.names.sites import sites_of
 from pgent_lib.places.names.traits import traits_of_mentions, traits_of_spots
 from pgent_lib.places.names.words import words_of
 from pgent_lib.places.naming import PlaceNamer
-from pgent_lib.text.tokens import Tokens, tokenize
+from pgent_lib.text.plain import plain_tokens
+from pgent_lib.text.tokens import Tokens
 
 _READ = PLACES.schema(without=("source", "file"))
 
@@ -41,7 +42,7 @@ class Atlas:
         self, texts: pl.Series, tokens: Tokens | None = None
     ) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
         """Each spot that a text may mean (`row`, `key`, `site`, `x`, `y`), and its traits by name."""
-        tokens = tokens or tokenize(texts, accents=False)
+        tokens = tokens or plain_tokens(texts)
         words = words_of(tokens)
         mentions = find_mentions(self._index, tokens, words)
         choices = choose_spots(self._index, self._appeal, mentions)

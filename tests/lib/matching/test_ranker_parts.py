@@ -184,9 +184,10 @@ def test_adapting_is_ridge_logistic_regression_around_the_prior():
     hits = rng.random(5000) < activations[0] * activations[1]
     peer = LogisticRegression(C=1 / rehearsal.PRIOR, fit_intercept=False, tol=1e-8)
     scale = np.array([1, 1, 1, np.sqrt(rehearsal.PRIOR / rehearsal.BIAS_PRIOR)])
-    peer.fit(np.column_stack([activations.T, np.ones(5000)]) * scale, hits)
-    assert rehearsal.adapt(np.zeros(4), activations, hits) == pytest.approx(peer.coef_[0] * scale, abs=1e-3)
-    assert rehearsal.adapt(np.arange(4.0), activations[:, :0], hits[:0]).tolist() == [0, 1, 2, 3]
+    counts = rng.random(5000)
+    peer.fit(np.column_stack([activations.T, np.ones(5000)]) * scale, hits, sample_weight=counts)
+    assert rehearsal.adapt(np.zeros(4), activations, hits, counts) == pytest.approx(peer.coef_[0] * scale, abs=1e-3)
+    assert rehearsal.adapt(np.arange(4.0), activations[:, :0], hits[:0], counts[:0]).tolist() == [0, 1, 2, 3]
 
 
 def test_hiding_takes_whole_authors_and_whole_days_whatever_else_is_there():

@@ -18,7 +18,7 @@ class Haunts(Evidence):
 
     name = "haunts"
     most_voters = MAX_HAUNTS
-    weights = "surest", "share", "close_in_time", "last_days", "same_hour", "same_manner", "returns"
+    weights = "surest", "share", "close_in_time", "last_days", "same_hour", "same_manner", "returns", "repeated"
     context = "log_posts", "log_places"
     facts: ClassVar = {"haunt_posts": pl.Int32()}
     sentence = "other posts of the author's that name or suggest this place: {haunt_posts}"
@@ -46,7 +46,7 @@ def _vote(
         post, last, first, total = posts[position], position, count, np.float32(0.5)
         while last < min(position + LATER_POSTS, len(posts) - 1) and _may_lend(posts[last + 1], post):
             last += 1
-        other = last
+        other, own = last, clues[position]
         while other >= max(position - HAUNT_POSTS, 0) and _may_lend(posts[other], post):
             hint = clues[other]
             if hint["haunt"] and other != position:
@@ -59,6 +59,8 @@ def _vote(
             other -= 1
         for voter in voters[first:count]:
             voter["share"] /= total
+            # A name that is wrong is wrong each time, so a repeat of the post's own place adds little.
+            voter["repeated"] = voter["share"] * ((voter["x"] == own["haunt_x"]) & (voter["y"] == own["haunt_y"]))
             voter["pull"] = 0.3 * (voter["share"] * np.sqrt(voter["surest"]) + min(voter["close_in_time"], ONE))
         spans[i, 0], spans[i, 1] = first, count
         context[i]["log_posts"], context[i]["log_places"] = np.log(last - other), np.log(1 + count - first)

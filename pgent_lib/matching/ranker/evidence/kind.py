@@ -86,7 +86,7 @@ class Evidence:
         self.known = known
 
     def read(self, posts: pl.DataFrame, tokens: Tokens) -> Any:
-        """Work on many slots' posts at once, with their tokens less accents.
+        """Work on many slots' posts at once, with their plain tokens.
 
         The result is the `reading` of `vote` and `measure`.
         """
