@@ -36,7 +36,7 @@ class Archive(NamedTuple):
 
     strangers: float = 0.15  # the share of authors who never geotag
     days_off: float = 0.15  # the share of the others' days without a geotag
-    gazetteer: bool = True
+    most_places: int | None = None  # of the gazetteer
     respell: Callable[[pl.Series], pl.Series] | None = None
     by_post: bool = False  # authors geotag some posts of a day and not others
 
@@ -78,31 +78,33 @@ ARCHIVES = (
     Archive(),
     Archive(strangers=0.95, days_off=0),
     Archive(strangers=1),
-    Archive(gazetteer=False),
+    Archive(most_places=0),
     Archive(respell=without_spaces),
-    Archive(strangers=0.95, days_off=0.5, gazetteer=False),
+    Archive(strangers=0.95, days_off=0.5, most_places=0),
     Archive(by_post=True),
     Archive(strangers=0.6, days_off=0.6),
     Archive(strangers=0.85, respell=without_case),
-    Archive(gazetteer=False, by_post=True),
+    Archive(most_places=0, by_post=True),
     Archive(strangers=0.98, days_off=0),
+    Archive(strangers=1, most_places=300),
     Archive(strangers=0.99, respell=without_spaces),
+    Archive(strangers=0.95, most_places=1500),
 )
 
 
-def respelled(city: City, respell: Callable[[pl.Series], pl.Series] | None) -> City:
-    if respell is None:
-        return city
-    places = city.places is not None and city.places.with_columns(name=respell(city.places["name"]))
-    return City(
-        city.geotags.with_columns(text=respell(city.geotags["text"])),
-        None if places is False else places,
-        city.settings,
-    )
+def remade(city: City, archive: Archive, seed: int = 0) -> City:
+    """The city with that archive's gazetteer and spelling."""
+    geotags, places, settings = city
+    if places is not None and archive.most_places is not None:
+        places = places.sample(min(archive.most_places, len(places)), seed=seed)
+    if archive.respell:
+        geotags = geotags.with_columns(text=archive.respell(geotags["text"]))
+        places = None if places is None else places.with_columns(name=archive.respell(places["name"]))
+    return City(geotags, places, settings)
 
 
 def _round(city: City, weights: Weights, turn: int, archive: Archive, size: int) -> Examples:
-    salt, (geotags, places, settings) = f"fit {turn}", respelled(city, archive.respell)
+    salt, (geotags, places, settings) = f"fit {turn}", remade(city, archive, turn)
     if archive.by_post:
         parts = hide_geotags(geotags.with_columns(user_id="post_id", owner="user_id"), salt, author_days=0)
         kept, hidden = (part.with_columns(user_id="owner") for part in parts)
@@ -112,7 +114,7 @@ def _round(city: City, weights: Weights, turn: int, archive: Archive, size: int)
     eligible = pl.col("order").rank().over("user_id") <= POSTS_PER_AUTHOR
     hidden = hidden.with_columns(wanted=eligible & (pl.col("draw") * eligible.sum() < size))
     hidden = _with_district_tags(hidden, salt) if turn % 5 == 1 else hidden
-    trials = make_trials(hidden, kept, places if archive.gazetteer else None, settings, weights)
+    trials = make_trials(hidden, kept, places, settings, weights)
     return Examples(*(np.moveaxis(array, -1, 0) for array in trials[1:]))
 
 

@@ -6,14 +6,19 @@ import polars as pl
 from pgent_lib.core.geometry import HIT_M, Plane
 from pgent_lib.matching.hiding import lots
 from pgent_lib.matching.training.cities import City
-from pgent_lib.matching.training.examples import respelled, without_case, without_spaces
+from pgent_lib.matching.training.examples import Archive, remade, without_case, without_spaces
 from pgent_lib.places.names.atlas import atlas_of
 from pgent_lib.settings import Settings
 
 POSTS_PER_AUTHOR = 200
 # So that the scorer learns how names are used, and not which of these cities' names are popular.
 USES_PER_AUTHOR, USES_PER_SPOT = 2, 60
-_SHARES = {None: 1, without_case: 0.2, without_spaces: 0.05}  # of the posts, by spelling
+_SHARES = {  # of the posts
+    Archive(): 1,
+    Archive(respell=without_case): 0.2,
+    Archive(respell=without_spaces): 0.05,
+    **{Archive(most_places=places): 0.6 for places in (100, 200, 400, 1500)},
+}
 
 
 def name_examples(city: City) -> list[pl.DataFrame]:
@@ -23,8 +28,8 @@ def name_examples(city: City) -> list[pl.DataFrame]:
     geotags = city.geotags.with_columns(lot=lots(city.geotags["post_id"], "names")).sort("lot")
     geotags = geotags.filter(pl.int_range(pl.len()).over("user_id") < POSTS_PER_AUTHOR)
     cities = (
-        respelled(city._replace(geotags=geotags.filter(pl.col("lot") < share)), respell)
-        for respell, share in _SHARES.items()
+        remade(city._replace(geotags=geotags.filter(pl.col("lot") < share)), archive, seed)
+        for seed, (archive, share) in enumerate(_SHARES.items())
     )
     return [spots for version in cities if (spots := _spots(*version)) is not None]
 
