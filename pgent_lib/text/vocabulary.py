@@ -20,14 +20,14 @@ class Vocabulary(NamedTuple):
 
     def look_up(self, hashes: np.ndarray) -> np.ndarray:
         """Each hash's number, or 0 for an unknown one."""
-        return _number(self, np.require(hashes, np.uint64, "CW"), False)
+        return _number(self, np.require(hashes, np.uint64, ["C", "W"]), False)
 
 
 def numbered(hashes: np.ndarray) -> tuple[Vocabulary, np.ndarray]:
     """The vocabulary of some hashes, and the number of each."""
     bits = max(len(hashes) * 3 // 2, min(16 * len(hashes), _CACHED_ENTRIES), 2).bit_length()
     vocabulary = Vocabulary(np.zeros(1 << bits, np.int32), np.zeros(len(hashes) + 1, np.uint64), np.uint64(64 - bits))
-    return vocabulary, _number(vocabulary, np.require(hashes, np.uint64, "CW"), True)
+    return vocabulary, _number(vocabulary, np.require(hashes, np.uint64, ["C", "W"]), True)
 
 
 @helper

@@ -57,7 +57,7 @@ def shortlist(
 
 
 def _as_table(records: np.ndarray) -> np.ndarray:
-    return np.ndarray((len(records), len(records.dtype)), np.float32, records)
+    return np.ndarray((len(records), records.itemsize // 4), np.float32, records)
 
 
 @kernel

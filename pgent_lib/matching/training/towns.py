@@ -48,7 +48,7 @@ def make_town(seed: int) -> City:
     lat, lon = Plane(0, 0).to_degrees(x, y)
     start = dt.datetime(2020, 1, 1 + seed % 7, tzinfo=dt.UTC)
     posts = pl.DataFrame({"post_id": range(size), "user_id": author, "text": texts, "lat": lat, "lon": lon})
-    posts = posts.with_columns(created_at=start + pl.duration(seconds=pl.Series(hours * 3600).cast(pl.Int64)))
+    posts = posts.with_columns(created_at=start + pl.duration(seconds=pl.lit(hours * 3600).cast(pl.Int64)))
     listed = [(f"v{number}t0", *venues[number]) for number in range(venue_count) if rng.random() < 0.8]
     listed += [(f"u{number}", *rng.normal(0, extent, 2)) for number in range(int(between(1, 500)))]
     names, *points = zip(*listed, strict=True)

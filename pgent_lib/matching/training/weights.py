@@ -19,7 +19,7 @@ LEAST_SPOTS = 20_000  # with fewer, the built-in scorer of names stays
 
 
 def fit_weights(cities: Sequence[City], rounds: int, towns: int, epochs: int, report: Callable[[str], None]) -> Weights:
-    weights = Weights(Layout(), {}, fit_scorer([pl.concat(parts) for city in cities if (parts := name_examples(city))]))
+    weights = Weights(Layout(), {}, fit_scorer([pl.concat(spots) for city in cities if (spots := name_examples(city))]))
     parts = []
     for number, city in enumerate(cities, 1):
         report(f"Hiding and guessing the geotags of city {number} of {len(cities)}.")

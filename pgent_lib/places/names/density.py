@@ -48,7 +48,8 @@ class Density:
 
     def _peaks(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """x, y and relative height of the most appealing of some points that lie apart."""
-        heights, peaks = self.appeal(x, y), []
+        heights = self.appeal(x, y)
+        peaks: list[tuple] = []
         heights /= heights.max()
         while len(peaks) < PEAKS and heights.any():
             best = heights.argmax()

@@ -155,7 +155,7 @@ def _set_supports(option: np.void, mention: np.void, others: np.ndarray, keys: n
 
 
 @helper
-def _closeness(spot: np.void, key: np.void, spots: np.ndarray) -> tuple[float, float, float, float]:
+def _closeness(spot: np.void, key: np.void, spots: np.ndarray) -> tuple[np.float32, ...]:
     """How close a key comes to a spot: at its door, on its block, as a share in its district, and in metres."""
     door = block = district = np.float32(0)
     nearest = np.float32(1e6)

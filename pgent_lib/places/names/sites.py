@@ -52,10 +52,10 @@ def sites_of(places: pl.DataFrame, plane: Plane) -> Sites:
     names = pl.concat([names, elided.with_columns(pl.col("name").str.replace_all(_ELISION, ""))])
     sites = names.with_columns(pl.col("name").str.normalize()).join(points, on="place").drop("place")
     sites = sites.group_by("name", "lat", "lon", "kind").agg(pl.min("own")).sort("name", "lat", "lon", "kind")
-    names, sizes = sites["name"].rle().struct.unnest().select("value", "len")
+    distinct, sizes = sites["name"].rle().struct.unnest().select("value", "len")
     x, y = (axis.astype(np.float32) for axis in plane.to_metres(sites["lat"], sites["lon"]))
     starts = np.append(0, np.cumsum(sizes.to_numpy(), dtype=np.int64))
-    return Sites(names, starts, x, y, sites["kind"].to_numpy(), sites["own"])
+    return Sites(distinct, starts, x, y, sites["kind"].to_numpy(), sites["own"])
 
 
 def _along_streets(places: pl.DataFrame) -> pl.DataFrame:
