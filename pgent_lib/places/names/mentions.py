@@ -94,7 +94,7 @@ def _is_promising(mention: np.void, key: np.void, marks: np.ndarray, follows_ano
         broken |= (word > first) & (marks[word] & wd.AFTER_BREAK > 0)
     cued = (marks[first] & (wd.AFTER_CUE | wd.IN_AT_PHRASE) > 0) | follows_another & (marks[first] & wd.NUMBER > 0)
     promise = key["rarity"] * (1 + key["cover"]) / 2 * np.sqrt(mention["letters"])
-    promise += 0.7 * (capitals == end - first) + 1.3 * cued - broken
+    promise += 0.7 * (capitals == end - first) * min(key["words"], 2) + 1.3 * cued - broken
     mention["capitals"], mention["broken"] = capitals, broken
     mention["trust"] = min(promise / 7, 1) ** 2
     return promise >= _MIN_PROMISE and key["size"] > 0
