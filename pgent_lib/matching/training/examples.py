@@ -46,9 +46,8 @@ def city_examples(city: City, weights: Weights, rounds: int) -> list[Examples]:
 
 
 def town_examples(weights: Weights, towns: int) -> list[Examples]:
-    return [
-        _round(make_town(seed), weights, seed, ARCHIVES[seed % len(ARCHIVES)], POSTS_PER_TOWN) for seed in range(towns)
-    ]
+    kinds = [archive for archive in ARCHIVES if archive.strangers < 0.99]
+    return [_round(make_town(seed), weights, seed, kinds[seed % len(kinds)], POSTS_PER_TOWN) for seed in range(towns)]
 
 
 def join(rounds: Iterable[Examples]) -> Examples:

@@ -1,4 +1,7 @@
-"""Generated towns, which teach the network what a clean or very young archive looks like."""
+"""Generated towns, which teach the network what a clean or very young archive looks like.
+
+They have no gazetteer: made-up names are always right, and would teach it to trust real ones too far.
+"""
 
 import datetime as dt
 
@@ -49,11 +52,5 @@ def make_town(seed: int) -> City:
     start = dt.datetime(2020, 1, 1 + seed % 7, tzinfo=dt.UTC)
     posts = pl.DataFrame({"post_id": range(size), "user_id": author, "text": texts, "lat": lat, "lon": lon})
     posts = posts.with_columns(created_at=start + pl.duration(seconds=pl.lit(hours * 3600).cast(pl.Int64)))
-    listed = [(f"v{number}t0", *venues[number]) for number in range(venue_count) if rng.random() < 0.8]
-    listed += [(f"u{number}", *rng.normal(0, extent, 2)) for number in range(int(between(1, 500)))]
-    names, *points = zip(*listed, strict=True)
-    places = pl.DataFrame([names, *Plane(0, 0).to_degrees(*points)], ["name", "lat", "lon"], orient="col").with_columns(
-        kind=pl.lit("venue")
-    )
     settings = Settings(city=CitySettings(timezone="UTC", bbox=(-0.5, -0.5, 0.5, 0.5)))
-    return City(geotagged(prepare_posts(posts, "UTC")), places, settings)
+    return City(geotagged(prepare_posts(posts, "UTC")), None, settings)
