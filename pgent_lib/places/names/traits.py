@@ -36,8 +36,8 @@ def traits_of_spots(choices: np.ndarray, spots: np.ndarray, keys: np.ndarray, si
         "mass": np.log(spots["near"]),
         "lead": choices["lead"],
         "rank": choices["rank"],
-        # A small gazetteer lacks a name's rivals, so there a match proves less.
-        "few_names": np.full(len(spots), np.log(_MANY_NAMES / np.clip(len(sites.names), 100, _MANY_NAMES))),
+        # A small gazetteer lacks a name's rivals, so there a match of a part of one proves less.
+        "few_names": (spots["cover"] <= WHOLE) * np.log(_MANY_NAMES / np.clip(len(sites.names), 100, _MANY_NAMES)),
         **{f"support_{name}": choices[name] for name in SUPPORTS},
         **{f"is_{group}": kinds == number for number, group in enumerate(GROUPS)},
         **dict(zip(LAYERS, np.sqrt(density.at(spots["x"], spots["y"])), strict=True)),
