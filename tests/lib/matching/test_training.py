@@ -27,8 +27,8 @@ def chances(weights, examples):
 def planted(seed, size):
     """Noise, but for one feature whose lowest value marks the hit, and only in posts where one context is high."""
     rng = np.random.default_rng(seed)
-    features = rng.normal(0, 5, (size, len(LAYOUT.features), 8)).astype(np.float32)
-    context = rng.normal(3, 2, (size, len(LAYOUT.context))).astype(np.float32)
+    features = rng.normal(0, 5, (size, 36, 8)).astype(np.float32)
+    context = rng.normal(3, 2, (size, 20)).astype(np.float32)
     hits = (features[:, 7] == features[:, 7].min(axis=1, keepdims=True)) & (context[:, [2]] > 3)
     return Examples(features, context, hits, np.ones_like(hits))
 
@@ -36,7 +36,7 @@ def planted(seed, size):
 def test_training_learns_a_planted_signal():
     unseen = planted(1, 2000)
     learnt, findable = (
-        chances(Weights(LAYOUT, fit_network(planted(0, 20_000), RANKER._replace(epochs=14))), unseen),
+        chances(Weights(LAYOUT, fit_network(planted(0, 20_000), RANKER._replace(epochs=6))), unseen),
         unseen.hits.any(axis=1),
     )
     assert (learnt.argmax(axis=1) == unseen.hits.argmax(axis=1))[findable].mean() > 0.9
