@@ -189,8 +189,10 @@ def test_the_keyboard_reaches_and_works_every_control(read, studied):
     reader.page.press("#events button", "Enter")
     assert reader.text("#announced").startswith(reader.text("#events button"))
     west, zoom = reader.centre()[1], reader.ask("map", "m.map.getZoom()")
+    reader.ask("map", "void m.map.once('zoomend', () => (document.body.dataset.zoomed = true))")
     reader.page.press(".leaflet-control-zoom-in", "Enter")
-    reader.ask("map", f"m.map.getZoom() > {zoom} || new Promise((done) => m.map.once('zoomend', () => done()))")
+    reader.page.wait_for_selector("body[data-zoomed]")
+    assert reader.ask("map", "m.map.getZoom()") > zoom
     reader.page.press("#whole-city", "Enter")
     assert reader.centre()[1] != west
     reader.page.press("#map", "Enter")
