@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pgent_lib.core.kernels import lean_kernel
 from pgent_lib.matching.ranker import candidates as cd
 from pgent_lib.matching.ranker.candidates import PULL, X, Y
 from pgent_lib.matching.ranker.crowds import Crowds
@@ -60,7 +61,7 @@ def _as_table(records: np.ndarray) -> np.ndarray:
     return np.ndarray((len(records), records.itemsize // 4), np.float32, records)
 
 
-@kernel
+@lean_kernel  # fast math may approximate all roots but the last few, and so tie a post to its batch
 def _take_roots(values: np.ndarray) -> None:
     for i in range(len(values)):
         values[i] = np.copysign(np.sqrt(abs(values[i])), values[i])
