@@ -48,7 +48,8 @@ def fit_network(examples: Examples, plan: Plan, seed: int = 0) -> Arrays:
         name: rng.normal(0, (len(shape) - 1) * 0.7 / np.sqrt(max(shape[-1], 1)) + 0.01, shape).astype(np.float32)
         for name, shape in shapes(len(scale), len(mean), *plan.units).items()
     }
-    arrays["output"][-1] = -2  # most candidates miss
+    # Started any higher, the first steps would silence for good the units that speak for a hit.
+    arrays["output"][-1] = np.log(examples.hits.mean() + 1e-4) - 1
     with threadpool_limits(1):  # the matrices are too small for threads to pay
         minimise(loss, arrays, len(examples.hits), plan, rng)
     arrays["first"] /= scale
