@@ -141,7 +141,7 @@ def places_inside(store: Store, city: CitySettings) -> int:
 
 def city_places(store: Store) -> "pl.DataFrame":
     """The gazetteer as the stages read it. Every batch of a run shares one copy, since it can be large."""
-    key = store.meta("warehouse", "places_digest"), city_of_posts(store).area
+    key = store.meta("warehouse", "places_digest"), store.settings.city.bbox or city_of_posts(store).area
     if store.city_places[0] != key:
         query = f"SELECT * EXCLUDE (source, file) FROM places WHERE {in_box('lat', 'lon')}"
         store.city_places = key, store.frame(query, box=list(key[1]))
