@@ -9,6 +9,7 @@ from pgent_lib.core import slots
 from pgent_lib.core.boxes import Edges, holds
 
 SCHEMA = POSTS.schema(without=UNSEEN)
+_FLAGS = "is_repost", "geo_scrubbed"
 _SLOT_US = slots.SLOT // dt.timedelta(microseconds=1)
 
 
@@ -35,11 +36,15 @@ def slot_at(instants: pl.Series, zone: str) -> pl.Series:
 
 
 def prepare_posts(posts: pl.DataFrame, zone: str) -> pl.DataFrame:
-    """Give a frame of post_id, user_id, created_at, text, lat and lon the full schema."""
-    defaults = {column.name: None for column in POSTS.columns if column.nullable} | {"is_repost": False}
+    """Give a frame of post_id, user_id, created_at, text, lat and lon the full schema.
+
+    A scrubbed post passes for a repost, which is neither evidence nor placed.
+    """
+    defaults = {column.name: None for column in POSTS.columns if column.nullable} | dict.fromkeys(_FLAGS, False)
     posts = posts.with_columns(pl.lit(value).alias(name) for name, value in defaults.items() if name not in posts)
     posts = posts.with_columns(lat=pl.coalesce("lat", "venue_lat"), lon=pl.coalesce("lon", "venue_lon"))
     posts = posts.with_columns(slot=slot_at(posts["created_at"].cast(SCHEMA["created_at"]), zone))
+    posts = posts.with_columns(is_repost=pl.any_horizontal(_FLAGS))
     return posts.select(SCHEMA.names()).cast(SCHEMA).with_columns(pl.col("text").fill_null(""))
 
 

@@ -84,8 +84,7 @@ def _evidence(study: Study) -> pl.DataFrame:
 
 
 def _geocodes(study: Study) -> pl.DataFrame:
-    to_place = untagged(study.posts).join(study.scrubbed, on="post_id", how="anti")
-    return Fitted(geotagged(study.posts), study.places, study.settings).place_posts(to_place)
+    return Fitted(geotagged(study.posts), study.places, study.settings).place_posts(untagged(study.posts))
 
 
 def _as_stored(geocodes: Input) -> pl.DataFrame:

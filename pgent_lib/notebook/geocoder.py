@@ -103,6 +103,6 @@ class Geocoder:
     def _read(self, posts: Input) -> tuple[pl.DataFrame, pl.Series]:
         """The posts to place, and the id of each row that was given."""
         read, ids = posts_by_row(posts, self.settings_)
-        prepared = prepare_posts(read.remove(pl.col("is_repost") | pl.col("geo_scrubbed")), self.settings_.city.zone)
+        prepared = prepare_posts(read, self.settings_.city.zone).remove("is_repost")
         same_post = ["post_id", "user_id", "created_at"]  # two tables may both number their rows from 1
         return without_position(prepared.join(self._ranker.geotags, on=same_post, how="anti")), ids

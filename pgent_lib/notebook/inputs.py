@@ -99,12 +99,7 @@ def polygons_in(by: Input, name_column: str | None) -> Areas:
 
 
 def _load(inputs: list[Input], settings: Settings) -> Loaded:
-    """A frame that was read before keeps the marks of `scrub_geo` notices, which no file has."""
     loaded = load_posts([it if _is_path(it) else Source.of_bytes(_FRAME, as_export(it)) for it in inputs], settings)
-    for frame in (it for it in inputs if {"post_id", "geo_scrubbed"} <= {*columns_of(it)}):
-        marked = pl.DataFrame(frame[["post_id", "geo_scrubbed"]]).filter("geo_scrubbed")["post_id"].cast(pl.String)
-        scrubbed = pl.col("geo_scrubbed") | pl.col("post_id").is_in(marked.implode())
-        loaded = loaded._replace(posts=loaded.posts.with_columns(scrubbed))
     for note in loaded.notes:
         warnings.warn(note, stacklevel=4)
     for (file, reason), rows in loaded.rejected.group_by("file", "reason", maintain_order=True):

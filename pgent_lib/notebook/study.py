@@ -18,7 +18,6 @@ from pgent_lib.settings import Settings
 
 class Study(NamedTuple):
     posts: pl.DataFrame
-    scrubbed: pl.DataFrame  # the `post_id` of those that must not be placed
     places: pl.DataFrame  # inside the city
     settings: Settings  # with the city's box and zone
 
@@ -50,8 +49,7 @@ def study_of(posts: Input, places: Input, settings: Settings | None) -> Study:
             f"No geotag lies inside the city's box, {spelled(box)}, and no place of a gazetteer does. Correct the "
             "setting city.name or city.bbox, and check that latitude and longitude are not swapped."
         )
-    scrubbed = read.filter("geo_scrubbed").select("post_id")
-    return Study(prepared, scrubbed, gazetteer, settings.model_copy(update={"city": city}))
+    return Study(prepared, gazetteer, settings.model_copy(update={"city": city}))
 
 
 def _require_evidence(posts: pl.DataFrame, gazetteer: pl.DataFrame) -> None:

@@ -52,6 +52,7 @@ _POST = {
     "versions": "edit_history_tweet_ids",
     "protected": "user.protected author.protected protected",
     "visibility": "visibility",
+    "scrubbed": "geo_scrubbed",
     "profile_location": "user.location author.location from_user_location location",
     "app": "source_label source application.name client",
     "precision": "gps is_gps is_exact geo_source geo_type location_source coordinates_source",

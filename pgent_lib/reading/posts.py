@@ -106,6 +106,7 @@ def _parse(cells: pl.DataFrame, times: Times, places: Places) -> tuple[pl.DataFr
         app=parse_app(cells["app"]),
         profile_location=parse_profile(cells["profile_location"]),
         versions=cells["versions"],
+        is_scrubbed=_is_yes(cells["scrubbed"]),
     )
     plain = [as_text(cells[name]) for name in catalog.READ if name not in rows.columns]
     is_post = kind == "post"
@@ -116,9 +117,12 @@ def _kinds(cells: pl.DataFrame) -> pl.Series:
     kind = cells["kind"].cast(pl.String).fill_null("post")
     if is_absent(cells["protected"]) and is_absent(cells["visibility"]):
         return kind
-    is_protected = as_text(cells["protected"]).str.to_lowercase().is_in(["true", "t", "yes", "y", "1", "1.0"])
-    is_private = is_protected | as_text(cells["visibility"]).str.to_lowercase().is_in(_NEVER_PUBLIC)
+    is_private = _is_yes(cells["protected"]) | as_text(cells["visibility"]).str.to_lowercase().is_in(_NEVER_PUBLIC)
     return kind.set((is_private & (kind == "post")).fill_null(False), "private")
+
+
+def _is_yes(cells: pl.Series) -> pl.Series:
+    return as_text(cells).str.to_lowercase().is_in(["true", "t", "yes", "y", "1", "1.0"])
 
 
 def _batch(rows: pl.DataFrame, rejected: pl.DataFrame) -> Batch:
@@ -127,6 +131,9 @@ def _batch(rows: pl.DataFrame, rejected: pl.DataFrame) -> Batch:
     notices = notices.with_columns(pl.col("kind").replace("edit", "nothing"))
     if not is_absent(rows["versions"]):
         notices = pl.concat([notices, earlier_versions(rows).with_columns(kind=pl.lit("delete"))], how="diagonal")
+    if posts["is_scrubbed"].any():  # posts that were read before pass their withdrawal on
+        scrubbed = posts.filter("is_scrubbed").drop_nulls("post_id").select("line", "post_id", kind=pl.lit("scrub_geo"))
+        notices = pl.concat([notices, scrubbed], how="diagonal")
     return Batch(_in_schema(posts, _POST_SCHEMA), rejected, _in_schema(notices, _NOTICE_SCHEMA))
 
 

@@ -249,6 +249,16 @@ def test_a_home_and_a_notebook_read_a_folder_alike(ingest, write, query, tmp_pat
     assert all(note in printed for note in loaded.notes)
 
 
+def test_a_copy_of_the_table_of_posts_passes_its_scrubbing_on(ingest, table, tmp_path):
+    rows = ["1,7,2017-04-12T03:00:00Z,one,-37.81,144.96,", "2,7,2017-04-12T04:00:00Z,two,-37.81,144.96,"]
+    header = "post_id,user_id,created_at,text,lat,lon,geo_scrubbed"
+    (tmp_path / "whole.csv").write_text("\n".join([header, *rows]))
+    (tmp_path / "copy.csv").write_text(f"{header}\n1,7,2017-04-12T03:00:00Z,one,,,true\n{rows[1]}false")
+    ingest(tmp_path / "whole.csv")
+    ingest(tmp_path / "copy.csv")
+    assert table("SELECT post_id::INT, lat, geo_scrubbed FROM posts") == [(1, None, True), (2, -37.81, False)]
+
+
 def test_the_notices_of_a_refused_file_are_obeyed(ingest, write, table):
     ingest(write("posts.jsonl", [tweet(1, "7"), tweet(2, "8")]))
     with pytest.raises(PgentError, match="2 of 3 rows"):

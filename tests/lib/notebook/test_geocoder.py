@@ -47,7 +47,7 @@ def test_a_post_that_only_shares_its_id_with_a_fitted_geotag_is_placed(geocoder,
     assert geocoder.predict(others)["lat"].count() == 5
 
 
-def test_a_scrubbed_post_is_not_placed_even_from_a_frame(geocoder, city, settings, tmp_path):
+def test_a_scrubbed_post_is_not_placed_even_from_a_frame_or_a_saved_copy(geocoder, city, settings, tmp_path):
     (posts := city.head(200)).write_parquet(tmp_path / "posts.parquet")
     last = posts.drop_nulls("lat").row(-1, named=True)
     notice = {"scrub_geo": {"user_id_str": last["user_id"], "up_to_status_id_str": last["post_id"]}}
@@ -55,6 +55,8 @@ def test_a_scrubbed_post_is_not_placed_even_from_a_frame(geocoder, city, setting
     read = read_posts(tmp_path).to_pandas()
     assert last["post_id"] not in geocode(read, settings)["post_id"]
     assert geocoder.predict(read).filter(post_id=last["post_id"])["lat"].to_list() == [None]
+    read.to_csv(saved := tmp_path / "saved.csv")
+    assert last["post_id"] not in geocode(saved, settings)["post_id"]
     assert last["post_id"] in geocode(read.drop(columns="geo_scrubbed"), settings)["post_id"]
 
 
