@@ -12,13 +12,14 @@ from pgent_assets.planning.freshness import Freshness
 from pgent_assets.release import accounts
 from pgent_assets.release.proposal import Proposal, Review
 from pgent_lib.catalog import ledger, terms
+from pgent_lib.catalog.geocodes import CANDIDATES
 from pgent_lib.catalog.release import IS_RELEASABLE
 from pgent_lib.catalog.table import Table
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.posts import slot_number
 from pgent_lib.core.slots import number_at, number_of
 from pgent_lib.privacy import budget
-from pgent_lib.privacy.labels import CANDIDATES, draw_labels
+from pgent_lib.privacy.labels import draw_labels
 from pgent_lib.privacy.menu import choose_menus
 from pgent_lib.privacy.randomised_response import keep_probability
 from pgent_lib.privacy.settings import micros

@@ -1,6 +1,5 @@
 """Files or frames in, one frame of posts out: what `pgent ingest` would store in a new home."""
 
-import io
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -23,7 +22,7 @@ from pgent_lib.reading.notes import grouped
 from pgent_lib.reading.sources import Source
 from pgent_lib.settings import Settings
 
-Input = str | Path | pl.DataFrame | Source
+Input = str | Path | Source
 
 
 class Loaded(NamedTuple):
@@ -40,7 +39,7 @@ def load_posts(inputs: Iterable[Input], settings: Settings) -> Loaded:
     files: list[Path | Source] = [*find_files(found)] if found or not inputs else []
     named = set(found)
     optional = {number for number, file in enumerate(files) if file not in named}
-    files += [_as_source(frame) for frame in inputs if isinstance(frame, pl.DataFrame | Source)]
+    files += [source for source in inputs if isinstance(source, Source)]
     with duckdb.connect() as connection:
         session, stated = Session(connection), settings.city
         session.execute(POSTS.ddl())
@@ -61,11 +60,3 @@ def load_posts(inputs: Iterable[Input], settings: Settings) -> Loaded:
         posts = session.frame(f"SELECT {', '.join(READ)}, geo_scrubbed FROM arrivals").sort("created_at", "post_id")
         rejected = session.frame(f"SELECT {', '.join(REJECTED_ROWS.names)} FROM arrived_rejects ORDER BY part, line")
         return Loaded(posts, rejected, grouped(arrivals.notes()), lines)
-
-
-def _as_source(frame: pl.DataFrame | Source) -> Source:
-    if isinstance(frame, Source):
-        return frame
-    file = io.BytesIO()
-    frame.write_parquet(file, compression="uncompressed", statistics=False)
-    return Source.of_bytes("the frame", file.getvalue())

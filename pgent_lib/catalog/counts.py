@@ -4,6 +4,8 @@ from dataclasses import replace
 
 from pgent_lib.catalog.table import Column, Table
 
+H3 = "h3:"  # and a resolution, in the place of a file
+
 AREA_SET = Column("area_set", "VARCHAR", "The set of areas: a file's name, `h3:RESOLUTION` or a name the user gave.")
 NAME = Column("name", "VARCHAR", "The series: one set of areas, one length of period and one topic.")
 PERIOD = Column("period", "VARCHAR", "`slot`, `day`, `week` or `all`.")

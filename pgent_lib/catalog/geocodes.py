@@ -41,6 +41,7 @@ GEOCODES = Table(
     ),
     key=("post_id",),
 )
+CANDIDATES = ("candidate_lats", "candidate_lons", "candidate_probabilities")
 
 CONFIDENT_GEOCODES = Table(
     "warehouse",

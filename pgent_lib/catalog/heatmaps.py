@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from pgent_lib.catalog.table import Column, Table, position
 
+EDGES = ["west", "south", "east", "north"]
 _KEY = (
     Column("name", "VARCHAR", "The series of maps: `sensor`, `crowd`, `topic WORDS` or a name that the user gave."),
     Column("period", "VARCHAR", "`slot`, `day`, `week` or `all`."),
@@ -12,9 +13,7 @@ _KEY = (
 
 
 def _edges(of: str) -> tuple[Column, ...]:
-    return tuple(
-        Column(edge, "DOUBLE", f"The {edge} edge of {of}, in degrees.") for edge in ("west", "south", "east", "north")
-    )
+    return tuple(Column(edge, "DOUBLE", f"The {edge} edge of {of}, in degrees.") for edge in EDGES)
 
 
 READINGS = Table(

@@ -82,6 +82,7 @@ SLOT_INPUTS = Table(
 TABLES = (POSTS, REJECTED_ROWS, INGESTED_FILES, FILE_NOTES, SLOT_INPUTS)
 
 READ = [name for name in POSTS.names if name not in ("slot", "geo_scrubbed")]  # what a file can say of a post
+TAG_BOX = ("tag_west", "tag_south", "tag_east", "tag_north")
 
 # A post's known position is its exact point or, without one, its venue tag. Both are called geotags.
 LAT, LON = "coalesce(lat, venue_lat)", "coalesce(lon, venue_lon)"

@@ -1,6 +1,8 @@
-"""Where compiled kernels are kept. Finding it does not import Numba."""
+"""Where compiled kernels and parsed lists are kept. Finding it does not import Numba."""
 
 import os
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -8,3 +10,12 @@ from platformdirs import user_cache_path
 
 def cache_folder() -> Path:
     return Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("pgent"))
+
+
+def keep(path: Path, write: Callable[[Path], None]) -> None:
+    """Other processes see the file whole or not at all. A cache that cannot be written is no fault."""
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_stem(f"{path.stem}.{os.getpid()}")
+        write(draft)
+        draft.replace(path)

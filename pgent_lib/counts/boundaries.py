@@ -8,15 +8,15 @@ import numpy as np
 import polars as pl
 import shapely
 
+from pgent_lib.catalog.counts import H3
 from pgent_lib.core.boxes import Edges, halves, middle, spelled, unwrapped, wrapped
 from pgent_lib.core.errors import PgentError
+from pgent_lib.core.geometry import METRES_PER_DEGREE
 from pgent_lib.counts.areas import Areas
 
-H3 = "h3:"  # and a resolution, in the place of a file
 MAX_AREAS = 20_000
 MANY_AREAS = 2_000  # more than a city has, so the file is a country's
 _NAME_LIKE = re.compile(r"name|(^|_)(nom|nombre|nome|naam|nazwa|namn|navn|nimi|nama|label)|名|назв|اسم", re.IGNORECASE)
-_KM_PER_DEGREE = 111.2
 _DISTINCT = 0.8  # a column of names tells at least this many areas apart, for each that the best column does
 
 
@@ -80,8 +80,8 @@ def expected_hexagons(resolution: int, box: Edges) -> float:
     import h3
 
     west, south, east, north = unwrapped(box)
-    square_km = (east - west) * (north - south) * _KM_PER_DEGREE**2 * np.cos(np.radians(middle(box)[0]))
-    return square_km / h3.average_hexagon_area(resolution)
+    square_m = (east - west) * (north - south) * METRES_PER_DEGREE**2 * np.cos(np.radians(middle(box)[0]))
+    return square_m / h3.average_hexagon_area(resolution, "m^2")
 
 
 def for_city(areas: Areas, box: Edges) -> Areas:

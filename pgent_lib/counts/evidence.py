@@ -5,10 +5,10 @@ import itertools
 import numpy as np
 import polars as pl
 
+from pgent_lib.catalog.geocodes import CANDIDATES
+from pgent_lib.catalog.posts import TAG_BOX
 from pgent_lib.core.boxes import wrapped
 
-TAG_BOX = ("tag_west", "tag_south", "tag_east", "tag_north")
-CANDIDATES = {"lat": "candidate_lats", "lon": "candidate_lons", "chance": "candidate_probabilities"}
 # The ranker proposes the busiest places for any post, so a faint candidate says nothing about the author. Its
 # probability counts in full from SURE, and less and less down to FAINT.
 FAINT, SURE = 0.05, 0.35
@@ -30,10 +30,9 @@ def _guesses(posts: pl.DataFrame, geocodes: pl.DataFrame) -> pl.DataFrame:
     # The paper's matcher gives shares and not probabilities, so only its accepted answers are evidence.
     accepted = geocodes.remove(~pl.col("above_threshold").cast(pl.Boolean))
     post = accepted.select("post_id").join(posts, "post_id", "left", maintain_order="left")["post"]
-    spots = pl.DataFrame(
-        {name: accepted[column].explode(empty_as_null=False, keep_nulls=False) for name, column in CANDIDATES.items()}
-    )
-    owners = np.repeat(post.cast(pl.Int32).fill_null(-1), accepted[CANDIDATES["chance"]].list.len().fill_null(0))
+    lists = dict(zip(("lat", "lon", "chance"), accepted[CANDIDATES], strict=True))
+    spots = pl.DataFrame({name: own.explode(empty_as_null=False, keep_nulls=False) for name, own in lists.items()})
+    owners = np.repeat(post.cast(pl.Int32).fill_null(-1), lists["chance"].list.len().fill_null(0))
     chance = pl.col("chance")
     likely = spots.insert_column(0, pl.Series("post", owners)).filter(chance > FAINT, pl.col("post") >= 0)
     return likely.with_columns(pl.col("post").cast(post.dtype), chance * ((chance - FAINT) / (SURE - FAINT)).clip(0, 1))

@@ -6,14 +6,16 @@ from typing import NamedTuple
 import polars as pl
 
 from pgent_lib.catalog.events import point_of
+from pgent_lib.catalog.geocodes import CANDIDATES
+from pgent_lib.catalog.posts import TAG_BOX
 from pgent_lib.core.boxes import Edges, middle, unwrapped, wrapped
 from pgent_lib.core.posts import slot_number
-from pgent_lib.counts.evidence import CANDIDATES, TAG_BOX, points_of
+from pgent_lib.counts.evidence import points_of
 from pgent_lib.counts.periods import period_of
 from pgent_lib.counts.topics import mentions
 
 POST_COLUMNS = ("post_id", "user_id", "slot", "lat", "lon", "is_repost", "tag_kind", *TAG_BOX)
-GEOCODE_COLUMNS = ("post_id", "above_threshold", *CANDIDATES.values())
+GEOCODE_COLUMNS = ("post_id", "above_threshold", *CANDIDATES)
 
 
 class Gathered(NamedTuple):

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from pgent_lib.catalog.counts import H3
 from pgent_lib.core.section import Section
 from pgent_lib.counts.periods import Period
 from pgent_lib.counts.topics import parse_topic
@@ -53,7 +54,7 @@ class Question(Scope):
 
     @property
     def h3_resolution(self) -> str | None:
-        return self.by[3:].strip() if self.by.lower().startswith("h3:") else None
+        return self.by[len(H3) :].strip() if self.by.lower().startswith(H3) else None
 
 
 class ReleaseQuestion(Question):

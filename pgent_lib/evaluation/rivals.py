@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from pgent_lib.core.geometry import HIT_M
+from pgent_lib.core.geometry import HIT_M, squared_apart
 from pgent_lib.core.kernels import kernel
 from pgent_lib.core.posts import inside, slot_number
 from pgent_lib.core.slots import SLOTS_PER_DAY
@@ -104,7 +104,7 @@ def neighbour_vote(day: Day) -> pl.DataFrame:
     # Whole millionths add up to the same sum in any order.
     votes = votes.with_columns((pl.col("vote") * 1e6).cast(pl.Int64))
     votes = votes.hstack(day.archive.select("lat", "lon", "x", "y")[votes["voter"]]).with_row_index()
-    near = (pl.col("x") - pl.col("x_right")) ** 2 + (pl.col("y") - pl.col("y_right")) ** 2 <= HIT_M**2
+    near = squared_apart() <= HIT_M**2
     support = pl.col("vote_right")
     return (
         votes.join(votes, on="post_id")

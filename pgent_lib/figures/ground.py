@@ -11,10 +11,9 @@ from matplotlib.path import Path
 from matplotlib.patheffects import withStroke
 
 from pgent_lib.core.boxes import Edges, wrapped
-from pgent_lib.core.geometry import EARTH_RADIUS_M
+from pgent_lib.core.geometry import METRES_PER_DEGREE
 from pgent_lib.figures.page import INK, Page
 
-METRES_PER_DEGREE = math.radians(EARTH_RADIUS_M)
 _LEAST_DEGREES = 0.01
 _FINEST = 1 / 400  # inches
 

@@ -5,13 +5,14 @@ from fractions import Fraction
 import numpy as np
 import polars as pl
 
+from pgent_lib.catalog.table import MICRO
 from pgent_lib.heatmap.grid import release_grid
 from pgent_lib.heatmap.nodes import Nodes, in_unit_square
 from pgent_lib.heatmap.published import Release, to_release
 from pgent_lib.heatmap.series import Series
 from pgent_lib.heatmap.tree import release_tree
 from pgent_lib.privacy.noise import to_steps
-from pgent_lib.privacy.settings import MICRO, micros
+from pgent_lib.privacy.settings import micros
 
 
 def release_maps(contributions: pl.DataFrame, periods: list[range], series: Series, zone: str) -> Release:

@@ -7,10 +7,11 @@ import numpy as np
 import polars as pl
 import shapely
 
+from pgent_lib.catalog.heatmaps import EDGES
 from pgent_lib.core.boxes import Edges, wrapped
 from pgent_lib.export.layers import Layer, Shapes
 from pgent_lib.heatmap.nodes import lattice
-from pgent_lib.heatmap.published import EDGES, KEY, box_of, in_degrees
+from pgent_lib.heatmap.published import KEY, box_of, in_degrees
 from pgent_lib.heatmap.recipient import VERDICTS, Drawing
 
 

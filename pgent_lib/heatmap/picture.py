@@ -16,12 +16,14 @@ from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import MaxNLocator
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
+from pgent_lib.catalog.heatmaps import EDGES
+from pgent_lib.core.geometry import METRES_PER_DEGREE
 from pgent_lib.counts.periods import describe
 from pgent_lib.figures.fonts import families_for
-from pgent_lib.figures.ground import METRES_PER_DEGREE, length_in_words, round_length
+from pgent_lib.figures.ground import length_in_words, round_length
 from pgent_lib.figures.page import save_figure
 from pgent_lib.heatmap.nodes import aspect_of
-from pgent_lib.heatmap.published import EDGES, Map, box_of, in_degrees
+from pgent_lib.heatmap.published import Map, box_of, in_degrees
 from pgent_lib.heatmap.recipient import VERDICTS, Drawing
 
 SHEET = 48  # maps, which leaves each about 200 pixels wide

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from pgent_lib.catalog.heatmaps import HEATMAP_CELLS, HEATMAPS
+from pgent_lib.catalog.heatmaps import EDGES, HEATMAP_CELLS, HEATMAPS
 from pgent_lib.core import slots
 from pgent_lib.core.boxes import Edges, unwrapped
 from pgent_lib.heatmap.nodes import Nodes
@@ -14,7 +14,6 @@ from pgent_lib.heatmap.series import Series
 
 MAPS, CELLS = HEATMAPS.schema(), HEATMAP_CELLS.schema()
 KEY = {name: MAPS[name] for name in HEATMAPS.key}
-EDGES = ["west", "south", "east", "north"]
 Map = Mapping[str, Any]  # a row of MAPS
 
 

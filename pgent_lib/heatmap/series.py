@@ -3,15 +3,13 @@
 import math
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from pgent_lib.core.section import Box, Section
+from pgent_lib.core.section import Box, Section, split_at
 from pgent_lib.counts.question import Name, Scope
 from pgent_lib.privacy.settings import Epsilon
 
-Range = Annotated[
-    tuple[float, float], BeforeValidator(lambda value: value.split(",") if isinstance(value, str) else value)
-]
+Range = Annotated[tuple[float, float], split_at(",")]
 
 
 class TreeShape(Section):

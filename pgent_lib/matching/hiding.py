@@ -13,10 +13,8 @@ def lots(keys: pl.Series, salt: str, numbers: np.ndarray | int = 0) -> np.ndarra
     """A number in [0, 1) for each key, or pair of key and number, that is the same on every machine."""
     distinct = keys.unique()
     digests = b"".join(hashlib.blake2b(f"{salt} {key}".encode(), digest_size=8).digest() for key in distinct)
-    hashes = np.frombuffer(digests, "<u8")
-    mixed = keys.replace_strict(distinct, hashes, return_dtype=pl.UInt64).cast(pl.UInt64).to_numpy() + np.uint64(
-        numbers
-    )
+    hashes = keys.replace_strict(distinct, np.frombuffer(digests, "<u8"), return_dtype=pl.UInt64)
+    mixed = hashes.cast(pl.UInt64).to_numpy() + np.uint64(numbers)
     for factor in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
         mixed = (mixed ^ mixed >> 31) * np.uint64(factor)
     return (mixed >> 11) / 2**53

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from pgent_lib.core.posts import slot_number
+from pgent_lib.core.posts import in_time_order, slot_number
 from pgent_lib.core.slots import SLOTS_PER_DAY, SLOTS_PER_WEEK, first_of_week, number_of
 from pgent_lib.events.not_places import periods
 from pgent_lib.matching.settings import MatchingSettings
@@ -23,9 +23,7 @@ def windows(
     The slots of a run can share one pass over the archive, and still get what each would get alone. A run ends when
     a new week drops old geotags, or when those of a town tag or bot are taken back.
     """
-    if not geotags.select(pl.struct("created_at", "post_id").is_sorted()).item():
-        geotags = geotags.sort("created_at", "post_id")
-    for period, evidence in periods(geotags, slots):
+    for period, evidence in periods(in_time_order(geotags), slots):
         numbers = evidence.select(slot_number()).to_series().to_numpy()
         for first, run in itertools.groupby(period, partial(_first_row, numbers, settings.matching)):
             yield list(run), evidence[first:]

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from pgent_lib.catalog.posts import TAG_BOX
 from pgent_lib.core.boxes import Edges, halves
 from pgent_lib.core.geometry import distance_to_box_m
 from pgent_lib.core.posts import slot_number
@@ -58,7 +59,7 @@ def _by_geotags(posts: pl.DataFrame, geotags: pl.DataFrame, settings: Settings) 
 
 def _meets(box: Edges) -> pl.Expr:
     """Whether the tag's box and the city's share any ground. Either may cross the antimeridian."""
-    west, south, east, north = (pl.col(f"tag_{edge}") for edge in ("west", "south", "east", "north"))
+    west, south, east, north = map(pl.col, TAG_BOX)
     across = (
         pl.when(west <= east).then((west <= right) & (east >= left)).otherwise((west <= right) | (east >= left))
         for left, _, right, _ in halves(box)

@@ -14,10 +14,11 @@ import polars as pl
 import pyarrow as pa
 
 from pgent_lib.arrivals.loading import Loaded, load_posts
+from pgent_lib.catalog.counts import H3
 from pgent_lib.core.boxes import Edges
 from pgent_lib.core.errors import PgentError
 from pgent_lib.counts.areas import Areas
-from pgent_lib.counts.boundaries import H3, hexagons, read_areas
+from pgent_lib.counts.boundaries import hexagons, read_areas
 from pgent_lib.notebook.tables import as_export, as_parquet, columns_of, in_memory
 from pgent_lib.places import gazetteer
 from pgent_lib.places.sources.files import find_gazetteers

@@ -13,7 +13,7 @@ import polars as pl
 
 from pgent_lib.core.boxes import Edges, centre, holds, wrapped
 from pgent_lib.core.errors import PgentError
-from pgent_lib.core.geometry import EARTH_RADIUS_M, distance_m
+from pgent_lib.core.geometry import METRES_PER_DEGREE, distance_m
 from pgent_lib.places.locations import label, towns_named
 from pgent_lib.places.settings import CELL_DECIMALS, CitySettings
 from pgent_lib.places.towns import towns, towns_near
@@ -148,7 +148,7 @@ def _around(town: dict[str, Any]) -> City:
 
 def _box_around(lat: float, lon: float) -> Edges:
     """Rounded outwards to tenths of a degree."""
-    up = math.degrees(CITY_RADIUS_M / EARTH_RADIUS_M)
+    up = CITY_RADIUS_M / METRES_PER_DEGREE
     across = up / max(math.cos(math.radians(lat)), 0.1)
     west, south = (math.floor(10 * edge) / 10 for edge in (wrapped(lon - across), max(lat - up, -90)))
     east, north = (math.ceil(10 * edge) / 10 for edge in (wrapped(lon + across), min(lat + up, 90)))

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
+from pgent_lib.catalog.geocodes import CANDIDATES
 from pgent_lib.catalog.table import MICRO
 from pgent_lib.core.geometry import HIT_M, Plane
 from pgent_lib.core.posts import slot_number
@@ -13,8 +14,6 @@ from pgent_lib.privacy import budget
 from pgent_lib.privacy.randomised_response import UNKNOWN, respond
 from pgent_lib.privacy.settings import PrivacySettings, micros
 from pgent_lib.settings import Settings
-
-CANDIDATES = ["candidate_lats", "candidate_lons", "candidate_probabilities"]
 
 
 def min_probability(settings: PrivacySettings) -> float:

@@ -6,6 +6,8 @@ from dataclasses import replace
 import polars as pl
 import shapely
 
+from pgent_lib.catalog.counts import H3
+from pgent_lib.catalog.heatmaps import EDGES
 from pgent_lib.core.boxes import Edges, wrapped
 from pgent_lib.core.posts import slot_number
 from pgent_lib.core.slots import SLOTS_PER_DAY
@@ -23,7 +25,6 @@ from pgent_lib.report.packing import (
 )
 
 MAX_ROWS = 300_000  # in all series together
-_EDGES = "west", "south", "east", "north"
 _STANDS_OUT = (pl.col("change_score") > STANDS_OUT).fill_null(False).cast(pl.UInt8).alias("standsOut")
 _ESTIMATES = (
     "area",
@@ -59,10 +60,10 @@ def heatmaps(maps: pl.DataFrame, cells: pl.DataFrame) -> Iterator[Series]:
         rows = cells.filter("is_leaf").join(
             own.select("name", "period", "slot", "until"), on=["name", "period", "slot"]
         )
-        boxes = rows.select(_EDGES).unique(maintain_order=True).with_row_index("area")
-        rows = rows.join(boxes, on=_EDGES)
+        boxes = rows.select(EDGES).unique(maintain_order=True).with_row_index("area")
+        rows = rows.join(boxes, on=EDGES)
         areas = boxes.select(
-            "area", shape=pl.Series(shapely.to_wkb(shapely.box(*boxes[_EDGES].to_numpy().T)).tolist(), dtype=pl.Binary)
+            "area", shape=pl.Series(shapely.to_wkb(shapely.box(*boxes[EDGES].to_numpy().T)).tolist(), dtype=pl.Binary)
         )
         total, error = ("value_sum", "excess_se") if first["kind"] == "topic" else ("people", "people_se")
         figures = {"value": pl.col(total), "measured": pl.col(total), "variance": pl.col(error) ** 2}
@@ -141,7 +142,7 @@ def pack_series(series: Series, packer: Packer) -> Packed:
 
 
 def _are_named(area_set: str) -> bool:
-    return not area_set.startswith("h3:")
+    return not area_set.startswith(H3)
 
 
 def _who(topic: str | None) -> str:

@@ -10,7 +10,8 @@ from pgent_lib.core.posts import geotagged, inside, prepare_posts
 from pgent_lib.events.not_places import real_places
 from pgent_lib.places.city import complete_city
 from pgent_lib.places.gazetteer import read_places
-from pgent_lib.settings import CitySettings, Settings
+from pgent_lib.places.settings import CitySettings
+from pgent_lib.settings import Settings
 
 
 class City(NamedTuple):

@@ -29,11 +29,11 @@ class Plan(NamedTuple):
     epochs: int
 
 
-def fit_network(examples: Examples, plan: Plan, seed: int = 0) -> Arrays:
+def fit_network(examples: Examples, plan: Plan) -> Arrays:
     """The network learns from standardised inputs, and the standardisation is then folded into its first layer."""
     if len(examples.hits) < plan.batch:
         raise PgentError(f"Only {len(examples.hits)} hidden geotags are there to learn from. Give larger cities.")
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(0)
     scale = examples.features[:: len(examples.hits) // 10_000 + 1].std(axis=(0, 2)) + _LEAST_SPREAD
     mean, spread = examples.context.mean(axis=0), examples.context.std(axis=0) + _LEAST_SPREAD
 

@@ -11,7 +11,8 @@ import polars as pl
 from pgent_lib.core.geometry import Plane
 from pgent_lib.core.posts import geotagged, prepare_posts
 from pgent_lib.matching.training.cities import City
-from pgent_lib.settings import CitySettings, Settings
+from pgent_lib.places.settings import CitySettings
+from pgent_lib.settings import Settings
 
 
 def make_town(seed: int) -> City:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from pgent_lib.core.arrays import ranges
 from pgent_lib.core.kernels import kernel_with, record
 from pgent_lib.places.names import words as wd
 from pgent_lib.places.names.rarity import UNKNOWN, rarity_of
@@ -72,7 +73,7 @@ def _all_runs(all_names: pl.Series) -> np.ndarray:
 def _runs(names: np.ndarray, tokens: Tokens, words: wd.Words, weights: np.ndarray, rarities: np.ndarray) -> np.ndarray:
     """The telling runs of some names. `weights` and `rarities` are running sums over all words."""
     begins, ends = words.starts[names], words.starts[names + 1]
-    word, owner = ranges(begins, ends - begins)
+    owner, word = ranges(begins, ends)
     begin, end, unspaced = begins[owner, None], ends[owner, None], words.marks[word, None] & wd.UNSPACED > 0
     length = np.arange(1, MAX_WORDS + 1)
     opens, closes = word[:, None] == begin, word[:, None] + length == end
@@ -102,15 +103,9 @@ def _runs(names: np.ndarray, tokens: Tokens, words: wd.Words, weights: np.ndarra
     return np.concatenate([runs[kept], with_links[with_links["hash"] != standard], without[differs]])
 
 
-def ranges(begins: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """All members of some ranges, and the range of each."""
-    owners = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
-    return np.arange(len(owners)) + (begins - np.cumsum(sizes) + sizes)[owners], owners
-
-
 def _spots(keys: np.ndarray, numbers: np.ndarray, runs: np.ndarray, sites: Sites) -> np.ndarray:
     """The spots of some keys, and with them those keys' other fields."""
-    site, run = ranges(sites.starts[runs["name"]], np.diff(sites.starts)[runs["name"]])
+    run, site = ranges(sites.starts[runs["name"]], sites.starts[runs["name"] + 1])
     key, cover = numbers[run], runs["cover"][run]
     for field, kind in (("is_town", TOWN), ("is_neighbourhood", NEIGHBOURHOOD)):
         keys[field][key[(cover > WHOLE) & (sites.kinds[site] == kind)]] = True
@@ -128,14 +123,14 @@ def _spots(keys: np.ndarray, numbers: np.ndarray, runs: np.ndarray, sites: Sites
 
     order = np.argsort(key.astype(np.int64) << 32 | ~mass.view(np.uint32), stable=True)
     sizes = np.bincount(key, minlength=len(keys))
-    order = order[ranges(np.cumsum(sizes) - sizes, sizes.clip(max=MAX_SPOTS))[0]]
+    begins = np.cumsum(sizes) - sizes
+    order = order[ranges(begins, begins + sizes.clip(max=MAX_SPOTS))[1]]
     spots, best = np.zeros(len(order), SPOT), site[firsts[order]]
     spots["x"], spots["y"], spots["site"] = sites.x[best], sites.y[best], best
     spots["cover"], spots["mass"], spots["echoes"] = cover[firsts[order]], mass[order], echoes[order]
     kept = spots["mass"] > 0.03 * keys["cover"][key[order]] ** 3  # the first of each key's
     keys["size"] = np.bincount(key[order[kept]], minlength=len(keys))
     _sum_near(spots, np.append(0, np.cumsum(sizes.clip(max=MAX_SPOTS))), keys)
-    keys["begin"] = np.cumsum(keys["size"]) - keys["size"]
     return spots[kept]
 
 

@@ -4,7 +4,6 @@ The archive's own untagged text may not be counted, since no author's untagged p
 counts are those of the `wordfreq` package, for about forty languages.
 """
 
-import os
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
@@ -12,7 +11,7 @@ from importlib.metadata import version
 import numpy as np
 import polars as pl
 
-from pgent_lib.core.cache_folder import cache_folder
+from pgent_lib.core.cache_folder import cache_folder, keep
 from pgent_lib.core.hashing import fingerprint_of
 from pgent_lib.text.hashes import hash_terms
 
@@ -40,11 +39,7 @@ def _table() -> np.ndarray:
     with suppress(OSError, ValueError, EOFError):
         return np.load(path)
     table = _read_lists()
-    with suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_suffix(f".{os.getpid()}.npy")
-        np.save(draft, table)
-        draft.replace(path)
+    keep(path, lambda draft: np.save(draft, table))
     return table
 
 

@@ -10,7 +10,7 @@ import shapely
 
 from pgent_lib.core.boxes import Edges
 from pgent_lib.core.errors import PgentError
-from pgent_lib.core.geometry import EARTH_RADIUS_M
+from pgent_lib.core.geometry import METRES_PER_DEGREE
 from pgent_lib.places.sources import osm_tags, rows
 from pgent_lib.places.sources.overture import describe_overture, is_overture
 from pgent_lib.places.sources.shapes import touching, with_shapes
@@ -100,7 +100,7 @@ def _find(attributes: pl.DataFrame, names: list[str]) -> str | None:
 def _kinds_by_shape(shapes: np.ndarray) -> pl.Series:
     dimensions = shapely.get_dimensions(shapes)
     outlines = shapes[dimensions == 2]
-    square_metres = shapely.area(outlines) * np.radians(EARTH_RADIUS_M) ** 2
+    square_metres = shapely.area(outlines) * METRES_PER_DEGREE**2
     square_metres *= np.cos(np.radians(shapely.bounds(outlines)[:, 1]))
     are_districts = 2 * (square_metres >= _LEAST_DISTRICT_M2).sum() > len(outlines)
     return pl.Series(["venue", "street", "neighbourhood" if are_districts else "venue"]).gather(dimensions)

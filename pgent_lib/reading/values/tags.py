@@ -2,10 +2,10 @@
 
 import polars as pl
 
+from pgent_lib.catalog.posts import TAG_BOX
+from pgent_lib.core.geometry import METRES_PER_DEGREE
 from pgent_lib.reading.values.numbers import NUMBER, parse_degrees
 from pgent_lib.reading.values.parsed import as_text, is_absent, is_true, member, on_distinct
-
-EDGES = ("tag_west", "tag_south", "tag_east", "tag_north")
 
 _KINDS = {
     "venue": "venue poi",
@@ -15,9 +15,8 @@ _KINDS = {
 }
 _KIND_OF = {word: kind for kind, words in _KINDS.items() for word in words.split()}
 _WIDEST_M = {"venue": 500, "district": 6_000, "town": 150_000}  # tells the kind where the file does not
-_DEGREE_M = 111_195
 _FIELDS = ("place", "tag_kind", "tag_name", "tag_box", "rtweet", "tag_west", "tag_lat", "venue_lat")
-_LESSER_FIELDS = (*EDGES[1:], "tag_lon", "venue_lon", "error_m")
+_LESSER_FIELDS = (*TAG_BOX[1:], "tag_lon", "venue_lon", "error_m")
 _NOT_A_TAG = "profile|user|text"
 _NOT_EXACT = f"place|cent(?:r|er)|box|polygon|{_NOT_A_TAG}"
 _SAME_DEGREES = 2e-6
@@ -37,7 +36,7 @@ def with_tags(points: pl.DataFrame, cells: pl.DataFrame) -> pl.DataFrame:
     points = points.hstack(on_distinct(cells.select(*_FIELDS, *_LESSER_FIELDS), _parse_tags))
     if is_absent(cells["lat"]):
         return points
-    west, south, east, north = map(pl.col, EDGES)
+    west, south, east, north = map(pl.col, TAG_BOX)
     off_centre = (pl.col("lat") - (south + north) / 2).abs() + (pl.col("lon") - (west + east) / 2).abs()
     is_filled_in = (off_centre < _SAME_DEGREES) & (pl.col("tag_kind") != "venue") & (south < north)
     is_filled_in &= cells["lat"].is_not_null() & cells["tag_west"].is_null() & cells["error_m"].is_null()
@@ -47,31 +46,31 @@ def with_tags(points: pl.DataFrame, cells: pl.DataFrame) -> pl.DataFrame:
 def _parse_tags(cells: pl.DataFrame) -> pl.DataFrame:
     """A tag that cannot be read is left out, and its post stays."""
     place = _from_objects(cells["place"])
-    numbers = (*EDGES, "tag_lat", "tag_lon", "venue_lat", "venue_lon", "error_m")
+    numbers = (*TAG_BOX, "tag_lat", "tag_lon", "venue_lat", "venue_lon", "error_m")
     tags = pl.select(
         *(_degrees(cells[name]).alias(name) for name in numbers),
         named=as_text(cells["tag_kind"]).fill_null(place["kind"]).str.to_lowercase(),
         tag_name=as_text(cells["tag_name"]).fill_null(place["name"]),
     ).with_columns(named=pl.col("named").replace_strict(_KIND_OF, default=None))
     boxes = _box(cells["tag_box"]), _rtweet_box(cells["rtweet"]), place, _box_around(tags)
-    tags = tags.with_columns(pl.coalesce(edge, *(box[edge] for box in boxes)) for edge in EDGES)
+    tags = tags.with_columns(pl.coalesce(edge, *(box[edge] for box in boxes)) for edge in TAG_BOX)
 
-    west, south, east, north = map(pl.col, EDGES)
+    west, south, east, north = map(pl.col, TAG_BOX)
     is_box = (west.abs() <= 180) & (east.abs() <= 180) & (south >= -90) & (south <= north) & (north <= 90)
-    is_box &= pl.any_horizontal(pl.col(EDGES) != 0)
-    width_m = pl.max_horizontal(north - south, (east - west) % 360 * south.radians().cos()) * _DEGREE_M
+    is_box &= pl.any_horizontal(pl.col(TAG_BOX) != 0)
+    width_m = pl.max_horizontal(north - south, (east - west) % 360 * south.radians().cos()) * METRES_PER_DEGREE
     by_size = pl.coalesce(
         *(pl.when(width_m <= most).then(pl.lit(kind)) for kind, most in _WIDEST_M.items()),
         pl.when(is_box).then(pl.lit("region")),
     )
     named = pl.col("named").fill_null(pl.when(pl.col("venue_lat").is_not_null()).then(pl.lit("venue")))
     is_told = (named != "venue") | west.is_null() | pl.col("venue_lat").is_not_null()  # a wide venue is no position
-    tags = tags.with_columns(pl.when(is_box).then(edge) for edge in EDGES)
+    tags = tags.with_columns(pl.when(is_box).then(edge) for edge in TAG_BOX)
     tags = tags.with_columns(tag_kind=pl.when(named.is_not_null() & is_told).then(named).otherwise(by_size))
     lat, lon = pl.coalesce("venue_lat", (south + north) / 2), pl.coalesce("venue_lon", (west + east) / 2)
     is_venue = (pl.col("tag_kind") == "venue") & (lat.abs() <= 90) & (lon.abs() <= 180) & ((lat != 0) | (lon != 0))
     return tags.select(
-        "tag_kind", "tag_name", *EDGES, venue_lat=pl.when(is_venue).then(lat), venue_lon=pl.when(is_venue).then(lon)
+        "tag_kind", "tag_name", *TAG_BOX, venue_lat=pl.when(is_venue).then(lat), venue_lon=pl.when(is_venue).then(lon)
     )
 
 
@@ -122,13 +121,13 @@ def _around(numbers: pl.Expr, lons: pl.Expr, lats: pl.Expr) -> pl.DataFrame:
     is_crossing = lons.list.max() - lons.list.min() > 180
     west = pl.when(is_crossing).then(lons.list.max()).otherwise(lons.list.min())
     east = pl.when(is_crossing).then(lons.list.min()).otherwise(lons.list.max())
-    edges = zip(EDGES, (west, lats.list.min(), east, lats.list.max()), strict=True)
+    edges = zip(TAG_BOX, (west, lats.list.min(), east, lats.list.max()), strict=True)
     return pl.select(pl.when(numbers.list.len() >= 4).then(edge).alias(name) for name, edge in edges)
 
 
 def _box_around(tags: pl.DataFrame) -> pl.DataFrame:
     """From a centre and how far off it may be. A bare centre says enough of a venue or a town, not of a district."""
-    up = pl.col("error_m").fill_null(pl.when(pl.col("named").is_in(["venue", "town"])).then(0.0)) / _DEGREE_M
+    up = pl.col("error_m").fill_null(pl.when(pl.col("named").is_in(["venue", "town"])).then(0.0)) / METRES_PER_DEGREE
     lat, lon = pl.col("tag_lat"), pl.col("tag_lon")
     across = up / lat.radians().cos()
     return tags.select(tag_west=lon - across, tag_south=lat - up, tag_east=lon + across, tag_north=lat + up)

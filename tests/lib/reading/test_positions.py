@@ -183,10 +183,11 @@ def test_a_venue_tag_is_a_position_unless_it_is_wide(read, tweet):
     assert posts.rows() == [("venue", LAT), ("district", None), ("venue", None), ("venue", None)]
 
 
-def test_loaded_posts_read_back_as_they_are(load, tweet):
+def test_loaded_posts_read_back_as_they_are(load, tweet, tmp_path):
     venue = {"place_type": "poi", "full_name": "Zoo", "bounding_box": {"coordinates": [[[LON, LAT]] * 4]}}
     posts = load(TAGGED["v1.1"], json.dumps(tweet(place=venue, retweeted_status=tweet(1)))).posts
-    assert load(posts).posts.equals(posts)
+    posts.write_parquet(copy := tmp_path / "copy.parquet")
+    assert load(copy).posts.equals(posts)
 
 
 def test_academictwitter_keeps_a_pages_places_in_the_file_beside_it(load, save, tmp_path):

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import polars as pl
 
+from pgent_lib.catalog.posts import TAG_BOX
 from pgent_lib.matching.ranker import crowds as cr
 from pgent_lib.matching.ranker.evidence.kind import Asked, Ballot, Evidence
 from pgent_lib.text.tokens import Tokens
@@ -37,7 +38,7 @@ class DistrictTag(Evidence):
         tagged = (posts["tag_kind"].eq_missing("district") & posts["tag_west"].is_not_null()).to_numpy()
         if not tagged.any():
             return None
-        west, south, east, north = posts["tag_west", "tag_south", "tag_east", "tag_north"].cast(pl.Float64).to_numpy().T
+        west, south, east, north = posts[TAG_BOX].cast(pl.Float64).to_numpy().T
         x, y = self.known.plane.to_metres(np.array([south, south, north, north]), np.array([west, east, west, east]))
         edges = np.column_stack([x.min(axis=0), y.min(axis=0), x.max(axis=0), y.max(axis=0)])
         is_point = (edges[:, 2:] - edges[:, :2]).max(axis=1, keepdims=True) < 2 * _SLACK_M

@@ -5,9 +5,9 @@ from typing import Any, ClassVar
 import numpy as np
 import polars as pl
 
+from pgent_lib.core.arrays import ranges
 from pgent_lib.core.geometry import HIT_M
 from pgent_lib.matching.ranker.evidence.kind import Ballot, Evidence, Known
-from pgent_lib.places.names.index import ranges
 from pgent_lib.text.tokens import Tokens
 
 LEAST_CHANCE = 0.01
@@ -57,9 +57,8 @@ class PlaceNames(Evidence):
 def with_tag(posts: pl.DataFrame) -> pl.Series:
     """The text, followed by the name of a place tag that came without a position."""
     is_bare = pl.col("tag_kind").fill_null("venue").is_in(["venue", "district"]) & pl.col("tag_west").is_null()
-    return posts.select(pl.concat_str("text", pl.when(is_bare).then("tag_name"), separator=" @ ", ignore_nulls=True))[
-        :, 0
-    ]
+    joined = pl.concat_str("text", pl.when(is_bare).then("tag_name"), separator=" @ ", ignore_nulls=True)
+    return posts.select(joined).to_series()
 
 
 def likely_spots(known: Known, texts: pl.Series, tokens: Tokens | None = None) -> dict[str, np.ndarray]:
@@ -91,10 +90,9 @@ def named_sites(ballot: Ballot, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """For each post, the likeliest site that it names within 500 m of its answer, or -1."""
     sites, (begin, end) = np.full(len(x), -1), ballot.spans.T
     if (end > begin).any():
-        at, post = (array[::-1] for array in ranges(begin, end - begin))  # of several, the last one set stays
+        post, at = (array[::-1] for array in ranges(begin, end))  # of several, the last one set stays
         voters = ballot.voters.take(at)
-        names = (np.hypot(voters["x"] - x[post], voters["y"] - y[post]) <= HIT_M) & (
-            voters["fitting"] >= _NAMING_CHANCE
-        )
+        is_near = np.hypot(voters["x"] - x[post], voters["y"] - y[post]) <= HIT_M
+        names = is_near & (voters["fitting"] >= _NAMING_CHANCE)
         sites[post[names]] = voters["source"][names]
     return sites
