@@ -1,13 +1,14 @@
 """`pgent train`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from pgent_assets.cli.common import OUT_FILE, home_option, say, warn
 from pgent_assets.home.paths import Home, check_output, replacing
 
-_COUNT = {"type": click.IntRange(1), "show_default": True}
+_COUNT: dict[str, Any] = {"type": click.IntRange(1), "show_default": True}
 
 
 @click.command()

@@ -55,7 +55,9 @@ def _connect(scheduler: str) -> Any:
     try:
         from distributed import Client
     except ImportError:
-        raise PgentError("compute.dask_scheduler needs Dask. Install P-GENT with its `dask` extra.") from None
+        raise PgentError(
+            "compute.dask_scheduler needs P-GENT's `dask` extra. Add it with `pip install distributed`."
+        ) from None
     try:
         return Client(scheduler, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
     except (OSError, ValueError):

@@ -63,7 +63,7 @@ def propose(freshness: Freshness, numbers: list[int], *, again: bool = False) ->
         for done, batch in enumerate(todo, start=1):
             yield (
                 ledger.DRAWS,
-                _draw(batch, paid.filter(pl.col("slot").is_between(*batch.bounds.values())), menus, inputs),
+                _draw(batch, paid.filter(pl.col("slot").is_in(batch.slots)), menus, inputs),
             )
             yield (
                 ledger.RELEASED_POSTS,

@@ -15,7 +15,7 @@ try:
     import autograd.numpy as anp
     from autograd import grad
 except ImportError:
-    raise PgentError("Training needs the package autograd. Install it with `pip install 'pgent[train]'`.") from None
+    raise PgentError("Training needs P-GENT's `train` extra. Add it with `pip install autograd`.") from None
 
 Arrays = dict[str, np.ndarray]
 RATE, WARM_UP_STEPS = 0.008, 100
