@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import signal
@@ -14,6 +15,7 @@ from pgent_assets.cli import pgent as command_line
 from pgent_lib import synthetic
 from pgent_lib.privacy import noise
 
+gc.set_threshold(200_000)  # as in the command, the libraries' many objects are not worth scanning often
 os.environ["PGENT_OVERPASS_URL"] = "none"  # no address, so no test can ask the public server
 
 
