@@ -105,7 +105,7 @@ def _compare(
     entries = (
         vectors.with_columns(hash=hash_terms(vectors["keyword"], accents=not plain))
         .join(events.select("slot", "cluster_id").with_row_index("event"), on=["slot", "cluster_id"])
-        .sort("slot", "hash", "event")
+        .sort("slot", "hash", "event", "keyword")  # without accents, two keywords can be one term
     )
     number, hashes = entries.select(slot_number()).to_series().to_numpy(), entries["hash"].to_numpy()
     event, weight = entries["event"].to_numpy().astype(np.int64), entries["weight"].to_numpy()

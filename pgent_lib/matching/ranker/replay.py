@@ -1,9 +1,11 @@
 """Walks through time: each slot's geotags join the archive, then the slot's posts get their shortlists."""
 
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import TypeVar
 
 import numpy as np
@@ -22,7 +24,7 @@ from pgent_lib.text.plain import plain_tokens
 from pgent_lib.text.vocabulary import Vocabulary, numbered
 
 Result = TypeVar("Result")
-_STRETCH = 100_000  # posts whose terms are in memory at once
+_STRETCH, _AHEAD = 40_000, 2  # posts whose text is read at once, and how many such stretches are read ahead
 _PIECE = 500  # posts whose features fit in a core's cache; a power of two would make rows compete for it
 
 
@@ -65,12 +67,12 @@ class Replay:
                 return use(slot, lists._replace(rows=order[positions]), ballots)
 
             stretches = _stretches(records["slot"], min(self.known.settings.compute.batch_posts, _STRETCH))
-            upcoming = pool.submit(prepare, stretches[0])
+            preparing = (pool.submit(prepare, stretch) for stretch in stretches)
+            upcoming = deque(islice(preparing, _AHEAD))
             archive = indexing.result()[0]
-            for following, stretch in enumerate(stretches, 1):
-                queries, readings = upcoming.result()
-                if following < len(stretches):
-                    upcoming = pool.submit(prepare, stretches[following])
+            for stretch in stretches:
+                queries, readings = upcoming.popleft().result()
+                upcoming.extend(islice(preparing, 1))
                 numbers, firsts = np.unique(records["slot"][stretch], return_index=True)
                 for slot, rows in zip(numbers.tolist(), np.split(stretch, firsts[1:]), strict=True):
                     advance(archive, slot)

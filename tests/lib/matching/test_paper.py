@@ -11,6 +11,7 @@ from pgent_lib.core.slots import week_of
 from pgent_lib.events.detection import detect_events
 from pgent_lib.matching.paper import MATCHES, best_events, dynamic_thresholds, match_events
 from pgent_lib.settings import Settings
+from pgent_lib.text.plain import plain_tokens
 
 SLOT = dt.datetime(2017, 4, 24, 10)
 CITY = {"timezone": "UTC", "bbox": synthetic.BOX}
@@ -54,6 +55,18 @@ def test_scores_follow_equations_14_to_20():
     assert matches["s1"].to_list() == pytest.approx(s1, rel=1e-4)
     assert matches["s2"].to_list() == pytest.approx([value / sum(similarity) for value in similarity])
     assert matches["probability"].to_list() == pytest.approx([value / sum(products) for value in products], rel=1e-4)
+
+
+def test_keywords_that_differ_by_an_accent_score_alike_in_any_row_order():
+    posts = untagged(posts_of(("a", 1, "cafe and fire", None)))
+    twins = pl.DataFrame({"slot": SLOT, "cluster_id": 0, "keyword": ["cafe", "café"], "idf": [1.0, 3.0], "weight": 2.0})
+    vectors = pl.concat([VECTORS, twins], how="vertical_relaxed")
+    one, other = (
+        match_events(posts, posts.clear(), CLUSTERS, rows, SETTINGS, plain_tokens(posts["text"]))
+        for rows in (vectors, vectors.reverse())
+    )
+    assert len(one) == 1
+    assert_frame_equal(one, other, check_exact=True)
 
 
 def test_only_a_shared_keyword_in_the_same_slot_matches():
