@@ -1,13 +1,17 @@
 """The `pgent` command. Each module imports its heavy parts when it runs, so `--help` and `status` stay quick."""
 
 import atexit
+import ctypes
 import gc
 import importlib
 import os
 import pkgutil
 import sys
+from contextlib import suppress
 
 import click
+
+_M_ARENA_MAX = -8  # from malloc.h
 
 
 class _Commands(click.Group):
@@ -37,6 +41,8 @@ def main() -> None:
     gc.set_threshold(2_000_000)  # the libraries' millions of import-time objects are not worth scanning
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our own threads fill the cores, and its idle ones spin
     atexit.register(gc.freeze)
+    with suppress(AttributeError, TypeError):  # only glibc has it, and only there does each thread hoard what it frees
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     try:
         pgent()
     except Exception as error:
