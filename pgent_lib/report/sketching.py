@@ -46,7 +46,8 @@ def streets_through(points: pl.DataFrame) -> pl.DataFrame:
     space = np.column_stack([*Plane(lat[0], lon[0]).to_metres(lat, lon), apart])
     metres, other = KDTree(space).query(space, range(2, NEIGHBOURS + 2), distance_upper_bound=MAX_STEP_M)
     near = np.isfinite(metres)
-    graph = csr_array((metres[near], (near.nonzero()[0], other[near])), shape=(len(points), len(points)))
+    ends = np.array([near.nonzero()[0], other[near]], np.int32)  # older SciPy's graphs take no wider index
+    graph = csr_array((metres[near], tuple(ends)), shape=(len(points), len(points)))
     links = np.column_stack(minimum_spanning_tree(graph).nonzero())
     shapes = shapely.linestrings(np.stack([lon[links], lat[links]], axis=-1))
     return points[links[:, 0]].with_columns(shape=pl.Series(shapely.to_wkb(shapes).tolist(), dtype=pl.Binary))

@@ -77,7 +77,7 @@ def read(browser):
     def open_report(file, screen="desktop"):
         page = pages.enter_context(browser.new_page(**SCREENS[screen], offline=True))
         page.on("console", lambda message: message.type in ("error", "warning") and faults.append(message.text))
-        page.on("pageerror", faults.append)
+        page.on("pageerror", lambda error: faults.append(error))
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
         page.on("request", lambda sent: sent.url.startswith((file.as_uri(), "data:")) or faults.append(sent.url))
         page.goto(file.as_uri())
