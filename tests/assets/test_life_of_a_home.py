@@ -17,7 +17,8 @@ from pgent_lib.catalog import tables_in
 from pgent_lib.core.errors import PgentError
 
 DAYS = [dt.date(2017, 4, 14) + dt.timedelta(days=n) for n in range(5)]  # a Friday to a Tuesday
-LIMITS = {"weekly_budget": (6, 9, 15), "lifetime_budget": (8, 14, 30), "draws_per_author": (2, 3, 9)}
+# One limit at a time is tight, or a tighter one would hide a fault in it.
+LIMITS = {"weekly_budget": 4, "draws_per_author": 3, "lifetime_budget": 12}
 # For each limit, what each person has used of it.
 USED = {
     "weekly_budget": """SELECT user_id, week, sum(cost) / 1e6 FROM (
@@ -43,8 +44,8 @@ class Walk:
             self.add_late_posts()
         self.city = "--timezone", synthetic.ZONE, "--bbox", ",".join(map(str, synthetic.BOX))
         self.pgent("run", *self.city, "--home", self.home)
+        self.tight = iter(LIMITS)
         self.change_limits()
-        self.do("release", "posts", "--to", DAYS[1])
         self.back_up()
 
     def do(self, *arguments):
@@ -91,9 +92,10 @@ class Walk:
         self.do("heatmap", "release", file, *self.city[2:], "--range=0,2", "--epsilon=1", "--period=day", "--cells=2")
 
     def change_limits(self):
-        self.limits = {limit: self.random.choice(values) for limit, values in LIMITS.items()}
-        changes = self.limits | {"epsilon": self.random.choice((2, 3, 5)), "release": False}
-        self.do("run", *(f"--set=privacy.{key}={value}" for key, value in changes.items()))
+        tight = next(self.tight)
+        self.limits = {limit: value if limit == tight else 100 for limit, value in LIMITS.items()}
+        changes = self.limits | {"epsilon": self.random.choice((2, 3)), "release": False}
+        self.do("release", "posts", *(f"--set=privacy.{key}={value}" for key, value in changes.items()))
 
     def change_the_matcher(self):
         self.do("run", f"--set=matching.history_days={self.random.randrange(2, 30)}")
@@ -166,8 +168,8 @@ class Walk:
 
 
 STEPS = (
-    *(Walk.run, Walk.change_limits, Walk.change_the_matcher, Walk.add_late_posts, Walk.add_late_posts),
-    *(Walk.release_posts, Walk.release_posts, Walk.release_again),
+    *(Walk.run, Walk.change_the_matcher, *(Walk.change_limits, Walk.add_late_posts) * 2),
+    *(Walk.release_posts, Walk.release_again),
     *(Walk.release_counts, Walk.release_crowd_map, Walk.release_sensor_map),
     *(Walk.forget, Walk.kill_a_forget, Walk.kill_a_release),
     *(Walk.back_up, Walk.lose_files, Walk.restore_files, Walk.restore_an_old_ledger),
