@@ -21,6 +21,14 @@ def totals(cell: np.ndarray, amounts: np.ndarray | int, cells: int) -> np.ndarra
     return sums
 
 
+def noise_threshold(areas: int) -> float:
+    """In standard errors: noise alone lifts any of this many empty areas above it on under one map in twenty.
+
+    A Laplace tail is exp(-sqrt(2) z) / 2. Aiming at one map in 25 leaves room for sums of several draws.
+    """
+    return math.log(25 * max(areas, 1) / 2) / math.sqrt(2)
+
+
 def measure(sums: np.ndarray, sensitivity: int, epsilon: Fraction) -> tuple[np.ndarray, float]:
     """Noisy sums and the variance of their noise, both in units of the sensitivity.
 
