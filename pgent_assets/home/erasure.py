@@ -4,6 +4,7 @@ from pgent_assets.home import settings_file, tombstones
 from pgent_assets.home.store import Store
 from pgent_lib.catalog import tables_in
 from pgent_lib.catalog.posts import LAT, SCRUB
+from pgent_lib.core.drafts import PREFIX, delete_draft, drafts_of
 
 
 def erase_from_settings(store: Store) -> None:
@@ -65,11 +66,13 @@ def _erase_derived(store: Store) -> None:
 
 
 def delete_outputs(store: Store) -> None:
-    """Our reports, exports and leftover drafts in the home. Those saved elsewhere stay on the list, to be named."""
+    """Delete our reports and exports in the home, and drafts anywhere. Files saved elsewhere stay on the list."""
     home = store.home
     outputs = [home.report, *home.read_outputs()]
     inside = [file for file in outputs if file.is_relative_to(home.path)]
-    for file in (*inside, *home.path.rglob(".draft.*")):
+    for draft in {*home.path.rglob(f"{PREFIX}*"), *(draft for file in outputs for draft in drafts_of(file))}:
+        delete_draft(draft)
+    for file in inside:
         file.unlink(missing_ok=True)
     if home.outputs.exists():
         home.save_outputs([file for file in outputs if file not in inside and file.exists()])

@@ -11,6 +11,7 @@ from typing import Any, Self
 from filelock import FileLock
 
 from pgent_lib.catalog.table import Database
+from pgent_lib.core.drafts import replacing
 from pgent_lib.core.errors import PgentError
 
 
@@ -127,33 +128,12 @@ def check_output(home: Home, path: Path, suffixes: Collection[str]) -> None:
 
 @contextmanager
 def output(home: Home, path: Path, suffixes: Collection[str], *, public: bool = False) -> Iterator[Path]:
-    """A draft for a user's `--out`, which does not exist yet. `public`: it is made from the public file alone."""
+    """Yield a draft for a user's `--out`. Unless it is `public`, it is owner-only and listed for `forget`."""
     check_output(home, path, suffixes)
     with replacing(path) as draft:
         if home.path.is_dir() and not public:
             with FileLock(home.path / ".outputs.lock"):
-                home.save_outputs({*home.read_outputs(), path.resolve()})
+                home.save_outputs({*home.read_outputs(), path.parent.resolve() / path.name})
+        draft.touch(0o600)
         yield draft
         draft.chmod(0o644 if public else 0o600)
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A draft that takes the file's place only once it is whole. Open readers keep the old one."""
-    if not path.parent.is_dir():
-        raise PgentError(f"The folder {path.parent} does not exist. Create it, or choose another place.")
-    draft = path.with_name(f".draft.{path.name}")
-    leftovers = draft, log_of(draft)
-    try:
-        for file in leftovers:
-            file.unlink(missing_ok=True)
-        yield draft
-        with draft.open("rb+") as written:
-            os.fsync(written.fileno())
-        try:
-            draft.replace(path)
-        except PermissionError:  # Windows, while the old file is open
-            raise PgentError(f"{path} cannot be replaced. Close the program that has it open, and try again.") from None
-    finally:
-        for file in leftovers:
-            file.unlink(missing_ok=True)

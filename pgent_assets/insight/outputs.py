@@ -1,7 +1,10 @@
 """Writing a user's `--out`, and saying who may see it."""
 
+import glob
+import os
 import shlex
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, Self
@@ -19,6 +22,7 @@ if TYPE_CHECKING:
     from pgent_lib.export.layers import Layer
 
 SUFFIXES = (*TABLE_SUFFIXES, *FIGURE_SUFFIXES)
+_FURTHER_SHEET = "P-GENT, a further sheet"
 _MARKS = {"warehouse": "Private: not for publication", "restricted": "Restricted: not for publication"}
 _AUDIENCES = {
     "warehouse": "Private: not for publication. It is exact, with no noise.",
@@ -28,7 +32,7 @@ _AUDIENCES = {
 
 
 class Drawn(Protocol):
-    def save(self, path: Path) -> None: ...
+    def save(self, path: Path, creator: str) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -72,13 +76,30 @@ class Output:
         return [f"Wrote {sum(sizes):,} rows to {self.path}", _AUDIENCES[self.source]]
 
     def draw(self, pages: Iterable[Drawn]) -> list[str]:
-        """Pages after the first get -2, -3 and so on in their names."""
-        for number, page in enumerate(pages, start=1):
-            path = self.path.with_stem(f"{self.path.stem}-{number}") if number > 1 else self.path
-            with paths.output(self.home, path, SUFFIXES, public=self.source == "public") as draft:
-                page.save(draft)
+        """Pages after the first get -2, -3 and so on in their names. Together they replace an earlier figure's."""
+        with ExitStack() as drafts:
+            for number, page in enumerate(pages, start=1):
+                path = self.path.with_stem(f"{self.path.stem}-{number}") if number > 1 else self.path
+                draft = drafts.enter_context(paths.output(self.home, path, SUFFIXES, public=self.source == "public"))
+                page.save(draft, _FURTHER_SHEET if number > 1 else "P-GENT")
+            for sheet in self._further_sheets():
+                sheet.unlink(missing_ok=True)
         more = f", with further sheets up to {path.name}" if number > 1 else ""
-        return [f"Drew {self.path}{more}", _AUDIENCES[self.source]]
+        lines = [f"Drew {self.path}{more}", _AUDIENCES[self.source]]
+        if (following := self.path.with_stem(f"{self.path.stem}-{number + 1}")).exists():
+            lines.append(f"{following.name} is another file, and no part of this figure.")
+        return lines
+
+    def _further_sheets(self) -> list[Path]:
+        """Those of an earlier figure of this name. Their metadata tells them from a user's own `map-2017.png`."""
+        numbered = self.path.parent.glob(f"{glob.escape(self.path.stem)}-[0-9]*{self.path.suffix}")
+        return [
+            file
+            for file in numbered
+            if file.stem.removeprefix(f"{self.path.stem}-").isdigit()
+            and os.access(file, os.R_OK)
+            and _FURTHER_SHEET.encode() in file.read_bytes()
+        ]
 
 
 def write_counts(output: Output, table: Table, series: list[tuple[pl.DataFrame, "Areas"]]) -> list[str]:

@@ -43,7 +43,6 @@ class Request:
     def save(self, content: Content, home: Home) -> None:
         page = render(content, self.tiles)
         with output(home, self.out, SUFFIXES, public=content.findings is None) as draft:
-            draft.touch(0o600)
             draft.write_text(page, encoding="utf-8")
 
 

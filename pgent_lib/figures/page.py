@@ -103,12 +103,12 @@ class Page:
             self.text(x + _NUMBER - 0.05, line, str(first + index), size, ha="right", va="baseline", weight="bold")
             self.text(x + _NUMBER, line, self.shortened(entry, own, room + 0.02), own, va="baseline")
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Path, creator: str = "P-GENT") -> None:
         """The notes and the credit line close the page."""
         self.paragraph(self.caption.notes, 6.5, color=QUIET)
         self.paragraph(self.caption.credit, 6.5, color=QUIET)
         filled = Bbox([[0, _TALLEST - self.y - MARGIN / 2], [WIDTH + 2 * MARGIN, _TALLEST]])
-        save_figure(self.figure, path, bbox_inches=filled, dpi=_DPI)
+        save_figure(self.figure, path, metadata={"Creator": creator}, bbox_inches=filled, dpi=_DPI)
 
 
 def _plain(words: str) -> str:

@@ -36,8 +36,8 @@ _LABELS_ACROSS = 12  # head counts that fit side by side on a map
 class Sheet(NamedTuple):
     figure: Figure
 
-    def save(self, path: Path) -> None:
-        save_figure(self.figure, path)
+    def save(self, path: Path, creator: str = "P-GENT") -> None:
+        save_figure(self.figure, path, metadata={"Creator": creator})
 
 
 def sheets(drawings: list[Drawing], title: str | None = None, credit: str | None = None) -> Iterator[Sheet]:

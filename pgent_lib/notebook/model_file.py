@@ -2,13 +2,13 @@
 
 import io
 import json
-import tempfile
 import zipfile
 from pathlib import Path
 
 import polars as pl
 from pydantic import ValidationError
 
+from pgent_lib.core.drafts import replacing
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.posts import SCHEMA
 from pgent_lib.places import gazetteer
@@ -26,8 +26,7 @@ _TABLES = {"geotags.parquet": SCHEMA, "places.parquet": gazetteer.SCHEMA}
 def save(path: Path, geotags: pl.DataFrame, places: pl.DataFrame, settings: Settings) -> None:
     """Only its owner can read the file, and an older one stays until it is whole."""
     description = {"format_version": FORMAT_VERSION, "notice": PRIVATE, "settings": settings.model_dump(mode="json")}
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as folder:
-        draft = Path(folder, path.name)
+    with replacing(path) as draft:
         draft.touch(0o600)
         with zipfile.ZipFile(draft, "w") as archive:
             archive.comment = PRIVATE.encode()
@@ -35,7 +34,6 @@ def save(path: Path, geotags: pl.DataFrame, places: pl.DataFrame, settings: Sett
             for name, table in zip(_TABLES, (geotags, places), strict=True):
                 table.write_parquet(stream := io.BytesIO())
                 archive.writestr(name, stream.getvalue())
-        draft.replace(path)
 
 
 def load(path: Path) -> tuple[pl.DataFrame, pl.DataFrame, Settings]:

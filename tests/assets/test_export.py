@@ -4,7 +4,10 @@ import csv
 import datetime as dt
 import re
 import shutil
+import signal
 import stat
+import subprocess
+import sys
 from xml.etree import ElementTree
 
 import geopandas
@@ -13,6 +16,7 @@ import pytest
 import shapely
 from polars.testing import assert_frame_equal
 
+from pgent_assets.home import paths
 from pgent_lib.core.errors import PgentError
 from pgent_lib.export import writing
 from pgent_lib.figures import choropleth
@@ -154,6 +158,50 @@ def test_many_periods_go_on_further_sheets(export, tmp_path, monkeypatch):
         for name in ("map.svg", "map-2.svg")
     ]
     assert days == [["Tue 11 Apr 2017", "Wed 12 Apr 2017"], ["Thu 13 Apr 2017"]]
+
+
+@pytest.mark.parametrize("suffix", ["png", "svg", "pdf"])
+def test_a_figure_replaces_all_the_sheets_of_an_earlier_one_and_no_other_file(export, tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr(choropleth, "PERIODS_A_PAGE", 1)
+    export(f"m[1].{suffix}", "--table=counts")
+    assert (tmp_path / f"m[1]-2.{suffix}").exists()
+    public = "--table=area_counts", "--name=zebras"
+    export(f"m[1]-2017.{suffix}", *public)
+    export(f"m[1].{suffix}", *public)
+    assert {file.stem for file in tmp_path.iterdir()} == {"m[1]", "m[1]-2017"}
+
+
+def test_two_exports_to_one_name_share_no_draft(tmp_path):
+    home, path = paths.Home(tmp_path), tmp_path / "rows.csv"
+    with paths.output(home, path, [".csv"]) as private:
+        private.write_text("private")
+        with paths.output(home, path, [".csv"], public=True) as public:
+            public.write_text("public")
+        assert (path.read_text(), stat.S_IMODE(path.stat().st_mode)) == ("public", 0o644)
+    assert (path.read_text(), stat.S_IMODE(path.stat().st_mode)) == ("private", 0o600)
+
+
+def test_a_killed_export_leaves_a_private_draft_that_the_next_or_forget_deletes(pgent, query, home, tmp_path):
+    program = """if True:
+        import os, signal
+        from pgent_assets.cli import main
+
+        os.fsync = lambda file: os.fstat(file).st_size > 10_000 and os.kill(os.getpid(), signal.SIGKILL)
+        main()"""
+    (outside := tmp_path / "outside").mkdir()
+    arguments = "export", "--table=geocodes", "--out", outside / "g.geojson", "--home", home
+    assert subprocess.run([sys.executable, "-c", program, *arguments]).returncode == -signal.SIGKILL
+    (draft,) = outside.iterdir()
+    assert (draft / "g.geojson").stat().st_size and stat.S_IMODE(draft.stat().st_mode) == 0o700
+
+    kept = shutil.copytree(draft, tmp_path / "kept")
+    pgent(*arguments)
+    assert [file.name for file in outside.iterdir()] == ["g.geojson"]
+
+    kept.rename(draft)
+    (outside / "g.geojson").rename(outside / ".draft.g.geojson")  # as version 0.2.0 left it
+    pgent("forget", query(home / "warehouse.duckdb", "SELECT min(user_id) FROM posts").item(), "--home", home)
+    assert not list(outside.iterdir())
 
 
 def test_bad_requests_name_the_remedy_and_write_nothing(export, pgent, everything, tmp_path):
