@@ -29,7 +29,6 @@ from pgent_assets.planning.stage import Stage, ancestors, lineage
 from pgent_assets.planning.workers import Task
 
 Define = Callable[[Shape], dg.AssetsDefinition]
-Write = Callable[[Store, Freshness, list[int], Any], None]
 
 
 class SlotConfig(dg.Config):
@@ -40,20 +39,15 @@ def computed(stage: Stage) -> Callable[[Callable[[Batch], Task]], Define]:
     """For a stage that is one library call for each batch."""
 
     def decorate(task_for: Callable[[Batch], Task]) -> Define:
-        return written(stage)(
-            lambda store, freshness, slots, _: compute_slots(store, freshness, stage, slots, task_for)
-        )
-
-    return decorate
-
-
-def written(stage: Stage, config_type: type[SlotConfig] = SlotConfig) -> Callable[[Write], Define]:
-    """For a stage that does its own writing."""
-
-    def decorate(write: Write) -> Define:
         @guarded
-        def compute(context: dg.AssetExecutionContext, config: config_type, store: StoreParam) -> dg.MaterializeResult:  # type: ignore[valid-type]
-            return _materialize(context, store, stage, write, config)
+        def compute(context: dg.AssetExecutionContext, config: SlotConfig, store: StoreParam) -> dg.MaterializeResult:
+            slots = numbers_in(context.partition_key_range)
+            freshness = prepare(store, stage, slots)
+            keeps_finished = config.only_outdated or RESUMING in context.run.tags
+            compute_slots(
+                store, freshness, stage, freshness.outdated(stage, slots) if keeps_finished else slots, task_for
+            )
+            return result(context, freshness, stage, slots)
 
         return lambda shape: dg.asset(
             **described(stage.table, stage.group),
@@ -67,26 +61,31 @@ def written(stage: Stage, config_type: type[SlotConfig] = SlotConfig) -> Callabl
     return decorate
 
 
-def _materialize(
-    context: dg.AssetExecutionContext, store: Store, stage: Stage, write: Write, config: SlotConfig
-) -> dg.MaterializeResult:
-    if apply := getattr(config, "apply", None):  # a release's config can change settings
-        apply(store)
+def prepare(store: Store, stage: Stage, slots: list[int]) -> Freshness:
+    """Bring the same slots of the stages upstream up to date."""
     require_posts(store, by=stage.name)
     freshness = Freshness(store)
-    slots = numbers_in(context.partition_key_range)
     if stage.recorded_in == "warehouse":  # a release computes all that it needs, as its command does
         for upstream in stage.upstream:
             freshness.require(upstream, freshness.tally(upstream, slots).missing, by=stage.name)
     pipeline.catch_up(freshness, ancestors(stage), slots)
     store.on_progress(stage.name, 0, 1)
-    keeps_finished = config.only_outdated or RESUMING in context.run.tags
-    write(store, freshness, freshness.outdated(stage, slots) if keeps_finished else slots, config)
-    store.on_progress(stage.name, 1, 1)
+    return freshness
 
+
+def check_slots(freshness: Freshness, stage: Stage, slots: list[int]) -> dg.AssetCheckResult:
+    store = freshness.store
     bounds = Batch(store, freshness.timeline, stage, slots).bounds
     with store.reading(stage.table.database):
-        check = check_rows(store, stage.table, "slot BETWEEN $first AND $last", **bounds)
+        return check_rows(store, stage.table, "slot BETWEEN $first AND $last", **bounds)
+
+
+def result(
+    context: dg.AssetExecutionContext, freshness: Freshness, stage: Stage, slots: list[int]
+) -> dg.MaterializeResult:
+    """Check the slots that were just written, and describe them to Dagster."""
+    freshness.store.on_progress(stage.name, 1, 1)
+    check = check_slots(freshness, stage, slots)
     if not check.passed and stage.recorded_in == "warehouse":
         freshness.invalidate(stage, slots)  # or the next run would build on them
     return dg.MaterializeResult(**_record(context, freshness, stage, slots), check_results=[check])

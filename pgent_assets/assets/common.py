@@ -1,26 +1,21 @@
-"""What every asset takes from its table's declaration, and its guard against careless spending and leaky logs."""
+"""What every asset takes from its table's declaration, and its guard against leaky logs."""
 
 import datetime as dt
 import functools
+import inspect
 import os
-from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import dagster as dg
 
 from pgent_assets.home import intake
 from pgent_assets.home.failures import is_interruption, safe_message
 from pgent_assets.home.store import Store
-from pgent_assets.orchestration.graph import SPENDING
-from pgent_assets.planning.stage import lineage
-from pgent_assets.planning.stages import STAGES
 from pgent_lib.catalog.table import Table
 from pgent_lib.core.errors import PgentError
 
 CHECK = "valid_rows"
-_BENEATH_RELEASES = {"rejected_rows", "readings"}.union(*map(lineage, STAGES))
-Parameters = ParamSpec("Parameters")
-Result = TypeVar("Result")
 
 
 def described(table: Table, group: str) -> dict[str, Any]:
@@ -74,16 +69,16 @@ def day_of(text: str | None) -> dt.date | None:
         raise PgentError(f"{text!r} is not a date. Write it in quotes, as '2017-04-22'.") from None
 
 
-def guarded(compute: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+def guarded(compute: Callable) -> Callable:
     """Dagster stores a failure's message, so it gets the safe one."""
 
     @functools.wraps(compute)
-    def wrapper(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Result:
+    def wrapper(*arguments: Any, **keywords: Any) -> Any:
         try:
             if isinstance(refusal := keywords.get("store"), PgentError):
                 raise refusal
-            _refuse_careless_spending()
-            return compute(*arguments, **keywords)
+            result = compute(*arguments, **keywords)
+            return list(result) if inspect.isgenerator(result) else result
         except Exception as error:
             if is_interruption(error):  # or Dagster would go on with the other steps
                 raise dg.DagsterExecutionInterruptedError from None
@@ -92,21 +87,8 @@ def guarded(compute: Callable[Parameters, Result]) -> Callable[Parameters, Resul
             message = safe_message(error)
         raise dg.Failure(message)  # outside the handler, so that the original is not chained
 
-    return wrapper
+    @functools.wraps(compute)
+    def generator(*arguments: Any, **keywords: Any) -> Iterator[Any]:
+        yield from wrapper(*arguments, **keywords)
 
-
-def _refuse_careless_spending() -> None:
-    """Dagster's "Materialize all" takes in the releases too. It shows by assets that no release rests on."""
-    try:
-        context = dg.OpExecutionContext.get()
-    except dg.DagsterInvariantViolationError:
-        return
-    if not context.has_assets_def or not SPENDING & {key.to_user_string() for key in context.selected_asset_keys}:
-        return
-    backfill = context.instance.get_backfill(context.run.tags.get("dagster/backfill", ""))
-    launched = set((backfill and backfill.asset_selection) or context.job_def.asset_layer.executable_asset_keys)
-    if {key.to_user_string() for key in launched - context.selected_asset_keys} - _BENEATH_RELEASES:
-        raise PgentError(
-            "This asset spends the privacy budget, so it does not run as part of a wider selection. Nothing was "
-            "released. Materialize it alone, or launch its job, whose name ends in spends_budget."
-        )
+    return generator if inspect.isgeneratorfunction(compute) else wrapper

@@ -5,13 +5,13 @@ import polars as pl
 from dagster import MaterializeResult as Result
 from pydantic import Field
 
-from pgent_assets.assets import picture
+from pgent_assets.assets import picture, spending
 from pgent_assets.assets.common import check_rows, check_spec, described, guarded
 from pgent_assets.assets.scope import ScopeConfig
 from pgent_assets.assets.spending import SpendConfig, preview_metadata
 from pgent_assets.counting import area_sets, exact
 from pgent_assets.home.store import Store
-from pgent_assets.orchestration.resources import StoreParam
+from pgent_assets.orchestration.resources import PreviewsParam, StoreParam
 from pgent_assets.planning import products
 from pgent_assets.planning.stage import lineage
 from pgent_lib.catalog import counts as tables
@@ -54,18 +54,20 @@ def counts(config: CountsConfig, store: StoreParam) -> tuple[Result, Result]:
 
 
 @dg.multi_asset(
-    specs=[dg.AssetSpec(**described(table, "counts"), deps=lineage(products.COUNTS)) for table in _RELEASED],
+    specs=[spending.released_spec(table, "counts", deps=lineage(products.COUNTS)) for table in _RELEASED],
     check_specs=[check_spec(tables.AREA_COUNTS)],
 )
 @guarded
-def area_counts(config: AreaCountsConfig, store: StoreParam) -> tuple[Result, Result, Result]:
-    from pgent_assets.release import accountant
+def area_counts(config: AreaCountsConfig, store: StoreParam, previews: PreviewsParam) -> spending.Results:
     from pgent_assets.release.counts import propose
 
-    config.apply(store)
-    question = ReleaseQuestion.parse(config.model_dump(exclude=set(SpendConfig.model_fields)), "the counts")
-    bill = accountant.release(store, lambda: propose(store, question), config.confirm)
-    area_sets.keep(store, area_sets.find(store, question))
+    def question() -> ReleaseQuestion:
+        return ReleaseQuestion.parse(config.model_dump(exclude=set(SpendConfig.model_fields)), "the counts")
+
+    if not (bill := spending.release(store, config, lambda: propose(store, question()), previews)):
+        yield check_rows(store, tables.RELEASED_COUNTS)
+        return
+    area_sets.keep(store, area_sets.find(store, question()))
     name, metadata = bill.proposal.series, preview_metadata(bill)
     rows, shapes = (
         store.frame(f"FROM {table} WHERE name = $name", name=name)
@@ -73,8 +75,9 @@ def area_counts(config: AreaCountsConfig, store: StoreParam) -> tuple[Result, Re
     )
     if len(rows):
         metadata["map"] = _map(Areas.from_frame(name, shapes), rows)
-    main, terms, outlines = tables.RELEASED_COUNTS, tables.RELEASED_PERIODS, tables.RELEASED_SHAPES
-    return _result(store, main, metadata, checked=True), _result(store, terms, {}), _result(store, outlines, {})
+    yield _result(store, tables.RELEASED_COUNTS, metadata, checked=True)
+    yield _result(store, tables.RELEASED_PERIODS, {})
+    yield _result(store, tables.RELEASED_SHAPES, {})
 
 
 def _result(store: Store, table: Table, metadata: dict, *, checked: bool = False) -> Result:

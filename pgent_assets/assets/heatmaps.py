@@ -5,14 +5,14 @@ from typing import Any, Literal
 import dagster as dg
 from pydantic import Field
 
-from pgent_assets.assets import picture
+from pgent_assets.assets import picture, spending
 from pgent_assets.assets.common import check_rows, check_spec, described, guarded, runs_alone
 from pgent_assets.assets.scope import ScopeConfig
 from pgent_assets.assets.spending import SpendConfig, preview_metadata
 from pgent_assets.home.store import Store
 from pgent_assets.ingestion.readings import load_readings
-from pgent_assets.orchestration.resources import StoreParam
-from pgent_assets.release import accountant, maps
+from pgent_assets.orchestration.resources import PreviewsParam, StoreParam
+from pgent_assets.release import maps
 from pgent_assets.release.proposal import Proposal
 from pgent_lib.catalog.heatmaps import HEATMAP_CELLS, HEATMAPS, READINGS, RELEASED_CELLS, RELEASED_MAPS
 from pgent_lib.core.errors import PgentError
@@ -54,29 +54,27 @@ def readings(config: ReadingsConfig, store: StoreParam) -> dg.MaterializeResult:
 
 @dg.multi_asset(
     specs=[
-        dg.AssetSpec(**described(table, GROUP), deps=[READINGS.name, "posts", "geocodes"])
+        spending.released_spec(table, GROUP, deps=[READINGS.name, "posts", "geocodes"])
         for table in (HEATMAPS, HEATMAP_CELLS)
     ],
     check_specs=[check_spec(HEATMAP_CELLS)],
 )
 @guarded
-def heatmaps(config: HeatmapsConfig, store: StoreParam) -> tuple[dg.MaterializeResult, dg.MaterializeResult]:
+def heatmaps(config: HeatmapsConfig, store: StoreParam, previews: PreviewsParam) -> spending.Results:
     def propose() -> Proposal:
         from pgent_assets.release import crowd_maps, sensor_maps
 
         series = maps.series_of(store, config.model_dump(exclude=set(SpendConfig.model_fields)))
         return (sensor_maps if series.kind == "sensor" else crowd_maps).propose(store, series)
 
-    config.apply(store)
-    bill = accountant.release(store, propose, config.confirm)
+    if not (bill := spending.release(store, config, propose, previews)):
+        yield check_rows(store, RELEASED_CELLS)
+        return
     shown = _picture(store, bill.proposal.series)
     terms, cells = ({"dagster/row_count": store.value(f"SELECT count(*) FROM {table}")} | shown for table in _LEDGER)
-    return (
-        dg.MaterializeResult(asset_key=HEATMAPS.name, metadata=terms | preview_metadata(bill)),
-        dg.MaterializeResult(
-            asset_key=HEATMAP_CELLS.name, metadata=cells, check_results=[check_rows(store, RELEASED_CELLS)]
-        ),
-    )
+    yield dg.MaterializeResult(asset_key=HEATMAPS.name, metadata=terms | preview_metadata(bill))
+    check = check_rows(store, RELEASED_CELLS)
+    yield dg.MaterializeResult(asset_key=HEATMAP_CELLS.name, metadata=cells, check_results=[check])
 
 
 def _picture(store: Store, name: str) -> dict[str, dg.MetadataValue]:

@@ -1,36 +1,107 @@
-"""What the assets that spend budget share: their configuration, and the preview in their run's log."""
+"""What the assets that can spend budget share. A run releases only if it says `spend`; any other run is a preview."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
+from urllib.parse import urlencode
 
 import dagster as dg
+import yaml
 from pydantic import Field
 
+from pgent_assets.assets.common import described
 from pgent_assets.home import limits
 from pgent_assets.home.store import Store
+from pgent_assets.orchestration.internals import DEFINITIONS, PARTITION_TAGS, is_retry
+from pgent_assets.orchestration.jobs import SPENDS, job_for
+from pgent_assets.orchestration.resources import LogEntry
+from pgent_assets.release import accountant
 from pgent_assets.release.accountant import Bill
 from pgent_assets.release.preview import NOTHING_NEW, Preview
+from pgent_assets.release.proposal import Proposal
+from pgent_lib.catalog.table import Table
 from pgent_lib.core.errors import PgentError
+
+# A preview yields only the asset's check, which Dagster would otherwise show as skipped.
+Results = Iterator[dg.MaterializeResult | dg.AssetCheckResult]
 
 
 class SpendConfig(dg.Config):
+    spend: bool = Field(False, description="Release for good and charge the privacy budget. False: only a preview.")
     # Not `yes`, which the Launchpad's YAML reads as true even as a key.
     ignore_mistakes: bool = Field(False, description="As --yes: release although the preview shows a mistake.")
-    dry_run: bool = Field(False, description="Log the preview and stop, with a failed run. Nothing is spent or saved.")
-    settings: dict[str, Any] = Field({}, description="As --set, such as {privacy.weekly_budget: 20}. Saved.")
-
-    def apply(self, store: Store) -> None:
-        store.saves_settings = not self.dry_run
-        if self.settings:
-            limits.set_settings(store, self.settings)
+    dry_run: bool = Field(False, description="Only a preview, even with `spend`.")
+    settings: dict[str, Any] = Field({}, description="As --set, such as {privacy.epsilon: 2}. Saved only with `spend`.")
 
     def confirm(self, preview: Preview | None) -> None:
-        dg.get_dagster_logger().info("\n".join(preview.lines) if preview else NOTHING_NEW)
-        if self.dry_run:
-            raise PgentError("Nothing was released, because dry_run is set. The preview is in this run's log.")
+        dg.get_dagster_logger().info(_text(preview))
         if preview and not self.ignore_mistakes:
             preview.refuse_mistakes("set `ignore_mistakes` in the job's configuration")
 
 
+def released_spec(table: Table, group: str, **arguments: Any) -> dg.AssetSpec:
+    """It is skippable, since a preview materializes nothing."""
+    spec = dg.AssetSpec(**described(table, group), **arguments, skippable=True)
+    return spec.replace_attributes(description=f"{table.description}\n\n{SPENDS}")
+
+
+def release(
+    store: Store, config: SpendConfig, propose: Callable[[], Proposal], previews: list[LogEntry]
+) -> Bill | None:
+    """Release the proposal if the user has consented. Otherwise add its preview to `previews`, and return None.
+
+    A retry is always a preview: with newer posts or settings it could charge for more than was consented to.
+    """
+    context = dg.AssetExecutionContext.get()
+    if store.agreed or (config.spend and not config.dry_run and not is_retry(context.run)):
+        limits.set_settings(store, config.settings)
+        return accountant.release(store, propose, config.confirm)
+    try:
+        with _unsaved_settings(store, config.settings):
+            previews.append(_log_entry(context, config, accountant.price(store, propose()).preview))
+    except PgentError as refusal:  # it is the preview's result, and no fault of what was released before
+        previews.append(LogEntry(f"A preview: this release would be refused. {refusal}", {}))
+    return None
+
+
 def preview_metadata(bill: Bill) -> dict[str, dg.MetadataValue]:
     """The preview as plain text, since it quotes the names that the user gave."""
-    return {"preview": dg.MetadataValue.text("\n".join(bill.preview.lines) if bill.preview else NOTHING_NEW)}
+    return {"preview": dg.MetadataValue.text(_text(bill.preview))}
+
+
+@contextmanager
+def _unsaved_settings(store: Store, changes: dict[str, Any]) -> Iterator[None]:
+    """The run's other steps must not see them either."""
+    before = store.settings, store.saves_settings
+    store.saves_settings = False
+    try:
+        limits.set_settings(store, changes)
+        yield
+    finally:
+        store.settings, store.saves_settings = before
+
+
+def _log_entry(context: dg.AssetExecutionContext, config: SpendConfig, preview: Preview | None) -> LogEntry:
+    why = "this is a retry" if is_retry(context.run) else "`dry_run` is set" if config.dry_run else "`spend` is off"
+    if not preview:
+        return LogEntry(f"A preview, because {why}. {NOTHING_NEW}", {})
+    lines = [
+        f"A preview, because {why}: nothing was spent or saved. To release it, follow the link at the end.",
+        *(f"This looks like a mistake. {mistake}" for mistake in preview.mistakes),
+        *preview.lines,
+    ]
+    return LogEntry("\n".join(lines), {"Release it": _launchpad(context, config)})
+
+
+def _launchpad(context: dg.AssetExecutionContext, config: SpendConfig) -> str:
+    """The address of the release job's Launchpad, filled in with this run's configuration and slots, and `spend`."""
+    name = context.op_def.name
+    values = config.model_dump(exclude_defaults=True, exclude={"dry_run"}) | {"spend": True}
+    query = {"config": yaml.safe_dump({"ops": {name: {"config": values}}}, allow_unicode=True)}
+    for index, key in enumerate(key for key in PARTITION_TAGS if key in context.run.tags):
+        query |= {f"tags[{index}][key]": key, f"tags[{index}][value]": context.run.tags[key]}
+    return f"/locations/{DEFINITIONS}/jobs/{job_for([name])}/playground/setup?{urlencode(query)}"
+
+
+def _text(preview: Preview | None) -> str:
+    return "\n".join(preview.lines) if preview else NOTHING_NEW

@@ -20,7 +20,7 @@ import dagster as dg
 import sqlalchemy as db
 from dagster._core.definitions import data_version as versions
 from dagster._core.definitions.partitions.definition import time_window
-from dagster._core.events import StepMaterializationData
+from dagster._core.events import EngineEventData, StepMaterializationData
 from dagster._core.execution import job_backfill
 from dagster._core.execution.plan import execute_step
 from dagster._core.launcher import CheckRunHealthResult, WorkerStatus
@@ -35,6 +35,7 @@ DEFINITIONS = "pgent_assets.definitions"
 CODE_VERSION, DATA_VERSION = versions.CODE_VERSION_TAG, versions.DATA_VERSION_TAG
 SLOT_ROWS, TOTAL_ROWS = "dagster/partition_row_count", "dagster/row_count"
 RANGE = tags.ASSET_PARTITION_RANGE_START_TAG, tags.ASSET_PARTITION_RANGE_END_TAG
+PARTITION_TAGS = *RANGE, tags.PARTITION_NAME_TAG
 RESUMING = "pgent/resuming"  # tags a retried run, which leaves the finished slots as they are
 RECORDED_IN_BULK = "pgent/recorded_in_bulk"  # tags the one materialization that a step leaves to Dagster
 # Without it, a command's runs are missing from the pages of their jobs.
@@ -241,6 +242,17 @@ def event_log(instance: dg.DagsterInstance) -> EventLog | None:
     return log if isinstance(log, EventLog) else None
 
 
+def is_retry(run: dg.DagsterRun) -> bool:
+    """Whether it re-executes an earlier run or backfill."""
+    return bool(run.parent_run_id) or tags.PARENT_BACKFILL_ID_TAG in run.tags
+
+
+def log_with_links(instance: dg.DagsterInstance, run: dg.DagsterRun, text: str, links: Mapping[str, str]) -> None:
+    """Add an entry to a run's log. An ordinary one cannot hold a link."""
+    metadata = {label: dg.MetadataValue.url(address) for label, address in links.items()}
+    instance.report_engine_event(text, run, EngineEventData(metadata))
+
+
 class Launcher(dg.DefaultRunLauncher):
     """Lets Dagster's run monitoring see that a run's process has died."""
 
@@ -310,12 +322,12 @@ def _causes_by_the_planner(stock: Callable, resolver: Any, key: Any) -> Iterator
 
 @_wrapping(job_backfill, "create_backfill_run")
 def _retry(stock: Callable, context: Any, instance: dg.DagsterInstance, *given: Any) -> dg.DagsterRun | None:
-    """Dagster cannot retry a range from failure, and a retry drops the configuration, so a dry run would be real."""
+    """Dagster cannot retry a range from failure, and a retry drops the configuration."""
     *job, backfill, keys, run_tags, run_config = given
     if parent := backfill.tags.get(tags.PARENT_BACKFILL_ID_TAG):
         same = {
             tags.BACKFILL_ID_TAG: parent,
-            **{key: run_tags[key] for key in (*RANGE, tags.PARTITION_NAME_TAG) if key in run_tags},
+            **{key: run_tags[key] for key in PARTITION_TAGS if key in run_tags},
         }
         if backfill.from_failure and instance.get_runs(
             dg.RunsFilter(tags=same, statuses=[dg.DagsterRunStatus.SUCCESS])

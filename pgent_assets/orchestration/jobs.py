@@ -7,7 +7,10 @@ from pgent_assets.orchestration.graph import SPENDING
 from pgent_assets.planning import products, stages
 
 _PRIVATE_STAGES = tuple(stage.name for stage in stages.STAGES if stage.name not in SPENDING)
-_SPENDS = "It charges the privacy budget for good. Launch it with dry_run to see the preview alone."
+SPENDS = (
+    "With `spend: true` in its configuration, a run releases for good and charges the privacy budget. "
+    "Any other run, and every retry, is a free preview."
+)
 
 
 class Job(NamedTuple):
@@ -29,9 +32,9 @@ JOBS = (
     Job("write_report", (products.REPORT.name,), "`pgent report`: the private page, or the public one."),
     Job("evaluate", (products.EVALUATION.name, products.REPORT.name), "`pgent evaluate`, then `pgent report`."),
     Job("load_readings", ("readings",), "Reads the sensor readings for a map. It spends nothing."),
-    Job("release_posts_spends_budget", ("sanitized_geocodes",), f"`pgent release posts`. {_SPENDS}"),
-    Job("release_counts_spends_budget", ("area_counts",), f"`pgent release counts`. {_SPENDS}"),
-    Job("release_maps_spends_budget", ("heatmaps",), f"`pgent heatmap release` and `pgent heatmap crowd`. {_SPENDS}"),
+    Job("release_posts_spends_budget", ("sanitized_geocodes",), f"`pgent release posts`. {SPENDS}"),
+    Job("release_counts_spends_budget", ("area_counts",), f"`pgent release counts`. {SPENDS}"),
+    Job("release_maps_spends_budget", ("heatmaps",), f"`pgent heatmap release` and `pgent heatmap crowd`. {SPENDS}"),
 )
 
 

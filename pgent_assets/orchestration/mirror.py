@@ -13,7 +13,7 @@ from pgent_assets.home.opening import open_store
 from pgent_assets.home.paths import Home
 from pgent_assets.home.store import Store
 from pgent_assets.orchestration import standing
-from pgent_assets.orchestration.graph import build_assets
+from pgent_assets.orchestration.graph import SPENDING, build_assets
 from pgent_assets.orchestration.instance import close_killed_runs
 from pgent_assets.orchestration.internals import TOTAL_ROWS, EventLog, SlotRecord, event_log
 from pgent_assets.orchestration.partitions import key_of
@@ -48,7 +48,7 @@ def mirror(store: Store, instance: dg.DagsterInstance, ending_run: str | None = 
     _mirror_products(store, instance)
     _restore_tables(store, instance)
     _mirror_inputs(store, instance)
-    log.save_stale(stale)
+    log.save_stale(stale | dict.fromkeys(SPENDING, ()))  # a release is final, and "Unsynced" would invite another
     _report_checks(instance, standing.verdicts(store))
     standing.mark_mirrored(store, log.folder)
 

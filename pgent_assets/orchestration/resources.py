@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import dagster as dg
 from dagster_duckdb import DuckDBResource
@@ -13,9 +13,17 @@ from pgent_assets.home.opening import open_store
 from pgent_assets.home.paths import Home
 from pgent_assets.home.store import Store, log
 from pgent_assets.orchestration import mirror, standing
+from pgent_assets.orchestration.internals import log_with_links
 from pgent_lib.core.errors import PgentError
 
+
+class LogEntry(NamedTuple):
+    text: str
+    links: dict[str, str]
+
+
 StoreParam = dg.ResourceParam[Store]
+PreviewsParam = dg.ResourceParam[list[LogEntry]]
 _open: dict[Home, Store] = {}  # a process that waited for a home which it holds itself would wait for ever
 
 
@@ -73,10 +81,23 @@ def store_resource(context: dg.InitResourceContext) -> Iterator[Store | PgentErr
                 mirror.mirror(store, context.instance, context.run.run_id if context.run else None)
 
 
+@dg.resource(description="The previews of a run. They are logged last, since a run's page opens on the end of its log.")
+def previews_resource(context: dg.InitResourceContext) -> Iterator[list[LogEntry]]:
+    assert context.instance and context.run
+    previews: list[LogEntry] = []
+    yield previews
+    for preview in previews:
+        log_with_links(context.instance, context.run, *preview)
+
+
 def definitions_for(home: Home, **parts: Any) -> dg.Definitions:
     return dg.Definitions(
         **parts,
-        resources={"duckdb": HomeDuckDB(database=str(home.file("warehouse"))), "store": store_resource},
+        resources={
+            "duckdb": HomeDuckDB(database=str(home.file("warehouse"))),
+            "store": store_resource,
+            "previews": previews_resource,
+        },
         # DuckDB has one writer, and a process for each step would cost seconds of imports.
         executor=dg.in_process_executor,
         loggers={"console": dg.colored_console_logger.configured({"log_level": "CRITICAL"})},  # the UI has the log

@@ -35,7 +35,8 @@ def verdicts(store: Store) -> list[Verdict]:
     for stage in stages.STAGES:
         done, stale, missing = freshness.tally(stage, slots)
         words = f"{len(done):,} done, {len(stale):,} stale, {len(missing):,} missing."
-        if todo := sorted(stale + missing if stage in wanted else stale):
+        unwanted = stale if stage.recorded_in == "warehouse" else []  # a failed check would invite another release
+        if todo := sorted(stale + missing if stage in wanted else unwanted):
             words += f" Not up to date: {freshness.timeline.describe(todo)}."
         found.append(Verdict(stage.name, UP_TO_DATE, not todo, words))
     for product in products.PRODUCTS:

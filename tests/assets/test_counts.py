@@ -116,10 +116,11 @@ def test_the_preview_advises_on_fine_periods_and_refuses_mistakes(release, fresh
 
 
 def test_the_jobs_do_what_the_commands_do(fresh, query, files_with):
+    release = {"by": "h3:6", "epsilon": 1, "spend": True}
     with open_store(Home(fresh)) as store:
         with pytest.raises(PgentError, match="Nobody mentions the topic"):
-            materialize(store, {"area_counts": {"by": "h3:6", "epsilon": 1, "topic": ["xylophone"]}})
-        for asset, config in (("counts", {"by": "h3:6"}), ("area_counts", {"by": "h3:6", "epsilon": 1})):
+            materialize(store, {"area_counts": release | {"topic": ["xylophone"]}})
+        for asset, config in (("counts", {"by": "h3:6"}), ("area_counts", release)):
             result = materialize(store, {asset: config})
             assert any("data:image/svg" in str(m.metadata) for m in result.asset_materializations_for_node(asset))
     exact, noisy = query(fresh / "warehouse.duckdb", "FROM counts"), query(fresh / "public.duckdb", "FROM area_counts")

@@ -168,9 +168,9 @@ def test_all_is_charged_once_against_a_lifetime(release, people, no_noise):
 
 def test_a_job_refuses_the_same_mistakes_and_an_empty_config(release, people, tmp_path):
     release(readings(("a", MONDAY)), "--dry-run")
-    series = {"kind": "sensor", "bbox": [10, 0, 10.2, 0.2], "range": [0, 1], "epsilon": 1}
+    series = {"kind": "sensor", "bbox": [10, 0, 10.2, 0.2], "range": [0, 1], "epsilon": 1, "spend": True}
     with open_store(Home(tmp_path / "home")) as store:
-        for config, cause in (({"kind": "sensor"}, "a value is missing"), (series, "outside --range")):
+        for config, cause in (({"kind": "sensor", "spend": True}, "a value is missing"), (series, "outside --range")):
             with pytest.raises(PgentError, match=cause):
                 materialize(store, {"heatmaps": config})
         assert not (tmp_path / "home/ledger.duckdb").exists()
@@ -198,9 +198,9 @@ def test_topic_maps_are_the_counts_on_a_grid_and_charge_all_who_posted(pgent, fr
 def test_a_job_names_its_maps_and_takes_its_defaults_as_the_command_does(fresh, query):
     with open_store(Home(fresh)) as store:
         for topic in ([], ["coffee"]):
-            materialize(store, {"heatmaps": {"kind": "crowd", "topic": topic}})
+            materialize(store, {"heatmaps": {"kind": "crowd", "topic": topic, "spend": True}})
         with pytest.raises(PgentError, match="Nobody mentions the topic"):
-            materialize(store, {"heatmaps": {"kind": "crowd", "topic": ["xylophone"]}})
+            materialize(store, {"heatmaps": {"kind": "crowd", "topic": ["xylophone"], "spend": True}})
     maps = query(fresh / "public.duckdb", "SELECT DISTINCT name, kind, period, epsilon FROM heatmaps ORDER BY ALL")
     assert maps.rows() == [("crowd", "crowd", "week", 1), ("topic coffee", "topic", "week", 1)]
 

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from urllib.parse import parse_qsl, urlsplit
 
 import dagster as dg
 import pytest
@@ -18,6 +19,7 @@ from pgent_assets.planning.stage import lineage
 from pgent_lib import synthetic
 
 MANUAL = (Path(__file__).parents[2] / "docs/operation.md").read_text()
+CHECKED = dg.DagsterEventType.ASSET_CHECK_EVALUATION.value
 TUESDAY = dict(zip(RANGE, ["2017-04-18-02:00", "2017-04-18-22:00"], strict=True))
 
 
@@ -39,7 +41,7 @@ def launch(home, job, tags=None, own_assets=None, **config):
                 tags=tags,
             )
         )
-        log = "\n".join(event.user_message for event in instance.all_logs(result.run_id))
+        log = "\n".join(event.user_message or event.message for event in instance.all_logs(result.run_id))
     causes = [event.step_failure_data.user_failure_data.description for event in result.get_step_failure_events()]
     return "\n".join([*(causes or ["ok"]), log])
 
@@ -60,7 +62,9 @@ def test_each_job_is_documented_and_says_if_it_spends(definitions):
         assert all(field.description for field in fields(job).values()), job.name
         assert all(yaml.safe_load(name) == name for name in fields(job)), job.name
         assets = {key.to_user_string() for key in job.asset_layer.executable_asset_keys}
-        assert bool(assets & SPENDING) == job.name.endswith("_spends_budget")
+        spends = job.name.endswith("_spends_budget")
+        assert bool(assets & SPENDING) == ("`spend: true`" in job.description) == ("spend" in fields(job)) == spends
+        assert not spends or fields(job)["spend"].default_value is False
 
 
 @pytest.mark.parametrize(
@@ -91,6 +95,7 @@ def test_lineage_and_descriptions_come_from_the_declarations(definitions):
         assert {key.to_user_string() for key in asset.parent_keys} == set(lineage(declared))
     for key in graph.get_all_asset_keys():
         assert graph.get(key).is_materializable and graph.get(key).description, key
+        assert ("`spend: true`" in graph.get(key).description) == (key.to_user_string() in SPENDING)
 
 
 @pytest.mark.parametrize("job", ["add_places", "load_readings"])
@@ -100,35 +105,66 @@ def test_a_job_with_nothing_to_read_fails(fresh, job):
 
 def test_a_release_job_logs_the_commands_preview_and_refuses_its_mistakes(pgent, fresh, query):
     def release(**config):
-        return launch(fresh, "release_posts_spends_budget", TUESDAY, sanitized_geocodes=config)
+        return launch(fresh, "release_posts_spends_budget", TUESDAY, sanitized_geocodes=config | {"spend": True})
 
     printed = pgent("release", "posts", "--from=2017-04-18", "--to=2017-04-18", "--dry-run", "--home", fresh)
     preview = re.search("About to release.*keep it private", printed, re.DOTALL)[0]
     dry = release(dry_run=True)
-    assert dry.startswith("Nothing was released, because dry_run") and preview in dry
+    assert dry.startswith("ok") and "because `dry_run` is set" in dry and preview in dry
+    assert re.match("ok.*would be refused. Unknown setting", release(dry_run=True, settings={"a.b": 1}), re.DOTALL)
     assert release(settings={"privacy.epsilon": 19}).startswith("Nothing was released. Nobody can pay")
     assert query(fresh / "ledger.duckdb", "FROM charges").is_empty()
-    assert release(settings={"privacy.epsilon": 5}).startswith("ok")
-    assert len(query(fresh / "ledger.duckdb", "FROM charges"))
 
 
-def test_ordinary_jobs_cannot_spend(fresh):
+@pytest.mark.parametrize(
+    ("job", "asset", "config", "tags"),
+    [
+        ("release_posts_spends_budget", "sanitized_geocodes", {}, TUESDAY),
+        ("release_posts_spends_budget", "sanitized_geocodes", {}, {"dagster/partition": "2017-04-18-18:00"}),
+        ("release_counts_spends_budget", "area_counts", {"by": "h3:6", "epsilon": 2, "name": "a&b: 'é' #1"}, {}),
+        ("release_maps_spends_budget", "heatmaps", {"kind": "crowd"}, {}),
+    ],
+)
+def test_a_preview_changes_nothing_and_its_link_releases_the_same(fresh, job, asset, config, tags):
+    config, settings = config | {"settings": {"privacy.epsilon": 5}}, (fresh / "pgent.toml").read_text()
+    assert "because `spend` is off" in launch(fresh, job, tags, **{asset: config})
+    assert not (fresh / "ledger.duckdb").exists() and (fresh / "pgent.toml").read_text() == settings
+    with open_instance(Home(fresh)) as instance:
+        assert not instance.get_latest_materialization_event(dg.AssetKey(asset))
+        log = instance.all_logs(instance.get_runs()[0].run_id)
+    events = [entry.dagster_event for entry in log if entry.is_dagster_event]
+    assert [event.event_specific_data.passed for event in events if event.event_type_value == CHECKED] == [True]
+
+    shown = events[-3]  # after it, Dagster only says that the steps and the run have ended
+    link = urlsplit(shown.engine_event_data.metadata["Release it"].url)
+    (_, text), *pairs = parse_qsl(link.query)
+    values = [value for _, value in pairs]
+    assert f"/jobs/{job}/" in link.path and dict(zip(values[::2], values[1::2], strict=True)) == tags
+    assert yaml.safe_load(text) == {"ops": {asset: {"config": config | {"spend": True}}}}
+    real = launch(fresh, job, tags, **{asset: config | {"spend": True}})
+    assert real.startswith("ok") and shown.message.partition("\n")[2] in real
+    assert (fresh / "ledger.duckdb").exists() and "epsilon = 5" in (fresh / "pgent.toml").read_text()
+
+
+def test_no_selection_retry_or_ordinary_job_spends(fresh):
     assert "does not change privacy" in launch(
         fresh, "catch_up", ingest_and_materialize={"settings": {"privacy.release": True}}
     )
+    job = build_definitions(Home(fresh)).resolve_implicit_global_asset_job_def()
     with open_instance(Home(fresh)) as instance:
-        wide = [dg.AssetKey("sanitized_geocodes"), dg.AssetKey("events")]
-        job = build_definitions(Home(fresh)).resolve_implicit_global_asset_job_def()
-        result = job.execute_in_process(instance=instance, raise_on_error=False, asset_selection=wide, tags=TUESDAY)
-    (failure,) = result.get_step_failure_events()
-    assert "wider selection" in failure.step_failure_data.user_failure_data.description
-    assert not (fresh / "restricted.duckdb").exists()
+        lineage = [dg.AssetKey("geocodes"), dg.AssetKey("sanitized_geocodes")]
+        assert job.execute_in_process(instance=instance, asset_selection=lineage, tags=TUESDAY).success
+    retried = TUESDAY | {"dagster/parent_backfill_id": "earlier"}
+    log = launch(fresh, "release_posts_spends_budget", retried, sanitized_geocodes={"spend": True})
+    assert log.startswith("ok") and "because this is a retry" in log
+    assert not (fresh / "ledger.duckdb").exists()
 
 
 def test_from_districts_to_files_by_jobs_alone(fresh):
     by = str(synthetic.write_districts(fresh / "districts.geojson"))
+    release = {"by": by, "epsilon": 2, "spend": True}
     assert launch(fresh, "count_by_area", counts={"by": by}).startswith("ok")
-    assert launch(fresh, "release_counts_spends_budget", area_counts={"by": by, "epsilon": 2}).startswith("ok")
+    assert launch(fresh, "release_counts_spends_budget", area_counts=release).startswith("ok")
     assert "may be published" in launch(fresh, "export", export_table={"table": "area_counts", "out": "counts.csv"})
     assert launch(fresh, "write_release_sheet").startswith("ok")
     assert (fresh / "counts.csv").exists() and (fresh / "release_sheet.html").exists()

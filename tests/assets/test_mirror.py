@@ -14,6 +14,7 @@ from dagster._core.loader import LoadingContextForTest
 from pgent_assets.definitions import build_definitions
 from pgent_assets.home.opening import open_store
 from pgent_assets.home.paths import Home
+from pgent_assets.orchestration.graph import SPENDING
 from pgent_assets.orchestration.instance import open_instance
 from pgent_assets.orchestration.launch import materialize
 from pgent_lib.core import slots
@@ -75,6 +76,23 @@ def test_what_a_killed_run_wrote_shows_after_a_run_of_other_dates(pgent, fresh, 
     pgent("run", "--from=2017-04-19", "--home", fresh)
     geocodes = list(agreed(fresh)["geocodes"].values())
     assert (geocodes[0], geocodes[-12], geocodes[-1]) == ("done", "stale", "done")
+
+
+def test_new_posts_and_settings_do_not_invite_another_release(pgent, home, city):
+    pgent("release", "counts", "--by=h3:6", "--epsilon=1", "--home", home)
+    pgent("heatmap", "crowd", "--home", home)
+    city.head(50).with_columns(pl.col("post_id") + "b").write_parquet(home / "late.parquet")
+    pgent("ingest", home / "late.parquet", "--set=privacy.epsilon=1", "--home", home)
+    graph = build_definitions(Home(home)).resolve_asset_graph()
+    with open_instance(Home(home)) as instance:
+        resolver = CachingStaleStatusResolver(instance, graph, LoadingContextForTest(instance))
+        assert resolver.get_status(dg.AssetKey("geocodes"), "2017-04-18-10:00").name == "STALE"
+        for key in graph.get_all_asset_keys():
+            if key.to_user_string() in SPENDING:
+                slot = "2017-04-18-10:00" if graph.get(key).is_partitioned else None
+                assert resolver.get_status(key, slot).name == "FRESH", key
+        check = dg.AssetCheckKey(dg.AssetKey("sanitized_geocodes"), "up_to_date")
+        assert instance.get_latest_asset_check_evaluation_record(check).evaluation.passed
 
 
 def test_a_lost_dagster_folder_is_made_good_without_computing(pgent, home, agreed):

@@ -18,6 +18,7 @@ import dagster as dg
 import polars as pl
 import pytest
 from filelock import FileLock
+from playwright.sync_api import expect
 
 from pgent_assets.home.paths import Home
 from pgent_assets.orchestration.instance import open_instance
@@ -135,12 +136,23 @@ def test_a_bad_inbox_file_fails_and_a_good_one_adds_slots(ui, city):
     eventually(lambda: graphql(ui.url, stats).count(":65") == 2)
 
 
-def test_a_release_by_clicking_shows_its_preview(ui, released_rows):
-    ui.launch("release_posts_spends_budget", "[2017-04-18-02:00...2017-04-18-22:00]")
-    (run,) = eventually(lambda: ui.runs("release_posts_spends_budget", "SUCCESS", "FAILURE"))
-    ui.sees(f"/runs/{run.run_id}?logs=About", "About to release, into restricted.duckdb")
+def test_a_click_previews_its_link_releases_and_a_retry_does_not(ui, page, released_rows):
+    job = "release_posts_spends_budget"
+    ui.launch(job, "[2017-04-18-02:00...2017-04-18-22:00]")
+    (preview,) = eventually(lambda: ui.runs(job, "SUCCESS", "FAILURE"))
+    page.goto(f"{ui.url}/runs/{preview.run_id}")
+    expect(page.get_by_text("About to release, into restricted.duckdb")).to_be_in_viewport(timeout=120_000)
+    assert preview.is_success and not (ui.home / "restricted.duckdb").exists()
+
+    page.goto(ui.url + page.get_by_role("link", name="playground/setup").get_attribute("href"))
+    page.get_by_role("button", name="Launch Run").click()
+    real, _ = eventually(lambda: ui.runs(job, "SUCCESS")[1:] and ui.runs(job, "SUCCESS"))
     ui.sees("/assets/sanitized_geocodes?view=partitions", "Materialized (6)")
     assert {row[1].date() for row in released_rows(ui.home)} == {dt.date(2017, 4, 18)}
+
+    page.goto(f"{ui.url}/runs/{real.run_id}")
+    page.get_by_role("button", name="Re-execute all").click()
+    page.get_by_text("A preview, because this is a retry").wait_for()
 
 
 def test_a_run_whose_process_is_killed_is_marked_as_failed(server):
