@@ -25,7 +25,7 @@ import polars as pl
 import shapely
 from processes import PGENT, timed
 
-from pgent_lib.counts.boundaries import read_areas
+from pgent_lib.counts.areas import read_areas
 from pgent_lib.counts.change import STANDS_OUT
 
 CROWDS, CROWD_AUTHORS, NAMING_EVERY = 3, 300, 5

@@ -9,7 +9,7 @@ from pgent_assets.assets import picture, spending
 from pgent_assets.assets.common import check_rows, check_spec, described, guarded
 from pgent_assets.assets.scope import ScopeConfig
 from pgent_assets.assets.spending import SpendConfig, preview_metadata
-from pgent_assets.counting import area_sets, exact
+from pgent_assets.counts import exact, inputs
 from pgent_assets.home.store import Store
 from pgent_assets.orchestration.resources import PreviewsParam, StoreParam
 from pgent_assets.planning import products
@@ -17,7 +17,7 @@ from pgent_assets.planning.stage import lineage
 from pgent_lib.catalog import counts as tables
 from pgent_lib.catalog.table import Table
 from pgent_lib.counts.areas import Areas
-from pgent_lib.counts.question import Question, ReleaseQuestion
+from pgent_lib.counts.query import Query, ReleaseQuery
 
 _RELEASED = tables.AREA_COUNTS, tables.COUNT_RELEASES, tables.AREA_SHAPES
 
@@ -28,10 +28,14 @@ class CountsConfig(ScopeConfig):
     name_column: str | None = Field(None, description="The file's column of names. Unset: the one that looks so.")
     layer: str | None = Field(None, description="The file's layer, if several hold polygons.")
     save_as: str | None = Field(None, description="The name to store the areas under. Unset: the file's.")
+    labels: str | None = Field(None, description="A table of labels by post_id or user_id, to count each by itself.")
+    label_column: str | None = Field(None, description="Its column of labels. Unset: `label`, or its only other one.")
+    label_values: list[str] = Field([], description="The labels to count. A release must list them.")
+    per: str | None = Field(None, description="A column of numbers in the areas' file, for a rate in each thousand.")
 
 
 class AreaCountsConfig(CountsConfig, SpendConfig):
-    epsilon: float = Field(description="Privacy loss for each author and period.")
+    epsilon: float = Field(description="Privacy loss of the whole release, for adding or removing one author.")
     name: str | None = Field(None, description="Name of a new series. Unset: from its areas, period and topic.")
 
 
@@ -44,8 +48,7 @@ class AreaCountsConfig(CountsConfig, SpendConfig):
 )
 @guarded
 def counts(config: CountsConfig, store: StoreParam) -> tuple[Result, Result]:
-    question = Question.parse(config.model_dump(), "the counts")
-    found: exact.Answer = store.prepared or exact.answer(store, question, area_sets.find(store, question))
+    found: exact.Answer = store.prepared or exact.answer(store, Query.parse(config.model_dump(), "the counts"))
     store.prepared = None
     exact.record(store, found)
     located, authors = found.rows.select(pl.sum("located", "authors")).row(0)
@@ -54,24 +57,25 @@ def counts(config: CountsConfig, store: StoreParam) -> tuple[Result, Result]:
 
 
 @dg.multi_asset(
-    specs=[spending.released_spec(table, "counts", deps=lineage(products.COUNTS)) for table in _RELEASED],
+    specs=[spending.released_spec(table, "counts", deps=["posts", "places"]) for table in _RELEASED],
     check_specs=[check_spec(tables.AREA_COUNTS)],
 )
 @guarded
 def area_counts(config: AreaCountsConfig, store: StoreParam, previews: PreviewsParam) -> spending.Results:
     from pgent_assets.release.counts import propose
 
-    def question() -> ReleaseQuestion:
-        return ReleaseQuestion.parse(config.model_dump(exclude=set(SpendConfig.model_fields)), "the counts")
+    def query() -> ReleaseQuery:
+        return ReleaseQuery.parse(config.model_dump(exclude=set(SpendConfig.model_fields)), "the counts")
 
-    if not (bill := spending.release(store, config, lambda: propose(store, question()), previews)):
+    if not (bill := spending.release(store, config, lambda: propose(store, query()), previews)):
         yield check_rows(store, tables.RELEASED_COUNTS)
         return
-    area_sets.keep(store, area_sets.find(store, question()))
+    if bill.proposal.areas:
+        inputs.store_areas(store, bill.proposal.areas)
     name, metadata = bill.proposal.series, preview_metadata(bill)
     rows, shapes = (
-        store.frame(f"FROM {table} WHERE name = $name", name=name)
-        for table in (tables.RELEASED_COUNTS, tables.RELEASED_SHAPES)
+        store.frame(f"FROM ({table.source}) WHERE name = $name", name=name)
+        for table in (tables.AREA_COUNTS, tables.AREA_SHAPES)
     )
     if len(rows):
         metadata["map"] = _map(Areas.from_frame(name, shapes), rows)

@@ -12,14 +12,14 @@ from pgent_assets.assets.spending import SpendConfig, preview_metadata
 from pgent_assets.home.store import Store
 from pgent_assets.ingestion.readings import load_readings
 from pgent_assets.orchestration.resources import PreviewsParam, StoreParam
-from pgent_assets.release import maps
+from pgent_assets.release import counts, sensor_maps
 from pgent_assets.release.proposal import Proposal
-from pgent_lib.catalog.heatmaps import HEATMAP_CELLS, HEATMAPS, READINGS, RELEASED_CELLS, RELEASED_MAPS
+from pgent_lib.catalog.heatmaps import HEATMAP_CELLS, HEATMAPS, READINGS, RELEASED_CELLS
 from pgent_lib.core.errors import PgentError
+from pgent_lib.heatmap.series import CrowdSeries, Series
 from pgent_lib.reading.files import find_files
 
 GROUP = "heatmaps"
-_LEDGER = RELEASED_MAPS, RELEASED_CELLS
 
 
 class ReadingsConfig(dg.Config):
@@ -29,7 +29,9 @@ class ReadingsConfig(dg.Config):
 
 class HeatmapsConfig(ScopeConfig, SpendConfig):
     kind: Literal["sensor", "crowd"] = Field(description="sensor: the table readings. crowd: authors, or their topic.")
-    epsilon: float | None = Field(None, description="Privacy loss for each person and map. Unset: 1, for a crowd.")
+    epsilon: float | None = Field(
+        None, description="Privacy loss of each sensor map, or of all crowd maps. Unset: 1 for a crowd."
+    )
     bbox: list[float] | None = Field(None, description="W, S, E, N. Unset, for a crowd: the city's busy part.")
     range: list[float] | None = Field(None, description="Lowest and highest value of a sensor. Readings are clamped.")
     period: str | None = Field(None, description="slot, day, week or all. Unset: slot for a sensor, week for a crowd.")
@@ -54,7 +56,7 @@ def readings(config: ReadingsConfig, store: StoreParam) -> dg.MaterializeResult:
 
 @dg.multi_asset(
     specs=[
-        spending.released_spec(table, GROUP, deps=[READINGS.name, "posts", "geocodes"])
+        spending.released_spec(table, GROUP, deps=[READINGS.name, "posts", "places"])
         for table in (HEATMAPS, HEATMAP_CELLS)
     ],
     check_specs=[check_spec(HEATMAP_CELLS)],
@@ -62,16 +64,19 @@ def readings(config: ReadingsConfig, store: StoreParam) -> dg.MaterializeResult:
 @guarded
 def heatmaps(config: HeatmapsConfig, store: StoreParam, previews: PreviewsParam) -> spending.Results:
     def propose() -> Proposal:
-        from pgent_assets.release import crowd_maps, sensor_maps
-
-        series = maps.series_of(store, config.model_dump(exclude=set(SpendConfig.model_fields)))
-        return (sensor_maps if series.kind == "sensor" else crowd_maps).propose(store, series)
+        stated = config.model_dump(exclude={"kind", *SpendConfig.model_fields}, exclude_defaults=True)
+        if config.kind == "sensor":
+            return sensor_maps.propose(store, Series.parse(stated, "the heatmap"))
+        return counts.propose_map(store, CrowdSeries.parse(stated, "the heatmap"))
 
     if not (bill := spending.release(store, config, propose, previews)):
         yield check_rows(store, RELEASED_CELLS)
         return
     shown = _picture(store, bill.proposal.series)
-    terms, cells = ({"dagster/row_count": store.value(f"SELECT count(*) FROM {table}")} | shown for table in _LEDGER)
+    terms, cells = (
+        {"dagster/row_count": store.value(f"SELECT count(*) FROM ({table.source})")} | shown
+        for table in (HEATMAPS, HEATMAP_CELLS)
+    )
     yield dg.MaterializeResult(asset_key=HEATMAPS.name, metadata=terms | preview_metadata(bill))
     check = check_rows(store, RELEASED_CELLS)
     yield dg.MaterializeResult(asset_key=HEATMAP_CELLS.name, metadata=cells, check_results=[check])
@@ -82,10 +87,10 @@ def _picture(store: Store, name: str) -> dict[str, dg.MetadataValue]:
     import shapely
 
     cells = store.frame(
-        f"""SELECT west, south, east, north, if(people > 3 * people_se, people, 0) AS people FROM {RELEASED_CELLS}
-        WHERE name = $name AND is_leaf AND (period, slot) = (
-            SELECT (period, slot) FROM {RELEASED_CELLS} WHERE name = $name AND is_leaf
-            GROUP BY period, slot ORDER BY sum(people) DESC LIMIT 1)""",
+        f"""WITH cells AS (FROM ({HEATMAP_CELLS.source}) WHERE name = $name AND is_leaf)
+        SELECT west, south, east, north, if(people > 3 * people_se, people, 0) AS people FROM cells
+        WHERE (period, slot) = (
+            SELECT (period, slot) FROM cells GROUP BY period, slot ORDER BY sum(people) DESC LIMIT 1)""",
         name=name,
     )
     if cells.is_empty():

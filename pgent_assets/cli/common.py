@@ -32,7 +32,10 @@ OUT_FILE = click.Path(dir_okay=False, path_type=Path)
 OUT_HELP = "A table (.csv, .parquet), a GIS file (.geojson, .gpkg) or a figure (.png, .svg, .pdf)."
 PERIOD = click.Choice(["slot", "day", "week", "all"])
 topic_option = click.option(
-    "--topic", metavar="WORDS", multiple=True, help="Only authors who mention one of these, as 'flood*, heavy rain'."
+    "--topic",
+    metavar="WORDS",
+    multiple=True,
+    help="Only authors who mention it, as 'power & out*, flood*, -powerball'.",
 )
 show_option = click.option(
     "--show", type=click.Choice(SHOWN), default=SHOWN[0], show_default=True, help="What a figure of counts shades."
@@ -53,12 +56,18 @@ def day_options(*, required: bool = False) -> Callable[[Callable], Callable]:
     return lambda command: first(last(command))
 
 
-def question_options(command: Callable) -> Callable:
-    """The fields of `counts.question.Question`."""
+def query_options(command: Callable) -> Callable:
+    """The fields of `counts.query.Query`."""
     for option in (
         click.option("--save-as", metavar="NAME", help="The name to store the areas under.  [default: the file's]"),
         click.option("--layer", help="The file's layer, if several hold polygons."),
         click.option("--name-column", metavar="COLUMN", help="The file's column of names, if it is not clear."),
+        click.option("--per", metavar="COLUMN", help="Add a rate for each thousand of this number in the areas' file."),
+        click.option("--label-values", metavar="A,B", multiple=True, help="The labels to count. A release needs them."),
+        click.option(
+            "--label-column", metavar="NAME", help="The column of labels.  [default: label, or the only other]"
+        ),
+        click.option("--labels", metavar="FILE", help="Count each label of this table, joined by post_id or user_id."),
         day_options(),
         topic_option,
         click.option("--period", type=PERIOD, default="week", show_default=True, help="The time that a count covers."),

@@ -10,7 +10,7 @@ from pgent_assets.cli.common import (
     OUT_HELP,
     figure_options,
     home_option,
-    question_options,
+    query_options,
     say,
     set_option,
     show_option,
@@ -20,7 +20,7 @@ from pgent_assets.home.paths import Home
 
 
 @click.command()
-@question_options
+@query_options
 @click.option("--out", type=OUT_FILE, help=OUT_HELP)
 @show_option
 @figure_options
@@ -39,17 +39,17 @@ def counts(
 
     `pgent release counts` makes a version that may be published.
     """
-    from pgent_assets.insight.counts import about_counts
+    from pgent_assets.counts.exact import summary
     from pgent_assets.insight.outputs import Output, write_counts
     from pgent_assets.orchestration import counting
     from pgent_lib.catalog.counts import COUNTS
-    from pgent_lib.counts.question import Question
+    from pgent_lib.counts.query import Query
 
-    question, output = Question.parse(stated, "the counts"), out and Output(home, out, show, title, credit)
+    query, output = Query.parse(stated, "the counts"), out and Output(home, out, show, title, credit)
     home.require_data()
     with working_in(home, assignments) as store:
-        found = counting.count(store, question)
-        lines = about_counts(found)
+        found = counting.count(store, query)
+        lines = summary(found)
         if output:
             output = output.of("warehouse", is_synthetic=bool(store.meta("warehouse", "synthetic")))
             lines += write_counts(output, COUNTS, [(found.rows, found.areas)])

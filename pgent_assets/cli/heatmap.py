@@ -31,7 +31,6 @@ from pgent_lib.reading.files import find_files
 if TYPE_CHECKING:
     from pgent_assets.home.store import Store
     from pgent_assets.release.proposal import Proposal
-    from pgent_lib.heatmap.series import Series
 
 FEW_PEOPLE = 200  # on a map
 
@@ -41,7 +40,7 @@ def collector_options(command: Callable) -> Callable:
         home_option,
         set_option,
         spending_options,
-        click.option("--cells", type=int, help="Cells along a side.  [default: from the number of people]"),
+        click.option("--cells", type=int, help="Cells along a side.  [default: to suit the epsilon]"),
         click.option("--name", help="Name of the series. Under a new name, periods are released and charged again."),
         day_options(),
     ):
@@ -80,43 +79,43 @@ def release(
     State --from and --to, or the first and last map will tell that someone contributed then.
     """
     from pgent_assets.orchestration.launch import materialize
-    from pgent_assets.release import maps, sensor_maps
+    from pgent_assets.release import sensor_maps
     from pgent_lib.catalog.posts import rejected_from
+    from pgent_lib.heatmap.series import Series
 
     if tree and stated["method"] != "tree":
         raise PgentError("--tree shapes the paper's index. Add --method tree, or leave it out.")
     readings = {"files": [str(file.resolve()) for file in find_files(files)], "row_is_person": row_is_person}
     with working_in(home, assignments, timezone=timezone) as store:
-        series = maps.series_of(store, stated | {"kind": "sensor", "tree": key_values(tree, "--tree")})
+        series = Series.parse(stated | {"tree": key_values(tree, "--tree")}, "the heatmap")
         materialize(store, {"readings": readings})
         theirs = f"SELECT count(*) FROM rejected_rows, unnest($files) AS files(path) WHERE {rejected_from('path')}"
         count, rejected = store.value("SELECT count(*) FROM readings"), store.value(theirs, files=readings["files"])
         say([f"Readings: {count:,}. Rows rejected (see rejected_rows): {rejected:,}."])
-        lines = _collect(store, series, sensor_maps.propose(store, series), consent)
+        lines = _collect(store, series.config() | {"kind": "sensor"}, sensor_maps.propose(store, series), consent)
     say(lines)
 
 
 @heatmap.command()
 @click.option("--topic", metavar="WORDS", multiple=True, help="Map the share who mention one of these. Published.")
 @click.option("--bbox", metavar="W,S,E,N", help="The map's edges in degrees.  [default: the city's busy part]")
-@click.option("--epsilon", type=float, default=1.0, show_default=True, help="Privacy loss for each author and map.")
+@click.option("--epsilon", type=float, default=1.0, show_default=True, help="Privacy loss of all the maps together.")
 @click.option("--period", type=PERIOD, default="week", show_default=True, help="The time that one map covers.")
 @collector_options
 def crowd(consent: Consent, assignments: tuple[str, ...], home: Home, **stated: Any) -> None:
     """Release maps of how many authors were where, as `pgent release counts` does, but on a grid.
 
-    Everyone who posted in a period is charged, from the same budget as every other release.
+    Its epsilon counts against privacy.public_budget.
     """
-    from pgent_assets.orchestration import counting
-    from pgent_assets.release import crowd_maps, maps
-    from pgent_lib.counts.question import Scope
+    from pgent_assets.orchestration import pipeline
+    from pgent_assets.release.counts import propose_map
+    from pgent_lib.heatmap.series import CrowdSeries
 
     home.require_data()
-    scope = Scope.parse({key: stated[key] for key in Scope.model_fields}, "the heatmap")
+    series = CrowdSeries.parse(stated, "the heatmap")
     with working_in(home, assignments) as store:
-        counting.geocode(store, scope)
-        series = maps.series_of(store, stated | {"kind": "crowd"})
-        lines = _collect(store, series, crowd_maps.propose(store, series), consent)
+        pipeline.read_inputs(store)
+        lines = _collect(store, series.config() | {"kind": "crowd"}, propose_map(store, series), consent)
     say(lines)
 
 
@@ -178,15 +177,14 @@ def draw(
         say(["Little is known. More people, a longer period or a larger epsilon would tell more."])
 
 
-def _collect(store: "Store", series: "Series", proposal: "Proposal", consent: Consent) -> list[str]:
+def _collect(store: "Store", config: dict[str, Any], proposal: "Proposal", consent: Consent) -> list[str]:
     from pgent_assets.orchestration import releasing
 
-    config = series.config() | {"kind": "sensor" if series.kind == "sensor" else "crowd"}
     preview = releasing.release(store, proposal, consent, {"heatmaps": config}).preview
     if not preview:
         return ["A period is released once it has closed. Another --name releases it again, and charges again."]
-    public, name = shlex.quote(str(store.home.file("public"))), shlex.quote(series.name)
+    public, name = shlex.quote(str(store.home.file("public"))), shlex.quote(proposal.series)
     return [
-        f"Maps released at epsilon {series.epsilon:g}: {len(preview.periods):,}.",
+        f"Maps released at epsilon {proposal.epsilon:g}: {len(preview.periods):,}.",
         f"Next: pgent heatmap draw {public} --name {name} --threshold T --out map.png",
     ]

@@ -12,7 +12,7 @@ from pgent_assets.cli.common import (
     Consent,
     day_options,
     home_option,
-    question_options,
+    query_options,
     say,
     set_option,
     spending_options,
@@ -28,8 +28,8 @@ def release() -> None:
 
 
 @release.command()
-@question_options
-@click.option("--epsilon", type=float, required=True, help="Privacy loss for each author and period.")
+@query_options
+@click.option("--epsilon", type=float, required=True, help="Privacy loss of the whole release, for each author.")
 @click.option("--name", help="Name of a new series.  [default: from its areas, period and topic]")
 @spending_options
 @set_option
@@ -37,7 +37,7 @@ def release() -> None:
 def counts(consent: Consent, assignments: tuple[str, ...], home: Home, **stated: Any) -> None:
     """Release counts of authors by area, with noise, into public.duckdb. They may be published.
 
-    Everyone who posted in a period is charged. The areas, their names and the topic are published too.
+    Its epsilon counts against privacy.public_budget. The areas, the topic and the label values are published too.
     """
     release_counts(home, assignments, consent, **stated)
 
@@ -63,7 +63,7 @@ def posts(
 def sheet(out: Path | None, home: Home) -> None:
     """Write one page for an ethics board on all that was released. It spends nothing."""
     from pgent_assets.home.opening import open_store
-    from pgent_assets.release.sheet import write_sheet
+    from pgent_assets.release.summary import write_sheet
 
     with open_store(home, read_only=True, wait=warn) as store:
         out = write_sheet(store, out)
@@ -72,17 +72,19 @@ def sheet(out: Path | None, home: Home) -> None:
 
 def release_counts(home: Home, assignments: tuple[str, ...], consent: Consent, **stated: Any) -> None:
     from pgent_assets.orchestration import counting
-    from pgent_lib.counts.question import ReleaseQuestion
+    from pgent_lib.counts.query import ReleaseQuery
 
-    question = ReleaseQuestion.parse(stated, "the counts")
+    query = ReleaseQuery.parse(stated, "the counts")
     home.require_data()
     with working_in(home, assignments) as store:
-        proposal, _, preview = counting.release(store, question, consent)
+        proposal, _, preview = counting.release(store, query, consent)
     name = shlex.quote(proposal.series)
     if preview:
-        say([f"Periods released as {name} at epsilon {question.epsilon:g}: {len(preview.periods):,}."])
+        say([f"Periods released as {name} at epsilon {query.epsilon:g}: {len(preview.periods):,}."])
     else:
-        say([f"The series {name} releases each period once, when it has ended, whatever the epsilon or name."])
+        say(
+            [f"Every period of {name} that has ended is released already. Each is released once, whatever the epsilon."]
+        )
     elsewhere = f" --home {shlex.quote(str(home.path))}" if home != Home.locate() else ""
     say([f"Next: pgent export --table area_counts --name {name} --out map.png{elsewhere}"])
 
@@ -107,7 +109,7 @@ def release_posts(
         timeline = Timeline(store)
         slots = timeline.closed_slots(first_day, last_day)
         bill = releasing.release_posts(store, slots, consent, again=again)
-        lines = [f"New draws: {len(bill.paid):,}."]
+        lines = [f"New draws: {len(bill.paid):,}."] * bool(bill.preview)
         if slots and not again:
             lines += about_empty_menus(store, timeline.name(slots[0]), timeline.name(slots[-1]))
         lines += [*summary.about_releases(store), *summary.about_budget(store)]

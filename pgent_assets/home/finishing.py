@@ -7,7 +7,7 @@ from pgent_assets.home.store import Store
 def finish(store: Store) -> None:
     tombstones.define_seal(store)
     if store.home.file("ledger").exists():
-        witnesses.remember(store, "warehouse")
+        witnesses.remember(store)
         publishing.publish(store)
         if store.meta("ledger", "must_purge"):
             erasure.delete_outputs(store)

@@ -74,6 +74,13 @@ def stated_city(store: Store) -> CitySettings:
     return city.model_copy(update={key: None for key in _FILLED if getattr(filled, key) == getattr(city, key)})
 
 
+def box_is_inferred(store: Store) -> bool:
+    """Whether the archive gave the city's box, and not the user."""
+    city = store.settings.city
+    filled = CitySettings.model_validate_json(store.meta("warehouse", "city_filled") or "{}")
+    return not city.name and city.bbox in (None, filled.bbox)
+
+
 def inferred_city(store: Store, arrivals: str | None = None) -> CitySettings:
     """The city that the posts now point to, with those of a staging table in the place of their older copies.
 

@@ -14,6 +14,7 @@ from pgent_lib.settings import Settings
 _STRICTER: Mapping[str, Callable[[Any, Any], Any]] = {
     "release": min,
     "epsilon": min,
+    "public_budget": min,
     "weekly_budget": min,
     "lifetime_budget": lambda *budgets: min(budgets, key=lambda budget: math.inf if budget is None else budget),
     "draws_per_author": min,

@@ -10,15 +10,26 @@ from pgent_assets.home.database import Connection, DamagedError
 from pgent_assets.home.paths import log_of
 from pgent_assets.home.store import Store
 from pgent_lib.catalog import FORMAT_VERSIONS, tables_in
+from pgent_lib.catalog.release import GUARANTEES
 from pgent_lib.catalog.table import Database
+from pgent_lib.privacy.terms import Disclosure, Terms
 
-_PUBLIC_FACTS = "timezone", "weekly_budget", "synthetic"
-_FACTS = {"public": _PUBLIC_FACTS, "restricted": (*_PUBLIC_FACTS, "draws_per_author")}
-_OLD_PUBLIC_FILE = (
-    "Upgraded the public file: its rows for posts are now in restricted.duckdb, and it names no post and no person. "
+# What the user must be told when a public file of each older format is replaced.
+_UPGRADES = {
+    1: "Upgraded the public file: its rows for posts are now in restricted.duckdb, and it names no post and no person. "
     "Every copy of the old public.duckdb, and every export from it, holds post ids that lead to their authors. "
-    "Do not publish those, and withdraw any that you can."
-)
+    "Do not publish those, and withdraw any that you can.",
+    2: "Upgraded the public file: the counts that version 0.2.0 released can show single geotags, so they are now in "
+    "withdrawn_area_counts in restricted.duckdb. Withdraw every copy, export, figure and page of them that you can, "
+    "and release them anew with `pgent release counts`.",
+}
+
+
+def terms_of(ledger: Connection) -> Terms:
+    fields = ", ".join(Disclosure._fields).replace("released_at", "released_at::TIMESTAMP")
+    releases = [Disclosure(*row) for row in ledger.rows(f"SELECT {fields} FROM ledger.disclosures ORDER BY rowid")]
+    public, weekly, draws = (float(ledger.meta("ledger", limit) or 0) for limit in Terms._fields[1:])
+    return Terms(releases, public, weekly, int(draws))
 
 
 def publish(store: Store) -> None:
@@ -29,25 +40,45 @@ def publish(store: Store) -> None:
         path = store.home.file(database)
         log_of(path).unlink(missing_ok=True)  # a reader's own changes, which could bring withdrawn rows back
         if not _is_current(store, database):
+            facts, terms = _facts(store, database), terms_of(store)
             store.detach("ledger")
             try:
-                _build(store, database)
+                _build(
+                    store,
+                    database,
+                    facts,
+                    terms.of_public_file() if database == "public" else terms.of_restricted_file(),
+                )
             finally:
                 store.open_file("ledger", read_only=True)
         store.set_meta("warehouse", f"{database}_digest", _digest(path))
+
+
+def _facts(store: Store, database: Database) -> dict[str, str]:
+    """The file's table `meta`. A withdrawal changes none of the public file's, which has no revision of the ledger."""
+    facts = {fact: store.meta("ledger", fact) or "" for fact in ("timezone", "weekly_budget", "synthetic")}
+    facts |= {"format_version": str(FORMAT_VERSIONS[database]), "ledger_id": store.meta("ledger", "id") or ""}
+    if database == "restricted":
+        return facts | {fact: store.meta("ledger", fact) or "" for fact in ("draws_per_author", "revision")}
+    facts |= {fact: store.meta("ledger", fact) or "" for fact in ("public_budget", "city")}
+    totals = {
+        "releases": str(witnesses.public_releases(store)),
+        "public_epsilon": f"{terms_of(store).public_epsilon:g}",
+    }
+    return facts | totals
 
 
 def _is_current(store: Store, database: Database) -> bool:
     path = store.home.file(database)
     try:
         with store.attached(database, path):
-            version, revision = store.format_of(database), store.revision(database)
+            version, facts = store.format_of(database), dict(store.rows(f"FROM {database}.meta"))
     except (DamagedError, OSError):
         return False
-    if version == 1:
-        store.tell(_OLD_PUBLIC_FILE)
-    as_built = store.meta("warehouse", f"{database}_digest") in (None, _digest(path))
-    return version == FORMAT_VERSIONS[database] and revision == store.revision("ledger") and as_built
+    has_withdrawn = version == 2 and store.rows("FROM ledger.withdrawn_count_releases LIMIT 1")
+    if database == "public" and (version == 1 or has_withdrawn):
+        store.tell(_UPGRADES[version])
+    return facts == _facts(store, database) and store.meta("warehouse", f"{database}_digest") in (None, _digest(path))
 
 
 def _digest(path: Path) -> str:
@@ -55,7 +86,7 @@ def _digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _build(store: Store, database: Database) -> None:
+def _build(store: Store, database: Database, facts: dict[str, str], statements: list[str]) -> None:
     path = store.home.file(database)
     with duckdb.connect() as connection:
         builder = Connection(connection)
@@ -70,9 +101,9 @@ def _build(store: Store, database: Database) -> None:
                 for table in tables_in(database):
                     if table.source and not table.is_view:
                         builder.execute(f"INSERT INTO {table} BY NAME {table.source}")
-                witnesses.remember(builder, database)
-                for fact in _FACTS[database]:
-                    builder.set_meta(database, fact, builder.meta("ledger", fact) or "")
+                builder.execute(f"INSERT INTO {GUARANTEES[database]} SELECT unnest($statements)", statements=statements)
+                for fact, value in facts.items():
+                    builder.set_meta(database, fact, value)
     path.chmod(0o644 if database == "public" else 0o600)
 
 

@@ -74,7 +74,8 @@ def public_content(public_file: Path) -> Content:
 
 def private_content(store: Store) -> Content:
     timeline = Timeline(store)
-    shown, notices = series.latest([*_counted(store), *_released(store, "ledger")])
+    with store.reading("public"):
+        shown, notices = series.latest([*_counted(store), *_released(store, "public")])
     box = city_of_posts(store).bbox or series.box_of(shown)
     found = findings.read(store, box)
     return Content(

@@ -1,36 +1,31 @@
-"""Counting and releasing counts from a command. Each first brings its dates' geocodes up to date, which is free."""
+"""Counting and releasing counts from a command. Each first brings what it reads up to date, which is free."""
 
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
-from pgent_assets.counting import area_sets, exact
+from pgent_assets.counts import exact
 from pgent_assets.home.store import Store
 from pgent_assets.orchestration import pipeline
-from pgent_lib.counts.question import Question, ReleaseQuestion, Scope
+from pgent_lib.counts.query import Query, ReleaseQuery
 
 if TYPE_CHECKING:
     from pgent_assets.release.accountant import Bill
     from pgent_assets.release.preview import Confirm
 
 
-def geocode(store: Store, scope: Scope) -> None:
-    pipeline.run(store, [], *scope.whole_days, release=False)
-
-
-def count(store: Store, question: Question) -> exact.Answer:
-    geocode(store, question)
-    areas = area_sets.find(store, question)
+def count(store: Store, query: Query) -> exact.Answer:
+    pipeline.run(store, [], *query.whole_days, release=False)
     with ThreadPoolExecutor(1) as beside:  # Dagster takes about as long to load as a million posts to count
-        answer = beside.submit(exact.answer, store, question, areas)
+        answer = beside.submit(exact.answer, store, query)
         from pgent_assets.orchestration.launch import materialize
     store.prepared = answer.result()
-    materialize(store, {"counts": question.config()})
+    materialize(store, {"counts": query.config()})
     return answer.result()
 
 
-def release(store: Store, question: ReleaseQuestion, confirm: "Confirm") -> "Bill":
+def release(store: Store, query: ReleaseQuery, confirm: "Confirm") -> "Bill":
     from pgent_assets.orchestration import releasing
     from pgent_assets.release.counts import propose
 
-    geocode(store, question)
-    return releasing.release(store, propose(store, question), confirm, {"area_counts": question.config()})
+    pipeline.read_inputs(store)
+    return releasing.release(store, propose(store, query), confirm, {"area_counts": query.config()})

@@ -43,7 +43,7 @@ def jobs(home: Home) -> list[dg.JobDefinition]:
     @dg.op
     @guarded
     def release_sheet(config: SheetConfig, store: StoreParam) -> None:
-        from pgent_assets.release.sheet import write_sheet
+        from pgent_assets.release.summary import write_sheet
 
         dg.get_dagster_logger().info(f"Wrote {write_sheet(store, _path(home, config.out) if config.out else None)}")
 

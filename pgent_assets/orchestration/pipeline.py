@@ -29,6 +29,16 @@ def add_places(store: Store, files: Sequence[Path], name_column: str | None = No
         _materialize(store, {"places": {"files": list(map(str, files)), "name_column": name_column}})
 
 
+def read_inputs(store: Store, files: Sequence[Path] = (), places: Sequence[Path] = ()) -> None:
+    """Bring the posts and the gazetteer up to date, and settle the city."""
+    ingest(store, list(files))
+    intake.settle_city(store)  # first, so that a country's gazetteer is clipped as it is read
+    add_places(store, places)
+    ingest(store, [])  # the gazetteer may have told the city
+    intake.require_evidence(store)
+    intake.settle_city(store)
+
+
 @compiling_beside()
 def run(
     store: Store,
@@ -42,12 +52,7 @@ def run(
     confirm: "Confirm | None" = None,
 ) -> int:
     """Returns how many slots had work. If privacy.release is true it releases the slots, or the `releasable` ones."""
-    ingest(store, files)
-    intake.settle_city(store)  # first, so that a country's gazetteer is clipped as it is read
-    add_places(store, places)
-    ingest(store, [])  # the gazetteer may have told the city
-    intake.require_evidence(store)
-    intake.settle_city(store)
+    read_inputs(store, files, places)
     freshness = Freshness(store)
     timeline = freshness.timeline
     slots = timeline.closed_slots(first_day, last_day)

@@ -38,7 +38,7 @@ def release_posts(
     freshness, stage = Freshness(store), stages.SANITIZED_GEOCODES
     todo = slots if again else freshness.outdated(stage, slots)
     bill = accountant.price(store, posts.propose(freshness, todo, again=again))
-    if standing and bill.preview and not bill.preview.people:
+    if standing and bill.preview and bill.paid.is_empty():
         store.tell(" ".join(["Nothing new is released.", *bill.preview.mistakes]))
         bill = bill._replace(preview=None)
     else:

@@ -12,7 +12,7 @@ from pgent_lib.core.hashing import fingerprint_of
 State = Literal["done", "stale", "missing"]
 
 EVENTS = Product("events", "4", (NOT_PLACES, CLUSTERS, GEOCODES), ("events", "matching"), gazetteer=True)
-COUNTS = Product("counts", "1", (NOT_PLACES, GEOCODES), ("counts",), gazetteer=True)
+COUNTS = Product("counts", "2", (NOT_PLACES, GEOCODES), ("counts",), gazetteer=True)
 EVALUATION = Product(
     "evaluation", "1", gazetteer=True, reruns=STAGES, also=tuple(t.name for t in evaluation.TABLES[1:])
 )

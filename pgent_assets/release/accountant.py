@@ -9,14 +9,20 @@ import polars as pl
 
 from pgent_assets.home import limits
 from pgent_assets.home.finishing import finish
+from pgent_assets.home.publishing import terms_of
 from pgent_assets.home.settings_file import changed
 from pgent_assets.home.store import Store
 from pgent_assets.release import accounts
-from pgent_assets.release.preview import Confirm, Preview, preview_of
+from pgent_assets.release.preview import Confirm, Preview, cost_of, preview_of
 from pgent_assets.release.proposal import Proposal
 from pgent_lib.catalog import ledger
+from pgent_lib.catalog.table import MICRO
 from pgent_lib.core import slots
+from pgent_lib.core.errors import PgentError
+from pgent_lib.places.city import name_of
 from pgent_lib.privacy import budget
+from pgent_lib.privacy.settings import PrivacySettings, micros
+from pgent_lib.privacy.terms import PROTECTS
 
 
 class Bill(NamedTuple):
@@ -26,18 +32,63 @@ class Bill(NamedTuple):
 
 
 def price(store: Store, proposal: Proposal) -> Bill:
-    """It changes nothing."""
-    shared = accounts.shared(store)
+    """It changes nothing. It refuses a public release that would pass a limit."""
+    privacy, public = store.settings.privacy, micros(terms_of(store).public_epsilon)
+    if proposal.guarantee == "author":
+        lines = _join_public_total(store, proposal, public) if proposal.periods else {}
+        return Bill(proposal, proposal.turns, preview_of(proposal, proposal.turns, lines) if lines else None)
 
-    def by_account(sql: str) -> pl.DataFrame:
-        return accounts.with_account(store.frame(sql), shared).drop("user_id")
-
-    charges = by_account("SELECT user_id, week, weeks, sum(cost)::BIGINT AS cost FROM ledger.charges GROUP BY ALL")
-    draws = by_account("SELECT user_id FROM ledger.draws") if proposal.is_draw else None
+    shared, charges, is_draw = accounts.shared(store), accounts.charges(store), proposal.guarantee == "slot"
+    draws = accounts.with_account(store.frame("SELECT user_id FROM ledger.draws"), shared) if is_draw else None
     turns = accounts.with_account(proposal.turns, shared)
-    paid = budget.affordable(turns, charges, store.settings.privacy, draws)
-    is_new = proposal.periods or len(paid)
-    return Bill(proposal, paid, preview_of(proposal, turns, paid, charges, store.settings) if is_new else None)
+    paid = budget.affordable(turns, charges, privacy, draws, public)
+    if not (proposal.periods or len(paid)):
+        return Bill(proposal, paid, None)
+    people, everyone = paid["account"].n_unique(), turns["account"].n_unique()
+    after = pl.concat([charges, paid.select(charges.columns)], how="vertical_relaxed")
+    in_a_week = accounts.most(accounts.weekly(after), "account", "week")
+    lines = {
+        "Epsilon": f"{cost_of(proposal, paid) / MICRO:g} for each person and period",
+        "People": f"{people:,} charged; {everyone - people:,} left out with no budget"
+        + (f"; {len(paid) / len(turns):.0%} of their periods are paid for" if 0 < len(paid) < len(turns) else ""),
+        "Highest total": f"epsilon {accounts.most(after, 'account') + public / MICRO:g} for one person, over all "
+        f"releases; {in_a_week:g} in one week, of {privacy.weekly_budget:g}",
+    }
+    return Bill(
+        proposal,
+        paid,
+        preview_of(proposal, paid, lines, _unpayable(proposal, privacy) if everyone > people == 0 else None),
+    )
+
+
+def _join_public_total(store: Store, proposal: Proposal, spent: int) -> dict[str, str]:
+    """The preview's lines on the cost. Nobody is left out of a public release, so it is paid for by all or refused."""
+    privacy, total = store.settings.privacy, spent + micros(proposal.epsilon)
+    most = total + micros(accounts.most(accounts.charges(store), "account"))
+    for key, limit, reached, whose in (
+        ("public_budget", privacy.public_budget, total, "the public total"),
+        ("lifetime_budget", privacy.lifetime_budget, most, "one person's total"),
+    ):
+        if limit is not None and reached > micros(limit):
+            left = max(micros(limit) - reached + micros(proposal.epsilon), 0) / MICRO
+            raise PgentError(
+                f"Nothing was released. Epsilon {proposal.epsilon:g} would take {whose} to {reached / MICRO:g}, past "
+                f"privacy.{key}, which is {limit:g}. {left:g} is left: lower epsilon, or raise the limit with --set."
+            )
+    return {
+        "Epsilon": f"{proposal.epsilon:g} for the whole release, for adding or removing one author",
+        "Total": f"epsilon {total / MICRO:g} for everybody over all public releases, of {privacy.public_budget:g}"
+        + f"; at most {most / MICRO:g} for one person with the other releases" * (most > total),
+    }
+
+
+def _unpayable(proposal: Proposal, privacy: PrivacySettings) -> str:
+    if proposal.epsilon > privacy.most_for_one_release:
+        cause = f"it is more than the budget of {privacy.most_for_one_release:g}. Lower it"
+    else:
+        draws = " or their draws" * (proposal.guarantee == "slot")
+        cause = f"earlier releases used up their budget{draws}. Lower epsilon, or choose other dates"
+    return f"Nobody can pay epsilon {proposal.epsilon:g}: {cause}, or raise the limit with --set."
 
 
 def agree(store: Store, proposal: Proposal, confirm: Confirm) -> Bill:
@@ -62,9 +113,10 @@ def release(store: Store, propose: Callable[[], Proposal], confirm: Confirm) -> 
         with store.ledger_transaction():
             for table, rows in proposal.measure(paid):
                 store.insert(table, rows)
-            if preview:
+            if preview and len(paid):
                 store.insert(ledger.CHARGES, paid.with_columns(purpose=pl.lit(proposal.purpose)))
                 accounts.remember_handles(store)
+            if preview:
                 _record_terms(store, proposal, preview)
         store.change_settings(changed(store.settings, {"city.timezone": proposal.zone}))
         finish(store)
@@ -77,14 +129,18 @@ def _record_terms(store: Store, proposal: Proposal, preview: Preview) -> None:
     store.set_meta("ledger", "timezone", zone)  # slots and weeks must never shift afterwards
     if store.meta("warehouse", "synthetic"):
         store.set_meta("ledger", "synthetic", "true")
-    for limit in ("weekly_budget", "draws_per_author"):
+    if proposal.file == "public" and not store.meta("ledger", "city"):
+        store.set_meta("ledger", "city", name_of(proposal.box) or "")
+    for limit in ("public_budget", "weekly_budget", "draws_per_author"):
         highest = max(getattr(privacy, limit), float(store.meta("ledger", limit) or 0))
         store.set_meta("ledger", limit, f"{highest:.15g}")
     disclosure = {
         "released_at": dt.datetime.now(dt.UTC),
         "subject": proposal.subject,
         "file": proposal.file,
-        "protects": proposal.protects,
+        "protects": PROTECTS[proposal.guarantee],
+        "guarantee": proposal.guarantee,
+        "inputs": proposal.inputs,
         "first_slot": slots.name_of(preview.periods[0][0], zone),
         "last_slot": slots.name_of(preview.periods[-1][-1], zone),
         "periods": len(preview.periods),

@@ -4,6 +4,8 @@ import polars as pl
 
 from pgent_assets.home.finishing import finish
 from pgent_assets.home.store import Store
+from pgent_lib.catalog.table import MICRO
+from pgent_lib.privacy.budget import by_week
 
 _HANDLES = "SELECT DISTINCT user_id, plain(user_name) AS alias FROM posts WHERE is_handle(user_name)"
 _IDS = "SELECT user_id FROM posts UNION SELECT user_id FROM readings UNION SELECT user_id FROM ledger.charges"
@@ -52,4 +54,19 @@ def shared(store: Store) -> pl.DataFrame:
 def with_account(rows: pl.DataFrame, accounts: pl.DataFrame) -> pl.DataFrame:
     if accounts.is_empty():
         return rows.with_columns(account="user_id")
-    return rows.join(accounts, on="user_id", how="left").with_columns(account=pl.coalesce("account", "user_id"))
+    return rows.join(accounts, "user_id", "left", maintain_order="left").with_columns(pl.coalesce("account", "user_id"))
+
+
+def charges(store: Store) -> pl.DataFrame:
+    """What each `account` was charged, by `week` and `weeks`."""
+    rows = store.frame("SELECT user_id, week, weeks, sum(cost)::BIGINT AS cost FROM ledger.charges GROUP BY ALL")
+    return with_account(rows, shared(store) if len(rows) else rows).drop("user_id")
+
+
+def weekly(charges: pl.DataFrame) -> pl.DataFrame:
+    return by_week(charges).group_by("account", "week").agg(pl.sum("cost"))
+
+
+def most(charges: pl.DataFrame, *key: str) -> float:
+    """The highest epsilon that was charged to one value of the key."""
+    return (charges.group_by(key).agg(pl.sum("cost")).select(pl.max("cost")).item() or 0) / MICRO

@@ -11,14 +11,14 @@ from pgent_assets.planning.batches import Batch, batches
 from pgent_assets.planning.freshness import Freshness
 from pgent_assets.release import accounts
 from pgent_assets.release.proposal import Proposal, Review
-from pgent_lib.catalog import ledger, terms
+from pgent_lib.catalog import ledger
 from pgent_lib.catalog.geocodes import CANDIDATES
 from pgent_lib.catalog.release import IS_RELEASABLE
 from pgent_lib.catalog.table import Table
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.posts import slot_number
 from pgent_lib.core.slots import number_at, number_of
-from pgent_lib.privacy import budget
+from pgent_lib.privacy import budget, terms
 from pgent_lib.privacy.labels import draw_labels
 from pgent_lib.privacy.menu import choose_menus
 from pgent_lib.privacy.randomised_response import keep_probability
@@ -82,8 +82,7 @@ def propose(freshness: Freshness, numbers: list[int], *, again: bool = False) ->
         review=lambda paid: _review(store, editions, paid),
         measure=measure,
         epsilon=store.settings.privacy.epsilon,
-        file="restricted",
-        is_draw=True,
+        guarantee="slot",
         has_free_rows=len(latest) > 0
         and bool(store.rows(f"{_UNRELEASED} SEMI JOIN {_DRAWS} USING (slot, user_id) LIMIT 1", **everywhere)),
     )
@@ -98,7 +97,7 @@ def about_empty_menus(store: Store, first: dt.datetime, last: dt.datetime) -> li
         last=last,
     )
     return [
-        f"Slots with no menu, and so no rows and no charge: {slots:,}. A menu's places must each have been geotagged "
+        f"Slots that cannot be released, for lack of a menu: {slots:,}. A menu's places must each have been geotagged "
         f"by {store.settings.privacy.min_place_authors} authors. `pgent release counts` needs no geotags."
     ] * bool(slots)
 

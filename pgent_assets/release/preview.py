@@ -8,16 +8,13 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from pgent_assets.release.proposal import Proposal
-from pgent_lib.catalog.table import MICRO
 from pgent_lib.core import boxes, slots
 from pgent_lib.core.errors import PgentError
 from pgent_lib.places.city import zone_of
-from pgent_lib.privacy import budget
-from pgent_lib.privacy.settings import PrivacySettings, micros
-from pgent_lib.settings import Settings
+from pgent_lib.privacy.settings import micros
 
 WRONG_ZONE = dt.timedelta(hours=3)
-NOTHING_NEW = "Nothing new to draw, and nobody is charged: all that can be released of this is released already."
+NOTHING_NEW = "There is nothing new to draw, and nobody is charged."
 
 
 @dataclass(frozen=True)
@@ -26,7 +23,6 @@ class Preview:
     mistakes: list[str]
     periods: Sequence[range]
     cost: int
-    people: int  # who are charged
 
     def refuse_mistakes(self, to_override: str) -> None:
         if self.mistakes:
@@ -37,48 +33,37 @@ class Preview:
 Confirm = Callable[[Preview | None], None]
 
 
-def preview_of(
-    proposal: Proposal, turns: pl.DataFrame, paid: pl.DataFrame, charges: pl.DataFrame, settings: Settings
-) -> Preview:
-    joined = set(paid["start"].unique()).difference(period.start for period in proposal.periods)
+def preview_of(proposal: Proposal, paid: pl.DataFrame, cost: dict[str, str], unpayable: str | None = None) -> Preview:
+    """`cost` has the accountant's lines, and `unpayable` says why nobody can pay."""
+    joined = set(paid["start"].unique() if len(paid) else ()).difference(period.start for period in proposal.periods)
     periods = sorted(
         [*proposal.periods, *(range(start, start + 1) for start in joined)], key=lambda period: period.start
     )
-    cost = paid.select(pl.max("cost")).item() or micros(proposal.epsilon)
     review = proposal.review(paid)
-    people, everyone = paid["account"].n_unique(), turns["account"].n_unique()
-    after = pl.concat([charges, paid.select(charges.columns)], how="vertical_relaxed")
     lines = {
         "Dates": f"{_dates(periods)}, in {len(periods):,} period{'s' * (len(periods) != 1)}",
         "Area": f"{boxes.spelled(proposal.box)} (W,S,E,N), which keeps {zone_of(proposal.box)} time",
         "Time zone": proposal.zone,
-        "Epsilon": f"{cost / MICRO:g} for each person and period",
-        "People": f"{people:,} charged; {everyone - people:,} left out with no budget"
-        + (
-            f"; {len(paid) / len(turns):.0%} of their periods are paid for" if people and len(paid) < len(turns) else ""
-        ),
-        "Highest total": f"epsilon {_most(after, 'account'):g} for one person, over all releases; "
-        f"{_most(budget.by_week(after), 'account', 'week'):g} in one week, of {settings.privacy.weekly_budget:g}",
+        **cost,
         **review.lines,
     }
-    mistakes = [*_wrong_zone(proposal, periods[-1][-1])]
-    mistakes += [_unpayable(proposal, settings.privacy)] if everyone and not people else review.mistakes
-    title = f"About to release, into {proposal.file}.duckdb: {proposal.subject}."
     text = [
-        title,
+        f"About to release, into {proposal.file}.duckdb: {proposal.subject}.",
         *(f"  {label:<15}{line}" for label, line in lines.items()),
         "This preview is exact, so keep it private.",
     ]
-    return Preview(text, mistakes, periods, cost, people)
+    mistakes = [*_wrong_zone(proposal, periods[-1][-1]), *([unpayable] if unpayable else review.mistakes)]
+    return Preview(text, mistakes, periods, cost_of(proposal, paid))
+
+
+def cost_of(proposal: Proposal, paid: pl.DataFrame) -> int:
+    """A late author pays their slot's frozen epsilon."""
+    return int(paid["cost"].to_numpy().max()) if len(paid) else micros(proposal.epsilon)
 
 
 def _dates(periods: Sequence[range]) -> str:
     first, last = (slots.ORIGIN + number * slots.SLOT for number in (periods[0][0], periods[-1][-1]))
     return f"everything up to {last:%Y-%m-%d}" if first.year <= 1970 else f"{first:%Y-%m-%d} to {last:%Y-%m-%d}"
-
-
-def _most(charges: pl.DataFrame, *key: str) -> float:
-    return (charges.group_by(key).agg(pl.sum("cost")).select(pl.max("cost")).item() or 0) / MICRO
 
 
 def _wrong_zone(proposal: Proposal, slot: int) -> Iterator[str]:
@@ -89,12 +74,3 @@ def _wrong_zone(proposal: Proposal, slot: int) -> Iterator[str]:
             f"The time zone {proposal.zone} is {apart.total_seconds() / 3600:g} hours from the area's, {local}. "
             "Correct --timezone or the box, and check latitude and longitude for a swap or a missing sign."
         )
-
-
-def _unpayable(proposal: Proposal, privacy: PrivacySettings) -> str:
-    if proposal.epsilon > privacy.most_for_one_release:
-        cause = f"it is more than the budget of {privacy.most_for_one_release:g}. Lower it"
-    else:
-        draws = " or their draws" * proposal.is_draw
-        cause = f"earlier releases used up their budget{draws}. Lower epsilon, or choose other dates"
-    return f"Nobody can pay epsilon {proposal.epsilon:g}: {cause}, or raise the limit with --set."

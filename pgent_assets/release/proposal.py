@@ -1,13 +1,17 @@
 """What a kind of release hands to the accountant."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
 
 import polars as pl
 
-from pgent_lib.catalog import terms
 from pgent_lib.catalog.table import Database, Table
+from pgent_lib.core.boxes import Edges
+from pgent_lib.privacy.terms import Guarantee
+
+if TYPE_CHECKING:
+    from pgent_lib.counts.areas import Areas
 
 
 class Review(NamedTuple):
@@ -19,23 +23,28 @@ class Review(NamedTuple):
 
 @dataclass(frozen=True)
 class Proposal:
-    """Making one must change nothing, and its turns must follow from public facts alone.
+    """Making one must change nothing. `measure` yields the ledger's new rows.
 
-    `turns` has a row for each person and period, as `budget.turns_in` makes them. `review` and `measure` are given the
-    turns that can be paid, and `measure` must use nobody else's data. It yields the ledger's new rows.
+    Under the guarantee `author`, its epsilon joins the public total. Under the others it has `turns`, a row for each
+    person and period as `budget.turns_in` makes them. `review` and `measure` are then given the turns that can be paid,
+    and `measure` must use nobody else's data.
     """
 
-    purpose: str  # its name in `charges`
-    subject: str  # in words, for the preview and the sheet
+    subject: str  # in words, for the preview and the terms
     periods: Sequence[range]  # the slot numbers of each period that was never released
     zone: str
-    box: tuple[float, float, float, float]
-    turns: pl.DataFrame
+    box: Edges
     review: Callable[[pl.DataFrame], Review]
     measure: Callable[[pl.DataFrame], Iterable[tuple[Table, pl.DataFrame]]]
     epsilon: float
-    file: Database = "public"
-    protects: str = terms.AUTHOR
+    guarantee: Guarantee
+    turns: pl.DataFrame = field(default_factory=pl.DataFrame)
+    purpose: str = ""  # the turns' name in `charges`
+    inputs: str | None = None  # its public inputs, in words
     series: str = ""  # its name, for a kind that has several
-    is_draw: bool = False  # each turn also takes one of `privacy.draws_per_author`
+    areas: "Areas | None" = None  # to be stored for later use
     has_free_rows: bool = False  # `measure` has rows to add even if nobody pays
+
+    @property
+    def file(self) -> Database:
+        return "restricted" if self.guarantee == "slot" else "public"

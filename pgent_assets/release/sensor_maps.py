@@ -6,10 +6,8 @@ import polars as pl
 
 from pgent_assets.home.store import Store
 from pgent_assets.planning.timeline import MAX_STRAY_POSTS, MAX_STRAY_SHARE
-from pgent_assets.release import maps
 from pgent_assets.release.proposal import Proposal, Review
-from pgent_lib.catalog import terms
-from pgent_lib.catalog.heatmaps import READINGS
+from pgent_lib.catalog.heatmaps import HEATMAPS, READINGS, RELEASED_CELLS, RELEASED_MAPS
 from pgent_lib.core import slots
 from pgent_lib.core.posts import slot_at, slot_number
 from pgent_lib.heatmap.charges import turns_for
@@ -27,7 +25,7 @@ def propose(store: Store, series: Series) -> Proposal:
     rows = store.frame(f"FROM {READINGS}")
     rows = rows.with_columns(slot_number(pl.lit(slot_at(rows["time"], zone))))
     open_slot = slots.number_at(dt.datetime.now(dt.UTC), zone)
-    periods = maps.unreleased(store, series, list_periods(series, rows["slot_number"], open_slot))
+    periods = _unreleased(store, series, list_periods(series, rows["slot_number"], open_slot))
     rows = assign_periods(rows, periods)
 
     def contributions(paid: pl.DataFrame) -> pl.DataFrame:
@@ -35,14 +33,28 @@ def propose(store: Store, series: Series) -> Proposal:
 
     has_strays = _has_stray_dates(rows["slot_number"], store.settings.city.max_gap_days)
     return Proposal(
-        **maps.described(series),
+        subject=f'Maps named "{series.name}" by {series.period}',
         periods=periods,
         zone=zone,
         turns=turns_for(rows, periods, series),
         review=lambda paid: _review(series, contributions(paid), len(periods), has_strays),
-        measure=lambda paid: maps.ledger_rows(release_maps(contributions(paid), periods, series, zone)),
-        protects=terms.CONTRIBUTOR,
+        measure=lambda paid: zip(
+            (RELEASED_MAPS, RELEASED_CELLS), release_maps(contributions(paid), periods, series, zone), strict=True
+        ),
+        box=series.bbox,
+        epsilon=series.epsilon,
+        guarantee="contributor",
+        purpose=f"heatmap {series.name}",
+        series=series.name,
     )
+
+
+def _unreleased(store: Store, series: Series, periods: list[range]) -> list[range]:
+    sql = f"SELECT slot FROM ({HEATMAPS.source}) WHERE name = $name AND period = $period"
+    released = {slots.number_of(slot) for (slot,) in store.rows(sql, name=series.name, period=series.period)}
+    if released and series.period == "all" and series.first_day is None:  # however the data has grown or shrunk
+        return []
+    return [period for period in periods if period.start not in released]
 
 
 def _review(series: Series, mapped: pl.DataFrame, count: int, has_strays: bool) -> Review:

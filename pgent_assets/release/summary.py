@@ -1,28 +1,56 @@
-"""What was released and spent, in words. It reads the ledger alone."""
+"""What was released and spent, in words: for the terminal, and as one page for an ethics board."""
 
+import datetime as dt
 import itertools
+from pathlib import Path
 
+from pgent_assets.home.paths import output
+from pgent_assets.home.publishing import terms_of
 from pgent_assets.home.store import Store
 from pgent_lib.catalog.table import MICRO
-
-WEEKLY_SPENDING = """SELECT sum(cost) AS spent FROM (
-    SELECT user_id, cost, week + to_days(7 * unnest(range(weeks))::INT) AS week FROM ledger.charges
-) GROUP BY user_id, week"""
-TOTAL_SPENDING = "SELECT sum(cost) AS spent FROM ledger.charges GROUP BY user_id"
+from pgent_lib.privacy.odds import belief_after
 
 
 def about_releases(store: Store) -> list[str]:
-    lines = []
+    lines, restricted = [], store.home.file("restricted")
     if rows := store.value("SELECT count(*) FROM ledger.released_posts"):
-        lines.append(f"Restricted, not for publication: {rows:,} sanitized geocodes in {store.home.file('restricted')}")
-    if subjects := store.rows("SELECT DISTINCT subject FROM ledger.disclosures WHERE file = 'public' ORDER BY ALL"):
-        lines += [f"Public, safe to publish: {store.home.file('public')}", *(f"  {subject}" for (subject,) in subjects)]
+        lines.append(f"Restricted, not for publication: {rows:,} sanitized geocodes in {restricted}")
+    if series := store.value("SELECT count(DISTINCT name) FROM ledger.withdrawn_count_releases"):
+        lines.append(f"Withdrawn, since they can show geotags: {series} series that 0.2.0 released, in {restricted}")
+    public = [release for release in terms_of(store).releases if release.file == "public"]
+    if public:
+        is_weaker = any(release.guarantee == "period" for release in public)
+        audience = "with maps of an earlier version that can show geotags" if is_weaker else "safe to publish"
+        lines += [f"Public, {audience}: {store.home.file('public')}"]
+        lines += dict.fromkeys(f"  {release.subject}" for release in public)
     return lines or ["Nothing is released, and no budget is spent."]
+
+
+def about_budget(store: Store) -> list[str]:
+    """The public file's own terms, and what single people were charged, which is private."""
+    privacy, terms = store.settings.privacy, terms_of(store)
+    lines = [f"Public budget spent: {terms.public_epsilon:g} of {privacy.public_budget:g}."]
+    lines += (f"  {statement}" for statement in terms.protection())
+    if not store.rows("FROM ledger.charges LIMIT 1"):
+        return lines
+    from pgent_assets.release import accounts  # loads Polars
+
+    charges = accounts.charges(store)
+    limit = "no lifetime budget" if privacy.lifetime_budget is None else f"lifetime budget {privacy.lifetime_budget:g}"
+    most = accounts.most(charges, "account") + terms.public_epsilon
+    return [
+        *lines,
+        f"Weekly budget spent by {charges['account'].n_unique():,} people, of {privacy.weekly_budget:g} a week:",
+        *(f"  epsilon {amounts:<12}{weeks:>9,} author-weeks" for amounts, weeks in spending_bands(store)),
+        f"  most in all weeks together, the public total included: {most:g} ({limit})",
+    ]
 
 
 def spending_bands(store: Store) -> list[tuple[str, int]]:
     """How many author-weeks were charged each amount, in at most five bands."""
-    weeks = store.rows(f"SELECT spent, count(*) FROM ({WEEKLY_SPENDING}) GROUP BY spent ORDER BY spent")
+    from pgent_assets.release import accounts
+
+    weeks = accounts.weekly(accounts.charges(store))["cost"].value_counts().sort("cost").rows()
     bands = []
     for _, band in itertools.groupby(weeks, lambda week: -(-5 * week[0] // weeks[-1][0])):
         spent, counts = zip(*band, strict=True)
@@ -30,14 +58,25 @@ def spending_bands(store: Store) -> list[tuple[str, int]]:
     return bands
 
 
-def about_budget(store: Store) -> list[str]:
-    privacy = store.settings.privacy
-    ((people, most),) = store.rows(f"SELECT count(*), max(spent) FROM ({TOTAL_SPENDING})")
-    if not people:
-        return [f"Budget spent: none, of {privacy.weekly_budget:g} for each author and week."]
-    limit = "no lifetime budget" if privacy.lifetime_budget is None else f"lifetime budget {privacy.lifetime_budget:g}"
-    return [
-        f"Budget spent by {people:,} people, of {privacy.weekly_budget:g} a week:",
-        *(f"  epsilon {amounts:<12}{weeks:>9,} author-weeks" for amounts, weeks in spending_bands(store)),
-        f"  most in all weeks together: {most / MICRO:g} ({limit})",
-    ]
+def write_sheet(store: Store, out: Path | None = None) -> Path:
+    """It may be handed out, so it holds the terms alone: no charge, withdrawal or revision of the ledger."""
+    import jinja2  # `pgent status` starts quicker without it
+
+    out, terms = out or store.home.path / "release_sheet.html", terms_of(store)
+    pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True)
+    # Each public release spends again. Repeats of the others depend on who posted late, so they are listed once.
+    releases = {
+        number if release.guarantee == "author" else (release.subject, release.cost): release
+        for number, release in enumerate(terms.releases)
+    }
+    page = pages.get_template("sheet.html").render(
+        today=dt.date.today(),
+        city=store.meta("ledger", "city"),
+        terms=terms,
+        releases=list(releases.values()),
+        micro=MICRO,
+        belief_after=belief_after,
+    )
+    with output(store.home, out, [".html"], public=True) as draft:
+        draft.write_text(page, encoding="utf-8")
+    return out

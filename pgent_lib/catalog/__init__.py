@@ -4,7 +4,7 @@ from pgent_lib.catalog import counts, evaluation, events, geocodes, heatmaps, le
 from pgent_lib.catalog.table import Database, Table, meta, progress
 
 # Raise a file's version with any change to its tables, and add a step to `pgent_assets.home.migrations`.
-FORMAT_VERSIONS: dict[Database, int] = {"warehouse": 2, "ledger": 2, "restricted": 2, "public": 2}
+FORMAT_VERSIONS: dict[Database, int] = {"warehouse": 3, "ledger": 3, "restricted": 3, "public": 3}
 
 # A group's assets are in the module of the same name in `pgent_assets.assets`.
 GROUPS: dict[str, tuple[Table, ...]] = {
@@ -17,6 +17,7 @@ TABLES: tuple[Table, ...] = (
     progress("warehouse"),
     progress("ledger"),
     *ledger.TABLES,
+    *counts.WITHDRAWN,
     *(table for tables in GROUPS.values() for table in tables),
 )
 

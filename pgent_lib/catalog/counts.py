@@ -2,17 +2,20 @@
 
 from dataclasses import replace
 
-from pgent_lib.catalog.table import Column, Table
+from pgent_lib.catalog.table import Column, Table, edges, published
 
 H3 = "h3:"  # and a resolution, in the place of a file
 
 AREA_SET = Column("area_set", "VARCHAR", "The set of areas: a file's name, `h3:RESOLUTION` or a name the user gave.")
-NAME = Column("name", "VARCHAR", "The series: one set of areas, one length of period and one topic.")
+NAME = Column("name", "VARCHAR", "The series: one set of areas, length of period, topic and list of labels.")
+SERIES = Column("series", "VARCHAR", "Hash of what the series counts.")
 PERIOD = Column("period", "VARCHAR", "`slot`, `day`, `week` or `all`.")
-TOPIC = Column("topic", "VARCHAR", "Only authors who mention one of these words count. NULL: everyone.", nullable=True)
+TOPIC = Column("topic", "VARCHAR", "Only authors who mention it count. NULL: everyone.", nullable=True)
 START = Column("start", "TIMESTAMP", "Local start of the period.")
 UNTIL = Column("until", "TIMESTAMP", "Local end of the period, excluded.")
-EPSILON = Column("epsilon", "DOUBLE", "Privacy loss of each author in this period.")
+PARTIAL = Column("partial", "BOOLEAN", "The dates cover only part of the period.")
+EPSILON = Column("epsilon", "DOUBLE", "Privacy loss of the whole release that the period belongs to.")
+SENSITIVITY = Column("sensitivity", "DOUBLE", "The most that one author adds to all of that release's `measured`.")
 OUTLINE = (
     Column("area", "VARCHAR", "The area's name."),
     Column("shape", "BLOB", "Its outline, as WKB in degrees. Where areas overlap, the smallest takes the authors."),
@@ -27,12 +30,31 @@ ESTIMATES = (
     Column("change", "DOUBLE", "`located` less `baseline`.", nullable=True),
     Column("change_score", "DOUBLE", "The change in standard deviations. Beyond 4 it stands out.", nullable=True),
 )
+# These are NULL unless an option or the areas call for them.
+OPTIONAL = (
+    Column("label", "VARCHAR", "With labels: the one that the row counts.", nullable=True),
+    Column("share", "DOUBLE", "With a topic or labels: `authors` over `everyone`.", nullable=True, within=(0, 1)),
+    Column("share_low", "DOUBLE", "Lower end of its 90% interval.", nullable=True),
+    Column("share_high", "DOUBLE", "Its upper end.", nullable=True),
+    Column("everyone", "DOUBLE", "With a topic or labels: all the area's authors in the period.", nullable=True),
+    Column("rate", "DOUBLE", "With `per`: `authors` for each thousand of the area's number.", nullable=True),
+    Column("with_enclosed", "DOUBLE", "Of an area that encloses others: its `authors` and theirs.", nullable=True),
+)
+OPTIONS = (
+    Column("label_column", "VARCHAR", "The column that the labels came from.", nullable=True),
+    Column("per", "VARCHAR", "The column of the areas' file that `rate` divides by.", nullable=True),
+)
+_NOISY = (
+    Column("measured", "DOUBLE", "The noisy sum of located authors' capped weights. For area NULL, of all the others."),
+    Column("standard_error", "DOUBLE", "Standard error of `measured`, from the noise alone."),
+    Column("within_noise", "BOOLEAN", "Noise could explain `measured` on a map of so many areas."),
+)
 
 AREAS = Table(
     "warehouse",
     "areas",
     "The sets of areas that were counted by.",
-    (AREA_SET, *OUTLINE),
+    (AREA_SET, *OUTLINE, Column("numbers", "VARCHAR", "Its columns of numbers, as JSON.", nullable=True)),
     key=("area_set", "area"),
     is_derived=False,
 )
@@ -41,53 +63,77 @@ COUNTS = Table(
     "warehouse",
     "counts",
     "Authors by area and period, as the latest `pgent counts` found them. Private: never hand it out.",
-    (AREA, START, *ESTIMATES, UNTIL, PERIOD, TOPIC, AREA_SET),
-    key=("start", "area"),
+    (AREA, START, *ESTIMATES, UNTIL, PERIOD, TOPIC, AREA_SET, PARTIAL, *OPTIONAL, *OPTIONS),
+    key=("start", "label", "area"),
 )
 
+# The ledger holds counts and crowd maps alike. The public file shows those on a grid as heatmaps.
+_GRID = (*edges("a crowd or topic map", nullable=True), Column("cells", "INTEGER", "Its cells along a side.", True))
 RELEASED_PERIODS = Table(
     "ledger",
     "count_releases",
     "The terms of each released period of counts. Its numbers are in area_counts.",
     (
-        NAME,
-        START,
-        UNTIL,
-        PERIOD,
-        TOPIC,
-        AREA_SET,
-        Column("series", "VARCHAR", "Hash of the areas, the length of period and the topic."),
-        EPSILON,
-        Column("released_share", "DOUBLE", "Share of those who posted who could pay. `authors` makes up for the rest."),
-        Column("unplaced", "DOUBLE", "Noisy sum of the authors without evidence, whom `authors` spreads by a prior."),
+        *(NAME, START, UNTIL, PERIOD, TOPIC, AREA_SET, SERIES, EPSILON, SENSITIVITY, PARTIAL, *OPTIONS),
+        Column("release", "INTEGER", "Number of the release. Its periods share one epsilon."),
+        Column("posted", "DOUBLE", "The estimate of all who posted in the period, from the noisy sums."),
+        *_GRID,
     ),
-    key=("name", "start"),
+    key=("series", "start"),
 )
 
 RELEASED_SHAPES = Table(
-    "ledger", "area_shapes", "The areas of each released series of counts.", (NAME, *OUTLINE), key=("name", "area")
+    "ledger",
+    "area_shapes",
+    "The areas of each released series of counts.",
+    (NAME, *OUTLINE, SERIES, *edges("the area")),
+    key=("series", "area"),
 )
 
+_REST = (
+    Column("rest_measured", "DOUBLE", "`measured` of the authors who are off the topic or unlabelled.", nullable=True),
+    Column("rest_cap_factor", "DOUBLE", "Their `cap_factor`.", nullable=True),
+)
 RELEASED_COUNTS = Table(
     "ledger",
     "area_counts",
-    "Differentially private counts of authors by area and period.",
+    "Differentially private counts of authors by area, period and label.",
     (
-        NAME,
-        AREA,
-        START,
-        *ESTIMATES,
-        Column("measured", "DOUBLE", "The noisy sum of located authors, as drawn. For area NULL, of all the others."),
-        Column("standard_error", "DOUBLE", "Standard error of `measured`, from the noise alone."),
-        Column("within_noise", "BOOLEAN", "`measured` is under three standard errors, so `authors` is mostly a prior."),
-        EPSILON,
+        *(NAME, AREA, START, *ESTIMATES, *_NOISY, EPSILON, SENSITIVITY, *OPTIONAL),
+        Column("cap_factor", "DOUBLE", "The period's weight over what the cap left of it, as estimated."),
+        *(SERIES, *_REST),
     ),
-    key=("name", "start", "area"),
+    key=("series", "start", "label", "area"),
 )
 
-COUNT_RELEASES, AREA_SHAPES, AREA_COUNTS = (
-    replace(table, database="public", source=f"FROM {table} ORDER BY {', '.join(table.key)}")
-    for table in (RELEASED_PERIODS, RELEASED_SHAPES, RELEASED_COUNTS)
+_NO_GRID = f"series IN (SELECT series FROM {RELEASED_PERIODS} WHERE cells IS NULL)"
+COUNT_RELEASES = published(RELEASED_PERIODS, ("name", "start"), _NO_GRID, _GRID)
+AREA_SHAPES = published(RELEASED_SHAPES, ("name", "area"), _NO_GRID, RELEASED_SHAPES.columns[3:])
+AREA_COUNTS = published(RELEASED_COUNTS, ("name", "start", "label", "area"), _NO_GRID, (SERIES, *_REST))
+
+# What version 0.2.0 released, in its own columns. Its prior and its ranker used geotags without noise.
+_OLD_EPSILON = replace(EPSILON, description="Privacy loss of each author in this period, geotags aside.")
+_WITHDRAWN = (
+    Table(
+        "ledger",
+        "withdrawn_area_counts",
+        "The counts that version 0.2.0 released, as they were. They can show single geotags: do not publish them.",
+        (NAME, AREA, START, *ESTIMATES, *_NOISY, _OLD_EPSILON),
+        key=("name", "start", "area"),
+    ),
+    Table(
+        "ledger",
+        "withdrawn_count_releases",
+        "Their periods.",
+        (
+            *(NAME, START, UNTIL, PERIOD, TOPIC, AREA_SET, SERIES, _OLD_EPSILON),
+            Column("released_share", "DOUBLE", "Share of those who posted who could pay."),
+            Column("unplaced", "DOUBLE", "Noisy sum of the authors without evidence."),
+        ),
+        key=("name", "start"),
+    ),
+    Table("ledger", "withdrawn_area_shapes", "Their areas.", (NAME, *OUTLINE), key=("name", "area")),
 )
+WITHDRAWN = (*_WITHDRAWN, *(replace(published(table, table.key), database="restricted") for table in _WITHDRAWN))
 
 TABLES = (AREAS, COUNTS, RELEASED_PERIODS, RELEASED_SHAPES, RELEASED_COUNTS, COUNT_RELEASES, AREA_SHAPES, AREA_COUNTS)

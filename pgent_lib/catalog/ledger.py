@@ -56,7 +56,7 @@ LEFT_OUT = Table(
 CHARGES = Table(
     "ledger",
     "charges",
-    "Every charge to an author's or contributor's budget. A forgotten person's stay, under a keyed hash of their id.",
+    "Every charge to a person's weekly budget. A forgotten person's stay, under a keyed hash of their id.",
     (
         USER_ID,
         WEEK,
@@ -78,7 +78,9 @@ DISCLOSURES = Table(
         Column("first_slot", "TIMESTAMP", "Local start of the first period."),
         Column("last_slot", "TIMESTAMP", "Local start of the last period's last slot."),
         Column("periods", "INTEGER", "How many periods."),
-        Column("cost", "BIGINT", "The highest epsilon for a person and period, in millionths."),
+        Column("cost", "BIGINT", "Epsilon in millionths: of the whole release for `author`, else of one period."),
+        Column("guarantee", "VARCHAR", "`author`, `contributor`, `slot`, or `period` for old counts and maps."),
+        Column("inputs", "VARCHAR", "For `author`: its public inputs, in words.", nullable=True),
     ),
 )
 

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from pgent_lib.catalog import ledger, terms
-from pgent_lib.catalog.table import MICRO, POST_ID, SLOT, Column, Database, Table, position, quoted
+from pgent_lib.catalog import ledger
+from pgent_lib.catalog.table import MICRO, POST_ID, SLOT, Column, Database, Table, position
 
 # A condition on a row of posts. It never depends on the text or the geocode, so reposts are in.
 IS_RELEASABLE = "lat IS NULL AND venue_lat IS NULL AND NOT geo_scrubbed"
@@ -104,18 +104,14 @@ PLACE_COUNTS = Table(
     is_view=True,
 )
 
-
-def _guarantee(database: Database, statements: tuple[str, ...]) -> Table:
-    return Table(
+GUARANTEES: dict[Database, Table] = {
+    database: Table(
         database,
         "guarantee",
         "What this file protects and how to read it.",
         (Column("statement", "VARCHAR", "One paragraph."),),
-        source=f"SELECT unnest([{', '.join(map(quoted, statements))}]) AS statement",
     )
+    for database in ("restricted", "public")
+}
 
-
-TABLES = (
-    *(SANITIZED_GEOCODES, RELEASES, MENUS, DRAW_COUNTS, PLACE_COUNTS),
-    *(_guarantee("restricted", terms.RESTRICTED), _guarantee("public", terms.PUBLIC)),
-)
+TABLES = (SANITIZED_GEOCODES, RELEASES, MENUS, DRAW_COUNTS, PLACE_COUNTS, *GUARANTEES.values())

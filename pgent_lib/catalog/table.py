@@ -1,12 +1,13 @@
 """How a table is declared. Its DDL, comments, checks, Polars and Dagster schemas and manual page come from this."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
     import polars as pl
 
 Database = Literal["warehouse", "ledger", "restricted", "public"]
+EDGES = ["west", "south", "east", "north"]
 MICRO = 1_000_000  # epsilon is stored in whole millionths, so that sums are exact
 
 
@@ -71,6 +72,15 @@ class Table:
     def schema(self, *, without: tuple[str, ...] = ()) -> "pl.Schema":
         return polars_schema(*(column for column in self.columns if column.name not in without))
 
+    def completed(self, rows: "pl.DataFrame") -> "pl.DataFrame":
+        """The rows with exactly the table's columns. Those that they lack are null."""
+        named = rows.match_to_schema(
+            {name: rows.schema.get(name, dtype) for name, dtype in self.schema().items()},
+            missing_columns="insert",
+            extra_columns="ignore",
+        )
+        return named.cast(self.schema())
+
     def ddl(self) -> str:
         """Statements for the current database. Keys are checked, not indexed: an index slows bulk writes."""
         if self.is_view:
@@ -115,6 +125,18 @@ def position(of: str, *, nullable: bool = False) -> tuple[Column, Column]:
         Column("lat", "DOUBLE", f"Latitude of {of}.", nullable, (-90, 90)),
         Column("lon", "DOUBLE", f"Longitude of {of}.", nullable, (-180, 180)),
     )
+
+
+def edges(of: str, *, nullable: bool = False) -> tuple[Column, ...]:
+    return tuple(Column(edge, "DOUBLE", f"The {edge} edge of {of}, in degrees.", nullable) for edge in EDGES)
+
+
+def published(table: Table, key: tuple[str, ...], where: str = "true", without: tuple[Column, ...] = ()) -> Table:
+    """The public file's copy of a table of the ledger."""
+    columns = tuple(column for column in table.columns if column not in without)
+    names = ", ".join(f'"{column.name}"' for column in columns)
+    source = f"SELECT {names} FROM {table} WHERE {where} ORDER BY {', '.join(key)}"
+    return replace(table, database="public", columns=columns, key=key, source=source)
 
 
 def meta(database: Database) -> Table:

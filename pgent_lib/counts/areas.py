@@ -1,16 +1,31 @@
-"""A set of named polygons, and the one area that each point lies in."""
+"""Sets of named polygons: reading them from a file, making them from H3 cells, and locating points in them."""
 
-from dataclasses import dataclass
+import json
+import re
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
 from typing import Any, Self
 
+import h3
 import numpy as np
 import polars as pl
 import shapely
+from scipy import sparse
 
-from pgent_lib.core.boxes import Edges, unwrapped, wrapped
+from pgent_lib.catalog.counts import H3
+from pgent_lib.core.boxes import Edges, halves, middle, spelled, unwrapped, wrapped
+from pgent_lib.core.errors import PgentError
+from pgent_lib.core.geometry import METRES_PER_DEGREE
 from pgent_lib.core.hashing import fingerprint_of
 
+MAX_AREAS = 20_000
+MANY_AREAS = 2_000  # more than a city has, so the file is a country's
+_NAME_LIKE = re.compile(r"name|(^|_)(nom|nombre|nome|naam|nazwa|namn|navn|nimi|nama|label)|名|назв|اسم", re.IGNORECASE)
+_DISTINCT = 0.8  # a column of names tells at least this many areas apart, for each that the best column does
 _RASTER = 1024  # cells along a side
+_SLIVER, _ENCLOSED = 0.05, 0.95  # of the smaller of two areas that overlap
+_GROUPED_DIGITS, _EITHER_WAY = r"^\d{1,3}([,' \u00a0\u202f]\d{3})+$", r"^[1-9]\d{0,2}\.\d{3}$"
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,15 +35,22 @@ class Areas:
     name: str
     names: list[str]
     shapes: np.ndarray
+    numbers: dict[str, np.ndarray] = field(default_factory=dict)  # their file's columns of numbers, NaN where empty
     shapeless: int = 0  # rows of their file that had no outline
+    are_cells: bool = False  # of a grid, so none overlaps another
 
     @classmethod
     def from_frame(cls, name: str, outlines: pl.DataFrame) -> Self:
         outlines = outlines.sort("area")
-        return cls(name, outlines["area"].to_list(), shapely.from_wkb(outlines["shape"].to_numpy()))
+        stored = [json.loads(text) for text in outlines.get_column("numbers", default=pl.Series()).drop_nulls()]
+        numbers = {column: np.array([row[column] for row in stored], float) for column in next(iter(stored), ())}
+        return cls(name, outlines["area"].to_list(), shapely.from_wkb(outlines["shape"].to_numpy()), numbers)
 
     def to_frame(self) -> pl.DataFrame:
-        return pl.DataFrame({"area": self.names, "shape": pl.Series(shapely.to_wkb(self.shapes).tolist())})
+        numbers = pl.DataFrame(self.numbers, nan_to_null=True)
+        return pl.DataFrame({"area": self.names, "shape": shapely.to_wkb(self.shapes).tolist()}).with_columns(
+            numbers=numbers.to_struct().struct.json_encode() if self.numbers else pl.lit(None, pl.String)
+        )
 
     def __len__(self) -> int:
         return len(self.names)
@@ -42,6 +64,45 @@ class Areas:
     def box(self) -> Edges:
         west, south, east, north = shapely.total_bounds(self.shapes).tolist()
         return wrapped(west), south, wrapped(east), north
+
+    def denominators(self, column: str) -> np.ndarray:
+        """Each area's number in a column of its file, for a rate. NaN where that is missing or not positive."""
+        matching = [name for name in self.numbers if name.casefold() == column.casefold()]
+        if not matching:
+            raise PgentError(
+                f"The areas of {self.name} have no column {column!r} of plain numbers. Give --per one of these, or "
+                f"--by a file that has it: {', '.join(self.numbers) or 'they have none'}."
+            )
+        numbers = self.numbers[column if column in matching else matching[0]]
+        return np.where(numbers > 0, numbers, np.nan)
+
+    @cached_property
+    def overlaps(self) -> sparse.coo_array:
+        """By larger and smaller area, the share of the smaller that lies in the larger. Slivers are left out."""
+        shapes = self.shapes[:0] if self.are_cells else self.shapes
+        sizes, rank = shapely.area(shapes), np.argsort(np.argsort(-shapely.area(shapes), kind="stable"))
+        larger, smaller = shapely.STRtree(shapes).query(shapes, "intersects")
+        larger, smaller = (side[rank[larger] < rank[smaller]] for side in (larger, smaller))
+        shared = shapely.area(shapely.intersection(shapes[larger], shapes[smaller])) / sizes[smaller]
+        real = shared > _SLIVER
+        return sparse.coo_array((shared[real], (larger[real], smaller[real])), (len(self), len(self)))
+
+    def with_enclosed(self, counts: np.ndarray) -> np.ndarray:
+        """Counts by row and area, each plus those of the areas inside it. NaN for an area that encloses none."""
+        encloses = (self.overlaps > _ENCLOSED).astype(float)
+        return np.where(encloses.sum(axis=1) > 0, counts + counts @ encloses.T, np.nan)
+
+    def about_overlaps(self) -> str | None:
+        """What the user must know if some areas overlap."""
+        if not len(larger := np.unique(self.overlaps.row)):
+            return None
+        named = ", ".join(self.names[area] for area in larger[:3]) + f" and {len(larger) - 3:,} more" * (
+            len(larger) > 3
+        )
+        return (
+            f"These areas overlap smaller ones, which take the authors: {named}. The column with_enclosed adds those "
+            "of the areas that each encloses."
+        )
 
     def touching(self, box: Edges) -> np.ndarray:
         west, south, east, north = unwrapped(box)
@@ -94,3 +155,143 @@ def _raster_cell(lat: np.ndarray, lon: np.ndarray, bounds: np.ndarray) -> np.nda
         for share in ((lat - south) / (north - south), (lon - west) / (east - west))
     )
     return row * (_RASTER + 5) + column
+
+
+def read_areas(path: str | Path, *, name_column: str | None = None, layer: str | None = None) -> Areas:
+    """The polygons of a GIS file, named after it. Those that share a name become one area."""
+    from pgent_lib.places.vector import read_layers  # loads GDAL
+
+    layers = {found.name: found for found in read_layers(path) if (shapely.get_dimensions(found.shapes) == 2).any()}
+    if not layers:
+        raise PgentError(f"{path} holds only points or lines. Areas must be polygons.")
+    if layer not in layers and (layer or len(layers) > 1):
+        raise PgentError(f"Choose the layer of {path} that holds the areas, with --layer: {', '.join(layers)}.")
+    chosen = layers[layer or next(iter(layers))]
+    areas = named_areas(layer or Path(path).stem, chosen.attributes, chosen.shapes, name_column)
+    return replace(areas, shapeless=chosen.shapeless + int((shapely.get_dimensions(chosen.shapes) < 2).sum()))
+
+
+def named_areas(name: str, attributes: pl.DataFrame, shapes: np.ndarray, name_column: str | None = None) -> Areas:
+    """Areas from shapes in degrees and a row of attributes for each. Rings are repaired."""
+    shapes = shapely.make_valid(_in_one_piece(shapes), method="structure", keep_collapsed=False)
+    parts, rows = shapely.get_parts(shapes, return_index=True)
+    real = shapely.area(parts) > 0
+    if not real.any():
+        raise PgentError(f"No polygon of {name} encloses any ground. Check the file in a GIS.")
+    names = _names(attributes[np.unique(rows[real])], name_column).gather(np.unique(rows[real], return_inverse=True)[1])
+    named = pl.DataFrame({"area": names, "part": np.flatnonzero(real), "row": rows[real]})
+    groups = named.group_by("area").agg("part", pl.col("row").unique()).sort("area")
+    merged = [parts[own[0]] if len(own) == 1 else shapely.union_all(parts[own]) for own in groups["part"].to_list()]
+    numbers = {column.name: _as_numbers(column, groups["row"]) for column in attributes}
+    numbers = {column: values for column, values in numbers.items() if not np.isnan(values).all()}
+    return Areas(name, groups["area"].to_list(), np.array(merged), numbers)
+
+
+def _as_numbers(column: pl.Series, rows: pl.Series) -> np.ndarray:
+    """The number of each area's rows: their sum, unless they all repeat one. NaN if the column holds anything else."""
+    if column.dtype == pl.String and not column.str.contains(_EITHER_WAY).any():
+        text = column.str.strip_chars()
+        text = text.zip_with(~text.str.contains(_GROUPED_DIGITS), text.str.replace_all(r"\D", ""))
+        column = text.cast(pl.Float64, strict=False)
+    if not column.dtype.is_numeric():
+        return np.full(len(rows), np.nan)
+    values = column.cast(pl.Float64).to_numpy()
+    return np.array([own[0] if (own == own[0]).all() else own.sum() for own in map(values.take, rows.to_list())])
+
+
+def h3_level(resolution: str | int) -> int:
+    if str(resolution) not in map(str, range(16)):
+        raise PgentError("H3 resolutions run from 0 to 15. The cells of h3:8 are about 1 km wide.")
+    return int(resolution)
+
+
+def hexagons(resolution: str | int, box: Edges) -> Areas:
+    """The H3 cells that overlap the box, named by their index."""
+    level, parts = h3_level(resolution), [shapely.box(*half) for half in halves(box)]
+    if (expected := expected_hexagons(level, box)) > MAX_AREAS:
+        raise PgentError(
+            f"The city holds about {expected:,.0f} cells of h3:{level}, and the limit is {MAX_AREAS:,}. "
+            "Each lower resolution has a seventh as many."
+        )
+    cells = sorted(
+        {cell for part in parts for cell in h3.h3shape_to_cells_experimental(h3.geo_to_h3shape(part), level, "overlap")}
+    )
+    return cells_as_areas(f"{H3}{level}", cells)
+
+
+def cells_as_areas(name: str, cells: list[str]) -> Areas:
+    outlines = [shapely.Polygon(np.flip(h3.cell_to_boundary(cell), axis=1)) for cell in cells]
+    return Areas(name, cells, _in_one_piece(np.array(outlines)), are_cells=True)
+
+
+def expected_hexagons(resolution: int, box: Edges) -> float:
+    west, south, east, north = unwrapped(box)
+    square_m = (east - west) * (north - south) * METRES_PER_DEGREE**2 * np.cos(np.radians(middle(box)[0]))
+    return square_m / h3.average_hexagon_area(resolution, "m^2")
+
+
+def for_city(areas: Areas, box: Edges) -> Areas:
+    """The same areas if they suit the city. Of a whole country's, those that reach it."""
+    reach = areas.touching(box)
+    if not reach.any():
+        extent = tuple(np.round(areas.box, 2))
+        raise PgentError(
+            f"The areas of {areas.name} miss the city: they span {spelled(extent)} (W,S,E,N), and the city's box is "
+            f"{spelled(box)}. Check that the file is of this city, and that its projection and order of axes are right."
+        )
+    if len(areas) > MANY_AREAS:
+        numbers = {column: values[reach] for column, values in areas.numbers.items()}
+        areas = replace(
+            areas, names=pl.Series(areas.names).filter(reach).to_list(), shapes=areas.shapes[reach], numbers=numbers
+        )
+    if len(areas) > MAX_AREAS:
+        raise PgentError(f"{areas.name} has {len(areas):,} areas, and the limit is {MAX_AREAS:,}. Use larger ones.")
+    return areas
+
+
+def _in_one_piece(shapes: np.ndarray) -> np.ndarray:
+    """Shapes on both sides of the antimeridian get longitudes that run on past 180."""
+    if np.abs(shapely.get_coordinates(shapes)[:, 0]).min() < 90 or np.ptp(shapely.total_bounds(shapes)[::2]) < 180:
+        return shapes
+    return shapely.transform(shapes, lambda lon, lat: (wrapped(lon, 180), lat), interleaved=False)
+
+
+def _names(attributes: pl.DataFrame, chosen: str | None) -> pl.Series:
+    """A polygon without a name gets its place in the file."""
+    columns = {column.name: text for column in attributes if (text := _as_text(column)) is not None}
+    if chosen is None and columns:
+        chosen = _name_column(columns)
+    elif chosen is not None and chosen not in columns:
+        raise _choices(f"The areas have no names in a column {chosen!r}", columns)
+    numbered = pl.format("area {}", pl.int_range(1, attributes.height + 1))
+    return pl.select(pl.coalesce(columns[chosen] if chosen else None, numbered)).to_series()
+
+
+def _as_text(column: pl.Series) -> pl.Series | None:
+    if column.dtype.is_float() and (column == column.round()).all():
+        column = column.cast(pl.Int64, strict=False)  # codes, as a Shapefile stores them
+    if not (column.dtype.is_integer() or column.dtype in (pl.String, pl.Categorical)):
+        return None
+    text = column.cast(pl.String).str.strip_chars().replace("", None)
+    return text if text.count() else None
+
+
+def _name_column(columns: dict[str, pl.Series]) -> str:
+    """Of the columns that tell the areas apart: the one called so, else the one with words, else the only one."""
+    usable = {name: text for name, text in columns.items() if not text.str.contains("://").any()}
+    words = [name for name, text in usable.items() if text.str.contains(r"\pL{3}|\p{Han}").mean() > 0.5]  # type: ignore[operator]
+    plain = [name for name in usable if name.lower() == "name"]
+    most = max((text.drop_nulls().n_unique() for text in usable.values()), default=0)
+    distinct = [name for name, text in usable.items() if text.drop_nulls().n_unique() >= _DISTINCT * most]
+    called = [name for name in distinct if _NAME_LIKE.search(name)]
+    for choices in (plain, called, [name for name in distinct if name in words], distinct):
+        if len(choices) == 1:
+            return choices[0]
+    raise _choices("It is not clear which column names the areas", columns)
+
+
+def _choices(problem: str, columns: dict[str, pl.Series]) -> PgentError:
+    listed = (
+        f"{name} ({text.n_unique():,} values, as {text.drop_nulls()[0][:30]!r})" for name, text in columns.items()
+    )
+    return PgentError(f"{problem}. Choose one with --name-column: {'; '.join(listed) or 'the file has none'}.")

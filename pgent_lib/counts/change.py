@@ -6,42 +6,40 @@ from typing import NamedTuple
 import numpy as np
 
 from pgent_lib.core.slots import SLOTS_PER_DAY, SLOTS_PER_WEEK
-from pgent_lib.counts.sums import Sums
 
 STANDS_OUT = 4  # standard deviations
 MOST_LIKE, FEWEST_LIKE = 8, 3  # periods in a baseline
 DRIFT = 0.1  # an ordinary period differs from its baseline by this share of it, beyond chance
 _LEAST_VARIANCE = 1.0  # so that three authors in an empty area are no event
-_NOISE_TAILS = 2.0  # Laplace noise has heavier tails than its variance suggests
 _FEW = 0.2  # authors; it keeps the growth of an empty area finite
 _MAD_TO_SD = 1.4826
 
 
 class Change(NamedTuple):
-    """By period and area, with a last column for the unplaced. NaN for a period that has no like."""
+    """By period and area. NaN for a period that has no like."""
 
     baseline: np.ndarray
-    surplus: np.ndarray  # what a rise or fall of the whole city leaves unexplained
-    score: np.ndarray  # that, in standard deviations
+    score: np.ndarray  # in standard deviations, less what a rise or fall of the whole city explains
 
 
-def compare(located: np.ndarray, sums: Sums, periods: Sequence[range]) -> Change:
-    counts = np.column_stack([located, sums.unplaced.clip(0)])
-    baseline, surplus, score = np.full((3, *counts.shape), np.nan)
+def compare(
+    located: np.ndarray, everyone: np.ndarray, noise: np.ndarray, periods: Sequence[range], partial: np.ndarray
+) -> Change:
+    """`located` is by period and area. The rest is by period: all who posted, the noise's variance, and a flag."""
+    baseline, score = np.full((2, *located.shape), np.nan)
     starts, sizes = np.array([(period.start, len(period)) for period in periods]).T
-    for index, start in enumerate(starts):
-        like = _like_periods(starts - start, (sums.people > 0) & (sizes == sizes[index]))
+    for index, (start, now) in enumerate(zip(starts, located, strict=True)):
+        like = _like_periods(starts - start, (everyone > 0) & ~partial & (sizes == sizes[index]))
         if not len(like):
             continue
-        usual = baseline[index] = np.median(counts[like], axis=0)
-        rescaled = counts[like] * _growth(sums.people[index] / sums.people[like, None], located[index], located[like])
+        usual = baseline[index] = np.median(located[like], axis=0)
+        rescaled = located[like] * _growth(everyone[index] / everyone[like, None], now, located[like])
         scaled = np.median(rescaled, axis=0)
-        expected = _between(counts[index], usual, scaled)
+        expected = _between(now, usual, scaled)
         seen = _MAD_TO_SD * np.median(np.abs(rescaled - scaled), axis=0)
-        variance = np.maximum(expected + (DRIFT * expected) ** 2, seen**2) + _NOISE_TAILS * sums.noise[index] ** 2
-        surplus[index] = counts[index] - expected
-        score[index] = surplus[index] / np.sqrt(variance * (1 + 1 / len(like)) + _LEAST_VARIANCE)
-    return Change(baseline, surplus, score)
+        variance = np.maximum(expected + (DRIFT * expected) ** 2, seen**2) + noise[index]
+        score[index] = (now - expected) / np.sqrt(variance * (1 + 1 / len(like)) + _LEAST_VARIANCE)
+    return Change(baseline, score)
 
 
 def _growth(posting: np.ndarray, now: np.ndarray, then: np.ndarray) -> np.ndarray:

@@ -1,70 +1,73 @@
-"""From sums of weights to estimates. It sees only the sums and public facts, so noisy sums keep their guarantee."""
+"""From sums of contributions to the rows of counts: estimates, intervals, changes, shares and rates.
+
+Exact and released counts both end here. It sees only the sums and the prior, so noisy ones keep their guarantee.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 from scipy.special import gammaincinv
 
-from pgent_lib.counts.change import STANDS_OUT, Change, compare
-from pgent_lib.counts.pattern import Pattern
-from pgent_lib.counts.sums import Sums, denoised
+from pgent_lib.counts.areas import Areas
+from pgent_lib.counts.change import Change
+from pgent_lib.counts.periods import bounds_of
+from pgent_lib.counts.prior import Prior
 
 COVERAGE = 0.9
-LOCATED_AUTHORS = 30  # the located of all periods join the pattern, with the weight of at most this many authors
-TOPIC_AUTHORS = 30  # where everybody is tells little of a topic, so there the pattern is worth at most this many
-# Where many are located, few are left: this much of the located is taken off the pattern, down to a share of it.
-OVERLAP, LEAST_LEFT = 0.8, 0.15
-MOST_SILENT = 5  # unplaced authors in a crowd, for each located one
-# An area's unplaced authors vary by chance, by the pattern's small sample and its bias, and as members of a crowd.
-CHANCE, SAMPLE, BIAS, IN_CROWD = 0.8, 0.45, 0.2, 0.4
-UNSEEN, UNSAMPLED = 0.75, 0.08
+# What is not a geotag varies by chance, and by the prior's small sample. Both the prior and the guesses are biased.
+CHANCE, SAMPLE, PRIOR_BIAS, GUESS_BIAS = 0.8, 0.45, 0.2, 0.2
+UNSEEN = 0.8  # as in Fay and Feuer's gamma interval, the upper end allows for an author not yet seen in the area
+WHOLE = 0.3  # authors come whole, so the lower end is this much lower than a smooth distribution's
 
 
-class Estimates(NamedTuple):
-    """By period and area."""
+class Sums(NamedTuple):
+    """By period, group and area, or arrays that broadcast to that. The last area is for the authors in none."""
 
-    authors: np.ndarray
     located: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
-    baseline: np.ndarray
-    change: np.ndarray
-    change_score: np.ndarray
+    certain: np.ndarray  # the part of it that is no guess: geotags, and posts that are nowhere
+    unplaced: np.ndarray  # the same in every area
+    post_weight: np.ndarray  # what one post adds to a count, on average
+    doubt: np.ndarray | float = 0  # the variance of `located` that noise causes
+
+    @property
+    def everyone(self) -> np.ndarray:
+        """By period: all who posted."""
+        return self.located.sum(axis=(1, 2)) + self.unplaced.sum(axis=(1, 2))
 
 
-def estimate(sums: Sums, pattern: Pattern, periods: Sequence[range], *, has_topic: bool) -> Estimates:
-    located, doubt = denoised(sums, pattern)
-    unplaced, share = sums.unplaced.clip(0)[:, None], np.where(sums.share > 0, sums.share, 1)[:, None]
-    change = compare(located, sums, periods)
-    in_crowds = _joining_crowds(change)
-    rest, everyone = unplaced - in_crowds.sum(axis=1, keepdims=True), located.sum() + unplaced.sum()
+def estimate(sums: Sums, prior: Prior, changes: Sequence[Change]) -> dict[str, np.ndarray]:
+    """The columns of counts, by period, label and area. There is a change for each label.
 
-    sample = min(pattern.authors, TOPIC_AUTHORS) if has_topic else pattern.authors
-    shares = pattern.shares * sample + located.sum(axis=0) * min(LOCATED_AUTHORS / (located.sum() or 1), 1)
-    expected = shares / shares.sum() * everyone
-    left = np.maximum(expected - OVERLAP * (not has_topic) * located.sum(axis=0), LEAST_LEFT * expected)
-    per_left = rest.clip(0) / (left.sum() or 1)
-    authors = located + in_crowds + per_left * left
-
-    guessed = sums.untagged[:, None]
-    one_more = per_left * everyone / sample  # what one more author in the pattern's sample would add
-    by_chance = CHANCE * guessed * authors + (1 - share) * authors
-    variance = doubt + by_chance + SAMPLE * one_more * per_left * expected
-    variance += (BIAS * per_left * left) ** 2 + (IN_CROWD * in_crowds) ** 2
-    # As in Fay and Feuer's gamma interval, the upper end allows for an author not yet seen in the area.
-    unseen = UNSEEN * guessed * sums.post_weight[:, None] + UNSAMPLED * one_more
-    low = np.minimum(_quantile(authors, variance, (1 - COVERAGE) / 2), authors)
-    high = np.maximum(_quantile(authors + unseen, variance + unseen**2, (1 + COVERAGE) / 2), authors)
-    baseline, score = change.baseline[:, :-1], change.score[:, :-1]
-    return Estimates(authors / share, located, low / share, high / share, baseline, located - baseline, score)
+    The unplaced follow the prior and never the located, who are no sample of them.
+    """
+    spread = sums.unplaced * prior.shares
+    authors = sums.located + spread
+    low, high = _interval(sums, spread, prior)
+    labelled = np.s_[:, : len(changes)]
+    baseline, score = (np.stack(parts, axis=1) for parts in zip(*changes, strict=True))
+    columns = {"authors": authors, "located": sums.located, "low": low, "high": high}
+    if authors.shape[1] > len(changes):
+        columns |= _shares(authors, low, high)
+    columns = {name: values[labelled] for name, values in columns.items()}
+    return columns | {"baseline": baseline, "change": columns["located"] - baseline, "change_score": score}
 
 
-def _joining_crowds(change: Change) -> np.ndarray:
-    """A surplus of unplaced authors, in the last column, goes to the areas whose located authors stand out."""
-    surplus = np.nan_to_num(change.surplus).clip(0)
-    crowds = surplus[:, :-1] * (change.score[:, :-1] >= STANDS_OUT)
-    return crowds * np.minimum(surplus[:, -1:] / crowds.sum(axis=1, keepdims=True).clip(1e-9), MOST_SILENT)
+def _interval(sums: Sums, spread: np.ndarray, prior: Prior) -> tuple[np.ndarray, np.ndarray]:
+    """That of a gamma distribution for all that is not certain."""
+    guessed = (sums.located - sums.certain).clip(0)
+    unsure, total = guessed + spread, sums.located.sum(axis=2, keepdims=True) + sums.unplaced
+    variance = CHANCE * unsure + SAMPLE * spread * sums.unplaced / prior.authors + sums.doubt
+    variance += (PRIOR_BIAS * spread) ** 2 + (GUESS_BIAS * guessed) ** 2
+    one_more = sums.post_weight * unsure.sum(axis=2, keepdims=True) / total.clip(1e-9)
+    unseen = UNSEEN * one_more + np.sqrt(sums.doubt) * np.exp(-unsure)
+    # Noise is subtracted from the certain part too, which is only an estimate then.
+    sure = np.where(np.asarray(sums.doubt) > 0, 0, sums.certain)
+    mean = sums.located + spread - sure
+    low = (_quantile(mean, variance, (1 - COVERAGE) / 2) - WHOLE * one_more).clip(0)
+    high = _quantile(mean + unseen, variance + unseen**2, (1 + COVERAGE) / 2)
+    return sure + np.minimum(low, mean), sure + np.maximum(high, mean)
 
 
 def _quantile(mean: np.ndarray, variance: np.ndarray, chance: float) -> np.ndarray:
@@ -73,3 +76,52 @@ def _quantile(mean: np.ndarray, variance: np.ndarray, chance: float) -> np.ndarr
     values, scale = mean.copy(), variance[varies] / mean[varies]
     values[varies] = gammaincinv(mean[varies] / scale, chance) * scale
     return values
+
+
+def _shares(authors: np.ndarray, low: np.ndarray, high: np.ndarray) -> dict[str, np.ndarray]:
+    """Each group's share of all groups. Its interval joins the errors of the group and of the others."""
+    everyone = authors.sum(axis=1, keepdims=True)
+    fewer, more = (
+        np.sqrt(((end**2).sum(axis=1, keepdims=True) - end**2).clip(0)) for end in (authors - low, high - authors)
+    )
+    others = everyone - authors
+
+    def share_of(own: np.ndarray, rest: np.ndarray) -> np.ndarray:
+        return own / (own + rest.clip(0)).clip(1e-9)
+
+    share = np.where(everyone > 1e-6, share_of(authors, others), np.nan)
+    below = np.hypot(share - share_of(low, others), share - share_of(authors, others + more))
+    above = np.hypot(share - share_of(high, others), share - share_of(authors, others - fewer))
+    return {
+        "share": share,
+        "share_low": (share - below).clip(0),
+        "share_high": (share + above).clip(max=1),
+        "everyone": np.broadcast_to(everyone, authors.shape),
+    }
+
+
+def tabulate(
+    columns: dict[str, np.ndarray],
+    periods: Sequence[range],
+    labels: Sequence[str | None],
+    areas: Areas,
+    per: str | None,
+    zone: str,
+) -> pl.DataFrame:
+    """A row for each period, label and area, in that order, from columns of that shape, with the areas' own."""
+    authors = columns["authors"]
+    in_areas, in_none = authors[..., :-1].reshape(-1, len(areas)), ((0, 0), (0, 1))
+    extra = {"rate": 1000 * in_areas / areas.denominators(per)} if per else {}
+    if areas.overlaps.nnz:
+        extra["with_enclosed"] = areas.with_enclosed(in_areas)
+    columns = columns | {name: np.pad(values, in_none, constant_values=np.nan) for name, values in extra.items()}
+    period, label, area = np.indices(authors.shape).reshape(3, -1)
+    numbers = (
+        pl.Series(name, values.ravel(), nan_to_null=True).round(6 if name.startswith(("share", "rate")) else 3)
+        for name, values in columns.items()
+    )
+    return bounds_of(periods, zone)[period].with_columns(
+        *numbers,
+        label=pl.Series(labels, dtype=pl.String).gather(label),
+        area=pl.Series([*areas.names, None]).gather(area),
+    )

@@ -1,41 +1,159 @@
-"""Where each post may have been written: points, each with its chance."""
+"""What counting needs to know of each post: its author, slot, topic and label, and where it may have been written.
+
+Exact counts take that from the geocodes. A release must not, since they rest on other authors' geotags.
+"""
 
 import itertools
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from pgent_lib.catalog.events import point_of
 from pgent_lib.catalog.geocodes import CANDIDATES
 from pgent_lib.catalog.posts import TAG_BOX
-from pgent_lib.core.boxes import wrapped
+from pgent_lib.core.boxes import Edges, middle, unwrapped, wrapped
+from pgent_lib.core.errors import PgentError
+from pgent_lib.core.posts import slot_number
+from pgent_lib.counts.periods import period_of
+from pgent_lib.counts.query import MAX_LABELS
+from pgent_lib.counts.topics import match_topic
+from pgent_lib.reading.labels import Labels, label_key
+from pgent_lib.settings import Settings
 
-# The ranker proposes the busiest places for any post, so a faint candidate says nothing about the author. Its
-# probability counts in full from SURE, and less and less down to FAINT.
-FAINT, SURE = 0.05, 0.35
+POST_COLUMNS = ("post_id", "user_id", "slot", "lat", "lon", "tag_kind", *TAG_BOX)
+OWN_COLUMNS = (*POST_COLUMNS, "created_at", "text", "tag_name", "profile_location")
+GEOCODE_COLUMNS = ("post_id", "above_threshold", *CANDIDATES)
+# Some place is proposed for almost any post, so a faint candidate says nothing about the author. Its probability counts
+# in full from SURE, and less and less down to FAINT.
+FAINT, SURE = 0.05, 0.4
 _IN_TAG = (0.3, 0.5, 0.7)  # shares of the way across a box, whose corners are mostly in other districts
+_TEXTS_AT_ONCE = 40_000
 
 
-def points_of(posts: pl.DataFrame, geocodes: pl.DataFrame) -> pl.DataFrame:
-    """`post`, `lat`, `lon` and `chance`. `posts` has the row number `post`, whose chances add up to at most 1."""
-    untagged = pl.col("lat").is_null()
-    guesses = _guesses(posts.select("post", "post_id").filter(posts["lat"].is_null()), geocodes)
-    geotags = posts.select("post", "lat", "lon", chance=1.0).filter(~untagged)
-    in_tags = _within_tags(posts.filter(untagged, tag_kind="district").drop_nulls(TAG_BOX), guesses)
-    points = pl.concat([geotags, guesses, in_tags], how="vertical_relaxed")
-    post, chance = points["post"].to_numpy(), points["chance"].to_numpy()
-    return points.with_columns(chance=chance / np.bincount(post, chance).clip(1)[post])  # circles of 500 m overlap
+class Selection(NamedTuple):
+    """Which posts count, and under which label. Counts have a group for each label and, if some may not, the rest."""
+
+    on_topic: np.ndarray  # by post. All are, without a topic
+    group: np.ndarray  # by post: the index of its label, or `len(labels)` for the rest
+    labels: Sequence[str | None]  # [None] without labels
+    entries: dict[str, np.ndarray]  # the posts that each entry of the topic found
+
+    @property
+    def groups(self) -> int:
+        return len(self.labels) + (bool(self.entries) or self.labels[0] is not None)
 
 
-def _guesses(posts: pl.DataFrame, geocodes: pl.DataFrame) -> pl.DataFrame:
+class Evidence(NamedTuple):
+    """`posts` has the number `author`, `slot_number`, the geotag `lat` and `lon`, and `nowhere`.
+
+    A post is nowhere if it is a bot's, on a town's tag, or tagged in another city. `points` has the others' places:
+    `post` (its row), `lat`, `lon` and `chance`. A post's chances add up to at most 1.
+    """
+
+    posts: pl.DataFrame
+    points: pl.DataFrame
+    selection: Selection
+
+    @property
+    def geotags(self) -> pl.DataFrame:
+        """The posts whose geotag is a real place."""
+        return self.posts.filter(pl.col("lat").is_not_null(), ~pl.col("nowhere"))
+
+    def authors_by_entry(self, periods: Sequence[range]) -> dict[str, int]:
+        within = period_of(self.posts["slot_number"], periods) >= 0
+        entries = self.selection.entries
+        return {entry: self.posts["author"].filter(found & within).n_unique() for entry, found in entries.items()}
+
+
+def select_posts(
+    posts: pl.DataFrame, topic: list[str], labels: Labels | None = None, label_values: Sequence[str] = ()
+) -> Selection:
+    """`posts` needs `text` if there is a topic. Without `label_values`, every value in the labels is counted."""
+    entries = match_topic(posts["text"], topic) if topic else {}
+    wanted = [found for entry, found in entries.items() if not entry.startswith("-")]
+    on_topic = np.logical_or.reduce(wanted) if topic else np.ones(len(posts), bool)
+    if labels is None:
+        return Selection(on_topic, (~on_topic).astype(np.int64), [None], entries)
+    values = list(label_values) or labels.values
+    if len(values) > MAX_LABELS:
+        raise PgentError(
+            f"The column {labels.column} has {len(values):,} labels, and the limit is {MAX_LABELS}. "
+            "Choose another with --label-column, or some of them with --label-values."
+        )
+    keys = label_key(pl.Series(values)).to_list()
+    numbers = {key: keys.index(key) for key in keys}
+    label = label_key(labels.of(posts)).replace_strict(numbers, default=len(values), return_dtype=pl.Int64).to_numpy()
+    return Selection(on_topic, np.where(on_topic, label, len(values)), values, entries)
+
+
+def from_geocodes(
+    posts: pl.DataFrame, selection: Selection, geocodes: pl.DataFrame, not_places: pl.DataFrame, box: Edges
+) -> Evidence:
+    """The evidence of exact counts. `posts` has `POST_COLUMNS` and no repost, and `geocodes` has `GEOCODE_COLUMNS`."""
+    is_listed = pl.col("user_id").is_in(not_places["user_id"].implode())
+    is_listed |= pl.sql_expr(point_of("lat", "lon")).is_in(not_places["point"].implode())
+    posts = _flagged(posts, is_listed, box)
     # The paper's matcher gives shares and not probabilities, so only its accepted answers are evidence.
     accepted = geocodes.remove(~pl.col("above_threshold").cast(pl.Boolean))
-    post = accepted.select("post_id").join(posts, "post_id", "left", maintain_order="left")["post"]
+    to_place = posts.filter(_TO_PLACE).select("post_id", "post")
+    post = accepted.select("post_id").join(to_place, "post_id", "left", maintain_order="left")["post"]
     lists = dict(zip(("lat", "lon", "chance"), accepted[CANDIDATES], strict=True))
     spots = pl.DataFrame({name: own.explode(empty_as_null=False, keep_nulls=False) for name, own in lists.items()})
     owners = np.repeat(post.cast(pl.Int32).fill_null(-1), lists["chance"].list.len().fill_null(0))
-    chance = pl.col("chance")
-    likely = spots.insert_column(0, pl.Series("post", owners)).filter(chance > FAINT, pl.col("post") >= 0)
-    return likely.with_columns(pl.col("post").cast(post.dtype), chance * ((chance - FAINT) / (SURE - FAINT)).clip(0, 1))
+    return _evidence(posts, spots.insert_column(0, pl.Series("post", owners)).filter(pl.col("post") >= 0), selection)
+
+
+def from_own_posts(
+    posts: pl.DataFrame, people: pl.Series, selection: Selection, places: pl.DataFrame, settings: Settings
+) -> Evidence:
+    """The evidence of a release. Each author's rests on their own posts, the gazetteer and the built-in weights alone.
+
+    `posts` has `OWN_COLUMNS` and no repost. `people` has one value for all the ids that one person posts under.
+    """
+    from pgent_lib.events.not_places.finding import not_places_by_own_posts  # these load Numba
+    from pgent_lib.matching.place_names import NameFinder
+    from pgent_lib.matching.whereabouts import is_away, with_claims
+
+    posts = _flagged(posts, pl.lit(not_places_by_own_posts(posts, places, settings)), settings.city.area)
+    to_place, geotags = posts.filter(_TO_PLACE), posts.drop_nulls("lat").sort("created_at", "post_id")
+    to_place = to_place.filter(~is_away(with_claims(to_place, settings), geotags, settings))
+    finder = NameFinder(places, settings.city.area)
+
+    def named(batch: pl.DataFrame) -> pl.DataFrame:
+        spots = finder.spots(batch)
+        return spots.select(batch["post"].gather(spots["row"]), "lat", "lon", "chance")
+
+    with ThreadPoolExecutor(2) as pool:
+        guesses = pl.concat(pool.map(named, [*to_place.iter_slices(_TEXTS_AT_ONCE)] or [to_place]))
+    return _evidence(posts.with_columns(user_id=people), guesses, selection)
+
+
+_TO_PLACE = pl.col("lat").is_null() & ~pl.col("nowhere")
+
+
+def _flagged(posts: pl.DataFrame, is_not_place: pl.Expr, box: Edges) -> pl.DataFrame:
+    west, south, east, north = unwrapped(box)
+    tag_west, tag_east = (wrapped(pl.col(edge), middle(box)[1]) for edge in ("tag_west", "tag_east"))
+    apart = (tag_east < west) | (tag_west > east) | (pl.col("tag_north") < south) | (pl.col("tag_south") > north)
+    is_tagged_outside = apart & (tag_west <= tag_east) & pl.col("lat").is_null()
+    return posts.with_row_index("post").with_columns(nowhere=(is_not_place | is_tagged_outside).fill_null(False))
+
+
+def _evidence(posts: pl.DataFrame, guesses: pl.DataFrame, selection: Selection) -> Evidence:
+    chance = pl.col("chance").cast(pl.Float64)
+    guesses = guesses.filter(pl.col("chance") > FAINT).with_columns(
+        pl.col("post").cast(posts["post"].dtype), chance * ((chance - FAINT) / (SURE - FAINT)).clip(0, 1)
+    )
+    geotags = posts.select("post", "lat", "lon", chance=1.0).filter(~posts["nowhere"]).drop_nulls("lat")
+    in_tags = _within_tags(posts.filter(_TO_PLACE, tag_kind="district").drop_nulls(TAG_BOX), guesses)
+    points = pl.concat([geotags, guesses, in_tags], how="vertical_relaxed")
+    post, chances = points["post"].to_numpy(), points["chance"].to_numpy()
+    points = points.with_columns(chance=chances / np.bincount(post, chances).clip(1)[post])  # circles of 500 m overlap
+    author = pl.col("user_id").cast(pl.Categorical(pl.Categories.random())).to_physical().cast(pl.Int64)
+    return Evidence(posts.select(slot_number(), "lat", "lon", "nowhere", author=author), points, selection)
 
 
 def _within_tags(tagged: pl.DataFrame, guesses: pl.DataFrame) -> pl.DataFrame:

@@ -2,15 +2,17 @@
 
 import datetime as dt
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
+import polars as pl
 from numpy.typing import ArrayLike
 
 from pgent_lib.core import slots
 from pgent_lib.core.errors import PgentError
 
 Period = Literal["slot", "day", "week", "all"]
+PERIODS: tuple[Period, ...] = get_args(Period)
 SLOTS = {"slot": 1, "day": slots.SLOTS_PER_DAY, "week": slots.SLOTS_PER_WEEK}
 
 
@@ -23,13 +25,32 @@ def asked_periods(
     day = slots.SLOTS_PER_DAY
     first = first_slot(first_day) if first_day else archive[0] // day * day
     span = range(first, (first_slot(last_day) if last_day else archive[-1] // day * day) + day)
-    if not (periods := periods_over(period, span, archive)):
+    if not (periods := _periods_over(period, span, archive)):
         covered = dates(*(slots.ORIGIN + number * slots.SLOT for number in (archive[0], archive[-1] + 1)))
         raise PgentError(f"The archive has nothing on those dates. It covers {covered}.")
     return periods
 
 
-def periods_over(period: Period, span: range, archive: Sequence[int]) -> list[range]:
+def periods_between(period: Period, first_day: dt.date, last_day: dt.date) -> list[range]:
+    """Every period that overlaps the dates, whether or not anyone posted in it."""
+    span = span_of(first_day, last_day)
+    if period == "all":
+        return [span]
+    size = SLOTS[period]
+    return [range(start, start + size) for start in range(span.start // size * size, span.stop, size)]
+
+
+def span_of(first_day: dt.date, last_day: dt.date) -> range:
+    """The slots of those days."""
+    return range(first_slot(first_day), first_slot(last_day) + slots.SLOTS_PER_DAY)
+
+
+def are_partial(periods: Sequence[range], span: range) -> np.ndarray:
+    """Which periods reach beyond the span."""
+    return np.array([period.start < span.start or period.stop > span.stop for period in periods], bool)
+
+
+def _periods_over(period: Period, span: range, archive: Sequence[int]) -> list[range]:
     """The periods that hold a slot of the archive within the span. `all` is the span itself."""
     inside = [slot for slot in archive if slot in span]
     if period == "all":
@@ -53,6 +74,17 @@ def period_of(slot_numbers: ArrayLike, periods: Sequence[range]) -> np.ndarray:
     numbers = np.asarray(slot_numbers, np.int64)
     index = np.searchsorted([period.start for period in periods], numbers, "right") - 1
     return np.where(numbers < np.array([*(period.stop for period in periods), 0])[index], index, -1)
+
+
+def bounds_of(periods: Sequence[range], zone: str) -> pl.DataFrame:
+    """Each period's `start` and `until` in local time."""
+    ends = [(slots.name_of(period.start, zone), slots.name_of(period.stop, zone)) for period in periods]
+    return pl.DataFrame(ends, dict.fromkeys(("start", "until"), pl.Datetime("us")), orient="row")
+
+
+def periods_in(bounds: pl.DataFrame) -> list[range]:
+    """The inverse of `bounds_of`."""
+    return [range(slots.number_of(start), slots.number_of(until)) for start, until in bounds["start", "until"].rows()]
 
 
 def day_of(slot: int) -> dt.date:

@@ -12,11 +12,11 @@ from pgent_lib.core.errors import PgentError
 from pgent_lib.counts.areas import Areas
 from pgent_lib.counts.change import STANDS_OUT
 from pgent_lib.counts.periods import dates, describe
-from pgent_lib.counts.released import NOISE_ERRORS
 from pgent_lib.figures import choropleth
 from pgent_lib.figures.choropleth import Choropleth, Shading
 from pgent_lib.figures.landmarks import towns_in
 from pgent_lib.figures.page import Caption, Page
+from pgent_lib.privacy.noise import noise_threshold
 
 _IN_VIEW = 0.97  # of the authors, when most of the ground is all but empty
 _LEGENDS = {
@@ -59,7 +59,9 @@ def pages(rows: pl.DataFrame, areas: Areas, wording: Wording) -> Iterator[Page]:
     else:
         if is_released:
             hatching, hatched = "Within the noise", column("within_noise")
-            always = column("measured").sum(axis=0) < NOISE_ERRORS * np.hypot.reduce(column("standard_error"))
+            always = column("measured").sum(axis=0) < noise_threshold(len(areas)) * np.hypot.reduce(
+                column("standard_error")
+            )
         else:
             hatching, hatched = "Under one author located", column("located") < 1
             always = column("located").sum(axis=0) < 1
@@ -120,7 +122,7 @@ def _notes(rows: pl.DataFrame, outside: float, show: str) -> str:
         )
         notes += [f"Differentially private, with ε = {epsilon} for each author and period."]
         notes += [f"The noise in each count has a standard error of {error} people."]
-        notes += [f"Hatched areas measured under {NOISE_ERRORS} standard errors."] * (show != "change")
+        notes += ["Hatched areas are within the noise."] * (show != "change")
     return " ".join(notes)
 
 

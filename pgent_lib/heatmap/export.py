@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import shapely
 
-from pgent_lib.catalog.heatmaps import EDGES
+from pgent_lib.catalog.table import EDGES
 from pgent_lib.core.boxes import Edges, wrapped
 from pgent_lib.export.layers import Layer, Shapes
 from pgent_lib.heatmap.nodes import lattice

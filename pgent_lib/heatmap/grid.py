@@ -7,60 +7,57 @@ a count and a sum would have to share it. Their total is the count.
 import math
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+import shapely
 
-from pgent_lib.core.boxes import Edges, holds
-from pgent_lib.heatmap.nodes import Nodes, aspect_of, cell_of, in_unit_square, lattice
-from pgent_lib.heatmap.series import Series
+from pgent_lib.core.boxes import Edges, unwrapped
+from pgent_lib.counts.areas import Areas
+from pgent_lib.heatmap.nodes import Nodes, aspect_of, cell_of, lattice
+from pgent_lib.heatmap.series import MAX_SMOOTHED_SIDE, Series
 from pgent_lib.privacy.noise import STEPS, measure, totals
 
 SIZING_SHARE = Fraction(3, 100)
 MIN_SIDE = 4
-# The side is factor * (people * epsilon) ** power. A mean needs many more people in a cell than a count does, and
-# authors crowd into a small part of a city's box.
-SIDES = {"sensor": (1.6, 0.25), "topic": (2.1, 0.25), "crowd": (0.4, 0.5)}
+# Who posted is private, so a grid for authors is sized as if this many were located on each map.
+NOMINAL_AUTHORS = 2000
 
 
 @dataclass(frozen=True)
 class Grid:
+    """About side x side cells, square on the ground unless the box is a thin strip."""
+
     box: Edges
-    rows: int
-    columns: int
+    side: int
 
-    @classmethod
-    def suited(cls, series: Series, people: float, epsilon: float) -> Self:
-        """About side x side cells, square on the ground unless the box is a thin strip."""
-        factor, power = SIDES[series.kind]
-        side = series.cells or min(max(round(factor * (max(people, 0) * epsilon) ** power), MIN_SIDE), series.max_side)
-        rows = min(max(round(side / math.sqrt(np.clip(aspect_of(series.bbox), 1 / 16, 16))), 1), side**2)
-        return cls(series.bbox, rows, max(round(side**2 / rows), 1))
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Rows and columns."""
+        rows = min(max(round(self.side / math.sqrt(np.clip(aspect_of(self.box), 1 / 16, 16))), 1), self.side**2)
+        return rows, max(round(self.side**2 / rows), 1)
 
-    def __len__(self) -> int:
-        return self.rows * self.columns
+    def areas(self) -> Areas:
+        """The cells as areas to count by, numbered row by row from the south-west."""
+        west, south, east, north = unwrapped(self.box)
+        edges = lattice(*self.shape) * np.tile([east - west, north - south], 2) + np.tile([west, south], 2)
+        return Areas("grid", [f"{cell:05}" for cell in range(len(edges))], shapely.box(*edges.T), are_cells=True)
 
-    def locate(self, lat: ArrayLike, lon: ArrayLike) -> np.ndarray:
-        """The number of each point's cell, or `len(self)` outside the box."""
-        lats, lons = np.asarray(lat, float), np.asarray(lon, float)
-        cells = cell_of(*in_unit_square(lats, lons, self.box), self.rows, self.columns)
-        return np.where(holds(self.box, lats, lons), cells, len(self))
 
-    def nodes(self, total: np.ndarray, rest: np.ndarray | None, variance: float) -> Nodes:
-        """From each cell's pair of noisy sums. With no second sum, the first is a count."""
-        each, nothing = np.full(len(self), variance), np.full(len(self), np.nan)
-        sums = (total, each, nothing, nothing) if rest is None else (total + rest, 2 * each, total, each)
-        return Nodes(np.ones(len(self), int), np.ones(len(self), bool), lattice(self.rows, self.columns), *sums)
+def crowd_side(epsilon: float, *, has_topic: bool) -> int:
+    """A share needs many more people in a cell than a count does. `epsilon` is for each unit of sensitivity."""
+    side = 2.1 * (NOMINAL_AUTHORS * epsilon) ** 0.25 if has_topic else 0.5 * (NOMINAL_AUTHORS * epsilon) ** 0.5
+    return min(max(round(side), MIN_SIDE), MAX_SMOOTHED_SIDE)
 
 
 def release_grid(x: np.ndarray, y: np.ndarray, steps: np.ndarray, epsilon: Fraction, series: Series) -> Nodes:
-    heads = 0
-    if series.cells is None:
+    side = series.cells
+    if side is None:
         (heads,), _ = measure(np.array([len(x)]), 1, epsilon * SIZING_SHARE)
         epsilon *= 1 - SIZING_SHARE
-    grid = Grid.suited(series, heads, float(epsilon))
-    cell = cell_of(x, y, grid.rows, grid.columns)
-    pairs = np.concatenate([totals(cell, steps, len(grid)), totals(cell, STEPS - steps, len(grid))])
+        side = min(max(round(1.6 * (max(heads, 0) * epsilon) ** 0.25), MIN_SIDE), MAX_SMOOTHED_SIDE)
+    shape = Grid(series.bbox, side).shape
+    cell, cells = cell_of(x, y, *shape), math.prod(shape)
+    pairs = np.concatenate([totals(cell, steps, cells), totals(cell, STEPS - steps, cells)])
     noisy, variance = measure(pairs, STEPS, epsilon)
-    return grid.nodes(noisy[: len(grid)], noisy[len(grid) :], variance)
+    (total, rest), each = noisy.reshape(2, -1), np.full(cells, variance)
+    return Nodes(np.ones(cells, int), np.ones(cells, bool), lattice(*shape), total + rest, 2 * each, total, each)

@@ -16,7 +16,7 @@ from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import MaxNLocator
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
-from pgent_lib.catalog.heatmaps import EDGES
+from pgent_lib.catalog.table import EDGES
 from pgent_lib.core.geometry import METRES_PER_DEGREE
 from pgent_lib.counts.periods import describe
 from pgent_lib.figures.fonts import families_for

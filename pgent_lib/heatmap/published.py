@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from pgent_lib.catalog.heatmaps import EDGES, HEATMAP_CELLS, HEATMAPS
+from pgent_lib.catalog.heatmaps import HEATMAP_CELLS, HEATMAPS
+from pgent_lib.catalog.table import EDGES
 from pgent_lib.core import slots
 from pgent_lib.core.boxes import Edges, unwrapped
 from pgent_lib.heatmap.nodes import Nodes
@@ -24,7 +25,9 @@ class Release(NamedTuple):
 
 def to_release(nodes: list[Nodes], periods: list[range], series: Series, zone: str) -> Release:
     stated = series.model_dump() | dict(zip([*EDGES, "low", "high"], series.bbox + series.range, strict=True))
-    stated |= {"dates_stated": series.dates_stated, "topic": series.topic_text}
+    stated |= {"dates_stated": series.dates_stated, "kind": "sensor"} | dict.fromkeys(
+        ("topic", "sensitivity", "partial")
+    )
     maps = [stated | {"slot": slots.name_of(p.start, zone), "until": slots.name_of(p.stop, zone)} for p in periods]
     described = pl.DataFrame([[map_[column] for column in MAPS] for map_ in maps], MAPS, orient="row")
     if not maps:

@@ -6,9 +6,11 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from pgent_lib.core.section import Box, Section, split_at
-from pgent_lib.counts.question import Name, Scope
+from pgent_lib.counts.periods import Period
+from pgent_lib.counts.query import Name, Scope
 from pgent_lib.privacy.settings import Epsilon
 
+MAX_SMOOTHED_SIDE = 48  # to smooth values, the recipient solves a dense system with a row for each inhabited cell
 Range = Annotated[tuple[float, float], split_at(",")]
 
 
@@ -25,16 +27,15 @@ class TreeShape(Section):
 
 
 class Series(Scope):
-    """One map for each period. A map is known by its name, period and first slot, and is released once."""
+    """One map of readings for each period. A map is known by its name, period and first slot, and is released once."""
 
     name: Name = "sensor"
-    kind: Literal["sensor", "crowd", "topic"] = "sensor"
+    period: Period = "slot"
     bbox: Box
-    box_stated: bool = Field(True, exclude=True)
-    range: Range = (0, 1)
+    range: Range
     epsilon: Epsilon = Field(ge=0.001)
     method: Literal["grid", "tree"] = "grid"
-    cells: int | None = Field(None, ge=1)
+    cells: int | None = Field(None, ge=1, le=MAX_SMOOTHED_SIDE)
     tree: TreeShape = Field(default_factory=TreeShape)
 
     @model_validator(mode="after")
@@ -42,19 +43,27 @@ class Series(Scope):
         low, high = self.range
         if not 0 < high - low < math.inf:
             raise ValueError("the range must be LOW,HIGH with LOW below HIGH")
-        if (self.kind == "topic") != bool(self.topic):
-            raise ValueError("a topic map needs a topic, and no other kind takes one")
-        if self.method == "tree" and (self.kind != "sensor" or self.cells):
-            raise ValueError("the tree is for readings, and picks its own cells; use the grid method")
-        if (self.cells or 0) > self.max_side:
-            raise ValueError(f"a {self.kind} map has at most {self.max_side} cells a side")
+        if self.topic:
+            raise ValueError("a map of readings takes no topic")
+        if self.method == "tree" and self.cells:
+            raise ValueError("the tree picks its own cells; use the grid method")
         return self
-
-    @property
-    def max_side(self) -> int:
-        """To smooth values, the recipient solves a dense system with a row for each inhabited cell."""
-        return 128 if self.kind == "crowd" else 48
 
     @property
     def dates_stated(self) -> bool:
         return self.first_day is not None and self.last_day is not None
+
+
+class CrowdSeries(Scope):
+    """One map of authors for each period or, with a topic, of the share who mention it. They are counts on a grid."""
+
+    name: Name | None = None
+    bbox: Box | None = None
+    epsilon: Epsilon = Field(1, ge=0.001)
+    cells: int | None = Field(None, ge=1, le=128)
+
+    @model_validator(mode="after")
+    def _can_be_smoothed(self) -> Self:
+        if self.topic and (self.cells or 0) > MAX_SMOOTHED_SIDE:
+            raise ValueError(f"a topic map has at most {MAX_SMOOTHED_SIDE} cells a side")
+        return self

@@ -1,20 +1,28 @@
 """One call for each job. An area or time zone that the settings leave open is found as the pipeline finds it."""
 
 import datetime as dt
+import warnings
 from collections.abc import Sequence
 
 import polars as pl
 
+from pgent_lib.catalog.counts import COUNTS
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.posts import geotagged, untagged
-from pgent_lib.core.slots import week_of
+from pgent_lib.core.slots import number_of, week_of
+from pgent_lib.counts.areas import for_city
+from pgent_lib.counts.evidence import from_geocodes, select_posts
+from pgent_lib.counts.exact import count_authors
+from pgent_lib.counts.periods import asked_periods
+from pgent_lib.counts.prior import Ground, usual_points
+from pgent_lib.counts.query import Query
 from pgent_lib.events import seeds
 from pgent_lib.events.detection import detect_events
 from pgent_lib.events.not_places import find_not_places, sift
 from pgent_lib.events.summary import describe_events
 from pgent_lib.matching.fitted import Fitted
 from pgent_lib.matching.geocoding import GEOCODES
-from pgent_lib.notebook.inputs import Input, areas_in, places_in, posts_in
+from pgent_lib.notebook.inputs import Input, areas_in, labels_in, places_in, posts_in
 from pgent_lib.notebook.study import Study, study_of
 from pgent_lib.settings import Settings
 
@@ -59,24 +67,32 @@ def count_by_area(
     first_day: dt.date | str | None = None,
     last_day: dt.date | str | None = None,
     name_column: str | None = None,
+    labels: Input = None,
+    label_column: str | None = None,
+    label_values: str | Sequence[str] | None = None,
+    per: str | None = None,
 ) -> pl.DataFrame:
     """The table of `pgent counts`. Give `geocodes` from `geocode` or a `Geocoder` to spare placing the posts again."""
-    from pgent_lib.counts import frames
-
+    stated = {"period": period, "topic": topic, "first_day": first_day, "last_day": last_day, "per": per}
+    query = Query.parse(stated | {"by": "areas", "labels": "labels", "label_values": label_values}, "the counts")
     study = study_of(posts, places, settings)
-    areas = areas_in(by, study.settings.city.area, name_column)
-    return frames.count_by_area(
-        study.posts,
+    city, own = study.settings.city, study.posts.remove("is_repost")
+    areas = for_city(areas_in(by, city.area, name_column), city.area)
+    if overlaps := areas.about_overlaps():
+        warnings.warn(overlaps, stacklevel=2)
+    table = None if labels is None else labels_in(labels, label_column, study.posts, study.settings)
+    evidence = from_geocodes(
+        own,
+        select_posts(own, query.topic, table, query.label_values),
         _geocodes(study) if geocodes is None else _as_stored(geocodes),
         find_not_places(geotagged(study.posts), study.places, study.settings),
-        study.places,
-        areas,
-        study.settings.city,
-        period=period,
-        topic=topic,
-        first_day=first_day,
-        last_day=last_day,
+        city.area,
     )
+    archive = range(number_of(study.slots[0]), number_of(study.slots[-1]) + 1)
+    periods = asked_periods(query.period, query.first_day, query.last_day, archive)
+    usual = usual_points(evidence.geotags, Ground(study.places, city.area))
+    rows = count_authors(evidence, usual, areas, per, periods, archive, archive, city.zone)
+    return rows.select(name for name in COUNTS.names if name in rows)
 
 
 def _evidence(study: Study) -> pl.DataFrame:

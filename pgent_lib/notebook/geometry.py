@@ -7,7 +7,7 @@ import polars as pl
 import shapely
 
 from pgent_lib.core.errors import PgentError
-from pgent_lib.counts.boundaries import cells_as_areas
+from pgent_lib.counts.areas import cells_as_areas
 from pgent_lib.notebook.inputs import Input, are_hexagons, polygons_in
 
 if TYPE_CHECKING:

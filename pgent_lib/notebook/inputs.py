@@ -17,11 +17,11 @@ from pgent_lib.arrivals.loading import Loaded, load_posts
 from pgent_lib.catalog.counts import H3
 from pgent_lib.core.boxes import Edges
 from pgent_lib.core.errors import PgentError
-from pgent_lib.counts.areas import Areas
-from pgent_lib.counts.boundaries import hexagons, read_areas
+from pgent_lib.counts.areas import Areas, hexagons, read_areas
 from pgent_lib.notebook.tables import as_export, as_parquet, columns_of, in_memory
 from pgent_lib.places import gazetteer
 from pgent_lib.places.sources.files import find_gazetteers
+from pgent_lib.reading.labels import Labels, read_labels
 from pgent_lib.reading.sources import Source
 from pgent_lib.settings import Settings
 
@@ -81,6 +81,15 @@ def places_in(inputs: Input, box: Edges | None, name_column: str | None = None) 
         else:
             parts.append(_through_file(it, read))
     return pl.concat(parts)
+
+
+def labels_in(table: Input, column: str | None, posts: pl.DataFrame, settings: Settings) -> Labels:
+    source = table if _is_path(table) else Source.of_bytes(_FRAME, as_export(in_memory(table)))
+    labels = read_labels(source, column, settings.reading)
+    unmatched = len(labels.rows.join(posts, labels.key, "anti"))
+    if unmatched or labels.rejected:
+        warnings.warn(f"Labels: {labels.about(unmatched)}.", stacklevel=3)
+    return labels
 
 
 def are_hexagons(by: Input) -> bool:

@@ -36,19 +36,26 @@ def by_week(charges: pl.DataFrame) -> pl.DataFrame:
 
 
 def affordable(
-    turns: pl.DataFrame, charges: pl.DataFrame, settings: PrivacySettings, draws: pl.DataFrame | None = None
+    turns: pl.DataFrame,
+    charges: pl.DataFrame,
+    settings: PrivacySettings,
+    draws: pl.DataFrame | None = None,
+    public_total: int = 0,
 ) -> pl.DataFrame:
     """Each account's earliest turns, while its budgets last.
 
     Turns and earlier charges have `account`, `week`, `weeks` and `cost`, and turns have `start` too. A cost counts
-    against each of its weeks, and once against a lifetime. `draws`, a row for each earlier one, makes the turns draws.
+    against each of its weeks, and once against a lifetime, as the `public_total` does for everybody. `draws`, a row for
+    each earlier one, makes the turns draws.
     """
     turns = turns.filter(pl.col("cost") <= micros(settings.most_for_one_release)).with_row_index("turn")
     cost, week = pl.col("cost"), ["account", "week"]
     weeks = by_week(turns.select("turn", "start", "weeks", "cost", *week))
     turns = _without(turns, _beyond(weeks, by_week(charges), week, cost, micros(settings.weekly_budget)))
     if settings.lifetime_budget is not None:
-        turns = _without(turns, _beyond(turns, charges, ["account"], cost, micros(settings.lifetime_budget)))
+        turns = _without(
+            turns, _beyond(turns, charges, ["account"], cost, micros(settings.lifetime_budget) - public_total)
+        )
     if draws is not None:
         one = pl.col("account").is_not_null().cast(pl.Int64)
         turns = _without(turns, _beyond(turns, draws, ["account"], one, settings.draws_per_author))

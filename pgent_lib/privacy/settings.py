@@ -28,9 +28,10 @@ class PrivacySettings(Section):
     """Releases. A change never alters what is already released, and only `--set` raises a limit."""
 
     release: bool = Field(False, description="true: every run also does `pgent release posts`, which spends budget.")
+    public_budget: Budget = Field(10, description="Most that all releases of counts and crowd maps cost together.")
     epsilon: Epsilon = Field(5, description="Privacy loss for each author and released slot.")
-    weekly_budget: Budget = Field(15, description="Most that one author is charged in a week, from Monday 02:00.")
-    lifetime_budget: Budget | None = Field(None, description="Most that one author is ever charged. Unset: no limit.")
+    weekly_budget: Budget = Field(15, description="Most that draws of posts and sensor maps cost one person in a week.")
+    lifetime_budget: Budget | None = Field(None, description="Most that all releases cost one person. Unset: no limit.")
     draws_per_author: int = Field(9, ge=0, description="Most draws of `pgent release posts` for one author, ever.")
     min_place_authors: int = Field(5, ge=5, description="Distinct authors who must have geotagged a menu place.")
     menu_places: Literal["auto"] | Annotated[int, Field(ge=1, le=1000)] = Field(

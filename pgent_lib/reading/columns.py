@@ -97,6 +97,7 @@ class Subject:
     required: tuple[str, ...]
     formats: tuple[Format, ...]
     prose: str  # the field by which a wrong encoding shows
+    leftover: str | None = None  # the field that the only column without a known name holds
 
     def without(self, field: str) -> Self:
         """The same, but the field need not be there."""
@@ -126,17 +127,28 @@ READINGS = Subject(
 )
 
 
+def labels_subject(column: str | None) -> Subject:
+    """A table of labels, in the named column. Without a name: in one that is called so, or else in the only other."""
+    names = "_".join(column.split()) if column else "label labels class category prediction predicted_label"
+    ids = {field: _POST[field] for field in ("post_id", "imported_id", "uri", "user_id", "user_name", "account")}
+    return Subject("labels", ids | {"label": names}, ("label",), READING_FORMATS, "label", None if column else "label")
+
+
 def match_columns(columns: Iterable[str], subject: Subject, settings: ReadingSettings) -> dict[str, str]:
     """The column that holds each field, for the fields that are there."""
     stated = {field: name for field in subject.names if (name := settings.column_of(field))}
     ranked: dict[str, list[tuple]] = {}
+    columns = list(columns)
     for number, column in enumerate(columns):
         meanings = [(field, -1, name) for field, name in stated.items() if _plain(name) == _plain(column)]
         for field, rank, name in (*meanings, *subject.meanings.get(_plain(column), ())):
             merit = rank, column != stated.get(field), not _UTC.search(column), column != name, number
             ranked.setdefault(field, []).append((*merit, column))
     found = {field: min(ranked[field])[-1] for field in subject.names if field in ranked}
-    chosen = {field for field in found if min(ranked[field])[0] < 0}
+    others = {name for name in columns if name.strip() and _plain(name) not in subject.meanings} - {*found.values()}
+    if subject.leftover and found and len(others) == 1:
+        found.setdefault(subject.leftover, others.pop())
+    chosen = {field for field in found if field in ranked and min(ranked[field])[0] < 0}
     unwanted: set[str] = set()
     if "point" in chosen:
         unwanted = {"lat", "lon", "lon_lat", "lat_lon"} - chosen
@@ -185,6 +197,8 @@ def describe_missing(missing: list[str], subject: Subject) -> str:
     """The cause and the remedy."""
     names = ["created_at" if field == "time" and "post_id" in subject.names else field for field in missing]
     remedy = f"Call the column {names[0]}, or give its name with --set reading.{missing[0]}_column=NAME"
+    if "label" in missing:
+        return f"no column {subject.names['label'].split()[0]}. Name the one that holds the labels with --label-column"
     if "contributor" in missing:
         remedy += ". If each row is a different person, say so with --row-is-person"
     return f"no {' or '.join(names)} column, which {subject.noun} need. {remedy}"

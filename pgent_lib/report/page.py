@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from pgent_lib.core import slots
 from pgent_lib.core.boxes import Edges, middle
 from pgent_lib.core.geometry import HIT_M
-from pgent_lib.counts.released import NOISE_ERRORS
+from pgent_lib.privacy.noise import noise_threshold
 from pgent_lib.privacy.odds import belief_after
 from pgent_lib.report import accuracy
 from pgent_lib.report.content import Content, Tiles
@@ -78,7 +78,7 @@ def _units(content: Content) -> list[str]:
 def _pack_map(content: Content, box: Edges) -> Packed:
     packer = Packer(middle(box)[1])
     return {
-        "noiseErrors": NOISE_ERRORS,
+        "noiseErrors": noise_threshold(max((len(series.areas) for series in content.series), default=1)),
         "perDegree": PER_DEGREE,
         "originMs": int(np.datetime64(slots.ORIGIN, "ms").astype(int)),
         "slots": [content.slots.start, content.slots.stop],

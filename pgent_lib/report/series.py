@@ -7,7 +7,7 @@ import polars as pl
 import shapely
 
 from pgent_lib.catalog.counts import H3
-from pgent_lib.catalog.heatmaps import EDGES
+from pgent_lib.catalog.table import EDGES
 from pgent_lib.core.boxes import Edges, wrapped
 from pgent_lib.core.posts import slot_number
 from pgent_lib.core.slots import SLOTS_PER_DAY

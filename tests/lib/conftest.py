@@ -2,13 +2,13 @@ import numpy as np
 import polars as pl
 import pytest
 import shapely
+from pgent_lib.counts.gathering import gather
 
 from pgent_lib.catalog.events import NOT_PLACES
 from pgent_lib.catalog.geocodes import GEOCODES
 from pgent_lib.catalog.posts import POSTS
 from pgent_lib.core import slots
 from pgent_lib.counts.areas import Areas
-from pgent_lib.counts.gathering import gather
 
 
 @pytest.fixture(scope="session")

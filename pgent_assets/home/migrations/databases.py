@@ -7,13 +7,14 @@ from collections.abc import Callable, Mapping
 from pgent_assets.home import tombstones
 from pgent_assets.home.migrations.outputs import list_old_outputs
 from pgent_assets.home.store import Store
-from pgent_lib.catalog import tables_in, terms
+from pgent_lib.catalog import FORMAT_VERSIONS, tables_in
 from pgent_lib.catalog.release import IS_RELEASABLE
 from pgent_lib.catalog.table import Database
+from pgent_lib.privacy import terms
 from pgent_lib.privacy.settings import PrivacySettings
 
 
-def _warehouse_to_2(store: Store) -> None:
+def _warehouse_from_1(store: Store) -> None:
     list_old_outputs(store.home)
     _conform(store, "warehouse")
     store.set_meta("warehouse", "applied_tombstones", "unknown")  # the next ingest digests the posts anew
@@ -21,7 +22,7 @@ def _warehouse_to_2(store: Store) -> None:
         store.set_meta("warehouse", "must_purge", "true")  # of deleted posts, whose bytes format 1 kept
 
 
-def _ledger_to_2(store: Store) -> None:
+def _ledger_from_1(store: Store) -> None:
     store.execute("CREATE TEMP TABLE notices AS FROM ledger.tombstones; DELETE FROM ledger.tombstones")
     _conform(store, "ledger", charges="*, 1 AS weeks")
     store.set_meta("ledger", "key", secrets.token_hex())
@@ -40,16 +41,17 @@ def _ledger_to_2(store: Store) -> None:
     store.execute(
         """INSERT INTO ledger.disclosures
         SELECT NULL, $posts || if(edition > 1, ', drawn again', ''), 'public, now restricted', $author,
-            min(slot), max(slot), count(*), cost
+            min(slot), max(slot), count(*), cost, 'slot', NULL
         FROM ledger.releases WHERE edition > 0 GROUP BY edition, cost
         UNION ALL
         SELECT NULL, format('Maps named "{}" by {}', name, period), 'public',
             if(kind = 'sensor', $contributor, $author), min(slot),
-            max(until) - INTERVAL 4 HOUR, count(*), round(epsilon * 1e6)
+            max(until) - INTERVAL 4 HOUR, count(*), round(epsilon * 1e6),
+            if(kind = 'sensor', 'contributor', 'period'), NULL
         FROM ledger.heatmaps GROUP BY name, period, kind, epsilon""",
         posts=terms.POSTS,
-        author=terms.AUTHOR,
-        contributor=terms.CONTRIBUTOR,
+        author=terms.PROTECTS["period"],
+        contributor=terms.PROTECTS["contributor"],
     )
     tombstones.define_seal(store)
     # Format 1 kept ids and handles alike as `user_id`.
@@ -60,9 +62,24 @@ def _ledger_to_2(store: Store) -> None:
     store.set_meta("ledger", "draws_per_author", PrivacySettings().draws_per_author)
 
 
+def _warehouse_from_2(store: Store) -> None:
+    _conform(store, "warehouse", counts="*, false AS partial")
+
+
+def _ledger_from_2(store: Store) -> None:
+    """The counts of format 2 can show geotags, so they leave the public file. Their charges stay."""
+    for table in ("area_counts", "count_releases", "area_shapes"):
+        store.execute(f"ALTER TABLE ledger.{table} RENAME TO withdrawn_{table}")
+    kinds = f"""* REPLACE (if(starts_with(subject, 'Counts'), 'public, now restricted', file) AS file), CASE
+        WHEN starts_with(subject, '{terms.POSTS}') THEN 'slot'
+        WHEN starts_with(protects, 'a contributor') THEN 'contributor' ELSE 'period' END AS guarantee"""
+    _conform(store, "ledger", disclosures=kinds)
+
+
+# For each older format, the step that takes a file from it to today's tables.
 STEPS: Mapping[Database, tuple[Callable[[Store], None], ...]] = {
-    "warehouse": (_warehouse_to_2,),
-    "ledger": (_ledger_to_2,),
+    "warehouse": (_warehouse_from_1, _warehouse_from_2),
+    "ledger": (_ledger_from_1, _ledger_from_2),
 }
 
 
@@ -70,23 +87,23 @@ def upgrade(store: Store, database: Database) -> None:
     """The warehouse must come before the ledger."""
     store.home.unfinished.touch()
     store.open_file(database, read_only=False)
-    while (version := store.format_of(database)) <= len(STEPS[database]):
-        with store.transaction():
-            STEPS[database][version - 1](store)
-            store.set_meta(database, "format_version", version + 1)
+    with store.transaction():
+        STEPS[database][store.format_of(database) - 1](store)
+        store.set_meta(database, "format_version", FORMAT_VERSIONS[database])
 
 
 def _conform(store: Store, database: Database, **selections: str) -> None:
     """Give the file the catalog's tables, with the rows that they had. A user's own tables stay as they are."""
     stored = "SELECT table_name FROM duckdb_tables() WHERE database_name = $database"
     existing = {name for (name,) in store.rows(stored, database=database)}
+    is_first_format = store.format_of(database) == 1  # whose tables differ in more than their columns' names
     store.execute(f"USE {database}")
     for table in tables_in(database):
         if table.is_view:
             store.execute(f"DROP VIEW IF EXISTS {table}; {table.ddl()}")
         elif table.name not in existing:
             store.execute(table.ddl())
-        else:
+        elif is_first_format or store.frame(f"FROM {table} LIMIT 0").columns != table.names:
             store.execute(f"ALTER TABLE {table} RENAME TO before_upgrade; {table.ddl()}")
             if store.value("SELECT count(*) FROM before_upgrade"):
                 store.execute(

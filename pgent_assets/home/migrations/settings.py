@@ -24,7 +24,15 @@ def _turn_release_off(document: tomlkit.TOMLDocument) -> tomlkit.TOMLDocument:
     return document
 
 
-STEPS = (_turn_release_off,)
+def _add_public_budget(document: tomlkit.TOMLDocument) -> tomlkit.TOMLDocument:
+    privacy: Any = document.get("privacy")
+    if isinstance(privacy, tomlkit.items.Table) and "public_budget" not in privacy:
+        field = PrivacySettings.model_fields["public_budget"]
+        privacy["public_budget"] = tomlkit.item(field.default).comment(field.description or "")
+    return document
+
+
+STEPS = (_turn_release_off, _add_public_budget)
 FORMAT_VERSION = len(STEPS) + 1
 
 

@@ -11,7 +11,7 @@ SANITIZED_GEOCODES = Stage(
     "release",
     "2",
     (CLUSTERS, GEOCODES),
-    tuple(f"privacy.{name}" for name in PrivacySettings.model_fields if name != "release"),
+    tuple(f"privacy.{name}" for name in PrivacySettings.model_fields if name not in ("release", "public_budget")),
     from_before_week(lambda settings: settings.matching.menu_days),
     posts=up_to_slot(lambda settings: 0),
     batch_scale=4,

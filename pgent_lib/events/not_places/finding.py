@@ -7,7 +7,7 @@ from pgent_lib.core.posts import inside, slot_number
 from pgent_lib.core.slots import ORIGIN, SLOT, SLOTS_PER_DAY, SLOTS_PER_WEEK
 from pgent_lib.events.archive import with_metres
 from pgent_lib.events.not_places.bots import judge_by_clock, judge_by_wording
-from pgent_lib.events.not_places.labels import judge_by_labels, label_of
+from pgent_lib.events.not_places.labels import judge_by_labels, label_of, name_a_town
 from pgent_lib.events.not_places.town_names import TownNames
 from pgent_lib.events.not_places.words import judge_by_words
 from pgent_lib.settings import Settings
@@ -49,6 +49,20 @@ def find_not_places(geotags: pl.DataFrame, places: pl.DataFrame | None, settings
         .match_to_schema(NOT_PLACES.schema(), missing_columns="insert", extra_columns="ignore")
         .sort("kind", "posts", "point", "user_id", descending=[True, True, False, False])
     )
+
+
+def not_places_by_own_posts(posts: pl.DataFrame, places: pl.DataFrame | None, settings: Settings) -> pl.Series:
+    """Which posts are a bot's or on a town's tag, going by the settings and by their own author's posts alone."""
+    options, user = settings.not_places, pl.col("user_id")
+    is_town, bots = POINT.is_in(points_at(options.town_tags)), list(options.bots)
+    if options.detect:
+        geotags = posts.select(READ).with_row_index("row").filter(inside(settings.city.area))
+        geotags = geotags.sort("created_at", "post_id").with_columns(point=POINT, label=label_of(), author=user.hash())
+        labelled = geotags.filter(name_a_town(geotags["label"], TownNames(geotags.clear(), places, settings.city.area)))
+        is_town |= pl.int_range(pl.len()).is_in(labelled["row"].implode())
+        bots += judge_by_wording(geotags)["user_id"].unique().to_list()
+    is_town &= ~POINT.is_in(points_at(options.venues))
+    return posts.select((is_town | user.is_in(bots) & ~user.is_in(list(options.people))).fill_null(False)).to_series()
 
 
 def _entries(verdicts: list[pl.DataFrame], geotags: pl.DataFrame, key: str, spared: list) -> pl.DataFrame:

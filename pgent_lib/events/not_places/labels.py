@@ -6,6 +6,7 @@ from pgent_lib.events.not_places.town_names import USED_ALL_OVER, TownNames
 from pgent_lib.text.hashes import hash_terms
 
 LINK = r"https?://\S*"
+_NAME_AND_REGION = r"^(?<spelling>[^,，、،]*)[,，、،]?(?<region>[^,，、،]*)"
 AUTHORS_FOR_BARE_NAME = 3  # "@ Doral" may be a bar, and "@ Gràcia, Barcelona" a square
 TOWNS_FOR_REGION = 2  # after this many towns "in Florida", "@ Broward County, Florida" needs no gazetteer
 AUTHORS_FOR_UNKNOWN_NAME = 2
@@ -28,6 +29,13 @@ def _worded_label() -> pl.Expr:
 def _texts_with(pattern: str) -> pl.Expr:
     """The others are null, which spares them a slower pattern."""
     return pl.when(pl.col("text").str.contains(pattern)).then("text")
+
+
+def name_a_town(labels: pl.Series, towns: TownNames) -> pl.Series:
+    """Which labels name a town or county, and not a place within a town, as "Gràcia, Barcelona" does."""
+    name, region = map(hash_terms, labels.fill_null("").str.extract_groups(_NAME_AND_REGION).struct.unnest())
+    is_within = pl.Series(region).is_in(towns.table.filter(kind="town")["hash"].implode())
+    return pl.Series(name).is_in(towns.table["hash"].implode()) & ~is_within
 
 
 def judge_by_labels(geotags: pl.DataFrame, towns: TownNames) -> pl.DataFrame:
@@ -68,7 +76,7 @@ def _agreed_labels(geotags: pl.DataFrame) -> pl.DataFrame:
         needed=pl.when(pl.col("label").is_null()).then(AUTHORS_FOR_WORDED_LABEL).otherwise(1),
         visitors=arrives.cum_sum().over("point"),
     )
-    parts = pl.col("label").str.extract_groups(r"^(?<spelling>[^,，、،]*)[,，、،]?(?<region>[^,，、،]*)")
+    parts = pl.col("label").str.extract_groups(_NAME_AND_REGION)
     labels = visitors.drop_nulls("label").with_columns(parts).unnest("label")
     labels = labels.with_columns(hash=hash_terms(labels["spelling"]), region=hash_terms(labels["region"]))
     authors = pl.col("authors")

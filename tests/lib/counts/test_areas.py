@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 import pytest
 import shapely
+from pgent_lib.counts.pattern import busy_boxes
 
 from pgent_lib.catalog.places import PLACES
 from pgent_lib.core.boxes import holds
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.slots import ORIGIN
-from pgent_lib.counts.boundaries import for_city, hexagons, named_areas, read_areas
-from pgent_lib.counts.pattern import busy_boxes
+from pgent_lib.counts.areas import for_city, hexagons, named_areas, read_areas
 
 BOX = (2.0, 41.3, 2.3, 41.5)
 HALVES = [shapely.box(2.0, 41.3, 2.15, 41.5), shapely.box(2.15, 41.3, 2.3, 41.5)]

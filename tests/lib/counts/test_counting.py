@@ -3,15 +3,15 @@ import datetime as dt
 import numpy as np
 import polars as pl
 import pytest
+from pgent_lib.counts.counting import count_authors
+from pgent_lib.counts.released import Released, release_counts
 
 from pgent_lib.catalog.counts import RELEASED_COUNTS, RELEASED_PERIODS
 from pgent_lib.catalog.places import PLACES
 from pgent_lib.core import slots
 from pgent_lib.core.errors import PgentError
 from pgent_lib.counts.change import STANDS_OUT
-from pgent_lib.counts.counting import count_authors
 from pgent_lib.counts.periods import asked_periods, with_neighbours
-from pgent_lib.counts.released import Released, release_counts
 from pgent_lib.places.settings import CitySettings
 
 CITY, NO_PLACES = CitySettings(bbox=(0, 0, 1, 1), timezone="UTC"), PLACES.schema().to_frame()

@@ -1,10 +1,10 @@
 import numpy as np
 import polars as pl
 import pytest
+from pgent_lib.counts.weights import HABIT_WEEKS, weigh
 
 from pgent_lib.catalog.events import point_of
 from pgent_lib.counts.mechanism import measure_sums, whole_steps
-from pgent_lib.counts.weights import HABIT_WEEKS, weigh
 from pgent_lib.privacy.noise import STEPS
 
 A, B, C, D, OUTSIDE = 0.1, 0.3, 0.6, 0.9, 5.0

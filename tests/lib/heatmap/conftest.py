@@ -1,9 +1,9 @@
 import numpy as np
 import polars as pl
 import pytest
+from pgent_lib.heatmap.crowds import grid_for, release_crowds
 
 from pgent_lib.heatmap.collector import release_maps
-from pgent_lib.heatmap.crowds import grid_for, release_crowds
 from pgent_lib.heatmap.series import Series
 
 

@@ -1,6 +1,7 @@
 """What the user states about counts. A release publishes all of it, so none of it may come from private data."""
 
 import datetime as dt
+from collections.abc import Iterable
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -11,6 +12,15 @@ from pgent_lib.counts.periods import Period
 from pgent_lib.counts.topics import parse_topic
 from pgent_lib.privacy.settings import Epsilon
 
+MAX_LABELS = 50
+
+
+def _distinct_values(lists: str | Iterable[str]) -> list[str]:
+    values = (value.strip() for value in (lists if isinstance(lists, str) else ",".join(map(str, lists))).split(","))
+    return sorted({value.lower(): value for value in values if value}.values(), key=str.lower)
+
+
+LabelValues = Annotated[list[str], BeforeValidator(_distinct_values), Field(max_length=MAX_LABELS)]
 Name = Annotated[str, Field(min_length=1, max_length=1000)]
 Topic = Annotated[list[str], BeforeValidator(lambda lists: parse_topic(lists) if lists not in ([], ()) else [])]
 
@@ -46,17 +56,37 @@ class Scope(Section):
         return self.model_dump(mode="json", exclude_none=True)
 
 
-class Question(Scope):
+class Query(Scope):
+    """The options of `pgent counts`."""
+
     by: str = Field(min_length=1)
     name_column: str | None = None
     layer: str | None = None
     save_as: Name | None = None
+    labels: str | None = None  # a file
+    label_column: str | None = None
+    label_values: LabelValues = []  # noqa: RUF012
+    per: str | None = None
+
+    @model_validator(mode="after")
+    def _has_labels(self) -> Self:
+        if (self.label_column or self.label_values) and not self.labels:
+            raise ValueError("a label column or label values need a file of labels too")
+        return self
 
     @property
     def h3_resolution(self) -> str | None:
         return self.by[len(H3) :].strip() if self.by.lower().startswith(H3) else None
 
 
-class ReleaseQuestion(Question):
+class ReleaseQuery(Query):
+    """The options of `pgent release counts`."""
+
     epsilon: Epsilon = Field(ge=0.001)
     name: Name | None = None
+
+    @model_validator(mode="after")
+    def _states_label_values(self) -> Self:
+        if self.labels and not self.label_values:
+            raise ValueError("list the labels to publish, as --label-values A,B; those in the file are private")
+        return self

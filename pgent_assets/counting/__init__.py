@@ -1,1 +1,0 @@
-"""Counting a home's authors by area: what exact and released counts share."""

@@ -1,0 +1,101 @@
+"""The box and dates of a public release, where the user has not stated them.
+
+What the archive gives lies outside the guarantee. So it is coarse, and no edge of it rests on only a few authors.
+"""
+
+import datetime as dt
+import math
+from collections.abc import Iterator
+
+import polars as pl
+
+from pgent_assets.counts import inputs
+from pgent_assets.home import intake
+from pgent_assets.home.store import Store
+from pgent_assets.planning.timeline import Timeline
+from pgent_lib.catalog.posts import IS_GEOTAG, LAT, LON, in_box
+from pgent_lib.core import slots
+from pgent_lib.core.boxes import Edges, middle, unwrapped, wrapped
+from pgent_lib.core.errors import PgentError
+from pgent_lib.core.posts import inside
+from pgent_lib.counts.areas import Areas
+from pgent_lib.counts.periods import day_of
+from pgent_lib.counts.prior import Ground, busy_boxes
+from pgent_lib.counts.query import Scope
+from pgent_lib.places.city import complete_city
+from pgent_lib.places.located import located_in
+from pgent_lib.places.settings import CitySettings
+
+EDGE_AUTHORS = 20
+
+
+def public_city(store: Store, outline: Edges | Areas | None) -> CitySettings:
+    """The home's city. If only a few authors told its box, the gazetteer or the outline tells it instead."""
+    city = inputs.city_of(store)
+    authors = f"SELECT count(DISTINCT user_id) FROM ({located_in('posts')}) WHERE {in_box('lat', 'lon')}"
+    if not intake.box_is_inferred(store) or store.value(authors, box=list(city.area)) >= EDGE_AUTHORS:
+        return city
+    unknown = city.model_copy(update={"bbox": None})
+    told = complete_city(unknown, pl.DataFrame(), store.frame("SELECT lat, lon FROM places"))
+    if told.bbox:
+        return told
+    if outline is None:
+        raise PgentError(
+            f"Fewer than {EDGE_AUTHORS} authors tell which city this is, so its box could show where they were. "
+            "State it with `pgent run --city NAME` or `pgent run --bbox W,S,E,N`."
+        )
+    return city.model_copy(update={"bbox": _in_tenths(outline.box if isinstance(outline, Areas) else outline)})
+
+
+def public_dates(store: Store, scope: Scope) -> tuple[dt.date, dt.date]:
+    """A missing first date is the day by which enough authors had posted, and a missing last date is its mirror."""
+    if scope.first_day and scope.last_day:
+        return scope.first_day, scope.last_day
+    timeline = Timeline(store)
+    archive = timeline.closed_slots(scope.first_day, scope.last_day) or [0]
+    ends = store.frame(
+        f"""SELECT min(number) AS first, max(number) AS last FROM (
+            SELECT user_id, {slots.slot_number("slot")} AS number FROM posts WHERE {inputs.COUNTED}
+        ) WHERE number BETWEEN $first AND $last GROUP BY user_id""",
+        first=archive[0],
+        last=archive[-1],
+    )
+    if len(ends) >= EDGE_AUTHORS:
+        first = scope.first_day or day_of(ends["first"].sort()[EDGE_AUTHORS - 1])
+        last = scope.last_day or day_of(ends["last"].sort()[-EDGE_AUTHORS])
+        if first <= last:
+            return first, last
+    raise PgentError(
+        f"Too few authors posted for the archive to give the dates: each end must rest on {EDGE_AUTHORS}, or it could "
+        "show when someone posted. State --from and --to."
+    )
+
+
+def public_busy_boxes(store: Store, places: pl.DataFrame, box: Edges) -> Iterator[Edges]:
+    """Ever smaller parts of the box to lay cells over: by the gazetteer or, without one, by many authors' geotags."""
+    if not places.filter(inside(box)).height and (crowded := _crowded_box(store, box)):
+        box = crowded
+        yield box
+    yield from busy_boxes(Ground(places, box).points, box)
+
+
+def _crowded_box(store: Store, box: Edges) -> Edges | None:
+    """Each edge is the tenth of a degree beyond the authors who geotagged furthest out, but for the first few."""
+    geotags = store.frame(
+        f"SELECT user_id, {LAT} AS lat, {LON} AS lon FROM posts WHERE {IS_GEOTAG} AND {in_box()}", box=list(box)
+    )
+    lat, lon = pl.col("lat"), wrapped(pl.col("lon"), middle(box)[1])
+    reach = geotags.group_by("user_id").agg(west=lon.min(), south=lat.min(), east=lon.max(), north=lat.max())
+    if len(reach) < 2 * EDGE_AUTHORS:
+        return None
+    rank = max(EDGE_AUTHORS, len(reach) // 100)
+    west, south = (reach[edge].sort()[rank - 1] for edge in ("west", "south"))
+    east, north = (reach[edge].sort()[-rank] for edge in ("east", "north"))
+    return _in_tenths((wrapped(west), south, wrapped(east), north))
+
+
+def _in_tenths(box: Edges) -> Edges:
+    west, south, east, north = unwrapped(box)
+    west, south = (math.floor(10 * edge) for edge in (west, south))
+    east, north = (math.floor(10 * edge) + 1 for edge in (east, north))
+    return west / 10, south / 10, round(wrapped(east / 10), 1), min(north / 10, 90)
