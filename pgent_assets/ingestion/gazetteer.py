@@ -134,7 +134,8 @@ def _digest(store: Store) -> None:
 def _version(store: Store, file: Path, name_column: str | None) -> str:
     contents = [_content(part, part.stat().st_size, part.stat().st_mtime_ns) for part in parts_of(file)]
     reading = store.settings.reading
-    return fingerprint_of(contents, name_column, reading.encoding, reading.lat_column, reading.lon_column)
+    used = reading.encoding, reading.quoting, reading.lat_column, reading.lon_column
+    return fingerprint_of(contents, name_column, *used)
 
 
 @lru_cache(maxsize=256)

@@ -7,7 +7,7 @@ from pgent_lib.core.session import Session
 ID_IN_USE = "its id belongs to another post, with another author or time"
 NONE_FIXED = "SELECT '' AS post_id, '' AS user_id LIMIT 0"
 
-_OWN_ID_CHARS = 15  # a platform's ids are longer than any that count a file's rows
+_IS_OWN_ID = "length(post_id) >= 15"  # a platform's ids are longer than any that count a file's rows
 _IS_HANDLE = "user_id IS NOT DISTINCT FROM user_name AND former_user_id IS NULL"
 # Of each column the latest copy's value is kept, so that a corrected export corrects. But:
 _BEST = {
@@ -36,11 +36,14 @@ def unify_ids(session: Session, fixed: str = NONE_FIXED) -> None:
             AND coalesce(round(epoch(old.created_at) - epoch(new.created_at)) % 900 = 0, true)"""
     if not session.rows("FROM arrivals WHERE former_post_id IS NOT NULL LIMIT 1"):
         pairs = "SELECT '' AS old_id, '' AS new_id WHERE false"
-    both = f"SELECT post_id, user_id, created_at, text, {_FORM} AS form FROM {{}}"
+    both = f"SELECT post_id, user_id, created_at, text, {_FORM} AS form, {_IS_OWN_ID} AS is_own FROM {{}}"
     both = f"({both.format('posts')} UNION ALL {both.format('arrivals')})"
     if session.rows("FROM arrivals LIMIT 1") and session.value(f"SELECT min(form) < max(form) FROM {both}"):
+        # A short id may be another author's too, so no text decides who holds or frees one.
+        both = f"""(FROM {both} WINDOW id AS (PARTITION BY post_id)
+            QUALIFY is_own OR min(user_id) OVER id = max(user_id) OVER id)"""
         pairs += f""" UNION SELECT old.post_id, new.post_id FROM {both} AS old JOIN {both} AS new
-            USING (user_id, created_at, text) WHERE old.form < new.form"""
+            USING (user_id, created_at) WHERE old.form < new.form AND (old.text = new.text OR NOT old.is_own)"""
     session.execute(
         f"""CREATE OR REPLACE TEMP TABLE renamed AS
         WITH pairs AS (SELECT DISTINCT *, old_id IN (SELECT post_id FROM ({fixed})) AS is_fixed FROM ({pairs})),
@@ -61,7 +64,8 @@ def unify_ids(session: Session, fixed: str = NONE_FIXED) -> None:
 def find_copies(session: Session) -> None:
     """List in `copies` the posts whose id comes more than once, and whether each is the `same` post as the first.
 
-    Copies agree on the time, up to a misread zone or date, and on the author or the text.
+    Copies agree on the time, up to a misread zone or date, and on the author, unless a platform's id vouches for
+    them or one has only an id and the other only a handle. Texts are compared only within one author's posts.
     """
     session.execute(
         f"""CREATE OR REPLACE TEMP TABLE copies AS
@@ -80,10 +84,11 @@ def find_copies(session: Session) -> None:
             list_has_any([user_id, former_user_id, lower(user_id), lower(user_name)], first(
                 [user_id, former_user_id, lower(user_id), lower(user_name)]
             ) OVER post) AS same_author,
-            left(text, 20) = left(first(text) OVER post, 20) OR length(post_id) >= {_OWN_ID_CHARS} AS same_text,
-            if(seconds_apart < 60, same_author OR same_text, same_author AND same_text AND (
-                round(seconds_apart) % 900 = 0 OR contains(post_id, '://')
-            )) AS same
+            if({_IS_HANDLE}, 1, if(user_name IS NULL, -1, 0)) AS named_by,
+            named_by * first(named_by) OVER post = -1 AND seconds_apart < 1 AS may_be_same_author,
+            same_author AND (round(seconds_apart) % 900 = 0 OR contains(post_id, '://')) AS may_be_same,
+            if(seconds_apart < 60, same_author OR may_be_same_author OR {_IS_OWN_ID},
+                may_be_same AND ({_IS_OWN_ID} OR left(text, 20) = left(first(text) OVER post, 20))) AS same
         FROM (
             SELECT -1 AS part, -1 AS row, * FROM stored SEMI JOIN repeated USING (post_id)
             UNION ALL BY NAME SELECT arrivals.rowid AS row, * FROM arrivals SEMI JOIN repeated USING (post_id)
@@ -95,13 +100,15 @@ def clashes(session: Session) -> dict[int, str]:
     """The files most of whose ids belong to other posts."""
     files = session.rows(
         """SELECT file, clashes FROM (
-            SELECT file, count(*) AS clashes FROM copies JOIN parts USING (part) WHERE NOT same GROUP BY file
+            SELECT file, count(*) AS clashes FROM copies JOIN parts USING (part)
+            WHERE NOT (same OR may_be_same) GROUP BY file
         ) JOIN (SELECT file, count(*) AS posts FROM arrivals JOIN parts USING (part) GROUP BY file) USING (file)
         WHERE 2 * clashes > posts ORDER BY file"""
     )
     return {
         file: f"{count:,} posts have ids that belong to other posts, so none is loaded. Give every post its own id, "
-        "name the right column with reading.post_id_column, or remove the column to have ids made."
+        "name the right columns with reading.post_id_column and reading.user_id_column, or "
+        "remove the column to have ids made."
         for file, count in files
     }
 

@@ -15,7 +15,7 @@ from pgent_lib.reading.decoding import Damage
 from pgent_lib.reading.delimited import read_delimited
 from pgent_lib.reading.json_fields import read_fields, without_mongo_types
 from pgent_lib.reading.json_records import json_records, looks_like_json
-from pgent_lib.reading.limits import BATCH_BYTES, BATCH_ROWS, MB
+from pgent_lib.reading.limits import BATCH_ROWS, MAX_BATCH_BYTES, MB
 from pgent_lib.reading.lines import starts_with_names
 from pgent_lib.reading.packs import Pack
 from pgent_lib.reading.settings import ReadingSettings
@@ -32,7 +32,7 @@ def read_cells(source: Source, subject: Subject, settings: ReadingSettings) -> I
     with closing(frames), closing(_ahead(map(damage.replace_marks, _regroup(frames)))) as batches:
         for last in batches:
             yield _complete(last, subject)
-    damage.check()
+    damage.check(settings.encoding)
     if source.cut_short and last is not None and ("fault" not in last or last["fault"][-1] is None):
         lost = {"line": last["line"][-1] + 1, "fault": "the compressed data is cut off here"}
         yield _complete(pl.DataFrame([lost]), subject)
@@ -86,16 +86,18 @@ def _ahead(frames: Iterator[pl.DataFrame]) -> Generator[pl.DataFrame, None, None
 
 
 def _regroup(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """Small frames are joined, since each later step has a fixed cost."""
+    """Frames of BATCH_ROWS rows, so that the length of one text does not decide which other rows are read together."""
     held: list[pl.DataFrame] = []
     rows = size = 0.0
     for frame in filter(len, frames):
         held.append(frame)
         rows, size = rows + len(frame), size + frame.estimated_size()
-        if rows >= BATCH_ROWS or size >= BATCH_BYTES:
-            yield pl.concat(held, how="diagonal", rechunk=True)
-            held, rows, size = [], 0, 0
-    if held:
+        while rows >= BATCH_ROWS or size >= MAX_BATCH_BYTES:
+            joined = pl.concat(held, how="diagonal")
+            yield joined.head(BATCH_ROWS).rechunk()
+            held = [rest := joined.slice(BATCH_ROWS)]
+            rows, size = len(rest), rest.estimated_size() if len(rest) else 0
+    if rows:
         yield pl.concat(held, how="diagonal", rechunk=True)
 
 

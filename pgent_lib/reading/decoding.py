@@ -18,7 +18,7 @@ BAD_BYTE = "\ufdd0"  # Unicode keeps it for a program's own use, so it is not mi
 OTHER_ENCODINGS = (
     "Save it as UTF-8 or, for a CSV or TSV, name its encoding with --set reading.encoding=NAME: cp1252 (Western "
     "Europe, the Americas), cp1251 (Cyrillic), gb18030 (Chinese), cp932 (Japanese), cp949 (Korean) or utf-16 (Excel's "
-    "Unicode Text)."
+    "Unicode Text). With utf-8, damaged texts are loaded as they are."
 )
 
 codecs.register_error(_MARKING, lambda error: (BAD_BYTE, error.end))  # type: ignore[attr-defined]
@@ -68,7 +68,8 @@ class Damage:
         marked = [
             column.name
             for column in strings
-            if self.source.was_decoded and column.str.contains(BAD_BYTE, literal=True).any()
+            if (self.source.was_decoded or column.name == self.field)
+            and column.str.contains(BAD_BYTE, literal=True).any()
         ]
         if self.field in strings:
             texts = strings[self.field]
@@ -76,8 +77,10 @@ class Damage:
             self.damaged += int(texts.str.contains(BAD_BYTE, literal=True).sum()) if self.field in marked else 0
         return cells.with_columns(pl.col(marked).str.replace_all(BAD_BYTE, "\ufffd")) if marked else cells
 
-    def check(self) -> None:
-        if 2 * self.damaged > self.not_ascii:
+    def check(self, stated: str | None) -> None:
+        """Once the user has said that it is UTF-8, no text can have the file refused."""
+        is_utf8 = stated and codecs.lookup(stated).name == "utf-8"
+        if self.source.was_decoded and 2 * self.damaged > self.not_ascii and not is_utf8:
             raise PgentError(
                 f"{self.damaged:,} of its {self.not_ascii:,} texts that are not plain ASCII come out damaged, so it is "
                 f"in another encoding. {OTHER_ENCODINGS}"

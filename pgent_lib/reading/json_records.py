@@ -25,9 +25,10 @@ _SAMPLE_BYTES = MB // 16
 
 # What comes before and after the records of a file that is one long list.
 _OPENING = re.compile(
-    rb"""\s*(?: (?:window\.YTD\.\S+ \s*=\s*)?                              # a bare list, or a personal archive's
-          | \{ (?:[^{}] | \{ (?:[^{}] | \{[^{}]*\})* \})*? "(?:rows|features)" \s*:\s*  # CouchDB, GeoJSON
-        ) \[""",
+    rb"""\s*(?: (?:window\.YTD\.\S+ \s*=\s*)?                        # a bare list, or a personal archive's
+          | \{ (?:%s | \{ (?:%s | \{%s*\})* \})*? "(?:rows|features)" \s*:\s*  # CouchDB, GeoJSON
+        ) \["""
+    % ((rb'(?:[^{}"] | "(?:[^"\\]|\\.)*+")',) * 3),  # a brace in a text does not count
     re.VERBOSE,
 )
 _CLOSING = re.compile(rb'(?s)(.*\})\s*+,?\s*+\]\s*+(?:;|\}|,\s*+".*\})?\s*+\Z')
@@ -81,7 +82,9 @@ def _start(block: bytes) -> tuple[int, int | None]:
 
 
 def _mend_surrogates(text: bytes) -> bytes:
-    return _LONE_SURROGATE.sub(rb"\\ufffd", text)
+    return _LONE_SURROGATE.sub(
+        rb"\\ufffd", text.replace(b"\\\\", rb"\u005c")
+    )  # a text's own backslash starts no escape
 
 
 def _mend_closing(text: bytes) -> bytes:

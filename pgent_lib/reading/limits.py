@@ -12,4 +12,5 @@ EXPANSION_RATIO = 250
 FREE_EXPANSION_BYTES = 32 * MB  # below this size, no compression ratio is suspect
 
 BATCH_ROWS = 250_000
+MAX_BATCH_BYTES = 128 * MB  # of so many rows' cells
 BATCH_BYTES = 16 * MB

@@ -21,5 +21,6 @@ def between(block: bytes | memoryview, bounds: np.ndarray) -> pa.Array:
 
 
 def starts_with_names(head: bytes) -> bool:
-    """Whether the first line could be a table's header. Then no text under it can make it seem another format."""
-    return bool(re.match(rb"[^\n\0{}:,;\t|]*+(?:[,;\t|][^\n\0{}:,;\t|]*+){2,}\n", head))
+    """Whether a line that could be a table's header comes before any brace or NUL. Then no text under it can make
+    the file seem another format."""
+    return bool(re.match(rb"(?:[^\r\n\0{}]*+[\r\n])*?[^\r\n\0{},;\t|]*+(?:[,;\t|][^\r\n\0{},;\t|]*+){2,}[\r\n]", head))

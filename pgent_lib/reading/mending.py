@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from pgent_lib.reading.header import LIKE_A_TIME, Dialect, rows_of
+from pgent_lib.reading.dialect import Dialect
+from pgent_lib.reading.header import LIKE_A_TIME, rows_of
 from pgent_lib.reading.rows import Row
 
 _MOST_LINES_JOINED = 100
@@ -32,7 +33,8 @@ def _joined(lines: list[int], records: list[str], dialect: Dialect) -> tuple[lis
     time, width = dialect.header.positions["time"], len(dialect.header.cells)
     for count in range(2, len(records) + 1):
         parts = records[count - 1].split(dialect.separator)
-        is_next_row = time < len(parts) and re.search(LIKE_A_TIME, parts[time])
+        alone = _around_text(records[count - 1], dialect) or parts
+        is_next_row = time < len(alone) and re.search(LIKE_A_TIME, alone[time])
         if is_next_row or lines[count - 1] - lines[count - 2] > 2:  # one blank line may lie between
             return None
         if len(parts) >= width - dialect.header.positions["text"]:
@@ -44,10 +46,19 @@ def _joined(lines: list[int], records: list[str], dialect: Dialect) -> tuple[lis
 def _cells(record: str, dialect: Dialect) -> list[str] | None:
     record, width = record.rstrip("\r\n"), len(dialect.header.cells)
     plain = record.split(dialect.separator)
+    if '\\"' in record and dialect.quoting in ("auto", "backslash") and (found := _unescaped(record, dialect)):
+        return found
     cells = next(rows_of([record], dialect.separator)) if '"' in record and dialect.quoting != "none" else plain
     if len(cells) == width or (len(cells) > width and not "".join(cells[width:]).strip()):
         return cells
     return _around_text(record, dialect) or cells or (plain if len(plain) == width else None)
+
+
+def _unescaped(record: str, dialect: Dialect) -> list[str] | None:
+    """R puts a backslash before each quote in a cell, and none before a backslash."""
+    escaped = re.sub(rf'\\"(?!{dialect.edge}"[^{dialect.edge}]|$)', '""', record)
+    cells = next(rows_of([escaped], dialect.separator))
+    return cells if len(cells) == len(dialect.header.cells) and dialect.is_header_quoted else None
 
 
 def _around_text(record: str, dialect: Dialect) -> list[str] | None:
@@ -59,11 +70,12 @@ def _around_text(record: str, dialect: Dialect) -> list[str] | None:
     if not found:
         return None
     cells = [cell if dialect.quoting == "none" else _unquoted(cell) for cell in found.groups()]
-    if dialect.quoting == "unseen" and not re.fullmatch(_QUOTED, found[at + 1]):
+    is_quoted = dialect.is_header_quoted or dialect.quoting in ("doubled", "backslash")
+    if not (is_quoted or re.fullmatch(_QUOTED, found[at + 1])):
         cells[at] = found[at + 1]
     _, *surplus = found[at + 1].split(separator)
     has_decimal_commas = separator == "," and all(map(_NUMBER.fullmatch, [*surplus, *cells[at + 1 : at + 2]]))
-    ends_early = dialect.quoting == "doubled" and re.match(_QUOTED + re.escape(separator), found[at + 1])
+    ends_early = dialect.quoting != "none" and re.match(rf"{_QUOTED}{dialect.edge}(?! )", found[at + 1])
     # Then the surplus is not the text's. A time in it is that of a second row on the same line.
     is_foreign = (has_decimal_commas and at + 1 < len(cells)) or ends_early or any(map(_TIME.fullmatch, surplus))
     return None if surplus and is_foreign else cells

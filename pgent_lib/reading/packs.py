@@ -41,7 +41,7 @@ class Pack(Source):
 
 def as_member(source: Source, settings: ReadingSettings) -> Member | None:
     """None for a source that is large, of another format, or in need of more care."""
-    if source.stored_bytes > _SMALL_BYTES or not looks_like_json(source.head()) or b"window.YTD" in source.head()[:32]:
+    if source.stored_bytes > _SMALL_BYTES or not looks_like_json(source.head()) or source.is_personal_archive:
         return None
     if source.cut_short or source.plain_bytes > BATCH_BYTES // 4:
         return None

@@ -149,7 +149,7 @@ def _is_repost(cells: pl.DataFrame, text: pl.Series) -> pl.Series:
 
 def _archive_owner(source: Source) -> dict[str, pl.Expr]:
     """A personal archive's posts name no author. That is in account.js, if it lies beside them."""
-    if b"window.YTD." not in source.head()[:32]:
+    if not source.is_personal_archive:
         return {}
     account = source.beside(ACCOUNT_FILE).decode(errors="replace")
     values = dict(re.findall(r'"(accountId|username)"\s*:\s*"(\w+)"', account))

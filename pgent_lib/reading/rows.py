@@ -28,7 +28,10 @@ def from_rows(rows: Iterator[Row], header: Header) -> Iterator[pl.DataFrame]:
     pieces = _pieces(rows)
     while tables := list(islice(pieces, _PIECES_AT_ONCE)):
         table = pl.DataFrame(pa.concat_tables(tables).combine_chunks())
-        yield tidy(table.filter(is_data).select("line", **fields, fault=fault), header)
+        table = table.filter(is_data).with_columns(fault=fault)
+        # A broken row may be a piece of a text, which must have no say in how dates or points are read.
+        table = table.with_columns(pl.when(pl.col("fault").is_null()).then(cells))
+        yield tidy(table.select("line", "fault", **fields), header)
 
 
 def tidy(cells: pl.DataFrame, header: Header) -> pl.DataFrame:

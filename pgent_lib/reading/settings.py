@@ -32,8 +32,13 @@ class ReadingSettings(Section):
         "auto", description='Order of the two numbers in point_column or `coordinates`: "lat_lon", "lon_lat" or "auto".'
     )
     unit: str | None = Field(None, description="Read only the sensor readings that have this in their unit column.")
-    encoding: Annotated[str, AfterValidator(_known_encoding)] = Field(
-        "utf-8", description="Text encoding of CSV and TSV files. JSON is always UTF-8."
+    encoding: Annotated[str, AfterValidator(_known_encoding)] | None = Field(
+        None, description="Text encoding of CSV and TSV files. Unset, it is UTF-8, which JSON always is."
+    )
+    quoting: Literal["auto", "doubled", "backslash", "none"] = Field(
+        "auto",
+        description='How a CSV or TSV writes a quote in a cell: "doubled", "backslash", "none" if it quotes no cell, '
+        'or "auto" to let each row tell.',
     )
     max_expansion_ratio: int = Field(
         EXPANSION_RATIO,

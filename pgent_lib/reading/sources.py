@@ -22,6 +22,7 @@ from typing import Any, BinaryIO, Self, cast
 from pgent_lib.core.errors import PgentError
 from pgent_lib.reading.files import is_data_file
 from pgent_lib.reading.limits import EXPANSION_RATIO, FREE_EXPANSION_BYTES, MAX_RECORD_BYTES, MB
+from pgent_lib.reading.lines import starts_with_names
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -92,6 +93,10 @@ class Source:
                 if len(self._head) < _HEAD_BYTES or len(pieces) < more:
                     self._whole = b"".join([self._head, *pieces])
         return self._head
+
+    @property
+    def is_personal_archive(self) -> bool:
+        return self.head().lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"window.YTD.")
 
     def check_size(self, plain_bytes: int, stored_bytes: int) -> None:
         if plain_bytes > FREE_EXPANSION_BYTES + self.max_ratio * min(stored_bytes, self.stored_bytes):
@@ -205,4 +210,4 @@ def _is_tar(head: bytes) -> bool:
         tarfile.TarInfo.frombuf(head[: tarfile.BLOCKSIZE], "utf-8", "replace")
     except tarfile.HeaderError:
         return False
-    return True
+    return not starts_with_names(head) and not head.lstrip().startswith((b'{"', b"[{"))  # a text can forge a checksum

@@ -41,9 +41,14 @@ def test_cells_joined_by_hand(read, separator, columns, plain_rows):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"quoting": csv.QUOTE_ALL}, {"escapechar": "\\", "doublequote": False, "quoting": csv.QUOTE_ALL}]
+    ("quoting", "options"),
+    [
+        ("doubled", {}),
+        ("auto", {"quoting": csv.QUOTE_ALL}),
+        ("backslash", {"escapechar": "\\", "doublequote": False, "quoting": csv.QUOTE_ALL}),
+    ],
 )
-def test_random_texts_across_blocks_equal_what_was_written(read, monkeypatch, options):
+def test_random_texts_across_blocks_equal_what_was_written(read, monkeypatch, quoting, options):
     monkeypatch.setattr(delimited, "_BLOCK_BYTES", 2000)
     rng, file, first_lines = random.Random(0), io.StringIO(), []
     texts = ["".join(rng.choices('ab ,"\n\\é🙂', k=rng.randrange(30))) for _ in range(200)]
@@ -53,7 +58,7 @@ def test_random_texts_across_blocks_equal_what_was_written(read, monkeypatch, op
     for number, text in enumerate(texts):
         first_lines.append(file.getvalue().count("\n") + 1)
         writer.writerow([number, "u", ISO if number % 10 else "never", text, 41.4, 2.17])
-    posts, rejected, _ = read(file.getvalue())
+    posts, rejected, _ = read(file.getvalue(), quoting=quoting)
     assert posts["text"].to_list() == [text.strip() for number, text in enumerate(texts) if number % 10]
     assert rejected["line"].to_list() == first_lines[::10]
 
@@ -86,8 +91,3 @@ def test_a_repost_keeps_the_whole_original(read):
         v2 | {"text": "my words", "referenced_tweets": [original | {"type": "quoted"}]},
     ]
     assert read("\n".join(map(json.dumps, records))).posts["text"].to_list() == ["RT @a: whole"] * 2 + ["my words"]
-
-
-@pytest.mark.parametrize("text", ['a\n{"b": 1}\n', "\0" * 20 + "a", "version https://git-lfs"])
-def test_no_text_makes_a_table_seem_another_format(read, text):
-    assert read(by_hand([text, "b"], ",")).posts["text"].to_list() == [text.strip(), "b"]

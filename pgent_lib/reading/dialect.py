@@ -1,0 +1,187 @@
+"""Split a CSV or TSV into records, so that no author's text changes how another's rows are read.
+
+The separator comes from the header alone, and quoting is never guessed for a whole file. Each record is read by
+whichever quoting fits it. That leaves one ambiguous case: a quoted cell whose further lines look like rows. They are
+rows if the file is not quoted at all, and text if it is. Other authors' rows settle that, or the file is refused.
+"""
+
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from pgent_lib.core.errors import PgentError
+from pgent_lib.reading.header import LIKE_A_TIME, Header
+from pgent_lib.reading.limits import MAX_RECORD_BYTES
+from pgent_lib.reading.lines import between, positions_after
+
+_VOTING_RECORDS = 10_000
+_ROW_NAME = r'"?\d{1,9}"?'
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """A file's layout, and regular expressions for its rows."""
+
+    separator: str
+    header: Header
+    is_header_quoted: bool
+    quoting: str  # reading.quoting
+
+    @property
+    def edge(self) -> str:
+        return re.escape(self.separator)
+
+    def inside(self, quoting: str) -> str:
+        """What a quoted cell may hold. R, which quotes its header, escapes quotes but not backslashes, so \\" may also
+        end a cell."""
+        backslash = r'(?:[^"]|\\")*' if self.is_header_quoted else r'(?:[^"\\]|\\[\s\S])*'
+        return {"auto": r'(?:[^"]|""|\\")*', "doubled": r'(?:[^"]|"")*', "backslash": backslash}[quoting]
+
+    def cell(self, quoting: str | None = None) -> str:
+        """A well-formed cell."""
+        if (quoting := quoting or self.quoting) == "none":
+            return rf"[^{self.edge}\r\n]*"
+        return rf'(?:"{self.inside(quoting)}"|[^{self.edge}"\r\n]*)'
+
+    def row(self, cell: str, **fields: str) -> str:
+        """A whole row of such cells, with other patterns for the cells of some fields."""
+        cells = [cell] * len(self.header.cells)
+        for field in fields.keys() & self.header.columns.keys():
+            cells[self.header.positions[field]] = fields[field]
+        return self.edge.join(cells)
+
+    def is_before_text(self, field: str) -> bool:
+        return self.header.positions[field] < self.header.positions.get("text", len(self.header.cells))
+
+    def line_with(self, field: str, content: str) -> str:
+        """A line with this in a field's cell. Cells are counted from the end of the line that is not the text's."""
+        edge, positions, width = self.edge, self.header.positions, len(self.header.cells)
+        cell, at, text = f"(?:{self.cell('auto')}|[^{edge}]*)", positions[field], positions.get("text", width - 1)
+        if self.is_before_text(field):
+            return rf"^(?:{cell}{edge}){{{at}}}{content}(?:{edge}{cell}){{{text - at}}}"
+        return rf"(?:{edge}{cell}){{{at - text - 1}}}{edge}{content}(?:{edge}{cell}){{{width - at - 1}}}$"
+
+    @property
+    def time(self) -> str:
+        return rf"[^{self.edge}\n]*(?:{LIKE_A_TIME})[^{self.edge}\n]*"
+
+
+def with_row_names(dialect: Dialect, body: bytes) -> Dialect:
+    """R's write.table starts each row with its number, and gives that column no header cell."""
+    cell = dialect.cell("auto") if dialect.is_header_quoted else f"(?:{dialect.cell('auto')}|{dialect.cell('none')})"
+    row = dialect.row(cell, time=dialect.time)
+    plain, numbered = rf"^{row}{dialect.edge}*\r?\n", rf"^\s*{_ROW_NAME}{dialect.edge}{row}\r?\n"
+    rows = _pieces(body, np.array([0, len(body)]))
+    if not re.match(rf"\s*{_ROW_NAME}{dialect.edge}".encode(), body) or rows.str.contains(plain).any():
+        return dialect
+    if not dialect.is_header_quoted:  # then separators in a text can spoil the first row
+        plain, numbered = f"(?m){plain}", f"(?m){numbered}"
+    if rows.str.contains(numbered).any() and not rows.str.contains(plain).any():
+        return replace(dialect, header=replace(dialect.header, cells=["", *dialect.header.cells]))
+    return dialect
+
+
+def split_records(data: bytes, dialect: Dialect, line: int, *, is_last: bool) -> tuple[pa.Array, np.ndarray, bytes]:
+    """The records, the lines at which they start and the last one ends, and the bytes of one that is unfinished."""
+    bounds = np.concatenate([[0], positions_after(data, "\n")])
+    spans = _spans(data, bounds, dialect, is_last=is_last) if dialect.quoting != "none" else None
+    if spans is None:
+        return between(data, bounds).view(pa.large_string()), np.arange(len(bounds)) + line, b""
+    starts = _starts(spans, len(bounds))
+    if len(doubts := spans.filter("holds_rows", np.isin(spans["first"], starts))):
+        records = _pieces(data, bounds[starts[:_VOTING_RECORDS]])
+        is_quoted = _is_quoted(records.filter(~np.isin(starts[: len(records)], doubts["first"])), dialect)
+        if is_quoted is None or (is_quoted and dialect.quoting == "auto" and doubts["has_two_ends"].any()):
+            raise PgentError(
+                f"the quotes from line {line + doubts['first'][0]} on can be read in two ways, as one text or as "
+                "several rows. Say how a text's own quotes are written, with --set reading.quoting=doubled (as most "
+                "programs do), backslash (Spark, R's write.table) or none (no cell is quoted)."
+            )
+        starts = starts if is_quoted else _starts(spans.filter(~pl.col("holds_rows")), len(bounds))
+    return between(data, bounds[starts]).view(pa.large_string()), starts + line, data[bounds[starts[-1]] :]
+
+
+def _spans(data: bytes, bounds: np.ndarray, dialect: Dialect, *, is_last: bool) -> pl.DataFrame | None:
+    """The `first` and `last` line of each run of lines that could be one record. A run that may go on in the next
+    block has its `last` beyond this one."""
+    quotes = positions_after(data, '"')
+    is_odd, has_escape = np.diff(np.searchsorted(quotes, bounds, "right")) % 2 == 1, np.zeros(len(bounds) - 1, bool)
+    has_escape[np.searchsorted(bounds, quotes[np.frombuffer(data, np.uint8)[quotes - 2] == ord("\\")]) - 1] = True
+    numbers, lines = np.flatnonzero(is_odd | has_escape), _pieces(data, bounds)  # no other line opens or ends a cell
+    edge, cell, inside = dialect.edge, f" *{dialect.cell()} *", dialect.inside(dialect.quoting)
+    marked = lines.gather(numbers)
+    if not len(opens := marked.str.contains(rf'^(?:{cell}{edge})* *"{inside}$').arg_true().to_numpy()):
+        return None
+    closes = marked.str.contains(rf'^{inside}" *(?:{edge}{cell})*\r*\n$').to_numpy()
+    stays = has_escape[numbers]
+    stays[stays] = marked.filter(stays).str.contains(rf'^{inside}(?:" *(?:{edge}{cell})*{edge} *"{inside})?$')
+
+    # A cell can stay open up to the first line that must end it. The record ends with the last line that can.
+    stops = np.append(np.flatnonzero(~stays), len(marked))
+    stop = stops[np.searchsorted(stops, opens, "right")]
+    closers = np.flatnonzero(closes)
+    low, high = np.searchsorted(closers, opens, "right"), np.searchsorted(closers, stop, "right")
+    spans = pl.DataFrame({"first": numbers[opens], "last": np.append(0, numbers[closers])[high], "ends": high - low})
+    goes_on = (stop == len(marked)) & (len(data) - bounds[numbers[opens]] < MAX_RECORD_BYTES) & (not is_last)
+    unfinished = spans.filter(goes_on).select("first", last=pl.lit(len(lines), pl.Int64), holds_rows=False)
+    spans = _with_doubts(spans.filter(~goes_on & (high > low)), lines, dialect)
+    return pl.concat([spans, unfinished], how="diagonal").sort("first")
+
+
+def _with_doubts(spans: pl.DataFrame, lines: pl.Series, dialect: Dialect) -> pl.DataFrame:
+    """Mark the runs that hold lines that look like rows, and drop those of them that are no well-formed record."""
+    has_time, first, last = "time" in dialect.header.columns, pl.col("first"), pl.col("last")
+    like_a_row = dialect.line_with("time", dialect.time) if has_time else f"^{dialect.row(f'[^{dialect.edge}]*')}"
+    # A record's own time is on its first line or, if the text comes before it, on its last.
+    others = pl.int_ranges(first, last) + int(not has_time or dialect.is_before_text("time"))
+    found = spans.select("first", line=others).explode("line")
+    doubts = spans.filter(first.is_in(found["first"].filter(lines[found["line"]].str.contains(like_a_row)).implode()))
+    if not has_time:  # then the last line of any record may have all the cells
+        doubts = doubts.filter(lines[doubts["first"]].str.contains(like_a_row))
+    if doubts.is_empty():
+        return spans.with_columns(holds_rows=False)
+    whole = pl.Series([lines[start : end + 1].str.join("").item() for start, end in doubts["first", "last"].rows()])
+    has_two_ends = (doubts["ends"] > 1) | _is_well_formed(lines[doubts["first"]], dialect)
+    kept = doubts.with_columns(holds_rows=True, has_two_ends=has_two_ends)
+    clear = spans.join(doubts, on="first", how="anti").with_columns(holds_rows=False)
+    return pl.concat([clear, kept.filter(_is_well_formed(whole, dialect) | (doubts["ends"] > 1))], how="diagonal")
+
+
+def _starts(spans: pl.DataFrame, count: int) -> np.ndarray:
+    """The lines that start a record, when each run is one record unless it starts inside an earlier one."""
+    is_start, end = np.ones(count, bool), -1
+    for first, last in zip(spans["first"].to_list(), spans["last"].to_list(), strict=True):
+        if first > end:
+            is_start[first + 1 : last + 1], end = False, last
+    return np.flatnonzero(is_start)
+
+
+def _is_quoted(records: pl.Series, dialect: Dialect) -> bool | None:
+    """Whether the file's writer quotes cells, or None if that is unclear. Each author has one vote.
+
+    A writer that quotes never leaves a stray quote. One that does not can be made to seem so, but not by one author.
+    """
+    if dialect.quoting != "auto" or dialect.is_header_quoted:
+        return True
+    records = records.filter(records.str.contains('"', literal=True))
+    is_sound, edge = _is_well_formed(records, dialect), dialect.edge
+    needs_no_quotes = records.str.contains(rf"""^{dialect.row(f'"?[^"{edge}]*"?')}$""")
+    needs_no_quotes &= records.str.count_matches("\n") == 1
+    author = next((field for field in ("user_id", "user_name", "contributor") if field in dialect.header.columns), None)
+    authors = records.str.strip_chars_end("\r\n")
+    authors = authors.str.extract(dialect.line_with(author, f"([^{edge}]*)")) if author else authors
+    quoted, stray = (
+        authors.filter(votes).drop_nulls().n_unique() for votes in (is_sound & ~needs_no_quotes, ~is_sound)
+    )
+    return True if quoted > stray + 1 else False if stray >= max(quoted, 1) else None
+
+
+def _is_well_formed(records: pl.Series, dialect: Dialect) -> pl.Series:
+    return records.str.contains(rf"^{dialect.row(f' *{dialect.cell()} *')}{dialect.edge}*\r*\n$")
+
+
+def _pieces(data: bytes, bounds: np.ndarray) -> pl.Series:
+    return pl.Series(between(data, bounds).view(pa.large_string()))
