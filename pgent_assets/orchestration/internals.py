@@ -7,6 +7,7 @@ import datetime as dt
 import functools
 import itertools
 import json
+import os
 import sqlite3
 import string
 import time
@@ -189,6 +190,7 @@ class EventLog(ConsolidatedSqliteEventLogStorage):
             self._held.append(self._run_lock(event.run_id))
             self._held[-1].acquire()
         super().store_event(event)
+        os.utime(self.get_db_path())  # open pages of runs watch this file, but the event went to its write-ahead log
 
     def is_alive(self, run_id: str) -> bool:
         """A run's process holds a lock from its start, which the system releases however the process ends."""
