@@ -52,7 +52,10 @@ def counts(config: CountsConfig, store: StoreParam) -> tuple[Result, Result]:
     store.prepared = None
     exact.record(store, found)
     located, authors = found.rows.select(pl.sum("located", "authors")).row(0)
-    metadata = {"located share": round(located / (authors or 1), 2), "map": _map(found.areas, found.rows)}
+    metadata = {
+        "located share": round(located / (authors or 1), 2),
+        "map": picture.map_of_counts(found.areas, found.rows),
+    }
     return _result(store, tables.COUNTS, metadata, checked=True), _result(store, tables.AREAS, {})
 
 
@@ -73,12 +76,12 @@ def area_counts(config: AreaCountsConfig, store: StoreParam, previews: PreviewsP
     if bill.proposal.areas:
         inputs.store_areas(store, bill.proposal.areas)
     name, metadata = bill.proposal.series, preview_metadata(bill)
-    rows, shapes = (
+    rows, shapes, terms = (
         store.frame(f"FROM ({table.source}) WHERE name = $name", name=name)
-        for table in (tables.AREA_COUNTS, tables.AREA_SHAPES)
+        for table in (tables.AREA_COUNTS, tables.AREA_SHAPES, tables.COUNT_RELEASES)
     )
     if len(rows):
-        metadata["map"] = _map(Areas.from_frame(name, shapes), rows)
+        metadata["map"] = picture.map_of_counts(Areas.from_frame(name, shapes), rows.join(terms, "start"))
     yield _result(store, tables.RELEASED_COUNTS, metadata, checked=True)
     yield _result(store, tables.RELEASED_PERIODS, {})
     yield _result(store, tables.RELEASED_SHAPES, {})
@@ -87,8 +90,3 @@ def area_counts(config: AreaCountsConfig, store: StoreParam, previews: PreviewsP
 def _result(store: Store, table: Table, metadata: dict, *, checked: bool = False) -> Result:
     metadata = {"dagster/row_count": store.value(f"SELECT count(*) FROM {table}"), **metadata}
     return Result(asset_key=table.name, metadata=metadata, check_results=[check_rows(store, table)] if checked else [])
-
-
-def _map(areas: Areas, rows: pl.DataFrame) -> dg.MarkdownMetadataValue:
-    means = dict(rows.group_by("area").agg(pl.mean("authors")).rows())
-    return picture.shaded(areas.shapes, [means[name] for name in areas.names], "Authors in an average period")

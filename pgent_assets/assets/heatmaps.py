@@ -17,6 +17,7 @@ from pgent_assets.release.proposal import Proposal
 from pgent_lib.catalog.heatmaps import HEATMAP_CELLS, HEATMAPS, READINGS, RELEASED_CELLS
 from pgent_lib.core.errors import PgentError
 from pgent_lib.heatmap.series import CrowdSeries, Series
+from pgent_lib.privacy.noise import noise_threshold
 from pgent_lib.reading.files import find_files
 
 GROUP = "heatmaps"
@@ -88,12 +89,13 @@ def _picture(store: Store, name: str) -> dict[str, dg.MetadataValue]:
 
     cells = store.frame(
         f"""WITH cells AS (FROM ({HEATMAP_CELLS.source}) WHERE name = $name AND is_leaf)
-        SELECT west, south, east, north, if(people > 3 * people_se, people, 0) AS people FROM cells
+        SELECT west, south, east, north, people, people_se FROM cells
         WHERE (period, slot) = (
             SELECT (period, slot) FROM cells GROUP BY period, slot ORDER BY sum(people) DESC LIMIT 1)""",
         name=name,
     )
     if cells.is_empty():
         return {}
-    *edges, people = cells.to_numpy().T
+    *edges, people, errors = cells.to_numpy().T
+    people = people * (people >= noise_threshold(len(cells)) * errors)
     return {"map": picture.shaded(shapely.box(*edges), people, "People in each cell of the fullest map")}

@@ -1,14 +1,17 @@
 """Pictures for an asset's page. They show counts only, never a single post or person."""
 
 import base64
+import html
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import dagster as dg
+import numpy as np
+import polars as pl
+import shapely
 
-if TYPE_CHECKING:
-    import numpy as np
+from pgent_lib.counts.areas import Areas
+from pgent_lib.privacy.noise import noise_threshold
 
 WIDTH, HEIGHT, MARGIN = 560, 90, 18
 MAP_SIDE, FEWEST_PEOPLE, MOST_BLANKS = 420, 3, 400
@@ -30,18 +33,34 @@ def bars(counts: Sequence[int], title: str, first: str, last: str) -> dg.Markdow
     return _inline(svg, title)
 
 
-def shaded(shapes: "np.ndarray", people: Sequence[float], title: str) -> dg.MarkdownMetadataValue:
-    """A map of polygons in degrees. Those with few people stay blank, so that none shows where one person was."""
-    import numpy as np
-    import shapely
+def map_of_counts(areas: Areas, rows: pl.DataFrame) -> dg.MarkdownMetadataValue:
+    """A map of what a figure of these counts shows by default, with all labels together."""
+    terms = rows.row(0, named=True)
+    is_subset = bool(terms["topic"] or terms.get("label_column"))
+    has_rate = bool(terms.get("per"))
+    column, kind = ("located", "Located") if is_subset else ("authors", "Estimated")
+    rows = rows if rows["partial"].all() else rows.remove("partial")
+    periods, is_clear = rows["start"].n_unique(), pl.lit(True)
+    if "measured" in rows:
+        is_clear = pl.sum("measured") >= noise_threshold(len(areas)) * pl.col("standard_error").pow(2).sum().sqrt()
+    value = pl.col(column) * (pl.col("rate") / pl.col("authors").clip(1e-9) if has_rate else 1)
+    means = rows.group_by("area").agg(people=pl.sum(column) * is_clear / periods, value=value.sum() / periods)
+    means = pl.DataFrame({"area": areas.names}).join(means, "area", maintain_order="left")
+    title = f"{kind} authors" + f" per 1,000 {terms.get('per')}" * has_rate + " in an average period"
+    return shaded(areas.shapes, means["people"].to_numpy(), title, means["value"].to_numpy())
 
-    counts = np.asarray(people)
-    shown = np.flatnonzero((counts >= FEWEST_PEOPLE) | (len(shapes) <= MOST_BLANKS))
+
+def shaded(
+    shapes: np.ndarray, people: np.ndarray, title: str, values: np.ndarray | None = None
+) -> dg.MarkdownMetadataValue:
+    """A map of polygons in degrees. Those with few people stay blank, so that none shows where one person was."""
+    values = np.where(people >= FEWEST_PEOPLE, people if values is None else values, 0)
+    shown = np.flatnonzero((values > 0) | (len(shapes) <= MOST_BLANKS))
     west, south, east, north = shapely.total_bounds(shapes[shown] if len(shown) else shapes)
     stretch = np.array([np.cos(np.radians(south)), -1])
     stretch *= MAP_SIDE / max((east - west) * stretch[0], north - south)
     drawn = shapely.simplify(shapely.transform(shapes[shown], lambda at: (at - (west, north)) * stretch), 0.7)
-    depths = np.sqrt(np.where(counts >= FEWEST_PEOPLE, counts, 0)[shown] / max(counts.max(), FEWEST_PEOPLE))
+    depths = np.sqrt(values[shown] / (values.max() or 1))
     paths = []
     for shape, depth in zip(drawn, depths, strict=True):
         rings = (
@@ -50,10 +69,14 @@ def shaded(shapes: "np.ndarray", people: Sequence[float], title: str) -> dg.Mark
         outline = "".join(f"M{' '.join(map(str, ring.ravel()))}z" for ring in rings)
         paths.append(f'<path fill-opacity="{depth:.2f}" d="{outline}"/>')
     height = (south - north) * stretch[1] + MARGIN
-    top = f"up to {counts.max():,.0f}" if counts.max() >= FEWEST_PEOPLE else f"all under {FEWEST_PEOPLE}"
+    top = (
+        f"up to {values.max():,.{0 if values.max() >= 3 else 2}f}"
+        if values.any()
+        else f"none has a clear {FEWEST_PEOPLE}"
+    )
     svg = (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{MAP_SIDE}" height="{height:.0f}" '
-        f'font-family="sans-serif" font-size="11" fill="#7a8296"><text y="11">{title}, {top}</text>'
+        f'font-family="sans-serif" font-size="11" fill="#7a8296"><text y="11">{html.escape(title)}, {top}</text>'
         f'<g transform="translate(0 {MARGIN})" fill="#4f43dd" fill-rule="evenodd" stroke="#7a8296" stroke-width=".3">'
         f"{''.join(paths)}</g></svg>"
     )

@@ -38,7 +38,9 @@ topic_option = click.option(
     help="Only authors who mention it, as 'power & out*, flood*, -powerball'.",
 )
 show_option = click.option(
-    "--show", type=click.Choice(SHOWN), default=SHOWN[0], show_default=True, help="What a figure of counts shades."
+    "--show",
+    type=click.Choice(SHOWN),
+    help="What a figure shades.  [default: rate with --per, else located with a topic or labels, else authors]",
 )
 
 

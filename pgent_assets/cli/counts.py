@@ -1,7 +1,7 @@
 """`pgent counts`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -17,6 +17,11 @@ from pgent_assets.cli.common import (
     working_in,
 )
 from pgent_assets.home.paths import Home
+from pgent_lib.figures import choose_shown, require_drawable
+
+if TYPE_CHECKING:
+    from pgent_assets.home.store import Store
+    from pgent_lib.counts.query import Query
 
 
 @click.command()
@@ -28,7 +33,7 @@ from pgent_assets.home.paths import Home
 @home_option
 def counts(
     out: Path | None,
-    show: str,
+    show: str | None,
     title: str | None,
     credit: str | None,
     assignments: tuple[str, ...],
@@ -48,9 +53,24 @@ def counts(
     query, output = Query.parse(stated, "the counts"), out and Output(home, out, show, title, credit)
     home.require_data()
     with working_in(home, assignments) as store:
+        if output and output.is_figure:
+            _require_figure(store, query, show)
         found = counting.count(store, query)
         lines = summary(found)
         if output:
-            output = output.of("warehouse", is_synthetic=bool(store.meta("warehouse", "synthetic")))
-            lines += write_counts(output, COUNTS, [(found.rows, found.areas)])
+            lines += write_counts(output.of(store, "warehouse"), COUNTS, [(found.rows, found.areas)])
     say(lines)
+
+
+def _require_figure(store: "Store", query: "Query", show: str | None) -> None:
+    """Refuse a figure that cannot be drawn, before anything is geocoded or counted."""
+    from pgent_assets.counts.inputs import labels_of
+    from pgent_assets.orchestration import pipeline
+    from pgent_assets.planning.timeline import Timeline
+    from pgent_lib.counts.periods import asked_periods
+
+    choose_shown(show, is_subset=bool(query.topic or query.labels), has_rate=bool(query.per))
+    pipeline.read_inputs(store)
+    periods = asked_periods(query.period, query.first_day, query.last_day, Timeline(store).closed_slots())
+    labels, _ = labels_of(store, query)
+    require_drawable(len(periods), len(query.label_values or labels.values) if labels else 1)

@@ -1,6 +1,7 @@
 """`pgent export`: a table of a home as a file for other programs, or as a figure."""
 
 import datetime as dt
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -22,11 +23,13 @@ from pgent_lib.core.errors import PgentError
 from pgent_lib.counts.areas import Areas
 from pgent_lib.counts.periods import dates
 from pgent_lib.export import layers
+from pgent_lib.figures import require_drawable
 
 # Each table's first and last moment. A day starts at 02:00.
 _SPANS = {"events": ("first_slot", "last_slot")} | dict.fromkeys(
     (COUNTS.name, AREA_COUNTS.name), ("start", "until - INTERVAL 4 HOUR")
 )
+_TERMS = "name, start, until, period, topic, area_set, partial, label_column, per, release"
 _MADE_BY = {"public": "`pgent release counts`", "restricted": "`pgent release posts`", "warehouse": "`pgent run`"}
 
 
@@ -43,8 +46,16 @@ def export_table(home: Home, choice: Choice, output: Output) -> list[str]:
     if choice.name is not None and table is not AREA_COUNTS:
         raise PgentError("--name chooses a series of released counts. Add --table area_counts, or leave it out.")
     with _reading(home, table) as reader:
-        rows, remarks = _rows(reader, choice), _staleness(reader, table)
-        output = output.of(table.database, is_synthetic=bool(reader.meta(table.database, "synthetic")))
+        if table is AREA_COUNTS and reader.meta("public", "format_version") in ("1", "2"):
+            raise PgentError(
+                "An earlier version made this public file, and its counts can show single geotags. Do not publish "
+                "them. Whoever holds its home can release them anew with `pgent release counts`."
+            )
+        chosen, stated = _chosen(choice)
+        if output.is_figure and table in (COUNTS, AREA_COUNTS):
+            _require_one_figure(reader, table, chosen, stated)
+        rows, remarks = reader.frame(chosen, **stated), _staleness(reader, table)
+        output = output.of(reader, table.database)
         if rows.is_empty():
             if output.is_figure or table in (COUNTS, AREA_COUNTS):
                 raise PgentError(_nothing_chosen(reader, table))
@@ -68,20 +79,30 @@ def _reading(home: Home, table: Table) -> Iterator[Connection]:
             yield reader
 
 
-def _rows(reader: Connection, choice: Choice) -> pl.DataFrame:
+def _chosen(choice: Choice) -> tuple[str, dict[str, object]]:
+    """The query for the chosen rows, and its parameters."""
     table = choice.table
     stated: dict[str, object] = {"first_day": choice.first_day, "last_day": choice.last_day}
     source, (first, last) = str(table), _SPANS.get(table.name, ("slot", "slot"))
     if table is AREA_COUNTS:
-        terms = f"SELECT name, start, until, period, topic, area_set FROM {COUNT_RELEASES}"
+        terms = f"SELECT {_TERMS} FROM {COUNT_RELEASES}"
         source = f"(FROM {table} JOIN ({terms}) USING (name, start) WHERE name = coalesce($name, name))"
         stated["name"] = choice.name
     order = ", ".join(table.key or [name for name in ("slot", "post_id", "lat", "lon") if name in table.names])
-    return reader.frame(
-        f"""FROM {source} WHERE ({last})::DATE >= coalesce($first_day::DATE, '-infinity')
-        AND {first}::DATE <= coalesce($last_day::DATE, 'infinity') ORDER BY {order}""",
-        **stated,
-    )
+    query = f"""FROM {source} WHERE ({last})::DATE >= coalesce($first_day::DATE, '-infinity')
+        AND {first}::DATE <= coalesce($last_day::DATE, 'infinity') ORDER BY {order}"""
+    return query, stated
+
+
+def _require_one_figure(reader: Connection, table: Table, chosen: str, stated: dict[str, object]) -> None:
+    """Refuse counts that make no figure, before their rows are read."""
+    sizes = f"{'area_set' if table is COUNTS else 'name'}, count(DISTINCT start), greatest(count(DISTINCT label), 1)"
+    series = reader.rows(f"SELECT {sizes} FROM ({chosen}) GROUP BY 1 ORDER BY 1", **stated)
+    if len(series) > 1:
+        choices = "".join(f"\n  --name {shlex.quote(name)}" for name, *_ in series)
+        raise PgentError(f"A figure shows one series of counts. Choose it:{choices}")
+    for _, periods, labels in series:
+        require_drawable(periods, labels)
 
 
 def _series(reader: Connection, table: Table, rows: pl.DataFrame) -> list[tuple[pl.DataFrame, Areas]]:

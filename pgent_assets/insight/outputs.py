@@ -2,7 +2,6 @@
 
 import glob
 import os
-import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -12,14 +11,19 @@ from typing import TYPE_CHECKING, Protocol, Self
 import polars as pl
 
 from pgent_assets.home import paths
+from pgent_assets.home.database import Connection
+from pgent_assets.home.intake import city_name
+from pgent_assets.home.store import Store
+from pgent_lib.catalog.counts import COUNTS
 from pgent_lib.catalog.table import Database, Table
-from pgent_lib.core.errors import PgentError
+from pgent_lib.core.drafts import require_folder
 from pgent_lib.export import TABLE_SUFFIXES
 from pgent_lib.figures import FIGURE_SUFFIXES
 
 if TYPE_CHECKING:
     from pgent_lib.counts.areas import Areas
     from pgent_lib.export.layers import Layer
+    from pgent_lib.figures.page import Wording
 
 SUFFIXES = (*TABLE_SUFFIXES, *FIGURE_SUFFIXES)
 _FURTHER_SHEET = "P-GENT, a further sheet"
@@ -41,17 +45,29 @@ class Output:
 
     home: paths.Home
     path: Path
-    show: str = "authors"
+    show: str | None = None
     title: str | None = None
     credit: str | None = None
     source: Database = "warehouse"
+    city: str | None = None
 
     def __post_init__(self) -> None:
         paths.check_output(self.home, self.path, SUFFIXES)
+        require_folder(self.path)
 
-    def of(self, source: Database, *, is_synthetic: bool) -> Self:
-        credit = " ".join(filter(None, ["The data is synthetic." * is_synthetic, self.credit]))
-        return replace(self, source=source, credit=credit or None)
+    def of(self, reader: Connection, source: Database) -> Self:
+        """The same, for data from that file."""
+        credit = " ".join(
+            filter(None, ["The data is synthetic." * bool(reader.meta(source, "synthetic")), self.credit])
+        )
+        city = city_name(reader) if isinstance(reader, Store) else reader.meta(source, "city")
+        return replace(self, source=source, credit=credit or None, city=city)
+
+    @property
+    def wording(self) -> "Wording":
+        from pgent_lib.figures.page import Wording
+
+        return Wording(self.title, self.credit, self.mark, self.city)
 
     @property
     def is_figure(self) -> bool:
@@ -103,13 +119,14 @@ class Output:
 
 
 def write_counts(output: Output, table: Table, series: list[tuple[pl.DataFrame, "Areas"]]) -> list[str]:
+    """A figure takes one series."""
     if not output.is_figure:
         from pgent_lib.export.layers import outlines
 
         return output.write((outlines(rows, areas) for rows, areas in series), table.name)
-    if len(series) > 1:
-        choices = "".join(f"\n  --name {shlex.quote(rows['name'][0])}" for rows, _ in series)
-        raise PgentError(f"A figure shows one series of counts. Choose it:{choices}")
     from pgent_lib.figures import counts
 
-    return output.draw(counts.pages(*series[0], counts.Wording(output.show, output.title, output.credit, output.mark)))
+    ((rows, areas),) = series
+    return output.draw(
+        counts.pages(COUNTS.completed(rows) if table is COUNTS else rows, areas, output.wording, output.show)
+    )

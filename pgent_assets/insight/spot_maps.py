@@ -39,7 +39,6 @@ _SOURCES = "SELECT source FROM places UNION SELECT source FROM scenery"
 
 def pages(reader: Connection, table: Table, rows: pl.DataFrame, output: Output) -> Iterator["Page"]:
     from pgent_lib.figures import spots
-    from pgent_lib.figures.page import Caption
 
     title, unit, amount, note = _FIGURES[table.name]
     label, slots = pl.col("place_name") if "place_name" in rows else pl.lit(None, pl.String), ["slot"]
@@ -55,7 +54,7 @@ def pages(reader: Connection, table: Table, rows: pl.DataFrame, output: Output) 
     if points.is_empty():
         raise PgentError(f"None of those rows of {table.name} has a place that is sure enough to draw. Write a .csv.")
     first, last = rows.select(first=pl.min(slots[0]), last=pl.max(slots[-1])).row(0)
-    caption = Caption(output.title or title, dates(first, last + SLOT), note, output.credit or "", output.mark)
+    caption = output.wording.caption(title, dates(first, last + SLOT), note, output.credit or "", spots.view(points))
 
     backdrop = spots.Backdrop.blank()
     if table.database == "warehouse":

@@ -20,7 +20,7 @@ class ExportConfig(dg.Config):
     name: str | None = Field(None, description="Only this series of area_counts.")
     first_day: str | None = Field(None, description="First local date, as 2017-04-22.")
     last_day: str | None = Field(None, description="Last local date, included.")
-    show: str = Field("authors", description="What a figure of counts shades, as --show.")
+    show: str | None = Field(None, description="What a figure of counts shades. Unset: as --show's default.")
     title: str | None = Field(None, description="A figure's title.")
     credit: str | None = Field(None, description="A figure's credit line.")
 

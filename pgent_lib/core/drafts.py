@@ -22,8 +22,7 @@ def replacing(path: Path) -> Iterator[Path]:
     Each draft has a hidden folder that only its owner can enter, so that writers share nothing, and what a killed one
     leaves, a database's journal included, stays private until the next writer of that file deletes it.
     """
-    if not path.parent.is_dir():
-        raise PgentError(f"The folder {path.parent} does not exist. Create it, or choose another place.")
+    require_folder(path)
     _delete_abandoned(path)
     with (
         tempfile.TemporaryDirectory(prefix=f"{PREFIX}{path.name}.", dir=path.parent) as folder,
@@ -37,6 +36,11 @@ def replacing(path: Path) -> Iterator[Path]:
             draft.replace(path)
         except PermissionError:  # Windows, while the old file is open
             raise PgentError(f"{path} cannot be replaced. Close the program that has it open, and try again.") from None
+
+
+def require_folder(path: Path) -> None:
+    if not path.parent.is_dir():
+        raise PgentError(f"The folder {path.parent} does not exist. Create it, or choose another place.")
 
 
 def drafts_of(path: Path) -> list[Path]:

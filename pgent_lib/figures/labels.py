@@ -1,5 +1,6 @@
 """Names on a map, the most important first, and none on top of another."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -14,22 +15,26 @@ from pgent_lib.figures.ground import Ground
 from pgent_lib.figures.page import INK, QUIET, Page
 
 SIZE = 5.8
+MOST_INSISTED = 5  # the highest areas or places, which are named however crowded the map is
 _LINE = SIZE * 1.15 / 72
 _LINE_WIDTHS = (0.9, 0.7, 0.55, 0.42, 0.3)
+_ANGLES = np.radians([0, 180, 90, 270, 45, 135, 225, 315])
 _INSIDE = 0.82  # the share of a name that must lie in its area
 
 
 class Labels:
-    def __init__(self, page: Page, panel: Axes, ground: Ground) -> None:
-        self.page, self.panel, self.ground = page, panel, ground
+    """`key` lists the names that numbers stand for. Several maps can share one."""
+
+    def __init__(self, page: Page, panel: Axes, ground: Ground, key: list[str]) -> None:
+        self.page, self.panel, self.ground, self.key = page, panel, ground, key
         self._frame = shapely.box(0, 0, ground.width, ground.height)
+        self.keep_clear = np.empty(0, object)  # shapes that a moved number covers only if it must
         self._taken: list[shapely.Geometry] = []
 
     def name_areas(
-        self, names: Sequence[str], shapes: np.ndarray, fills: Iterable[Any], most_numbers: int
-    ) -> list[str]:
-        """An area with no room for its name gets a number. Returns the key to the numbers. Shapes are in inches."""
-        key: list[str] = []
+        self, names: Iterable[str], shapes: np.ndarray, fills: Iterable[Any], most_numbers: int | None = None
+    ) -> None:
+        """An area with no room for its name gets a number: always, or while the key is under `most_numbers`."""
         for name, shape, fill in zip(
             names, shapely.intersection(shapely.make_valid(shapes), self._frame), fills, strict=True
         ):
@@ -44,10 +49,34 @@ class Labels:
                 for x, y in spots
                 if (box := self._box(x, y, lines)).intersection(shape).area >= _INSIDE * box.area
             )
-            named = any(self.put(x, y, lines, fill) for x, y, lines in fitting)
-            if not named and len(key) < most_numbers and self.put(spots[1, 0], spots[1, 1], [str(len(key) + 1)], fill):
-                key.append(name)
-        return key
+            if any(self.put(x, y, lines, fill) for x, y, lines in fitting):
+                continue
+            x, y = spots[1]
+            if most_numbers is None:
+                # A number would hide a small area's colour.
+                self.number(name, x, y, fill, radius=min(math.sqrt(shape.area) / 1.5, 0.1), insist=True)
+            elif len(self.key) < most_numbers and self.put(x, y, [str(len(self.key) + 1)], fill):
+                self.key.append(name)
+
+    def number(self, name: str, x: float, y: float, fill: Any, radius: float, *, insist: bool) -> None:
+        """Put a number in or beside a mark of that radius. To `insist` moves it out on a line until there is room."""
+        text = [str([*self.key, name].index(name) + 1)]
+        if radius <= 0.08 or not self.put(x, y, text, fill, weight="bold"):
+            distances = radius + (0.09 + 0.07 * np.arange(12) if insist else np.array([0.06]))
+            around = [(x + far * math.cos(angle), y + far * math.sin(angle)) for far in distances for angle in _ANGLES]
+            for across, up in sorted(
+                around, key=lambda at: shapely.dwithin(shapely.Point(at), self.keep_clear, 0.05).any()
+            ):
+                if self.put(across, up, text, weight="bold"):
+                    short = 0.045 / math.dist((x, y), (across, up))
+                    ends = [x, across - (across - x) * short], [y, up - (up - y) * short]
+                    self.panel.plot(*ends, color=INK, linewidth=0.4, zorder=6, visible=insist)
+                    break
+            else:
+                return
+        self._taken.append(shapely.Point(x, y))
+        if name not in self.key:
+            self.key.append(name)
 
     def name_landmarks(self, landmarks: pl.DataFrame) -> None:
         """`name`, `lat` and `lon`, for finding one's way."""

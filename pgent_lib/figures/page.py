@@ -14,14 +14,16 @@ from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
 from matplotlib.transforms import Affine2D, Bbox
 
+from pgent_lib.core.boxes import Edges, wrapped
 from pgent_lib.figures.fonts import families_for
+from pgent_lib.places.city import name_of
 
 WIDTH, MARGIN = 7.0, 0.12
 INK, QUIET, ALARM = "#1c2230", "#555c6b", "#b3261e"
 LEADING = 1.3 / 72  # inches a line, for each point of type
 _DPI = 300
 _NUMBER = 0.18  # the room for one in a key
-_TALLEST = 40  # the page is cut to what it holds when it is saved
+_TALLEST = 120  # the page is cut to what it holds when it is saved
 
 
 class Caption(NamedTuple):
@@ -30,6 +32,31 @@ class Caption(NamedTuple):
     notes: str
     credit: str
     warning: str | None = None  # for a figure that may not be published
+
+
+class Wording(NamedTuple):
+    """What the user and the source of the data add to a figure."""
+
+    title: str | None = None
+    credit: str | None = None
+    warning: str | None = None
+    city: str | None = None
+
+    def caption(self, title: str, when: str, notes: str, credit: str, view: Edges) -> Caption:
+        """Without a known city, the biggest town in view names the place."""
+        west, south, east, north = view
+        city = self.city or name_of((wrapped(west), south, wrapped(east), north))
+        return Caption(self.title or title, f"{city}. {when}" if city else when, notes, credit, self.warning)
+
+
+def guarantee(epsilons: Sequence[float]) -> str:
+    """The terms of the releases behind a figure, each with its epsilon."""
+    scope = (
+        "the whole release, all its periods together"
+        if len(epsilons) == 1
+        else f"these {len(epsilons)} releases together"
+    )
+    return f"Differentially private for adding or removing one author, with ε = {sum(epsilons):g} for {scope}."
 
 
 class Page:
@@ -50,9 +77,9 @@ class Page:
         style = {"color": INK, "va": "top", "transform": self.inches, **style}
         return self.figure.text(x, y, words, size=size, family=self.families, parse_math=False, **style)
 
-    def paragraph(self, words: str, size: float, **style: Any) -> None:
-        for line in self.wrapped(words, size * (1.15 if "weight" in style else 1), WIDTH):
-            self.text(0, self.y, line, size, **style)
+    def paragraph(self, words: str, size: float, x: float = 0, width: float = WIDTH, **style: Any) -> None:
+        for line in self.wrapped(words, size * (1.15 if "weight" in style else 1), width):
+            self.text(x, self.y, line, size, **style)
             self.y += size * LEADING
         self.y += 0.04
 

@@ -22,7 +22,7 @@ class Scale(NamedTuple):
     @classmethod
     def rising(cls, values: np.ndarray) -> Self:
         limits = _round_limits(values, MOST_LIMITS)
-        return cls(limits, colormaps["YlGnBu"](np.linspace(0.03, 0.92, len(limits) + 1)), "#e6007e")
+        return cls(limits, colormaps["YlGnBu"](np.linspace(0.08, 0.92, len(limits) + 1)), "#e6007e")
 
     @classmethod
     def diverging(cls, values: np.ndarray) -> Self:
@@ -32,7 +32,8 @@ class Scale(NamedTuple):
         )
 
     def colour(self, values: np.ndarray) -> np.ndarray:
-        return self.colours[np.searchsorted(self.limits, values, "right")]
+        """White for NaN."""
+        return np.where(np.isnan(values)[:, None], 1, self.colours[np.searchsorted(self.limits, values, "right")])
 
     def legend(self, page: Page, title: str, marks: Mapping[str, Mapping[str, Any]]) -> None:
         """`marks` are the other things on the map, each with the style of its patch."""
@@ -46,7 +47,7 @@ class Scale(NamedTuple):
         for index, (meaning, style) in enumerate(marks.items()):
             _swatch(page, left, top + index * 0.16, 0.25, **style)
             page.text(left + 0.32, top + index * 0.16 + height / 2, meaning, 7, va="center")
-        page.y = top + height + 0.25
+        page.y = top + max(height + 0.25, len(marks) * 0.16 + 0.04)
 
 
 def _swatch(page: Page, x: float, y: float, width: float, **style: Any) -> None:
@@ -55,10 +56,12 @@ def _swatch(page: Page, x: float, y: float, width: float, **style: Any) -> None:
 
 def _round_limits(values: np.ndarray, most: int) -> np.ndarray:
     """The finest round steps that reach from the small values to the largest. The top class holds a few at least."""
-    high = max(np.quantile(values, 1 - min(0.01, 3 / len(values))), values.max() / 4, 1)
-    low = min(max(np.quantile(values, 0.3), 0.5), high / 2)
+    if not len(values := values[values > 0]):
+        return np.ones(1)
+    high = max(np.quantile(values, 1 - min(0.01, 3 / len(values))), values.max() / 4, 1e-5)
+    low = min(max(np.quantile(values, 0.3), min(0.5, high / 10)), high / 2)
     for steps in _STEPS:
-        limits = np.outer(10.0 ** np.arange(-1, 9), steps).ravel().round(2)
+        limits = np.outer(10.0 ** np.arange(-6, 12), steps).ravel().round(7)
         limits = limits[(limits >= low * 0.7) & (limits <= high)]
         if len(limits) <= most:
             break

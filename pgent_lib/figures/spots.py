@@ -12,8 +12,9 @@ from matplotlib.patches import Circle, Rectangle
 
 from pgent_lib.catalog.places import PLACES, SCENERY
 from pgent_lib.core.boxes import Edges, unwrapped, wrapped
-from pgent_lib.figures.ground import Ground, paths_of, round_length
-from pgent_lib.figures.labels import Labels
+from pgent_lib.core.geometry import METRES_PER_DEGREE
+from pgent_lib.figures.ground import Ground, length_in_words, paths_of, round_length
+from pgent_lib.figures.labels import MOST_INSISTED, Labels
 from pgent_lib.figures.landmarks import drawable, towns_in
 from pgent_lib.figures.page import QUIET, WIDTH, Caption, Page
 
@@ -39,15 +40,22 @@ class Backdrop(NamedTuple):
 
 def pages(spots: pl.DataFrame, unit: str, caption: Caption, backdrop: Backdrop, *, merge: bool) -> Iterator[Page]:
     """`spots` has `lat`, `lon`, `amount` and `label`, the most important first. `merge` adds up those that touch."""
-    ground = Ground.around(_view(spots), WIDTH, 6.2, margin=0.08)
+    ground = Ground.around(view(spots), WIDTH, 6.2, margin=0.08)
     x, y = ground.to_inches(spots["lon"].to_numpy(), spots["lat"].to_numpy())
     shown = spots.with_columns(x=x, y=y).filter((x >= 0) & (x <= ground.width) & (y >= 0) & (y <= ground.height))
     if beyond := 1 - float(shown["amount"].sum()) / float(spots["amount"].sum()):
         caption = caption._replace(notes=f"{caption.notes} {beyond:.1%} of the {unit} lie beyond the frame.")
-    shown = _merged(shown) if merge else shown
-    named = drawable(
-        shown.drop_nulls("label").rename({"label": "name"}).unique("name", keep="first", maintain_order=True)
+    shown = shown.with_columns(
+        circle=pl.struct(column=pl.col("x") // _CELL, row=pl.col("y") // _CELL) if merge else pl.int_range(pl.len())
     )
+    circles, named = _circles(shown), _named(shown, spots) if merge else shown.with_columns(own="amount", here="amount")
+    named = drawable(named.drop_nulls("label").select("circle", "own", "here", name="label")).join(
+        circles, "circle", maintain_order="left"
+    )
+    if merge:
+        side = length_in_words(_CELL * METRES_PER_DEGREE / ground.inches_per_degree[1])
+        note = f"A circle adds up a square of {side}, and a name's number counts that name alone."
+        caption = caption._replace(notes=f"{caption.notes} {note}")
     landmarks = _landmarks(backdrop.landmarks, ground.box)
     sources = f"Places: {'; '.join(backdrop.credits)}." if backdrop.credits else ""
     credits = ["Map: P-GENT.", sources, "Towns: GeoNames.", caption.credit]
@@ -58,31 +66,22 @@ def pages(spots: pl.DataFrame, unit: str, caption: Caption, backdrop: Backdrop, 
     _draw_backdrop(panel, ground, backdrop.shapes)
     dots = ground.to_inches(backdrop.dots["lon"].to_numpy(), backdrop.dots["lat"].to_numpy())
     panel.scatter(*dots, 0.8, _LINE, linewidths=0, rasterized=True)
-    most, circles = float(shown["amount"].to_numpy().max()), shown.sort("amount", descending=True)
+    most = circles["amount"][0]
     sizes = (2 * 72 * _radius(circles["amount"].to_numpy(), most)) ** 2
     panel.scatter(circles["x"], circles["y"], sizes, zorder=5, **_CIRCLE)
     ground.scale_bar(panel, 0.15)
-    labels = Labels(page, panel, ground)
-    key: list[str] = []
-    for name, amount, x, y in named["name", "amount", "x", "y"].rows():
-        radius = float(_radius(amount, most))
-        if len(key) < MOST_IN_KEY and any(
-            labels.put(*spot, [str(len(key) + 1)], weight="bold") for spot in _beside(x, y, radius)
-        ):
-            key.append(f"{name} ({amount:,.0f})")
+    labels = Labels(page, panel, ground, key := list[str]())
+    for name, own, here, amount, x, y in named["name", "own", "here", "amount", "x", "y"].rows():
+        if len(key) < MOST_IN_KEY:
+            entry = f"{name} ({own:,.0f}{f'; {here:,.0f} here' * (here < own / 2)})"
+            labels.number(entry, x, y, "white", float(_radius(amount, most)), insist=len(key) < 2 * MOST_INSISTED)
     labels.name_landmarks(landmarks)
     _legend(page, unit, most)
     page.key(key, 6.5, most=3)
     yield page
 
 
-def _beside(x: float, y: float, radius: float) -> list[tuple[float, float]]:
-    """Where a circle's number may go: in it, if that leaves the circle in view."""
-    away = radius + 0.055
-    return [(x, y)] * (radius > 0.08) + [(x + away + 0.01, y), (x - away - 0.01, y), (x, y + away), (x, y - away)]
-
-
-def _view(spots: pl.DataFrame) -> Edges:
+def view(spots: pl.DataFrame) -> Edges:
     lon, lat, amount = wrapped(spots["lon"].to_numpy(), spots["lon"][0]), spots["lat"], spots["amount"]
     ends = [_BEYOND_VIEW, 1 - _BEYOND_VIEW]
     (west, east), (south, north) = (
@@ -91,11 +90,18 @@ def _view(spots: pl.DataFrame) -> Edges:
     return west, south, east, north
 
 
-def _merged(spots: pl.DataFrame) -> pl.DataFrame:
-    """Each cell of a fine lattice keeps the position and label of its largest spot."""
-    exact = spots.group_by("x", "y", "label").agg(pl.sum("amount")).sort("amount", "x", "y", descending=True)
-    cells = exact.group_by(column=pl.col("x") // _CELL, row=pl.col("y") // _CELL)
-    return cells.agg(pl.first("x", "y", "label"), pl.sum("amount")).sort("amount", "x", "y", descending=True)
+def _circles(spots: pl.DataFrame) -> pl.DataFrame:
+    """Largest first, each at the position of its largest spot."""
+    by_circle = spots.sort("amount", "x", "y", descending=True).group_by("circle")
+    return by_circle.agg(pl.first("x", "y"), pl.sum("amount")).sort("amount", "x", "y", descending=True)
+
+
+def _named(shown: pl.DataFrame, spots: pl.DataFrame) -> pl.DataFrame:
+    """Each name's own amount, and the circle that holds most of it, with the amount `here`. The busiest come first."""
+    totals = spots.group_by("label").agg(own=pl.sum("amount"))
+    parts = shown.group_by("label", "circle").agg(here=pl.sum("amount")).join(totals, "label")
+    largest = parts.sort("here", "circle", descending=True).unique("label", keep="first")
+    return largest.sort("own", "label", descending=True)
 
 
 def _landmarks(own: pl.DataFrame, box: Edges) -> pl.DataFrame:

@@ -25,6 +25,8 @@ from pgent_lib.figures.page import save_figure
 from pgent_lib.heatmap.nodes import aspect_of
 from pgent_lib.heatmap.published import Map, box_of, in_degrees
 from pgent_lib.heatmap.recipient import VERDICTS, Drawing
+from pgent_lib.places.city import name_of
+from pgent_lib.privacy.noise import noise_threshold
 
 SHEET = 48  # maps, which leaves each about 200 pixels wide
 _GREY = "#dcdcdc"
@@ -66,6 +68,9 @@ def sheet(drawings: list[Drawing], title: str | None = None, credit: str | None 
         _outline(panel, drawing)
         heads = f"about {max(float(f'{drawing.people.sum():.2g}'), 0):,.0f} people"
         when = describe(drawing.map_["period"], drawing.map_["slot"], drawing.map_["until"])
+        if drawing.map_.get("partial"):
+            when += " (part)"
+            panel.spines[:].set(linestyle="--", linewidth=2)
         panel.set_title(when + (f", {heads}" if alone else ""), fontsize=10)
         if is_crowd:
             _show_crowds(panel, drawing, most=8 if columns <= 3 else 2)
@@ -90,7 +95,10 @@ def sheet(drawings: list[Drawing], title: str | None = None, credit: str | None 
     legend += [Patch(fill=False, linestyle=":", label="a released cell, with all its people")] * is_crowd
     figure.legend(handles=legend, loc="outside lower center", ncols=len(legend), frameon=False)
     box = ", ".join(f"{edge} {first.map_[edge]:.4f}°" for edge in EDGES)
-    heading = f"{title or first.map_['name']}, epsilon {first.map_['epsilon']:g}\n{box}" + f"\n{credit}" * bool(credit)
+    city = name_of((first.map_["west"], first.map_["south"], first.map_["east"], first.map_["north"]))
+    scope = "each person and period" if first.map_.get("sensitivity") is None else "each whole release"
+    heading = f"{title or first.map_['name']}, epsilon {first.map_['epsilon']:g} for {scope}\n"
+    heading += f"{city}: " * bool(city) + box + f"\n{credit}" * bool(credit)
     figure.suptitle(heading, family=families_for([heading]), parse_math=False)
     return figure
 
@@ -154,12 +162,13 @@ def _show_crowds(panel: Axes, drawing: Drawing, most: int) -> None:
     panel.vlines(lon, south, north, **ruling)
     panel.hlines(lat, west, east, **ruling)
     blocks = drawing.released
+    least = max(noise_threshold(len(blocks.people)), 5) * blocks.people_variance[0] ** 0.5
     written: list[np.ndarray] = []
     edges = np.column_stack(list(in_degrees(blocks.boxes, drawing.map_).values()))
     for block in np.argsort(-blocks.people)[: 4 * most]:
         (left, bottom, right, top), middle = edges[block], (blocks.boxes[block, :2] + blocks.boxes[block, 2:]) / 2
         is_apart = all(np.abs(middle - other).max() * _LABELS_ACROSS >= 0.99 for other in written)
-        if len(written) < most and is_apart and blocks.people[block] > 5 * blocks.people_variance[block] ** 0.5:
+        if len(written) < most and is_apart and blocks.people[block] > least:
             written.append(middle)
             panel.add_artist(
                 Rectangle((left, bottom), right - left, top - bottom, fill=False, linewidth=0.8, linestyle=":")

@@ -13,6 +13,7 @@ from pgent_lib.heatmap.nodes import Nodes, even_shares
 from pgent_lib.heatmap.published import KEY, Map, to_nodes
 from pgent_lib.heatmap.smoothing import inhabited, smooth
 from pgent_lib.heatmap.votes import prorate, ratio_moments, vote
+from pgent_lib.privacy.noise import noise_threshold
 
 VERDICTS = ("no_data", "below", "above")
 MAX_GRID = 1024
@@ -63,29 +64,38 @@ def _draw(nodes: Nodes, map_: Map, threshold: float, side: int, rule: str | None
     low, width = map_["low"], map_["high"] - map_["low"]
 
     if map_["kind"] == "crowd":
-        known = _reaches(inhabited(_as_grid(leaves, leaves.people), leaves.people_variance[0] ** 0.5), side)
+        known = _reaches(_inhabited(leaves, map_), side)
         # A published cell's people may lie on either side of an edge that cuts it.
         straddling = np.subtract(*(prorate(leaves.boxes, leaves.people.clip(0), side, power) for power in (1, 2)))
         estimate, error = np.maximum(people, 0), np.sqrt(people_variance + straddling.clip(0))
         above = estimate >= threshold
     elif rule or map_["method"] == "tree":
         above, known = vote(nodes, (threshold - low) / width, side, rule or "two")
+        if map_["kind"] == "topic":
+            known &= _reaches(_inhabited(leaves, map_), side)
         total = prorate(leaves.boxes, leaves.total, side)
         total_variance = prorate(leaves.boxes, leaves.total_variance, side, power=2)
         count = np.where(people > 0, people, np.nan)
         _, variance = ratio_moments(count, people_variance, total, total_variance)
         estimate, error = low + width * np.clip(total / count, 0, 1), width * np.sqrt(variance)
     else:
-        known, mean, sd = _smoothed(leaves, side)
+        known, mean, sd = _smoothed(leaves, _inhabited(leaves, map_), side)
         estimate, error = low + width * mean, width * sd
         above = estimate >= threshold
     estimate, error = (np.where(known, values, np.nan) for values in (estimate, error))
     return Drawing(map_, threshold, (known * (1 + above)).astype(np.uint8), estimate, error, people, leaves)
 
 
-def _smoothed(leaves: Nodes, side: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _inhabited(leaves: Nodes, map_: Map) -> np.ndarray:
+    """A cell of authors must stand out from the noise by itself. A sensor's field carries over to sparse neighbours."""
+    people, noise_sd = _as_grid(leaves, leaves.people), leaves.people_variance[0] ** 0.5
+    return (
+        inhabited(people, noise_sd) if map_["kind"] == "sensor" else people >= noise_threshold(people.size) * noise_sd
+    )
+
+
+def _smoothed(leaves: Nodes, known: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     people, total = _as_grid(leaves, leaves.people), _as_grid(leaves, leaves.total)
-    known = inhabited(people, leaves.people_variance[0] ** 0.5)
     if not known.any():
         return np.zeros((side, side), bool), np.zeros((side, side)), np.zeros((side, side))
     return _reaches(known, side), *smooth(people, total, leaves.total_variance[0], known, side)

@@ -10,13 +10,17 @@ import subprocess
 import sys
 from xml.etree import ElementTree
 
+import duckdb
 import geopandas
 import polars as pl
 import pytest
 import shapely
+from dagster import AssetKey
 from polars.testing import assert_frame_equal
 
 from pgent_assets.home import paths
+from pgent_assets.orchestration.instance import open_instance
+from pgent_lib import figures
 from pgent_lib.core.errors import PgentError
 from pgent_lib.export import writing
 from pgent_lib.figures import choropleth
@@ -30,9 +34,11 @@ def everything(pgent, finished, tmp_path_factory):
     folder = tmp_path_factory.mktemp("export")
     home = shutil.copytree(finished, folder / "home")
     quarters = [shapely.box(x, y, x + 0.22, y + 0.2) for x in (144.75, 144.97) for y in (-38.01, -37.81)]
-    geopandas.GeoDataFrame({"name": NAMES}, geometry=quarters, crs=4326).to_file(folder / "quarters.gpkg")
+    geopandas.GeoDataFrame({"name": NAMES, "residents": [100, 200, 300, 400]}, geometry=quarters, crs=4326).to_file(
+        folder / "quarters.gpkg"
+    )
     pgent("counts", "--by", folder / "quarters.gpkg", "--home", home)
-    release = "release", "counts", "--by=quarters", "--epsilon=1", "--set=privacy.weekly_budget=30", "--home", home
+    release = "release", "counts", "--by=quarters", "--epsilon=1", "--home", home
     pgent(*release, "--name=daily", "--period=day")
     pgent(*release, "--name=zebras", "--period=all", "--topic=zebra", "--yes")
     return home
@@ -126,10 +132,11 @@ def test_a_figure_to_publish_needs_only_the_public_file(pgent, everything, tmp_p
     text = " ".join(words)
     for part in (
         "Authors who mention zebra",
-        "Authors (people)",
+        "Located authors (people)",
+        "Melbourne",
         *NAMES[2:],
         "Within the noise",
-        "ε = 1",
+        "ε = 1 for the whole release",
         "Wards: the city.",
     ):
         assert part in text
@@ -148,6 +155,45 @@ def test_a_figure_to_publish_needs_only_the_public_file(pgent, everything, tmp_p
 def test_other_figures_are_marked(export, tmp_path, table, mark):
     export("map.svg", "--table", table)
     assert f"{mark}: not for publication" in words_of(tmp_path / "map.svg")
+
+
+def test_labels_and_rates_reach_files_figures_and_the_asset_s_map(pgent, everything, city, tmp_path):
+    home = shutil.copytree(everything, tmp_path / "home")
+    labels = city.select("post_id", need=pl.Series(["=food", "water"]).gather(pl.int_range(len(city), eager=True) % 2))
+    labels.write_csv(tmp_path / "labels.csv")
+    options = "--by=quarters", "--labels", tmp_path / "labels.csv", "--label-column=need", "--per=residents"
+    pgent("counts", *options, "--period=all", "--out", tmp_path / "counts.svg", "--home", home)
+    with open_instance(paths.Home(home)) as instance:
+        picture = instance.get_latest_materialization_event(AssetKey("counts")).asset_materialization.metadata["map"]
+    assert picture.value.startswith("![Located authors per 1,000 residents")
+    pgent("release", "counts", *options, "--label-values==food,water", "--epsilon=4", "--name=needs", "--home", home)
+    for name in ("rows.svg", "rows.csv", "rows.gpkg"):
+        pgent("export", "--table=area_counts", "--name=needs", "--out", tmp_path / name, "--home", home)
+    for name in ("counts.svg", "rows.svg"):
+        assert {"=food", "water", "Located authors per 1,000 residents"} <= {*words_of(tmp_path / name)}
+    assert set(pl.read_csv(tmp_path / "rows.csv")["label"]) == {"'=food", "water"}
+    shapes = geopandas.read_file(tmp_path / "rows.gpkg")
+    assert len(shapes.drop_duplicates(["start", "label", "area"])) == len(shapes) == 2 * 2 * 5
+    assert set(shapes["label_column"]) == {"need"}
+
+
+def test_a_figure_that_cannot_be_drawn_is_refused_before_the_counting(pgent, query, everything, tmp_path, monkeypatch):
+    monkeypatch.setattr(figures, "MOST_MAPS", 5)
+    for arguments, cause in (
+        (["counts", "--by=h3:7", "--period=day"], "periods are too many to draw"),
+        (["counts", "--by=h3:7", "--show=share"], "topic or labels"),
+        (["export", "--table=area_counts", "--name=daily"], "periods are too many to draw"),
+    ):
+        with pytest.raises(PgentError, match=cause):
+            pgent(*arguments, "--out", tmp_path / "map.png", "--home", everything)
+    assert query(everything / "warehouse.duckdb", "SELECT DISTINCT area_set FROM counts").item() == "quarters"
+
+
+def test_counts_in_an_earlier_version_s_public_file_are_refused(pgent, everything, tmp_path):
+    with duckdb.connect(shutil.copy(everything / "public.duckdb", tmp_path)) as connection:
+        connection.execute("UPDATE meta SET value = '2' WHERE key = 'format_version'")
+    with pytest.raises(PgentError, match="can show single geotags"):
+        pgent("export", "--table=area_counts", "--out", tmp_path / "rows.csv", "--home", tmp_path)
 
 
 def test_many_periods_go_on_further_sheets(export, tmp_path, monkeypatch):

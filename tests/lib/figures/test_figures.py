@@ -1,12 +1,13 @@
 import itertools
 
 import numpy as np
+import polars as pl
 import pytest
 import shapely
 
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.geometry import Plane
-from pgent_lib.figures import fonts
+from pgent_lib.figures import fonts, spots
 from pgent_lib.figures.ground import Ground
 from pgent_lib.figures.labels import Labels
 from pgent_lib.figures.page import WIDTH, Caption, Page
@@ -58,7 +59,7 @@ def test_names_never_overlap_and_those_without_room_go_in_the_key():
     panel, west = ground.panel(sheet, 0, 0), np.arange(20) * 0.15 + 3
     shapes = np.array([shapely.box(0.5, 1, 3, 3), *shapely.box(west, 1, west + 0.15, 1.2)])
     names = ["Wide Meadows", *(f"Narrow Strip {letter}" for letter in "abcdefghijklmnopqrst")]
-    key = Labels(sheet, panel, ground).name_areas(names, shapes, ["white"] * 21, most_numbers=12)
+    Labels(sheet, panel, ground, key := []).name_areas(names, shapes, ["white"] * 21, most_numbers=12)
     assert key == names[1:13]
     texts = panel.texts[1::2]
     assert texts[0].get_text() == "Wide Meadows"
@@ -71,3 +72,12 @@ def test_classes_are_few_and_tell_the_largest_from_the_smallest(values):
     scale = Scale.rising(values)
     assert 1 <= len(scale.limits) <= 6
     assert np.ptp(values) == 0 or not np.array_equal(*scale.colour(values[[0, -1]]))
+
+
+def test_a_name_s_number_is_its_own_count_whatever_shares_its_circle():
+    rows = [("Craft", 13, 0), ("Market", 205, 1e-5), (None, 50, 0), ("Chain", 9, 0.03), ("Chain", 8, 0.06)]
+    rows += [("Chain", 7, 0.09)]
+    points = pl.DataFrame(rows, ["label", "amount", "lon"], orient="row").with_columns(lat=pl.col("lon") / 2)
+    (sheet,) = spots.pages(points, "posts", Caption("", "", "", ""), spots.Backdrop.blank(), merge=True)
+    key = [text.get_text() for text in sheet.figure.texts if "(" in text.get_text()]
+    assert key == ["Market (205)", "Chain (24; 9 here)", "Craft (13)"]

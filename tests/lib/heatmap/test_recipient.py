@@ -56,6 +56,17 @@ def test_noise_alone_is_rarely_taken_for_people(release, kind):
     assert (cells["verdict"] != "no_data").mean() < 0.001
 
 
+@pytest.mark.parametrize(("kind", "rule"), [("crowd", None), ("topic", None), ("topic", "one")])
+def test_beside_a_town_an_empty_cell_has_data_on_at_most_one_map_in_twenty(release, kind, rule):
+    maps, cells = release([], [], periods=300, cells=4)
+    noise = np.random.default_rng(0).laplace(0, 0.5**0.5, len(cells))
+    maps = maps.with_columns(kind=pl.lit(kind))
+    cells = cells.with_columns(people=(30 * (pl.col("west") < 0.5) + noise) * pl.col("people_se"))
+    known = drawn((maps, cells), threshold=0.5, grid=4, rule=rule).filter(pl.col("verdict") != "no_data")
+    assert len(known.filter(pl.col("lon") < 0.5)) == 300 * 8
+    assert known.filter(pl.col("lon") > 0.5)["slot"].n_unique() <= 300 / 20
+
+
 def test_one_small_group_gets_a_wide_error(release):
     cells = drawn(release([0.1] * 20, [0.1] * 20, 0.5, cells=2), threshold=0.5, grid=2)
     assert cells["verdict"].to_list()[1:] == ["no_data"] * 3
