@@ -16,7 +16,7 @@ from pgent_lib.catalog.evaluation import CALIBRATION, CURVES, EXPERIMENTS, SCORE
 from pgent_lib.catalog.posts import IS_GEOTAG, IS_TO_PLACE, SEEN
 from pgent_lib.evaluation.evaluate import Evaluation, evaluate
 from pgent_lib.evaluation.trial import TooFewGeotagsError
-from pgent_lib.evaluation.verdict import doubt, stranger_share
+from pgent_lib.evaluation.verdict import doubt, hit_rates, sample, stranger_share
 
 
 class EvaluationConfig(dg.Config):
@@ -53,8 +53,12 @@ def evaluation(config: EvaluationConfig, store: StoreParam) -> tuple[Result, Res
 
 def _headline(scores: pl.DataFrame) -> dict:
     rates = scores.filter(author_group="all", metric="hit_500m").select("method", "value").rows()
-    mix = {"posts by authors with no geotag": round(stranger_share(scores), 3)} if rates else {}
-    return {f"hit rate: {method}": round(rate, 3) for method, rate in rates} | mix
+    if not rates:
+        return {}
+    return {f"hit rate: {method}": round(rate, 3) for method, rate in rates} | {
+        "sample: ranker": sample(hit_rates(scores, "ranker")["all"]),
+        "posts by authors with no geotag": round(stranger_share(scores), 3),
+    }
 
 
 def _evaluate(store: Store, sweeps: bool) -> Evaluation:

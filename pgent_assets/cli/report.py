@@ -27,8 +27,9 @@ def report(out: Path | None, home: Home, **options: Any) -> None:
     options["out"] = out and str(out.resolve())
     request = reporting.Request.checked(home, **options)
     if options["public"]:  # without Dagster or the home's lock, so that whoever has only the public file can do it
-        request.save(reporting.public_content(released_file(home, "public")), home)
-        say([f"Public report, safe to share: {request.out}"])
+        request.save(content := reporting.public_content(released_file(home, "public")), home)
+        audience = "with maps of an earlier version that can show geotags" if content.shows_geotags else "safe to share"
+        say([f"Public report, {audience}: {request.out}"])
         return
     from pgent_assets.orchestration.launch import materialize
 

@@ -6,10 +6,10 @@ import polars as pl
 
 from pgent_assets.home.store import Store
 from pgent_lib.catalog.evaluation import CURVES, EXPERIMENTS, SCORES, WARNING
-from pgent_lib.evaluation.verdict import confidence_for, hit_rates, stranger_share
+from pgent_lib.evaluation.verdict import confidence_for, hit_rates, precision_at, quoted, sample, stranger_share
 from pgent_lib.privacy.settings import PrivacySettings
 
-PRECISIONS = 0.7, 0.8, 0.9, 0.95
+PRECISIONS = 0.5, 0.7, 0.8, 0.9, 0.95
 
 
 def describe_evaluation(store: Store) -> Iterator[str]:
@@ -21,9 +21,19 @@ def describe_evaluation(store: Store) -> Iterator[str]:
         return
     yield from _score_tables(scores)
     yield from _experiment_tables(experiments, store.settings.privacy)
-    yield from ("", f"What matching.min_confidence buys ({method})", *_thresholds(curves, method), "")
+    yield from (
+        "",
+        f"The lowest confidence that the test supports for a precision ({method})",
+        *_thresholds(curves, method),
+        "",
+    )
     yield from [warning] if warning else []
     yield from _verdict(scores, method)
+    # The paper's matcher has its own threshold, which is not one on confidence.
+    least = store.settings.matching.min_confidence if method == "ranker" else 0
+    if sure := precision_at(curves, method, least):
+        which = f"guesses with a confidence of {least:g} or more" if least else "guesses"
+        yield f"Of the {which}, {quoted(sure)} were within 500 m ({sample(sure)})."
     yield "These posts once had geotags; posts that never had one are probably harder."
     yield from _own_opinion(store)
     yield "Every figure is in the warehouse's evaluation tables, and `pgent report` charts them."
@@ -43,22 +53,21 @@ def _own_opinion(store: Store) -> Iterator[str]:
 
 def _verdict(scores: pl.DataFrame, method: str) -> Iterator[str]:
     rates, strangers = hit_rates(scores, method), stranger_share(scores)
-    yield (
-        "About {value:.0%} of the posts to place land within 500 m (95% interval {low:.0%} to {high:.0%}), judging by "
-        "{posts:,} hidden geotags of {authors:,} authors."
-    ).format_map(rates["all"])
+    yield f"{quoted(rates['all'])} of the posts to place land within 500 m ({sample(rates['all'])})."
     for group, share, who in (("strangers", strangers, "no geotag"), ("returning", 1 - strangers, "geotags")):
-        rate = f"{rates[group]['value']:.0%} land" if group in rates else "none could be tested"
+        rate = f"{quoted(rates[group])} land ({sample(rates[group])})" if group in rates else "none could be tested"
         yield f"  Authors with {who} so far ({group}) wrote {share:.1%} of them, and {rate}."
 
 
-def _thresholds(curves: pl.DataFrame, method: str) -> list[str]:
-    found = (confidence_for(curves, method, precision) or {} for precision in PRECISIONS)
-    table = pl.DataFrame(list(found), {"confidence": pl.Float64, "coverage": pl.Float64, "answers": pl.Int32})
-    table = table.select(
-        precision=pl.Series(PRECISIONS), min_confidence="confidence", posts_kept="coverage", tested_on="answers"
-    )
-    return _aligned(table)
+def _thresholds(curves: pl.DataFrame, method: str) -> Iterator[str]:
+    for precision in PRECISIONS:
+        if not (row := confidence_for(curves, method, precision)):
+            yield f"  {precision:.0%} or more: none. Too few authors' guesses were right for the test to promise it."
+            return
+        yield (
+            f"  {precision:.0%}: {row['confidence']:.2f}. It keeps {row['coverage']:.1%} of the posts, and "
+            f"{quoted(row)} were right ({sample(row)})."
+        )
 
 
 def _why_few_are_drawn(privacy: PrivacySettings) -> list[str]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import duckdb
+import polars as pl
 
 from pgent_assets.home.database import Connection
 from pgent_assets.home.intake import city_name, city_of_posts
@@ -13,9 +14,8 @@ from pgent_assets.insight import findings
 from pgent_assets.insight.advice import command
 from pgent_assets.insight.notices import notices_of
 from pgent_assets.planning.timeline import Timeline
-from pgent_lib.catalog import FORMAT_VERSIONS
+from pgent_lib.catalog.heatmaps import HEATMAPS
 from pgent_lib.catalog.posts import in_box
-from pgent_lib.catalog.table import Database
 from pgent_lib.core.boxes import Edges
 from pgent_lib.core.errors import PgentError
 from pgent_lib.places.city import name_of
@@ -24,7 +24,6 @@ from pgent_lib.report.content import Content, Ground, Notice, Series, Tiles
 from pgent_lib.report.page import render
 
 SUFFIXES = (".html", ".htm")
-SIGHTS = 1000
 
 
 @dataclass(frozen=True)
@@ -49,17 +48,19 @@ class Request:
 def public_content(public_file: Path) -> Content:
     """Its own connection sees the public file and nothing else."""
     with duckdb.connect() as connection, (file := Connection(connection)).attached("public", public_file):
-        if file.meta("public", "format_version") != str(FORMAT_VERSIONS["public"]):
+        if (version := int(file.meta("public", "format_version") or 0)) < 2:
             raise PgentError(
                 f"{public_file} is in an older format, which names posts. Run this in the home that it came from, "
                 "whose ledger upgrades it."
             )
-        released, notices = series.latest(_released(file, "public"))
+        released, notices = series.latest(_released(file) if version > 2 else _maps(file))
+        if version == 2 and file.rows("FROM public.area_counts LIMIT 1"):
+            notices.append(Notice("The counts in this file are left out: version 0.2.0's can show single geotags."))
         if not released:
             notices.append(Notice("No counts or maps have been released.", "release counts --by AREAS --epsilon 2"))
         box = series.box_of(released)
         return Content(
-            city=box and name_of(box),
+            city=file.meta("public", "city") or (box and name_of(box)),
             box=box,
             timezone=file.meta("public", "timezone") or "UTC",
             synthetic=bool(file.meta("public", "synthetic")),
@@ -67,7 +68,6 @@ def public_content(public_file: Path) -> Content:
             ground=next((Ground(districts=own.areas) for own in released if own.named), Ground()),
             series=released,
             terms=[text for (text,) in file.rows("FROM public.guarantee")],
-            weekly_budget=float(file.meta("public", "weekly_budget") or 0),
             notices=notices,
         )
 
@@ -75,7 +75,7 @@ def public_content(public_file: Path) -> Content:
 def private_content(store: Store) -> Content:
     timeline = Timeline(store)
     with store.reading("public"):
-        shown, notices = series.latest([*_counted(store), *_released(store, "public")])
+        shown, notices = series.latest([*_counted(store), *_released(store)])
     box = city_of_posts(store).bbox or series.box_of(shown)
     found = findings.read(store, box)
     return Content(
@@ -87,19 +87,21 @@ def private_content(store: Store) -> Content:
         ground=_ground(store, box) if box else Ground(),
         series=shown,
         terms=[],
-        weekly_budget=store.settings.privacy.weekly_budget,
         notices=[*notices_of(store, found), *notices],
         findings=found,
         home_option=command(store.home, "").removeprefix("pgent "),
     )
 
 
-def _released(reader: Connection, database: Database) -> list[Series]:
-    periods, counts, shapes, maps, cells = (
-        reader.frame(f"FROM {database}.{table}")
-        for table in ("count_releases", "area_counts", "area_shapes", "heatmaps", "heatmap_cells")
-    )
-    return [*series.released_counts(periods, counts, shapes), *series.heatmaps(maps, cells)]
+def _released(file: Connection) -> list[Series]:
+    tables = (file.frame(f"FROM public.{table}") for table in ("count_releases", "area_counts", "area_shapes"))
+    return [*series.released_counts(*tables), *_maps(file)]
+
+
+def _maps(file: Connection) -> list[Series]:
+    """A file of format 2 lacks two of the columns."""
+    maps = pl.concat([HEATMAPS.schema().to_frame(), file.frame("FROM public.heatmaps")], how="diagonal")
+    return list(series.heatmaps(maps, file.frame("FROM public.heatmap_cells")))
 
 
 def _counted(store: Store) -> list[Series]:
@@ -121,11 +123,4 @@ def _ground(store: Store, box: Edges) -> Ground:
     )
     if districts.is_empty():
         districts = places.filter(kind="neighbourhood").drop_nulls("shape").select("shape", area="name")
-    sights = store.frame(
-        f"""SELECT place_name AS name, median(lat) AS lat, median(lon) AS lon FROM (
-            SELECT place_name, lat, lon, 1 AS posts FROM confident_geocodes UNION ALL BY NAME
-            SELECT place_name, lat, lon, posts FROM events
-        ) WHERE place_name IS NOT NULL GROUP BY place_name, round(lat / 0.005), round(lon / 0.005)
-        ORDER BY sum(posts) DESC, name, lat LIMIT {SIGHTS}"""
-    )
-    return Ground(places, store.frame("FROM scenery"), districts, sights)
+    return Ground(places, store.frame("FROM scenery"), districts)

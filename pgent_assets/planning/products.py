@@ -14,7 +14,7 @@ State = Literal["done", "stale", "missing"]
 EVENTS = Product("events", "4", (NOT_PLACES, CLUSTERS, GEOCODES), ("events", "matching"), gazetteer=True)
 COUNTS = Product("counts", "2", (NOT_PLACES, GEOCODES), ("counts",), gazetteer=True)
 EVALUATION = Product(
-    "evaluation", "1", gazetteer=True, reruns=STAGES, also=tuple(t.name for t in evaluation.TABLES[1:])
+    "evaluation", "2", gazetteer=True, reruns=STAGES, also=tuple(t.name for t in evaluation.TABLES[1:])
 )
 REPORT = Product("report", "1", (GEOCODES, EVENTS, COUNTS, EVALUATION), ("report",), gazetteer=True, ledger=True)
 PRODUCTS = (NOT_PLACES, EVENTS, COUNTS, EVALUATION, REPORT)

@@ -27,7 +27,7 @@ SCORES = Table(
         ),
         METRIC,
         VALUE,
-        Column("low", "DOUBLE", "Lower end of the 95% interval, bootstrapped over authors.", nullable=True),
+        Column("low", "DOUBLE", "Lower end of the 95% interval, whose sample is the authors.", nullable=True),
         Column("high", "DOUBLE", "Its upper end.", nullable=True),
         POSTS,
         Column("authors", "INTEGER", "Their authors.", nullable=True),
@@ -47,6 +47,9 @@ CURVES = Table(
         _share("recall", "Hits among all hidden posts."),
         Column("coverage", "DOUBLE", "Answers among all hidden posts.", True, (0, 1)),
         Column("answers", "INTEGER", "Their number.", nullable=True),
+        Column("authors", "INTEGER", "Their authors.", nullable=True),
+        Column("low", "DOUBLE", "Lower end of the 95% interval of `precision`.", True, (0, 1)),
+        Column("high", "DOUBLE", "Its upper end.", True, (0, 1)),
     ),
 )
 

@@ -10,10 +10,12 @@ from pgent_lib.catalog.evaluation import CALIBRATION, CURVES, SCORES
 from pgent_lib.core.geometry import HIT_M, distance_m
 
 RESAMPLES = 200
-CURVE_POINTS = 100
+Z_95 = 1.96
 BINS = 10
 _ROUNDING = 1e-9  # of sums of weights
 _GROUPS = {"all": pl.lit(True), "strangers": pl.col("stranger"), "returning": ~pl.col("stranger")}
+_SHARES = "hit_500m", "hit_1km", "answered", "precision"
+_OF_ANSWERS = "precision", "median_error_m", "calibration_error"
 _BIN = (pl.col("confidence") * BINS).floor().clip(0, BINS - 1).cast(pl.Int32).alias("bin")
 
 
@@ -42,8 +44,27 @@ def precision_and_recall(marked: pl.DataFrame) -> dict[str, float | None]:
     return {"precision": hits / answers if answers else None, "recall": hits, "f1": 2 * hits / (answers + 1)}
 
 
+def hundredths(confidence: pl.Expr) -> pl.Expr:
+    """Rounded down, so that a threshold in hundredths keeps the same posts as it does in SQL."""
+    return (confidence * 100 + _ROUNDING).floor()
+
+
+def interval(share: float, posts: pl.DataFrame, heaviest: float) -> tuple[float, float]:
+    """Wilson's 95% interval for a share of weighted posts, taking each author's posts to be right or wrong together.
+
+    Its sample is Kish's effective number of authors. Resampling would give no width where all were right.
+    Posts that together weigh less than the test's `heaviest` one could be outvoted by it, so count as under one author.
+    """
+    weights = np.sort(posts.group_by("user_id").agg(pl.col("weight").sum())["weight"].to_numpy())
+    pull = Z_95**2 * max((weights**2).sum(), heaviest**2) / weights.sum() ** 2
+    share = min(share, 1)
+    margin = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    low, high = (share + pull / 2 + np.array([-margin, margin])) / (1 + pull)
+    return float(np.clip(low, 0, share)), float(np.clip(high, share, 1))
+
+
 def score(method: str, marked: pl.DataFrame) -> pl.DataFrame:
-    """Every metric for each group of authors, with a 95% interval from resampling whole authors."""
+    """Every metric for each group of authors, with a 95% interval: Wilson's for a share, else by resampling authors."""
     rows = []
     for group, belongs in _GROUPS.items():
         posts = marked.filter(belongs)
@@ -52,11 +73,17 @@ def score(method: str, marked: pl.DataFrame) -> pl.DataFrame:
         authors, author = np.unique(posts["user_id"].rank("dense").to_numpy(), return_inverse=True)
         draws = np.random.default_rng(0).multinomial(len(authors), np.full(len(authors), 1 / len(authors)), RESAMPLES)
         weights = weigh(posts, np.vstack([np.ones(len(authors)), draws])[:, author])
+        posts = posts.with_columns(weight=weights[0])
         share = 1.0 if group == "all" else posts["share"][0]
         for metric, values in _measure(posts, weights).items():
-            resampled = values[1:][~np.isnan(values[1:])]
-            low, high = np.quantile(resampled, [0.025, 0.975]) if len(resampled) else (np.nan, np.nan)
-            rows.append((method, group, metric, values[0], low, high, len(posts), len(authors), share))
+            sample = posts.drop_nulls("error_m") if metric in _OF_ANSWERS else posts
+            if np.isnan(values[0]):
+                low = high = np.nan
+            elif metric in _SHARES:
+                low, high = interval(values[0], sample, weights[0].max())
+            else:
+                low, high = np.nanquantile(values[1:], [0.025, 0.975])
+            rows.append((method, group, metric, values[0], low, high, len(sample), sample["user_id"].n_unique(), share))
     return pl.DataFrame(rows, SCORES.schema(), orient="row").fill_nan(None)
 
 
@@ -91,19 +118,15 @@ def _measure(posts: pl.DataFrame, weights: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def curve(method: str, marked: pl.DataFrame) -> pl.DataFrame:
-    """Precision and recall as the threshold on confidence falls."""
-    answers = _answers(marked).sort("confidence", descending=True, maintain_order=True)
-    weight, count = pl.col("weight"), pl.col("answers")
-    return (
-        answers.with_columns(recall=(weight * pl.col("hit")).cum_sum(), coverage=weight.cum_sum())
-        .with_row_index("answers", offset=1)
-        .filter(pl.col("confidence").is_last_distinct())
-        .filter((count * CURVE_POINTS / count.max()).ceil().is_last_distinct())
-        .with_columns(method=pl.lit(method), precision=pl.col("recall") / pl.col("coverage"))
-        .with_columns(pl.col("precision", "recall", "coverage").clip(0, 1))
-        .select(CURVES.names)
-        .cast(CURVES.schema())
-    )
+    """Precision, with its interval and sample, and recall as the threshold on confidence falls in hundredths."""
+    answers, rows = _answers(marked).with_columns(hundredths(pl.col("confidence")) / 100), []
+    heaviest = weigh(marked).max()
+    for threshold in answers["confidence"].unique().sort(descending=True):
+        kept = answers.filter(pl.col("confidence") >= threshold)
+        recall, coverage = (min(float(part["weight"].sum()), 1) for part in (kept.filter("hit"), kept))
+        precision, sample = min(recall / coverage, 1), (len(kept), kept["user_id"].n_unique())
+        rows.append((method, threshold, precision, recall, coverage, *sample, *interval(precision, kept, heaviest)))
+    return pl.DataFrame(rows, CURVES.schema(), orient="row")
 
 
 def calibration(method: str, marked: pl.DataFrame) -> pl.DataFrame:

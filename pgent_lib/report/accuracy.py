@@ -6,7 +6,6 @@ import polars as pl
 
 from pgent_lib.evaluation import verdict
 from pgent_lib.report.content import Evaluation, Findings
-from pgent_lib.report.marks import at_least
 from pgent_lib.report.packing import Packed, pack_columns
 
 PRECISIONS = range(30, 100)  # in percent
@@ -31,14 +30,14 @@ def summarise(findings: Findings) -> Accuracy | None:
     scores, method = findings.evaluation.scores.drop_nulls("value"), findings.method
     if "all" not in (rates := verdict.hit_rates(scores, method)):
         return None
-    sure = _curve(findings.evaluation, method).filter(pl.col("confidence") >= findings.min_confidence)
-    sure = sure.filter(pl.col("answers") >= verdict.MIN_ANSWERS, pl.col("method") != "paper")
+    # The paper's matcher has its own threshold, which is not one on confidence.
+    least = findings.min_confidence if method == "ranker" else 0
     scores = findings.evaluation.scores.filter(author_group="all")
     intervals = scores.filter(metric="hit_500m").select("method", "low", "high")
     methods = scores.pivot("metric", index="method", values="value").join(intervals, on="method")
     return Accuracy(
         rates,
-        sure.row(-1, named=True) if len(sure) else None,
+        verdict.precision_at(findings.evaluation.curves, method, least),
         methods.sort("hit_500m", "method", descending=True, nulls_last=True).to_dicts(),
     )
 
@@ -52,17 +51,17 @@ def pack_charts(evaluation: Evaluation, method: str) -> Packed | None:
     bins = evaluation.calibration.filter(pl.col("method") != "paper", method=method).sort("bin")
     noise = evaluation.experiments.filter(experiment="epsilon", method="release").drop_nulls().sort("setting")
     return {
-        "picks": {percent: row | {"least": at_least(row["confidence"])} for percent, row in picks.items() if row},
-        "curve": pack_columns(curve.select("confidence", "precision", "coverage")),
-        "calibration": pack_columns(bins.select("confidence", "hit_rate")),
+        "picks": {
+            percent: row | {"tested": f"{verdict.quoted(row)} ({verdict.sample(row)})"}
+            for percent, row in picks.items()
+            if row
+        },
+        "curve": pack_columns(curve.select("confidence", "precision", "low", "coverage")),
+        "calibration": pack_columns(bins.select("confidence", "hit_rate", "posts")),
         "noise": pack_columns(noise.select("setting", "metric", "value")),
     }
 
 
 def _curve(evaluation: Evaluation, method: str) -> pl.DataFrame:
-    """From sure to unsure. Version 0.1.0 stored no coverage."""
-    return (
-        evaluation.curves.filter(pl.col("precision") > 0, method=method)
-        .with_columns(pl.col("coverage").fill_null(pl.col("recall") / pl.col("precision")))
-        .sort("confidence", descending=True)
-    )
+    """From sure to unsure. Earlier versions stored no interval, and without one a curve promises nothing."""
+    return evaluation.curves.filter(method=method).drop_nulls("low").sort("confidence", descending=True)

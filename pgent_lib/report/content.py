@@ -28,7 +28,6 @@ class Ground:
     places: pl.DataFrame = field(default_factory=lambda: PLACES.schema().to_frame())
     scenery: pl.DataFrame = field(default_factory=lambda: SCENERY.schema().to_frame())
     districts: pl.DataFrame = field(default_factory=lambda: AREAS.schema().to_frame())
-    sights: pl.DataFrame | None = None  # name, lat, lon: where posts were placed, busiest first
 
 
 @dataclass(frozen=True)
@@ -38,21 +37,28 @@ class Series:
     layer: Literal["counts", "heatmaps"]
     name: str
     title: str  # what is counted
-    unit: str
+    measures: dict[str, str]  # what the map can shade, each with its legend. The first is the default
     period: str
     areas: pl.DataFrame  # area, shape
-    # area, start, until and value. With noise, measured and its variance. Counts add located, low, high and standsOut.
+    # area (null for the rest), label, start, until, partial and value. With noise, measured and its variance.
+    # Counts add the columns of `series.COUNTS`.
     # A value of readings is their sum, with an excessVariance, and `measured` counts their contributors.
     rows: pl.DataFrame
     named: bool = False  # whether the areas are districts, and not cells
     terms: str | None = None  # of a release
-    epsilon: float | None = None  # the highest of its periods
+    label_column: str | None = None
+    shows_geotags: bool = False  # whether an earlier version released it, under terms that left them public
     range: tuple[float, float] | None = None  # of readings
     pooled: bool = True  # whether its periods have the same areas, and so a mean
 
     @property
-    def label(self) -> str:
-        return f"{'Released' if self.epsilon else 'Private'}: {self.name}"
+    def caption(self) -> str:
+        return f"{'Released' if self.terms else 'Private'}: {self.name}"
+
+    @property
+    def is_subset(self) -> bool:
+        """Whether it counts by a topic or labels."""
+        return "share" in self.measures
 
     @property
     def undated(self) -> bool:
@@ -80,14 +86,15 @@ class Findings:
     method: str
     min_confidence: float
     timeline: pl.DataFrame  # slot, posts
-    geotags: pl.DataFrame  # slot, lat, lon
-    geocodes: pl.DataFrame  # slot, lat, lon, confidence
+    geotags: pl.DataFrame  # slot, lat, lon and name: the place that the post names, if any
+    geocodes: pl.DataFrame  # the same, and confidence
     events: pl.DataFrame  # highest score first
     seeds: pl.DataFrame  # week, lat, lon
     evaluation: Evaluation
-    spending: list[tuple[str, int]]  # epsilon in a week, and how many times a person was charged that
+    budget: list[str]  # what is spent, in words
     released_slots: int
     released_posts: int
+    noisy_places: int  # of those posts, the ones that did not draw `unknown`
     rejected: list[tuple[str, int]]  # reason, rows
 
 
@@ -101,10 +108,18 @@ class Content:
     ground: Ground
     series: list[Series]
     terms: list[str]  # the public file's own statements
-    weekly_budget: float | None
     notices: list[Notice]
     findings: Findings | None = None
     home_option: str = ""  # what a command needs to find this home
+
+    @property
+    def shows_geotags(self) -> bool:
+        return any(series.shows_geotags for series in self.series)
+
+    @property
+    def opens_on_areas(self) -> bool:
+        """Marks show all posts, so they would mislead over the map of a topic."""
+        return bool(self.series) and (self.series[0].is_subset or not (self.findings and self.findings.totals["posts"]))
 
 
 @dataclass(frozen=True)

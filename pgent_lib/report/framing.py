@@ -5,7 +5,7 @@ import polars as pl
 import shapely
 
 from pgent_lib.core.boxes import Edges, unwrapped
-from pgent_lib.report.content import Content, Findings, Series
+from pgent_lib.report.content import Findings, Series
 from pgent_lib.report.packing import Packer
 
 BULK = 0.03, 0.97
@@ -14,13 +14,32 @@ EVENTS, EVENT_REACH = 10, 0.5  # the view grows by up to this share on each side
 CLEAR = 5  # standard errors, over all periods
 
 
-def first_view(content: Content, box: Edges, packer: Packer) -> pl.DataFrame:
-    """Its south-west and north-east corners."""
-    points = _posts(content.findings, packer) if content.findings else _corners(content.series[0], packer)
+def posts_view(findings: Findings, box: Edges, packer: Packer) -> pl.DataFrame:
+    """The south-west and north-east corners of the view of a private page."""
+    confident = findings.geocodes.filter(pl.col("confidence") >= findings.min_confidence)
+    shown = confident if len(confident) + len(findings.geotags) else findings.geocodes
+    points = packer.near(pl.concat(frame.select("lat", "lon", weight=1) for frame in (findings.geotags, shown)))
     if points.is_empty():
         west, south, east, north = unwrapped(box)
         return pl.DataFrame({"lat": [south, north], "lon": [west, east]}).cast(pl.Float64)
-    events = packer.near(content.findings.events.head(EVENTS)) if content.findings else points.clear()
+    return _corners(points, packer.near(findings.events.head(EVENTS)))
+
+
+def series_view(series: Series, packer: Packer) -> pl.DataFrame:
+    """The same for a series: around its estimated authors or, for a heatmap, the cells clear of the noise."""
+    weight = pl.col("value").sum()
+    if series.layer == "heatmaps":
+        measured = pl.col("measured").sum()
+        weight = pl.when(measured > CLEAR * pl.col("variance").sum().sqrt()).then(measured.sqrt())
+    areas = series.areas.join(series.rows.group_by("area").agg(weight=weight), on="area")
+    if (busy := areas.filter(pl.col("weight") > 0)).is_empty():
+        busy = series.areas.with_columns(weight=1)
+    lon, lat = shapely.bounds(packer.read_shapes(busy["shape"])).reshape(-1, 2).T
+    points = pl.DataFrame({"lon": lon, "lat": lat, "weight": busy["weight"].to_numpy().repeat(2)})
+    return _corners(points, points.clear())
+
+
+def _corners(points: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame({axis: _ends(points[axis], points["weight"], events[axis]) for axis in ("lat", "lon")})
 
 
@@ -29,18 +48,3 @@ def _ends(degrees: pl.Series, weights: pl.Series, events: pl.Series) -> list[flo
     reach = EVENT_REACH * (high - low)
     shown = [low, high, *events.filter(events.is_between(low - reach, high + reach))]
     return [min(shown) - MARGIN_DEGREES, max(shown) + MARGIN_DEGREES]
-
-
-def _posts(findings: Findings, packer: Packer) -> pl.DataFrame:
-    confident = findings.geocodes.filter(pl.col("confidence") >= findings.min_confidence)
-    shown = confident if len(confident) + len(findings.geotags) else findings.geocodes
-    return packer.near(pl.concat(frame.select("lat", "lon", weight=1) for frame in (findings.geotags, shown)))
-
-
-def _corners(series: Series, packer: Packer) -> pl.DataFrame:
-    """Of the areas that stand clear of the noise."""
-    sums = series.rows.group_by("area").agg(pl.col("measured", "variance").sum())
-    clear = series.areas.join(sums.filter(pl.col("measured") > CLEAR * pl.col("variance").sqrt()), on="area")
-    corners = shapely.bounds(packer.read_shapes(clear["shape"])).reshape(-1, 2)
-    weight = np.sqrt(clear["measured"].to_numpy()).repeat(2)
-    return pl.DataFrame({"lon": corners[:, 0], "lat": corners[:, 1], "weight": weight})

@@ -6,12 +6,13 @@ import shapely
 
 from pgent_lib.core.boxes import Edges
 from pgent_lib.places import towns
-from pgent_lib.report.content import Content, Ground
+from pgent_lib.report.content import Content, Findings, Ground
 from pgent_lib.report.labels import STYLES, choose_labels
 from pgent_lib.report.packing import MAX_VERTICES, Packed, Packer, largest_first, pack, pack_shapes, points_on
 from pgent_lib.report.sketching import built_up, sea_beside, streets_through
 
 TOWNS_WITHIN_M = 20_000
+MAX_SIGHTS, SIGHT_DEGREES = 1_000, 0.005
 FEW_PLACES = 1_000
 ROAD_LINKS = 12  # a street sketched through this many points is taken for a main road
 _KIND, _MAJOR = pl.col("kind"), pl.col("major").fill_null(False)
@@ -36,13 +37,26 @@ def pack_ground(content: Content, box: Edges, packer: Packer) -> Packed:
     fabric, points = (None, places.clear()) if has_streets else _fabric(content)
     layers["built"] = built_up(packer.near(points))
     named = points_on(layers["districts"]).with_columns(name=districts["area"])
+    sights = _sights(content.findings) if content.findings else None
     return {
         "shapes": {name: pack_shapes(own) for name, own in layers.items()},
         "districtNames": pack(districts["area"]),
-        "labels": packer.points(choose_labels(towns.towns_near(box, TOWNS_WITHIN_M), named, ground.sights, places)),
+        "labels": packer.points(choose_labels(towns.towns_near(box, TOWNS_WITHIN_M), named, sights, places)),
         "labelStyles": STYLES,
         "fabric": fabric,
     }
+
+
+def _sights(findings: Findings) -> pl.DataFrame:
+    """The places that geotagged and confidently placed posts name, busiest first."""
+    confident = findings.geocodes.filter(pl.col("confidence") >= findings.min_confidence)
+    posts = pl.concat(frame.select("name", "lat", "lon") for frame in (findings.geotags, confident)).drop_nulls()
+    return (
+        posts.group_by("name", (pl.col("lat", "lon") / SIGHT_DEGREES).round().name.suffix("_cell"))
+        .agg(pl.col("lat", "lon").median(), pl.len())
+        .sort(-pl.col("len").cast(pl.Int64), "name", "lat", "lon")
+        .head(MAX_SIGHTS)
+    )
 
 
 def _fabric(content: Content) -> tuple[str, pl.DataFrame]:

@@ -11,11 +11,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from pgent_lib.core import slots
 from pgent_lib.core.boxes import Edges, middle
 from pgent_lib.core.geometry import HIT_M
-from pgent_lib.privacy.noise import noise_threshold
-from pgent_lib.privacy.odds import belief_after
+from pgent_lib.counts.change import STANDS_OUT
+from pgent_lib.evaluation import verdict
 from pgent_lib.report import accuracy
 from pgent_lib.report.content import Content, Tiles
-from pgent_lib.report.framing import first_view
+from pgent_lib.report.framing import posts_view
 from pgent_lib.report.ground import credits_of, pack_ground
 from pgent_lib.report.marks import pack_findings
 from pgent_lib.report.packing import PER_DEGREE, Packed, Packer
@@ -30,7 +30,8 @@ def render(content: Content, tiles: Tiles | None = None) -> str:
     templates = Environment(
         loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
-    templates.filters |= {"count": "{:,}".format, "percent": _percent, "counted": _counted}
+    templates.filters |= {"count": "{:,}".format, "counted": _counted}
+    templates.filters |= {"percent": verdict.percent, "quoted": verdict.quoted, "sample": verdict.sample}
     findings = content.findings
     data = _pack_map(content, content.box) if content.box and content.slots else {}
     data |= {
@@ -47,7 +48,6 @@ def render(content: Content, tiles: Tiles | None = None) -> str:
         meanings=accuracy.METHODS,
         precisions=accuracy.PRECISIONS,
         units=_units(content),
-        belief_after=belief_after,
         credits=credits_of(content),
         tiles=tiles,
         leaflet=(LEAFLET / "leaflet.js").read_text("utf-8").partition("//# sourceMappingURL")[0],
@@ -78,11 +78,11 @@ def _units(content: Content) -> list[str]:
 def _pack_map(content: Content, box: Edges) -> Packed:
     packer = Packer(middle(box)[1])
     return {
-        "noiseErrors": noise_threshold(max((len(series.areas) for series in content.series), default=1)),
+        "standsOut": STANDS_OUT,
         "perDegree": PER_DEGREE,
         "originMs": int(np.datetime64(slots.ORIGIN, "ms").astype(int)),
         "slots": [content.slots.start, content.slots.stop],
-        "view": packer.points(first_view(content, box, packer)),
+        "view": content.findings and packer.points(posts_view(content.findings, box, packer)),
         "series": [pack_series(series, packer) for series in content.series],
         **pack_ground(content, box, packer),
         **(pack_findings(content.findings, content.slots, packer) if content.findings else {}),
@@ -95,7 +95,3 @@ def _files(folder: str) -> list[Any]:
 
 def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def _percent(share: float | None) -> str:
-    return "–" if share is None else "over 99%" if 0.995 <= share < 1 else f"{share:.0%}"

@@ -11,8 +11,9 @@ from pgent_lib.catalog.table import EDGES
 from pgent_lib.core.boxes import Edges, wrapped
 from pgent_lib.core.posts import slot_number
 from pgent_lib.core.slots import SLOTS_PER_DAY
-from pgent_lib.counts.change import STANDS_OUT
+from pgent_lib.privacy.noise import noise_threshold
 from pgent_lib.report.content import Notice, Series
+from pgent_lib.report.framing import series_view
 from pgent_lib.report.packing import (
     Packed,
     Packer,
@@ -25,32 +26,49 @@ from pgent_lib.report.packing import (
 )
 
 MAX_ROWS = 300_000  # in all series together
-_STANDS_OUT = (pl.col("change_score") > STANDS_OUT).fill_null(False).cast(pl.UInt8).alias("standsOut")
-_ESTIMATES = (
-    "area",
-    "start",
-    "until",
-    pl.col("authors").round(2).alias("value"),
-    pl.col("located", "low", "high").round(2),
-    _STANDS_OUT,
+NO_LABEL = "no label"
+COUNTS = (
+    pl.col("authors").alias("value"),
+    pl.col("located", "low", "high", "baseline"),
+    pl.col("change_score").alias("score"),
 )
+# Shares are packed as numbers of authors, which add up over periods.
+_SHARES = "everyone", (pl.col("share", "share_low", "share_high") * pl.col("everyone")).round(3)
+_PER_AUTHOR = (pl.col("rate") / pl.col("authors")).fill_nan(None).max().over("area")
+_RATES = "rate", (pl.col("low", "high") * _PER_AUTHOR).name.prefix("rate_")
 
 
 def private_counts(counts: pl.DataFrame, areas: pl.DataFrame) -> Series:
-    first = counts.row(0, named=True)
-    name, title = first["area_set"], f"{_who(first['topic'])} by area"
-    rows = counts.drop_nulls("area").select(_ESTIMATES)
-    return Series("counts", name, title, "authors", first["period"], areas, rows, _are_named(first["area_set"]))
+    return _counts(counts["area_set"][0], counts, areas)
 
 
 def released_counts(periods: pl.DataFrame, counts: pl.DataFrame, shapes: pl.DataFrame) -> Iterator[Series]:
     for (name,), own in periods.sort("name", "start").partition_by("name", as_dict=True).items():
-        rows = counts.drop_nulls("area").join(own.select("name", "start", "until"), on=["name", "start"])
-        rows = rows.select(*_ESTIMATES, "measured", variance=pl.col("standard_error") ** 2)
-        title = f"{_who(own['topic'][0])} by area"
-        named = _are_named(own["area_set"][0])
-        areas = shapes.filter(name=name).select("area", "shape")
-        yield Series("counts", name, title, "authors", own["period"][0], areas, rows, named, *_terms(own))
+        rows = counts.join(own, on=["name", "start"])
+        # The row with no area is measured together with the unplaced, who are no evidence for it.
+        measured = (
+            pl.when(pl.col("area").is_null()).then(pl.min_horizontal("measured", "located")).otherwise("measured")
+        )
+        noise = measured.alias("measured"), (pl.col("standard_error") ** 2).alias("variance")
+        series = _counts(name, rows, shapes.filter(name=name).select("area", "shape"), *noise)
+        yield replace(series, terms=_terms(own))
+
+
+def _counts(name: str, counts: pl.DataFrame, areas: pl.DataFrame, *noise: pl.Expr) -> Series:
+    """With a topic or labels the evidence comes first, since most of such an estimate is a prior."""
+    first = counts.row(0, named=True)
+    topic, label_column, per = first["topic"], first["label_column"], first["per"]
+    measures = {"value": "estimated authors", "located": "located authors"}
+    columns: list[str | pl.Expr] = [*COUNTS, *noise]
+    if topic or label_column:
+        measures = dict(reversed(measures.items())) | {"share": "of the area's estimated authors"}
+        columns += _SHARES
+    if per:
+        measures["rate"] = f"estimated authors per 1,000 {per}"
+        columns += _RATES
+    rows = counts.select("area", "start", "until", "partial", pl.col("label").fill_null(NO_LABEL), *columns)
+    named = not first["area_set"].startswith(H3)
+    return Series("counts", name, _who(topic), measures, first["period"], areas, rows, named, label_column=label_column)
 
 
 def heatmaps(maps: pl.DataFrame, cells: pl.DataFrame) -> Iterator[Series]:
@@ -58,7 +76,7 @@ def heatmaps(maps: pl.DataFrame, cells: pl.DataFrame) -> Iterator[Series]:
     for own in maps.sort("name", "period", "slot").partition_by("name", "period"):
         first = own.row(0, named=True)
         rows = cells.filter("is_leaf").join(
-            own.select("name", "period", "slot", "until"), on=["name", "period", "slot"]
+            own.select("name", "period", "slot", "until", "partial"), on=["name", "period", "slot"]
         )
         boxes = rows.select(EDGES).unique(maintain_order=True).with_row_index("area")
         rows = rows.join(boxes, on=EDGES)
@@ -72,13 +90,13 @@ def heatmaps(maps: pl.DataFrame, cells: pl.DataFrame) -> Iterator[Series]:
         yield Series(
             "heatmaps",
             first["name"],
-            f"{'Mean reading' if is_readings else _who(first['topic'])} by cell",
-            "mean reading" if is_readings else "authors",
+            "Mean reading" if is_readings else _who(first["topic"]),
+            {"value": "mean reading" if is_readings else "located authors" if first["sensitivity"] else "authors"},
             first["period"],
             areas,
-            rows.select("area", "until", **figures, start="slot"),
-            False,
-            *_terms(own),
+            rows.select("area", "until", "partial", **figures, start="slot", label=pl.lit(NO_LABEL)),
+            terms=_terms(own),
+            shows_geotags=not is_readings and own["sensitivity"].has_nulls(),
             range=(own["low"].to_numpy().min(), own["high"].to_numpy().max()) if is_readings else None,
             pooled=len(rows) == len(boxes) * len(own),
         )
@@ -94,7 +112,9 @@ def latest(all_series: list[Series]) -> tuple[list[Series], list[Notice]]:
             since = series.rows["start"].sort()[-room]
             series = replace(series, rows=series.rows.filter(pl.col("start") >= since))
             notices.append(
-                Notice(f"{series.label}. Only the periods from {since:%Y-%m-%d} on fit in this page.", "export --help")
+                Notice(
+                    f"{series.caption}. Only the periods from {since:%Y-%m-%d} on fit in this page.", "export --help"
+                )
             )
         kept.append(series)
     return kept, notices
@@ -122,37 +142,41 @@ def slots_of(all_series: list[Series], posted: Sequence[range] = ()) -> range:
 
 
 def pack_series(series: Series, packer: Packer) -> Packed:
+    """The row with no area gets the number after the last area's. Labels are numbered from the largest."""
     areas, shapes = largest_first(series.areas, packer)
+    sizes = series.rows.group_by("label").agg(pl.col("value").sum())
+    labels = sizes.sort(pl.col("label") == NO_LABEL, -pl.col("value"), "label")["label"]
     rows = series.rows.with_columns(
-        pl.col("area").replace_strict(areas["area"], range(len(areas))),
+        pl.col("area").replace_strict(areas["area"], range(len(areas)), default=len(areas)),
+        pl.col("label").replace_strict(labels, range(len(labels))),
+        pl.col("partial").fill_null(False).cast(pl.UInt8),
         start=slot_number("start"),
         until=slot_number("until"),
-    ).sort("start", "area")
-    periods = rows.select("start", stop="until").unique("start", maintain_order=True)
-    return {
-        name: getattr(series, name)
-        for name in ("layer", "label", "title", "unit", "period", "named", "range", "pooled", "undated")
-    } | {
+    ).sort("start", "label", "area")
+    periods = rows.select("start", "partial", stop="until").unique("start", maintain_order=True)
+    cells = series.rows.drop_nulls("area")["start"].value_counts()["count"].to_numpy().max(initial=1)
+    copied = "layer", "caption", "title", "period", "named", "range", "pooled", "undated", "label_column", "is_subset"
+    return {name: getattr(series, name) for name in copied} | {
+        "measures": list(series.measures.items()),
+        "labels": pack(labels),
+        "noiseThreshold": noise_threshold(cells),
+        "view": packer.points(series_view(series, packer)),
         "names": pack(areas["area"]),
         "shapes": pack_shapes(shapes),
         "centres": packer.points(points_on(shapes)),
         "periods": pack_columns(periods) | {"rowsBefore": rows_before(rows["start"], periods["start"])},
-        "rows": pack_columns(rows.drop("start", "until")),
+        "rows": pack_columns(rows.drop("start", "until", "partial")),
     }
-
-
-def _are_named(area_set: str) -> bool:
-    return not area_set.startswith(H3)
 
 
 def _who(topic: str | None) -> str:
     return f"Authors who mention {topic}" if topic else "Authors"
 
 
-def _terms(periods: pl.DataFrame) -> tuple[str, float]:
-    """In words, and the highest epsilon."""
-    epsilons = periods["epsilon"].unique().sort().to_list()
+def _terms(periods: pl.DataFrame) -> str:
+    """The epsilon of sensor maps and of earlier versions' maps, which have no sensitivity, is for each period."""
     period = periods["period"][0].replace("all", "period")
     length = f"{len(periods):,} {period}{'s' * (len(periods) > 1)}"
-    listed = " or ".join(f"{epsilon:g}" for epsilon in epsilons)
-    return f"{length}, at an epsilon of {listed} for each person and {period}.", epsilons[-1]
+    listed = " or ".join(f"{epsilon:g}" for epsilon in periods["epsilon"].unique().sort())
+    unit = f"each person and {period}" if periods["sensitivity"].has_nulls() else "a whole release"
+    return f"{length}, at an epsilon of {listed} for {unit}."

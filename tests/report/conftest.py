@@ -7,7 +7,7 @@ import pytest
 from pgent_lib import synthetic
 
 SCREENS = {
-    "desktop": {"viewport": {"width": 1440, "height": 900}},
+    "desktop": {"viewport": {"width": 1280, "height": 800}},
     "phone": {"viewport": {"width": 390, "height": 844}, "has_touch": True, "is_mobile": True},
 }
 
@@ -49,7 +49,9 @@ class Reader:
         return [float(number.replace(",", "")) for number in re.findall(r"\d[\d,]*(?:\.\d+)?", self.text(selector))]
 
     def rows(self, table):
-        cells = "rows => rows.map(row => [...row.cells].map(cell => cell.firstChild.textContent))"
+        """Each row as the texts of its cells' parts, such as a figure and its interval."""
+        cells = """rows => rows.map(row => [...row.cells].flatMap(cell => [...cell.childNodes])
+            .map(part => part.textContent).filter(Boolean))"""
         return self.page.locator(f"{table} tbody tr").evaluate_all(cells)
 
     def ask(self, module, expression):
@@ -99,7 +101,7 @@ def studied(pgent, city_file, city_options, tmp_path_factory):
         ("run", city_file, "--places", places, *city_options),
         ("evaluate",),
         ("counts", "--by", districts, "--period", "day", "--out", folder / "counts.csv"),
-        ("release", "counts", "--by", districts, "--period", "day", "--epsilon", 1, "--name", "daily"),
+        ("release", "counts", "--by", districts, "--period", "day", "--epsilon", 4, "--name", "daily"),
         ("heatmap", "crowd", "--period", "week", "--epsilon", 2),
         ("release", "posts"),
         ("report",),

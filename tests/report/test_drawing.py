@@ -56,7 +56,7 @@ def test_a_collection_of_shapes_is_drawn_by_its_parts():
     mixed = shapely.from_wkt("GEOMETRYCOLLECTION(POINT(0 0), LINESTRING(0 0, 0.1 0.1))").wkb
     row = {"name": "High Street", "kind": "street", "lat": 0.0, "lon": 0.0, "major": False, "source": ""}
     ground = Ground(pl.DataFrame([row | {"shape": mixed}]))
-    content = Content(None, (0, 0, 1, 1), "UTC", False, range(6), ground, [], [], None, [])
+    content = Content(None, (0, 0, 1, 1), "UTC", False, range(6), ground, [], [], [])
     assert pack_ground(content, content.box, Packer(0))["shapes"]["streets"]["shapes"] == 1
 
 
@@ -64,7 +64,7 @@ def test_a_series_too_long_for_the_page_keeps_its_latest_periods_and_says_so(mon
     monkeypatch.setattr(series, "MAX_ROWS", 10)
     days = [dt.datetime(2017, 4, day, 2) for day in range(1, 11) for _ in "ab"]
     (kept,), (notice,) = series.latest(
-        [Series("counts", "Daily", "Authors", "", "day", None, pl.DataFrame({"start": days}))]
+        [Series("counts", "Daily", "Authors", {}, "day", None, pl.DataFrame({"start": days}))]
     )
     assert kept.rows["start"].to_list() == days[10:]
     assert "from 2017-04-06 on" in notice.text

@@ -31,25 +31,32 @@ def test_the_first_screen_and_the_precision_picker_give_the_stored_figures(read,
     assert reader.numbers("#total-geotags")[0] == geotags
     assert reader.numbers("#total-placed")[:2] == [placed, to_place]
     assert "by the ranker" in reader.text("#total-placed")
-    ((rate, sample, low, high),) = stored(
-        """SELECT round(100 * value), posts, round(100 * low), round(100 * high) FROM evaluation
+    (rate,) = stored(
+        """SELECT round(100 * low), round(100 * high), 500, 95, posts, authors FROM evaluation
         WHERE (method, author_group, metric) = ('ranker', 'all', 'hit_500m')"""
     )
-    assert reader.numbers("#total-accuracy") == [rate, 500, sample, 95, low, high]
+    assert reader.numbers("#total-accuracy") == list(rate), "so small a test gives only a range"
+    assert [tuple(reader.numbers("#total-placed")[-2:])] == stored(
+        "SELECT max(answers), max(authors) FROM evaluation_curves WHERE method = 'ranker' AND confidence >= 0.7"
+    )
     last = reader.page.locator("#total-accuracy").bounding_box()
     assert last["y"] + last["height"] < reader.page.viewport_size["height"]
     assert not reader.overflows()
 
-    for precision in (80, 90):
-        ((confidence, coverage),) = stored(
-            f"""SELECT ceil(100 * confidence) / 100, round(100 * coverage) FROM evaluation_curves
-            WHERE method = 'ranker' AND precision >= {precision / 100} AND answers >= 20 ORDER BY confidence LIMIT 1"""
+    for precision in (70, 80):
+        ((confidence, coverage, *tested),) = stored(
+            f"""SELECT confidence, round(100 * coverage), round(100 * low), round(100 * high), answers, authors
+            FROM evaluation_curves WHERE method = 'ranker' AND low >= {precision / 100} ORDER BY confidence LIMIT 1"""
         )
         ((kept,),) = stored(f"SELECT count(*) FROM geocodes WHERE confidence >= {confidence}")
         reader.page.fill("#precision", str(precision))
-        assert reader.numbers("#reachable") == [confidence, coverage, kept]
+        assert reader.numbers("#reachable")[:2] == [confidence, coverage]
+        assert "{:.0f}% to {:.0f}%".format(*tested) in reader.text("#tested")
+        assert reader.numbers("#reachable")[-3:] == [*tested[2:], kept]
         reader.press("#use")
         assert (reader.numbers("#least"), reader.numbers("#geocodes-total")) == ([confidence], [kept])
+    reader.page.fill("#precision", "99")
+    assert reader.page.is_visible("#unreachable") and not reader.page.is_visible("#reachable")
 
 
 @on_each_screen
@@ -114,7 +121,7 @@ def test_each_layer_draws_its_table_and_answers_a_press(read, studied, stored, s
     assert not reader.marks("events")
     largest = max(reader.marks("geocodes"), key=lambda mark: mark["posts"])
     reader.press("#map", position={"x": largest["x"], "y": largest["y"]})
-    assert reader.text("#popup b") == f"{largest['posts']:,} geocoded posts"
+    assert f"{largest['posts']:,} geocoded posts" in reader.text("#popup")
     assert "In " in reader.text("#popup")
 
     reader.look_at(-37.8, 145, 8)
@@ -130,12 +137,13 @@ def test_each_layer_draws_its_table_and_answers_a_press(read, studied, stored, s
         reader.press(f"[value={unit}]")
         counts = stored(
             f"""SELECT area, avg(authors), avg(low), avg(high), avg(located) FROM counts
-            WHERE area NOT NULL AND {days} GROUP BY area ORDER BY 2 DESC LIMIT 3"""
+            WHERE area NOT NULL AND NOT partial AND {days} GROUP BY area ORDER BY 2 DESC LIMIT 3"""
         )
-        for (area, *cells), (name, *figures) in zip(reader.rows("#areas")[:3], counts, strict=True):
-            shown = [float(number) for cell in cells for number in cell.split(" to ")]
+        rows = [row for row in reader.rows("#areas") if row[0] != "Outside these areas"]
+        for (area, *cells), (name, *figures) in zip(rows[:3], counts, strict=True):
+            shown = [float(number) for cell in cells[-3:] for number in cell.split(" to ")]
             assert (area, shown) == (name, pytest.approx(figures, abs=0.51))
-    reader.press("#areas tbody tr")
+    reader.press(f"#areas tbody tr:has-text('{counts[0][0]}')")
     assert reader.text("#popup b").startswith(f"{counts[0][0]}: ")
     reader.page.select_option("[data-series=counts]", index=1)
     assert "daily" in reader.text("#area-title")
@@ -150,8 +158,10 @@ def test_each_layer_draws_its_table_and_answers_a_press(read, studied, stored, s
 def test_events_are_listed_searched_and_shown(read, studied, stored, screen):
     reader = read(studied / "report.html", screen)
     events = stored("SELECT event_id, place_name, authors, lat, lon, keywords FROM events ORDER BY score DESC, 1")
+    reader.press("[value=events]")
     assert reader.numbers("#events-total") == [len(events)]
-    assert [row[:3] for row in reader.rows("#events")] == [[str(cell) for cell in event[:3]] for event in events[:10]]
+    listed = [(int(row[0]), row[1], int(row[-2])) for row in reader.rows("#events")]
+    assert listed == [event[:3] for event in events[:10]]
     reader.press("#more")
     assert len(reader.rows("#events")) == min(30, len(events))
 
@@ -170,15 +180,58 @@ def test_events_are_listed_searched_and_shown(read, studied, stored, screen):
     assert reader.text("#popup b") == "Melbourne Zoo"
 
 
+def test_marks_answer_to_hovering_and_a_search_pins_only_the_chosen_time(read, studied, stored):
+    reader = read(studied / "report.html")
+    pin = reader.marks("events")[-1]
+    reader.page.hover("#map", position={"x": pin["x"], "y": pin["y"]})
+    ((place, keyword, day),) = stored("SELECT place_name, keywords[1], first_slot::DATE FROM events WHERE event_id = 1")
+    assert reader.text(".leaflet-tooltip").startswith(place)
+
+    reader.page.fill("#search", keyword)
+    reader.press("[value=day]")
+    pinned = "m.drawn.some((mark) => mark.event?.rank === 1)"
+    for date, is_pinned in ((str(day), True), ("2017-04-10" if day.day > 12 else "2017-04-19", False)):
+        reader.page.fill("#from", date)
+        assert reader.ask("marks", pinned) == is_pinned
+        assert reader.rows("#events")[0][0] == "1"
+
+
+def test_a_disc_is_named_by_what_its_own_posts_name(pgent, read, copied):
+    with duckdb.connect(copied / "warehouse.duckdb") as connection:
+        connection.execute(
+            """CREATE TEMP TABLE piles AS SELECT post_id, pile, -37.6 AS lat, 145.2 + pile / 10 AS lon FROM (
+                SELECT post_id, row_number() OVER (ORDER BY post_id) % 3 AS pile FROM confident_geocodes
+                ORDER BY post_id LIMIT 90
+            );
+            UPDATE geocodes SET lat = piles.lat, lon = piles.lon, place_name = 'Café Blau' FROM piles
+            WHERE geocodes.post_id = piles.post_id;
+            UPDATE posts SET text = ['Hi @ Old Quarter, Kew', 'At #cafeblau', 'Hi @ home of ' || user_id][pile + 1]
+            FROM piles WHERE posts.post_id = piles.post_id"""
+        )
+    pgent("report", "--home", copied)
+    reader = read(copied / "report.html")
+    for pile, title in enumerate(("Old Quarter", "Café Blau", "30 geocoded posts")):
+        reader.look_at(-37.6, 145.2 + pile / 10, 15)
+        reader.page.press("#map", "Enter")
+        assert reader.text("#popup b") == title
+
+
+def test_only_posts_that_drew_a_place_are_said_to_have_one(read, studied, query):
+    drawn = query(studied / "restricted.duckdb", "SELECT count(lat), count(*) FROM sanitized_geocodes").row(0)
+    assert 0 < drawn[0] < drawn[1]
+    assert read(studied / "report.html").numbers("#released-posts") == list(drawn)
+
+
 def test_the_keyboard_reaches_and_works_every_control(read, studied):
     reader = read(studied / "report.html")
     keys, reached = reader.page.keyboard, set()
-    for _ in range(50):
+    reader.page.press("[value=events]", "Space")
+    for _ in range(80):
         keys.press("Tab")
         reached.add(
             reader.page.evaluate("(({id, name, dataset}) => id || name || dataset.layer)(document.activeElement)")
         )
-    controls = "unit earlier from to later timeline map whole-city confidence search more precision use"
+    controls = "unit earlier from to later timeline map whole-city confidence search list more precision use"
     assert {*controls.split(), "geocodes", "geotags", "events", "seeds", "counts", "heatmaps"} <= reached
 
     reader.page.press("#timeline", "ArrowRight")

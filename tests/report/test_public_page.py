@@ -30,21 +30,23 @@ def test_it_is_made_from_the_public_file_alone(pgent, studied, city, tmp_path):
 def test_it_shows_the_released_counts_with_their_error_and_terms(read, studied, query, screen):
     reader = read(studied / "public_report.html", screen)
     assert "Public" in reader.text(".badges")
-    assert "10 days, at an epsilon of 1" in reader.text("#terms")
-    assert "from 50% to 88.1%" in reader.text("#terms")  # the crowd map's epsilon of 2
+    assert "10 days, at an epsilon of 4 for a whole release" in reader.text("#terms")
+    assert "add up to 6 in all" in reader.text("#terms")
+    assert all(
+        text in reader.text("#terms") for text in query(studied / "public.duckdb", "FROM guarantee")["statement"]
+    )
     assert not reader.page.locator("[value=slot], #events, [data-layer=geocodes]").count()
 
     reader.press("[value=day]")
     reader.page.fill("#from", "2017-04-13")
     released = query(studied / "public.duckdb", "FROM area_counts WHERE start = '2017-04-13 02:00' AND area NOT NULL")
-    rows = reader.rows("#areas")
-    for area, authors, interval, _ in rows:
+    reader.press("[value=areas]")
+    rows = [row for row in reader.rows("#areas") if row[0] != "Outside these areas"]
+    for area, *_, authors, interval, _ in rows:
         row = released.row(by_predicate=pl.col("area") == area, named=True)
         shown = [float(number) for number in (authors, *interval.split(" to "))]
         assert shown == pytest.approx([row["authors"], row["low"], row["high"]], abs=0.51)
-        assert not row["within_noise"]
-    clear = released.filter(pl.col("measured") > 5 * pl.col("standard_error"))["area"]
-    assert len(clear) and set(clear) <= {row[0] for row in rows}
+    assert rows and {row[0] for row in rows} == set(released.filter(within_noise=False)["area"])
     assert reader.numbers("#area-hidden") == [len(released) - len(rows), len(released)]
 
     reader.press("[data-layer=heatmaps]")
@@ -79,8 +81,9 @@ def grid_page(file, people, *, west=2.0, kind="crowd", values=None):
     maps = cells.select(pl.col("slot").unique(), **terms).with_columns(
         until=pl.col("slot") + WEEK, kind=pl.lit(kind), topic=None, low=0.0, high=40.0, epsilon=1.0
     )
+    maps = maps.with_columns(partial=False, sensitivity=None if kind == "sensor" else 1.0)
     shown = list(series.heatmaps(maps, cells))
-    content = Content(None, series.box_of(shown), "UTC", False, series.slots_of(shown), Ground(), shown, [], 15, [])
+    content = Content(None, series.box_of(shown), "UTC", False, series.slots_of(shown), Ground(), shown, [], [])
     file.write_text(render(content), encoding="utf-8")
     return file
 
@@ -101,4 +104,4 @@ def test_a_sensor_map_across_the_antimeridian_is_whole_and_gives_means(read, tmp
     assert [float(row[1]) for row in reader.rows("#areas")] == pytest.approx([25] * 10, abs=0.5)
     west, east = reader.ask("map", "[m.map.getBounds().getWest(), m.map.getBounds().getEast()]")
     assert west < 179.96 < 180.05 < east < west + 0.5
-    assert "Whether a person took part" in reader.text("#terms")
+    assert "epsilon of 1 for each person and week" in reader.text("#terms")

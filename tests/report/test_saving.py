@@ -60,6 +60,18 @@ def test_a_lone_public_file_of_the_old_format_is_refused(pgent, studied, tmp_pat
         pgent("report", "--public", "--home", tmp_path)
 
 
+def test_a_lone_public_file_of_format_2_gives_its_maps_under_their_terms_and_no_counts(pgent, studied, tmp_path):
+    with duckdb.connect(shutil.copy(studied / "public.duckdb", tmp_path)) as connection:
+        connection.execute(
+            """UPDATE meta SET value = '2' WHERE key = 'format_version';
+            CREATE OR REPLACE TABLE heatmaps AS SELECT * EXCLUDE (sensitivity, partial) FROM heatmaps"""
+        )
+    assert "can show geotags" in pgent("report", "--public", "--home", tmp_path)
+    page = (tmp_path / "public_report.html").read_text()
+    assert "at an epsilon of 2 for each person and week" in page
+    assert "counts in this file are left out" in page and "Released: daily" not in page
+
+
 def test_the_page_carries_leaflets_licence(studied):
     assert "Redistributions of source code must retain" in (studied / "public_report.html").read_text()
 

@@ -2,7 +2,7 @@
 
 import { lineChart } from "chart";
 import { data, rowsOf } from "data";
-import { byId, counted, percent } from "dom";
+import { byId, counted, number, percent } from "dom";
 import { update, withLayer } from "state";
 
 const [curve, bins, noise] = ["curve", "calibration", "noise"].map((part) => rowsOf(data.evaluation[part]));
@@ -11,10 +11,12 @@ const pointsOf = (rows, x, y) => rows.map((row) => [row[x], row[y]]);
 
 const mark = lineChart(byId("threshold-chart"), { ...confidence, title: "lowest confidence kept" }, [
   { name: "precision", style: "first", points: pointsOf(curve, "confidence", "precision") },
+  { name: "at least (95% interval)", style: "first thin", points: pointsOf(curve, "confidence", "low") },
   { name: "coverage", style: "second dashed", points: pointsOf(curve, "confidence", "coverage") },
 ]);
 
 if (bins.length) {
+  byId("binned").textContent = bins.map((bin) => number(bin.posts)).join("; ");
   lineChart(byId("calibration-chart"), confidence, [
     { name: "right", style: "first", dotted: true, points: pointsOf(bins, "confidence", "hit_rate") },
     { name: "promised", style: "guide dashed", points: [[0, 0], [1, 1]] },
@@ -34,13 +36,15 @@ function pick() {
   byId("wanted").textContent = `${wanted}%`;
   byId("reachable").hidden = !point;
   byId("unreachable").hidden = Boolean(point);
-  mark(point ? [[point.confidence, point.precision], [point.confidence, point.coverage]] : []);
+  mark(point ? [[point.confidence, point.low], [point.confidence, point.coverage]] : []);
   if (!point) return;
-  byId("needed").textContent = (point.least / 100).toFixed(2);
-  byId("coverage").textContent = percent(point.coverage);
-  byId("kept").textContent = counted(data.posts.atLeast[point.least], "geocode");
+  const least = Math.round(100 * point.confidence);
+  byId("needed").textContent = point.confidence.toFixed(2);
+  byId("tested").textContent = point.tested;
+  byId("coverage").textContent = point.coverage < 0.01 ? "under 1%" : percent(point.coverage);
+  byId("kept").textContent = counted(data.posts.atLeast[least], "geocode");
   byId("use").onclick = () => {
-    update({ confidence: point.least, layers: withLayer("geocodes") });
+    update({ confidence: least, layers: withLayer("geocodes") });
     byId("map").scrollIntoView({ block: "center" });
   };
 }

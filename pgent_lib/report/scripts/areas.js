@@ -1,15 +1,19 @@
 // Shading areas by their figures, with the key and the table that go with it.
 
 import { data, latLng, shapesOf } from "data";
-import { byId, colour, counted, html, number } from "dom";
+import { byId, colour, counted, html, number, percent } from "dom";
 import { wayTo } from "names";
 import { map, rendererIn } from "map";
-import { activeSeries, figuresOf } from "series";
-import { describe } from "slots";
-import { state, watch } from "state";
+import { activeSeries, figuresOf, highest, isOutside, legendOf, measureOf, standouts } from "series";
+import { describe, describeDay } from "slots";
+import { SHADING, overlaps, state, watch } from "state";
 
 const SHADES = 5;
-const EMPTY = 0.05; // authors; such a cell is left blank
+const WIDEST_SHARE = 0.5; // a share with a wider interval rests on too few authors to be shaded
+const EMPTY = 0.05; // authors; such an area is left blank
+const OUTSIDE = "Outside these areas";
+const HEADINGS = { located: "located", value: "estimate", share: "share", rate: "per 1,000" };
+const LISTED_DATES = 3;
 const [LEADING_AREAS, LISTED_AREAS] = [6, 80];
 const renderer = rendererIn("areas");
 const group = L.layerGroup().addTo(map);
@@ -32,102 +36,170 @@ function encloses(rings, { lat, lng }) {
 // Shapes come largest first, so the last one that encloses a point is the one that counts it.
 export const districtAt = (position) => data.districtNames[districts.findLastIndex((rings) => encloses(rings, position))];
 
-export function areaAt(position) {
+export function figureAt(position) {
   const { series, figures } = shown;
-  const figure = figures.filter(({ area }) => encloses(series.rings[area], position)).sort((a, b) => b.area - a.area)[0];
+  return figures.filter(({ area }) => encloses(series.rings[area] ?? [], position)).sort((a, b) => b.area - a.area)[0];
+}
+
+export const figureOf = (area) => shown.figures.find((figure) => figure.area === area);
+
+// The first line gives what is shaded.
+export function describeArea(figure) {
   if (!figure) return [];
-  const said = figure.withinNoise ? "within the noise" : `${amount(figure.value)} ${series.unit} (${interval(figure)})`;
-  return [`${series.named ? series.names[figure.area] : "This cell"}: ${said}`];
+  const { series, measures, when } = shown;
+  const name = series.named || isOutside(series, figure.area) ? nameOf(series, figure.area) : "This cell";
+  if (figure.withinNoise) return [`${name}: within the noise`, when];
+  const [first, ...others] = measures.map((measure) => {
+    const [value, range] = cellsOf(figure, measure);
+    return `${value} ${legendOf(series, measure)}${range ? ` (${range})` : ""}`;
+  });
+  const change = Number.isFinite(figure.score) && `Baseline ${amount(figure.baseline)} located; score ${number(figure.score, 1)}`;
+  return [`${name}: ${first}`, when, ...others, change];
 }
 
 // The busiest of the named areas that are shaded.
 export function leadingAreas() {
-  const { series, clear } = shown;
+  const { series, shaded } = shown;
   if (!series?.named) return [];
-  return clear.slice(0, LEADING_AREAS).map(({ area }) => ({ name: series.names[area], ...map.project(latLng(series.centres, area), 0) }));
+  return shaded.slice(0, LEADING_AREAS).map(({ area }) => ({ name: series.names[area], ...map.project(latLng(series.centres, area), 0) }));
 }
 
-function amount(value) {
-  const span = shown.series.range ? shown.series.range[1] - shown.series.range[0] : null;
-  return number(value, span ? Math.max(0, 2 - Math.floor(Math.log10(span))) : Number(Math.abs(value) < 10));
+export function amount(value, measure = "value", range = null) {
+  if (!Number.isFinite(value)) return "–";
+  if (measure === "share") return value > 0 && value < 0.095 ? `${number(100 * value, 1)}%` : percent(value);
+  if (range) return number(value, Math.max(0, 2 - Math.floor(Math.log10(range[1] - range[0]))));
+  return number(value, Math.abs(value) < (measure === "rate" ? 1 : 0.095) ? 2 : Number(Math.abs(value) < 10));
 }
 
-const periodsOf = (series, count) => counted(count, series.period === "all" ? "period" : series.period);
-const interval = ({ low, high }) => `${amount(low)} to ${amount(high)}`;
+// A measure's value and, if it has one, its interval.
+function cellsOf(figure, measure) {
+  const [value, ...ends] = figure[measure].filter(Number.isFinite).map((end) => amount(end, measure, shown.series.range));
+  return [value ?? "–", ends.join(" to ")];
+}
+
+const periodsOf = (series, count, kind = "") => counted(count, kind + (series.period === "all" ? "period" : series.period));
 
 // Counts are skewed, so their shades widen as squares do, and single periods share one scale. Readings get even shades.
-function limitsOf(series, values, periods) {
-  series.most ??= series.rows.value.reduce((a, b) => Math.max(a, b));
-  const least = series.range ? values.at(-1) : 0;
-  const most = series.range || periods > 1 ? values[0] : series.most;
+function limitsOf({ series, measure, shaded, count }) {
+  if (!shaded.length) return [];
+  const least = series.range ? shaded.at(-1)[measure][0] : 0;
+  const most = series.range || count > 1 ? shaded[0][measure][0] : highest(series, measure);
   const limits = Array.from({ length: SHADES }, (_, at) => least + (most - least) * ((at + 1) / SHADES) ** (series.range ? 1 : 2));
-  return series.range ? limits : [...new Set(limits.map(roundUp))];
+  return series.range ? limits : [...new Set(limits.map((limit) => roundUp(Math.max(limit, measure === "share" ? 0.001 : 0.01))))];
 }
 
 function roundUp(value) {
-  const step = value < 1 ? 0.1 : Math.max(1, 10 ** Math.floor(Math.log10(value)) / 2);
-  return Math.ceil(value / step) * step;
+  const step = 10 ** Math.floor(Math.log10(value)) / (value < 10 ? 1 : 2);
+  return Number((Math.ceil(value / step - 1e-6) * step).toPrecision(3));
 }
 
-function shade(series, figures, limits) {
+const isHatched = ({ withinNoise, share }, measure) => withinNoise || (measure === "share" && share[2] - share[1] > WIDEST_SHARE);
+
+function shade() {
+  const { series, measure, figures } = shown;
+  const [limits, shaded] = [limitsOf(shown), new Set(shown.shaded)];
   const shades = limits.map((_, at) => colour(`${series.layer}-${at}`));
   series.rings ??= shapesOf(series.shapes);
   // Named areas can overlap, so each is drawn in its turn. Cells cannot, and one shape for each shade is far quicker.
   const shapes = new Map();
-  for (const { area, value, withinNoise } of figures.toSorted((a, b) => a.area - b.area)) {
-    if (!series.named && (withinNoise || (!series.range && value < EMPTY))) continue;
-    const fillColor = withinNoise ? HATCHING : shades.at(limits.findIndex((limit) => value <= limit));
-    const key = series.named ? area : fillColor;
+  for (const figure of figures.toSorted((a, b) => a.area - b.area)) {
+    if (isOutside(series, figure.area) || !(series.named || shaded.has(figure))) continue;
+    const blank = isHatched(figure, measure) ? HATCHING : "transparent";
+    const fillColor = shaded.has(figure) ? shades.at(limits.findIndex((limit) => figure[measure][0] <= limit)) : blank;
+    const key = series.named ? figure.area : fillColor;
     if (!shapes.has(key)) shapes.set(key, { fillColor, rings: [] });
-    shapes.get(key).rings.push(...series.rings[area]);
+    shapes.get(key).rings.push(...series.rings[figure.area]);
   }
   const style = { renderer, interactive: false, fillOpacity: 0.7, color: colour("border"), weight: series.named ? 0.6 : 0.2 };
   for (const { fillColor, rings } of shapes.values()) L.polygon(rings, { fillColor, ...style }).addTo(group);
   const swatch = (fill, text) => html("li", {}, html("i", { style: `background: ${fill}` }), text);
-  return limits.map((limit, at) => swatch(shades[at], amount(limit)));
+  byId("shades-key").replaceChildren(...limits.map((limit, at) => swatch(shades[at], amount(limit, measure, series.range))));
 }
 
+// The outline of the area that a popup describes.
+const outline = L.polygon([], { renderer, interactive: false, fill: false, color: colour("ink"), weight: 1.8 }).addTo(map);
+export const pointOut = (figure) => outline.setLatLngs(shown.series?.rings[figure?.area] ?? []).bringToFront();
+
 // A cell has no name of its own.
-const nameOf = (series, area) => (series.named ? series.names[area] : wayTo(latLng(series.centres, area)));
+export const nameOf = (series, area) =>
+  isOutside(series, area) ? OUTSIDE : series.named ? series.names[area] : wayTo(latLng(series.centres, area));
 
 function areaRow(figure) {
-  const { series } = shown;
-  const onclick = () => map.fire("showarea", { position: latLng(series.centres, figure.area) });
-  const often = () => (shown.count > 1 ? ` in ${periodsOf(series, figure.standsOut)}` : "");
-  const note = figure.standsOut ? [html("small", { class: "stands-out" }, `▲ well above its usual${often()}`)] : [];
+  const { series, measures } = shown;
+  const isOwn = (own) => own.series === series && own.area === figure.area && own.label === state.label && overlaps(...own.time);
+  const dates = standouts.filter(isOwn).map(({ time }) => describeDay(time[0]));
+  const more = dates.length > LISTED_DATES ? ` and ${dates.length - LISTED_DATES} more` : "";
+  const note = dates.length ? [html("small", { class: "stands-out" }, `▲ stood out: ${dates.slice(0, LISTED_DATES).join(", ")}${more}`)] : [];
+  const cell = ([value, range]) => html("td", { class: "number" }, value, html("small", {}, range));
   return html(
     "tr",
-    { onclick },
+    { onclick: () => map.fire("showarea", { area: figure.area }) },
     html("td", {}, html("button", { class: "link" }, nameOf(series, figure.area)), ...note),
-    html("td", { class: "number" }, amount(figure.value)),
-    html("td", { class: "number muted" }, interval(figure)),
-    ...(series.rows.located ? [html("td", { class: "number muted" }, amount(figure.located))] : []),
+    ...measures.map((measure) => cell(cellsOf(figure, measure))),
   );
+}
+
+function showTable() {
+  const { series, measures, figures, listed, when } = shown;
+  const heading = (measure) => html("th", { class: "number" }, series.rows.located ? HEADINGS[measure] : `${legendOf(series, measure)}, 90% interval`);
+  const areas = figures.filter(({ area }) => !isOutside(series, area));
+  const hidden = areas.filter((figure) => figure.withinNoise).length;
+  byId("area-time").textContent = when;
+  byId("area-located").hidden = !series.rows.located || !listed.length;
+  byId("area-noise").hidden = !hidden;
+  byId("area-hidden").textContent = `${number(hidden)} of ${number(areas.length)}`;
+  byId("areas").hidden = !listed.length;
+  byId("areas").tHead.rows[0].replaceChildren(html("th", {}, "area"), ...measures.map(heading));
+  byId("areas").tBodies[0].replaceChildren(...listed.slice(0, LISTED_AREAS).map(areaRow));
+}
+
+function showKey() {
+  const { series, measure, figures, count, partial } = shown;
+  const legend = measure === "share" ? `Share ${legendOf(series, measure)}` : legendOf(series, measure);
+  const mean = count > 1 && measure !== "share" ? `, mean of ${periodsOf(series, count)}` : "";
+  byId("shades-title").textContent = legend[0].toUpperCase() + legend.slice(1) + mean;
+  byId("shades-noise").hidden = !series.named || !figures.some((figure) => !isOutside(series, figure.area) && isHatched(figure, measure));
+  byId("hatched").textContent = measure === "share" ? "too few authors to tell" : "within the noise";
+  const unplaced = figures.reduce((sum, { value, located }) => sum + value[0] - located?.[0], 0);
+  const fate = measure === "located" ? "not on this map" : "spread over the areas";
+  byId("unplaced").textContent = unplaced > 0 ? `Unplaced, ${fate}: ${amount(unplaced)}` : "";
+  const outside = figureOf(series.names.length);
+  const isCounted = outside && !isHatched(outside, measure) && outside[measure][0] > 0;
+  byId("outside").textContent = isCounted ? `${OUTSIDE}: ${cellsOf(outside, measure)[0]}` : "";
+  byId("partial").textContent = partial ? `Only part of this ${series.period.replace("all", "period")} is covered` : "";
+}
+
+function describeChoice(series, { count, among, partial, leftOut, time }) {
+  if (!time) return "Nothing for this time.";
+  const parts = [
+    series.label_column && `${series.label_column}: ${series.labels[state.label]}`,
+    series.undated ? "All dates" : describe(time),
+    count > 1 ? `mean of ${periodsOf(series, count)}` : among > 1 && `the busiest of ${periodsOf(series, among)}`,
+    partial && "partly covered",
+    leftOut && `${periodsOf(series, leftOut, "partial ")} left out`,
+  ];
+  return parts.filter(Boolean).join(" · ");
 }
 
 function show() {
   const series = activeSeries();
-  if (series === shown.series && state.time === shown.time) return;
+  const choice = [series, state.time, state.label, state.measure];
+  if (choice.every((part, at) => part === shown.choice?.[at])) return;
   group.clearLayers();
-  byId("area-panel").hidden = byId("shades").hidden = !series;
-  const { figures, count, among, time } = series ? figuresOf(series) : { figures: [] };
-  const clear = figures.filter((figure) => !figure.withinNoise).sort((a, b) => b.value - a.value);
-  shown = { series, figures, clear, count, time: state.time };
+  byId("shades").hidden = !series;
+  byId("map").classList.toggle("shaded", Boolean(series));
+  shown = { series, choice, figures: [] };
   if (!series) return;
-  const key = shade(series, figures, clear.length ? limitsOf(series, clear.map((figure) => figure.value), count) : []);
-  const hidden = figures.length - clear.length;
-  const mean = count > 1 ? `, mean of ${periodsOf(series, count)}` : among > 1 ? `, the busiest of ${periodsOf(series, among)}` : "";
-  byId("area-located").hidden = byId("located-heading").hidden = !series.rows.located || !clear.length;
-  byId("area-title").replaceChildren(series.title, html("small", {}, series.label));
-  byId("area-unit").textContent = series.unit;
-  byId("area-time").textContent = series.undated ? "All dates" : time ? describe(time) + mean : "Nothing for this time.";
-  byId("area-noise").hidden = !hidden;
-  byId("area-hidden").textContent = `${number(hidden)} of ${number(figures.length)}`;
-  byId("areas").hidden = !clear.length;
-  byId("areas").tBodies[0].replaceChildren(...clear.slice(0, LISTED_AREAS).map(areaRow));
-  byId("shades-title").textContent = clear.length ? `${series.unit}, up to` : "";
-  byId("shades-key").replaceChildren(...key);
-  byId("shades-noise").hidden = !hidden || !series.named;
+  const [found, measure] = [figuresOf(series), measureOf(series)];
+  const hasAnyone = (figure) => series.range || figure[measure === "located" ? "located" : "value"][0] * found.count >= EMPTY;
+  const listed = found.figures
+    .filter((figure) => !isHatched(figure, measure) && Number.isFinite(figure[measure][0]) && hasAnyone(figure))
+    .sort((a, b) => b[measure][0] - a[measure][0]);
+  const shaded = listed.filter(({ area }) => !isOutside(series, area));
+  // Evidence always stands beside an estimate.
+  const measures = series.rows.located ? [measure, measure === "located" ? "value" : "located"] : [measure];
+  shown = { ...shown, ...found, measure, measures, listed, shaded, when: describeChoice(series, found) };
+  for (const draw of [shade, showKey, showTable]) draw();
 }
 
-watch(["time", "layers", "series"], show);
+watch(SHADING, show);

@@ -78,7 +78,7 @@ function highlight() {
   for (const row of byId("events").tBodies[0].rows) row.ariaCurrent = row.dataset.event === `${state.event?.rank}`;
 }
 
-byId("search").oninput = ({ target }) => update({ search: target.value, event: null });
+byId("search").oninput = ({ target }) => update({ search: target.value, event: null, list: "events" });
 byId("more").onclick = () => update({ listed: state.listed + MORE_EVENTS });
 watch(["listedTime", "search", "listed"], list);
 watch(["event"], highlight);

@@ -2,6 +2,7 @@
 
 import { byId, colour } from "dom";
 import { names, rowsIn, styleOf } from "names";
+import { placeNamedBy } from "posts";
 
 // Where a name is tried, until it clears the marks: pixels from its point to its near edge.
 const ON = [[0, 0]];
@@ -60,17 +61,6 @@ function controls() {
   });
 }
 
-// The busiest named place under each large mark of posts.
-function sightsOn(marks, view) {
-  const named = new Map();
-  for (const row of rowsIn("sight")) {
-    const [x, y] = [view.x(names.x[row]), view.y(names.y[row])];
-    const mark = marks.find((mark) => mark.radius >= NAMED_RADIUS_PX && Math.hypot(mark.x - x, mark.y - y) < NAMED_RADIUS_PX);
-    if (mark && !named.has(mark)) named.set(mark, names.name[row]);
-  }
-  return [...named].sort(([a], [b]) => b.posts - a.posts).slice(0, view.width / 100);
-}
-
 // The leading areas, the city, the pins and the largest marks are named before the rest.
 export function drawLabels(pen, view, { posts, pins, leading }) {
   const [taken, crowded, placed] = [new Set(), new Set(), new Map()]; // under something, and near a name
@@ -112,7 +102,10 @@ export function drawLabels(pen, view, { posts, pins, leading }) {
     write(names.name[row], STYLES.town, view.x(names.x[row]), view.y(names.y[row]), [...STYLES.town.spots, ...beside(26)]);
   }
   for (const { event, x, y, radius } of pins.slice(0, view.width / 160)) write(event.title, STYLES.event, x, y, beside(radius + 5));
-  for (const [{ x, y, radius }, name] of sightsOn(posts, view)) write(name, STYLES.mark, x, y, beside(radius + 5));
+  const named = posts.filter((mark) => mark.radius >= NAMED_RADIUS_PX).map((mark) => [mark, ...placeNamedBy(mark)]);
+  for (const [{ x, y, radius }, name] of named.filter(([, name]) => name).slice(0, view.width / 100)) {
+    write(name, STYLES.mark, x, y, beside(radius + 5));
+  }
   for (let row = 0, tries = 0; row < names.x.length && tries < MAX_TRIES; row++) {
     const style = STYLES[styleOf(row)];
     if (view.zoom < style.fromZoom) continue;

@@ -2,7 +2,8 @@
 
 import { data } from "data";
 
-if (data.slots) await Promise.all(["timeline", "layers", "ground", "popup"].map((part) => import(part)));
+// The controls come first, since they set the size of the map.
+if (data.slots) for (const part of ["layers", "timeline", "ground", "popup", "standouts"]) await import(part);
 if (data.events) await import("event_table");
 if (data.evaluation) await import("accuracy");
 document.body.dataset.ready = "true";

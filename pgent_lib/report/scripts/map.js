@@ -2,6 +2,8 @@
 
 import { data, latLng } from "data";
 import { byId, html } from "dom";
+import { activeSeries } from "series";
+import { watch } from "state";
 
 const MARGIN = 0.15; // of the view, drawn beyond each edge so that a short drag shows no blank
 const byTouch = matchMedia("(pointer: coarse)").matches;
@@ -20,13 +22,22 @@ map.on("blur", () => map.scrollWheelZoom.disable());
 map.attributionControl.setPrefix(false).addAttribution(byId("credits").innerHTML);
 L.control.scale({ imperial: false }).addTo(map);
 
-const showCity = () => map.fitBounds([latLng(data.view, 0), latLng(data.view, 1)], { animate: false, padding: [16, 16] });
+// A public page has no posts, and is framed on whichever series it shows.
+const homeView = () => data.view ?? (activeSeries() ?? data.series[0]).view;
+let framed;
+function showCity() {
+  framed = homeView();
+  map.fitBounds([latLng(framed, 0), latLng(framed, 1)], { animate: false, padding: [16, 16] });
+}
 const home = L.control({ position: "topleft" });
 home.onAdd = () => byId("whole-city");
 home.addTo(map);
 byId("whole-city").onclick = showCity;
 L.DomEvent.disableClickPropagation(byId("whole-city"));
-showCity();
+watch(["layers", "series"], () => {
+  map.invalidateSize({ pan: false }); // the controls of the shading come and go above it
+  if (framed !== homeView()) showCity();
+});
 
 // Each pane lies above those made before it.
 ["land", "fabric", "ground", "areas", "marks"].forEach((name, at) => {
@@ -77,5 +88,5 @@ export function canvasIn(pane, draw) {
 
 export function goTo(position, zoom) {
   map.setView(position, Math.max(map.getZoom(), zoom), { animate: false });
-  byId("map").scrollIntoView({ block: "nearest" });
+  byId("map").closest(".map-frame").scrollIntoView({ block: "nearest" });
 }

@@ -8,7 +8,7 @@ import { drawLabels } from "labels";
 import { canvasIn, projected } from "map";
 import { KINDS, gather, postsAt } from "posts";
 import { LENGTHS } from "slots";
-import { isOn, overlaps, state, watch } from "state";
+import { SHADING, isOn, overlaps, state, watch } from "state";
 
 const SQUARE_PX = 16;
 const [MIN_RADIUS_PX, MAX_RADIUS_PX, ONE_POST_PX] = [1.6, 20, 5];
@@ -72,7 +72,8 @@ function drawSeeds(pen, view) {
 // An event is a pin with its number in the table. Where pins would cover each other, the better event wins.
 function pinsIn(view) {
   const pins = [];
-  const events = state.event ? [state.event, ...listedEvents().filter((event) => overlaps(event.first, event.stop))] : listedEvents();
+  // A search lists events of all dates, but the map has only those of its own time.
+  const events = [state.event, ...listedEvents()].filter((event) => event && overlaps(event.first, event.stop));
   for (const event of new Set(events)) {
     const [x, y] = [view.x(event.x), view.y(event.y) - PIN_PX];
     const over = pins.find((pin) => Math.hypot(pin.x - x, pin.y - y) < 1.5 * EVENT_RADIUS_PX);
@@ -116,4 +117,4 @@ const paint = canvasIn("marks", (pen, view) => {
 });
 
 watch(["time", "confidence"], count);
-watch(["time", "confidence", "layers", "series", "search", "listed", "event"], paint);
+watch([...SHADING, "confidence", "search", "listed", "event"], paint);

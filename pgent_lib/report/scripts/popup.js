@@ -1,17 +1,22 @@
-// What a click, a tap or Enter says about a point of the map.
+// What pointing, a click, a tap or Enter says about a point of the map.
 
 import { byId, counted, html, number } from "dom";
-import { areaAt, districtAt } from "areas";
+import { describeArea, districtAt, figureAt, figureOf, pointOut } from "areas";
+import { latLng } from "data";
 import { nearestName, wayTo } from "names";
 import { coordinates, goTo, map } from "map";
 import { drawn } from "marks";
+import { placeNamedBy } from "posts";
+import { activeSeries, isOutside } from "series";
 import { describeTimes } from "slots";
-import { watch } from "state";
+import { SHADING, watch } from "state";
 
 const REACH_PX = 12;
+const AREA_ZOOM = 13; // at most; an area is shown among its neighbours
 const PIN_HEIGHT_PX = 22;
 const BUTTONS_PX = 50; // the zoom buttons lie over popups
 const NEAR_M = { sight: 120, landmark: 120, place: 150, park: 250, road: 120, street: 120 };
+const tooltip = L.tooltip({ direction: "auto", offset: [12, 0] });
 
 const eventLines = (event) => [
   event.title,
@@ -22,47 +27,76 @@ const eventLines = (event) => [
 
 function markLines(mark) {
   if (mark.kind === "seeds") return ["A seed: a spot that was busy before this week"];
-  return [counted(mark.posts, mark.kind === "geocodes" ? "geocoded post" : "geotagged post")];
+  const [name, naming] = placeNamedBy(mark);
+  const posts = counted(mark.posts, mark.kind === "geocodes" ? "geocoded post" : "geotagged post");
+  return name ? [name, `${posts}; ${number(naming)} ${naming > 1 ? "name" : "names"} this place`] : [posts];
 }
 
-function whereabouts(position, title = "") {
-  const nearest = [["sight", "landmark"], Object.keys(NEAR_M)].map((styles) => nearestName(position, styles));
+// Whatever has a name of its own needs no neighbour's.
+function whereabouts(position, title, isNamed) {
+  const nearest = isNamed ? [] : [["sight", "landmark"], Object.keys(NEAR_M)].map((styles) => nearestName(position, styles));
   const place = nearest.find((name) => name && name.metres < NEAR_M[name.style]);
   const district = districtAt(position);
   const said = (word, name) => name && !title.startsWith(name) && `${word} ${name}`;
   return new Set([said("Near", place?.name), district ? said("In", district) : wayTo(position), coordinates(position)]);
 }
 
-export function openPopup(position, lines, liftPx = 2) {
+export function openPopup(position, lines, { liftPx = 2, isNamed = false, isPlace = true } = {}) {
   const said = lines.filter(Boolean).map((line, at) => html(at ? "p" : "b", {}, line));
-  const where = [...whereabouts(position, lines[0])].filter(Boolean).map((line) => html("small", {}, line));
+  const where = [...(isPlace ? whereabouts(position, lines[0] ?? "", isNamed) : [])].filter(Boolean).map((line) => html("small", {}, line));
   const content = html("div", { id: "popup" }, ...said, ...where);
-  map.openPopup(content, position, {
-    maxWidth: Math.min(260, map.getSize().x - 2 * BUTTONS_PX),
+  map.closeTooltip(tooltip).openPopup(content, position, {
+    maxWidth: Math.min(290, map.getSize().x - 2 * BUTTONS_PX),
     offset: [0, -liftPx],
+    className: isPlace ? "" : "no-tip",
     autoPanPaddingTopLeft: [BUTTONS_PX, byId("keys").offsetHeight + 14],
   });
   byId("announced").textContent = [...content.children].map((line) => line.textContent).join(". ");
 }
 
 export function describeEvent(event, covered = []) {
-  openPopup(event.position, [...eventLines(event), covered.length && `Also here: no. ${covered.join(", ")}`], PIN_HEIGHT_PX);
+  openPopup(event.position, [...eventLines(event), covered.length && `Also here: no. ${covered.join(", ")}`], { liftPx: PIN_HEIGHT_PX, isNamed: true });
+}
+
+function markAt(point) {
+  const gap = (mark) => Math.hypot(mark.x - point.x, mark.y - point.y) - mark.radius;
+  return drawn.findLast((mark) => gap(mark) <= 0) ?? drawn.filter((mark) => gap(mark) < REACH_PX).sort((a, b) => gap(a) - gap(b))[0];
 }
 
 function describePoint(point) {
-  const gap = (mark) => Math.hypot(mark.x - point.x, mark.y - point.y) - mark.radius;
-  const mark = drawn.findLast((mark) => gap(mark) <= 0) ?? drawn.filter((mark) => gap(mark) < REACH_PX).sort((a, b) => gap(a) - gap(b))[0];
+  const mark = markAt(point);
   if (mark?.event) return describeEvent(mark.event, mark.covered);
   const position = map.containerPointToLatLng(mark ? [mark.x, mark.y] : point);
-  openPopup(position, [...(mark ? markLines(mark) : []), ...areaAt(position)]);
+  const [lines, figure] = [mark ? markLines(mark) : [], figureAt(position)];
+  openPopup(position, [...lines, ...describeArea(figure)], { isNamed: lines.length > 1 });
+  pointOut(figure);
 }
 
-watch(["time", "confidence", "layers", "series"], () => map.closePopup());
+// The row with no area has no place of its own, so it is described over the middle of the map.
+function showArea({ area }) {
+  const series = activeSeries();
+  const isPlace = !isOutside(series, area);
+  const position = isPlace ? latLng(series.centres, area) : map.getCenter();
+  goTo(position, isPlace ? Math.min(AREA_ZOOM, map.getBoundsZoom(series.rings[area].flat()) - 2.5) : 0);
+  openPopup(position, describeArea(figureOf(area)), { isNamed: series.named, isPlace });
+  pointOut(figureOf(area));
+}
+
+function hover({ containerPoint, latlng, originalEvent }) {
+  const mark = markAt(containerPoint);
+  const lines = mark?.event ? eventLines(mark.event) : mark ? markLines(mark) : describeArea(figureAt(latlng)).slice(0, 1);
+  const isOnMap = !originalEvent.buttons && !originalEvent.target.closest(".leaflet-popup, .leaflet-control");
+  byId("map").classList.toggle("on-mark", Boolean(mark));
+  if (lines.length && isOnMap) tooltip.setLatLng(latlng).setContent(html("span", {}, lines.join("\n"))).openOn(map);
+  else tooltip.close();
+}
+
+watch([...SHADING, "confidence"], () => map.closePopup());
 map.on("click", ({ containerPoint }) => describePoint(containerPoint));
-map.on("showarea", ({ position }) => {
-  goTo(position, 0);
-  openPopup(position, areaAt(position));
-});
+map.on("mousemove", hover);
+map.on("mouseout movestart", () => tooltip.close());
+map.on("popupclose", () => pointOut());
+map.on("showarea", showArea);
 map.on("keypress", ({ originalEvent: { key, target } }) => {
   if (key === "Enter" && target === map.getContainer()) describePoint(map.getSize().divideBy(2));
 });

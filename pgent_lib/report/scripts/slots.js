@@ -25,6 +25,9 @@ const hours = format({ ...DAY, hour: "2-digit", minute: "2-digit" });
 
 export const describeTimes = (start, end) => hours.formatRange(start, end);
 
+const brief = format({ day: "numeric", month: "short" });
+export const describeDay = (slot) => brief.format(startOf(slot));
+
 const dates = format({ day: "numeric", month: "short", year: "numeric" });
 export const describeBriefly = (start, end) =>
   dates.format(start) === dates.format(end) ? describeTimes(start, end) : days.formatRange(start, end);

@@ -8,11 +8,17 @@ export const state = {
   listedTime: data.slots, // the same, except that a click on an event leaves it, so that the table stays
   layers: [...document.querySelectorAll("[data-layer]:checked")].map((box) => box.dataset.layer),
   series: {}, // for counts and for heatmaps, which of them
+  label: 0, // of the series' labels, which
+  measure: null, // what is shaded, if the series has it; else the series' own default
+  list: null, // the list beside the map: standouts, areas or events
   confidence: data.confidence, // in hundredths
   search: "",
   listed: 10, // how many events the table and the map show
   event: null, // the one that was clicked
 };
+
+// The choices on which the shading of areas depends.
+export const SHADING = ["time", "layers", "series", "label", "measure"];
 
 const watchers = [];
 
@@ -31,4 +37,10 @@ export const isOn = (layer) => state.layers.includes(layer);
 
 export const overlaps = (start, stop, time = state.time) => start < time[1] && stop > time[0];
 
-export const withLayer = (layer) => [...new Set([...state.layers, layer])];
+export const AREA_LAYERS = ["counts", "heatmaps"];
+
+// Two shadings cannot be read at once, so one switches the other off.
+export function withLayer(layer) {
+  const isReplaced = (other) => other === layer || (AREA_LAYERS.includes(layer) && AREA_LAYERS.includes(other));
+  return [...state.layers.filter((other) => !isReplaced(other)), layer];
+}

@@ -3,7 +3,7 @@
 import { data } from "data";
 import { byId, clamp, number, onWidth, svg } from "dom";
 import { matchingEvents } from "events";
-import { activeSeries, totalsBySlot } from "series";
+import { activeSeries, totalsOf } from "series";
 import { LENGTHS, describe, format, periodAt, startOf } from "slots";
 import { state, update, watch } from "state";
 import { choose, plainUnit, step } from "time_controls";
@@ -21,28 +21,42 @@ strip.append(window_, bars, flags);
 let width;
 const xOf = (slot) => (clamp(slot, first, stop) - first) * (width / (stop - first));
 
-// The finest that has room, and on a public page no finer than the figures.
+// The bars count posts, except on a public page and under the map of a topic or label.
+function barSeries() {
+  const series = activeSeries();
+  return !data.posts || (series?.is_subset && series.periods.start.length > 1) ? series : null;
+}
+
+// The finest that has room, and no finer than the figures.
 function barUnit() {
-  const least = data.posts ? 1 : (LENGTHS[activeSeries()?.period] ?? 1);
+  const least = LENGTHS[barSeries()?.period] ?? 1;
   return Object.keys(LENGTHS).find((unit) => LENGTHS[unit] >= Math.max(least, (MIN_BAR_PX * (stop - first)) / width)) ?? "week";
 }
 
+function postTotals(unit) {
+  const totals = new Map();
+  data.posts?.bySlot.forEach((count, at) => {
+    const [start, stop] = periodAt(first + at, unit);
+    totals.set(start, { start, stop, total: (totals.get(start)?.total ?? 0) + count });
+  });
+  return [...totals.values()];
+}
+
 function drawBars() {
-  const [unit, series] = [barUnit(), activeSeries()];
-  const bySlot = data.posts?.bySlot ?? totalsBySlot(series);
-  const sums = new Map();
-  bySlot.forEach((count, at) => {
-    const [start] = periodAt(first + at, unit);
-    sums.set(start, (sums.get(start) ?? 0) + count);
-  });
-  const most = [...sums.values()].reduce((a, b) => Math.max(a, b), 0);
-  const outline = [...sums].map(([start, sum]) => {
-    const [left, right] = [xOf(start), xOf(start + LENGTHS[unit])];
-    const height = sum > 0 ? Math.max(1, ((BASE - TOP) * sum) / most) : 0;
+  const series = barSeries();
+  const totals = series ? totalsOf(series) : postTotals(barUnit());
+  const most = totals.reduce((highest, { total }) => Math.max(highest, total), 0);
+  function outline({ start, stop, total }) {
+    const [left, right] = [xOf(start), xOf(stop)];
+    const height = total > 0 ? Math.max(1, ((BASE - TOP) * total) / most) : 0;
     return `M${left},${BASE}v${-height}H${right - Math.min(1, (right - left) / 4)}V${BASE}z`;
-  });
-  bars.replaceChildren(svg("path", { class: "bars", d: outline.join("") }), ...ticks());
-  byId("bars").textContent = data.posts ? `Posts in each ${unit}, up to ${number(most)}.` : "Bars: all areas together, with noise.";
+  }
+  const [whole, partial] = [false, true].map((wanted) => totals.filter((bar) => Boolean(bar.partial) === wanted).map(outline).join(""));
+  bars.replaceChildren(svg("path", { class: "bars", d: whole }), svg("path", { class: "bars partial", d: partial }), ...ticks());
+  const label = series?.label_column ? ` (${series.labels[state.label]})` : "";
+  const what = series ? `${series.range ? "Contributors" : series.title}${label} in each ${series.period.replace("all", "period")}` : `Posts in each ${barUnit()}`;
+  const notes = `${series?.rows.measured ? ", with noise" : ""}.${partial ? " A dashed one is only partly covered." : ""}`;
+  byId("bars").textContent = totals.length ? `${what}, up to ${number(most)}${notes}` : "";
 }
 
 // The first of days, Mondays, months and years that leaves room for its labels.
@@ -106,6 +120,6 @@ onWidth(strip, (pixels) => {
   width = pixels;
   for (const draw of [drawBars, drawFlags, drawWindow]) draw();
 });
-if (!data.posts) watch(["layers", "series"], drawBars);
+watch(["layers", "series", "label"], drawBars);
 watch(["search"], drawFlags);
 watch(["time"], drawWindow);

@@ -1,6 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from scipy.stats import binomtest
 
 from pgent_lib.evaluation import metrics, verdict
 
@@ -58,8 +59,8 @@ def test_a_share_counts_like_so_many_copies_of_the_posts():
     copied = pl.concat([*[weighted.head(2)] * 6, weighted.tail(3)]).with_columns(stranger=False, share=1.0)
     assert values_of(weighted)["hit_500m"] == pytest.approx(0.8 * 1 / 2 + 0.2 * 2 / 3)
     assert values_of(weighted) == pytest.approx(values_of(copied))
-    for summarise, count in ((metrics.curve, "answers"), (metrics.calibration, "posts")):
-        np.testing.assert_allclose(*(summarise("m", marked).drop("method", count) for marked in (weighted, copied)))
+    for summarise, columns in ((metrics.curve, ["precision", "recall"]), (metrics.calibration, ["hit_rate"])):
+        np.testing.assert_allclose(*(summarise("m", marked)["confidence", *columns] for marked in (weighted, copied)))
 
 
 def test_the_verdict_doubts_a_large_group_that_few_authors_stand_for():
@@ -68,15 +69,35 @@ def test_the_verdict_doubts_a_large_group_that_few_authors_stand_for():
         return verdict.doubt(metrics.score("m", marked), "m")
 
     assert "authors with no geotag wrote 90.0% of the posts to place, and only 2" in doubt(400, 0.9)
-    assert "may be anything from" in doubt(60, 0.05)
     assert doubt(400, 0.005) is None
 
 
-def test_the_confidence_for_a_precision_is_the_lowest_that_gave_it():
-    curves = metrics.curve("m", marked_of([0] * 40 + [9000] * 60, np.linspace(1, 0.01, 100)))
+def test_a_precision_is_promised_only_where_its_whole_interval_reaches_it():
+    errors, confidences = [0] * 40 + [9000] * 60, np.linspace(1, 0.01, 100)
+    curves = metrics.curve("m", marked_of(errors, confidences))
     found = verdict.confidence_for(curves, "m", 0.79)
-    assert (found["confidence"], found["coverage"], found["answers"]) == pytest.approx((0.51, 0.5, 50))
-    assert verdict.confidence_for(curves.head(10), "m", 0.79) is None, "ten answers prove nothing"
+    assert (found["confidence"], found["coverage"], found["posts"]) == pytest.approx((0.58, 0.43, 43))
+    assert found["value"] > 0.9 > found["low"] >= 0.79
+    assert verdict.confidence_for(curves, "m", 0.95) is None, "40 right of 40 do not prove 95%"
+
+    by_three = metrics.curve("m", marked_of(errors, confidences, [str(number % 3) for number in range(100)]))
+    assert verdict.confidence_for(by_three, "m", 0.5) is None
+    sure = verdict.precision_at(by_three, "m", 0.7)
+    assert (verdict.quoted(sure), verdict.sample(sure)) == ("44% to 100%", "a 95% interval, from 31 posts by 3 authors")
+
+
+def test_right_guesses_for_the_few_who_geotag_promise_nothing_about_everyone_else():
+    marked = marked_of([9000] * 2 + [0] * 200, [0.1] * 2 + [0.9] * 200, strangers_share=0.99)
+    assert verdict.confidence_for(metrics.curve("m", marked), "m", 0.3) is None
+
+
+def test_the_interval_is_wilsons():
+    for hits, posts in ((81, 263), (0, 20), (29, 29)):
+        scores = metrics.score("m", marked_of([0] * hits + [9000] * (posts - hits), [0.5] * posts))
+        row = verdict.hit_rates(scores, "m")["all"]
+        assert (row["low"], row["high"]) == pytest.approx(
+            binomtest(hits, posts).proportion_ci(method="wilson"), abs=1e-4
+        )
 
 
 def test_no_answers_give_no_precision_and_no_curve():
@@ -87,7 +108,7 @@ def test_no_answers_give_no_precision_and_no_curve():
     assert metrics.calibration("m", silent).is_empty()
 
 
-def test_intervals_resample_authors_not_posts():
+def test_the_sample_of_an_interval_is_authors_not_posts():
     def width(authors):
         marked = marked_of([0] * 200 + [9000] * 200, [0.5] * 400, authors)
         low, high = metrics.score("m", marked).filter(author_group="all", metric="hit_500m")["low", "high"].row(0)
