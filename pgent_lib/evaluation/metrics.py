@@ -119,7 +119,7 @@ def _measure(posts: pl.DataFrame, weights: np.ndarray) -> dict[str, np.ndarray]:
 
 def curve(method: str, marked: pl.DataFrame) -> pl.DataFrame:
     """Precision, with its interval and sample, and recall as the threshold on confidence falls in hundredths."""
-    answers, rows = _answers(marked).with_columns(hundredths(pl.col("confidence")) / 100), []
+    answers, rows = _answers(marked).with_columns((hundredths(pl.col("confidence")) / 100).round(2)), []
     heaviest = weigh(marked).max()
     for threshold in answers["confidence"].unique().sort(descending=True):
         kept = answers.filter(pl.col("confidence") >= threshold)

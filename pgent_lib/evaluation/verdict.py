@@ -42,7 +42,7 @@ def confidence_for(curves: pl.DataFrame, method: str, precision: float) -> dict 
 
 def precision_at(curves: pl.DataFrame, method: str, threshold: float) -> dict | None:
     """The row of the guesses with at least this confidence, or None if the test had none."""
-    return _lowest_threshold(curves.filter(pl.col("confidence") >= threshold - 1e-9, method=method))
+    return _lowest_threshold(curves.filter(pl.col("confidence") >= threshold, method=method))
 
 
 def _lowest_threshold(curve: pl.DataFrame) -> dict | None:

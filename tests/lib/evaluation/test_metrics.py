@@ -75,6 +75,7 @@ def test_the_verdict_doubts_a_large_group_that_few_authors_stand_for():
 def test_a_precision_is_promised_only_where_its_whole_interval_reaches_it():
     errors, confidences = [0] * 40 + [9000] * 60, np.linspace(1, 0.01, 100)
     curves = metrics.curve("m", marked_of(errors, confidences))
+    assert curves["confidence"].to_list() == [hundredths / 100 for hundredths in range(100, 0, -1)]
     found = verdict.confidence_for(curves, "m", 0.79)
     assert (found["confidence"], found["coverage"], found["posts"]) == pytest.approx((0.58, 0.43, 43))
     assert found["value"] > 0.9 > found["low"] >= 0.79
