@@ -20,10 +20,10 @@ from pgent_lib.counts.prior import GroundByArea, Prior
 from pgent_lib.privacy.noise import noise_threshold
 
 # How far, as a share of itself, a count strays from what is expected of it: over all periods, and in one of them.
-STRAY_EVER, STRAY_ONCE = 0.7, 0.2
+STRAY_EVER, STRAY_ONCE, STRAY_SIZE = 0.8, 0.15, 0.4
 SMOOTHED = 0.8  # of what is expected of an area, the part that comes from its neighbours and not from the gazetteer
 # The authors that the gazetteer, the located and their surroundings are worth in the prior, and one who geotags.
-GROUND_AUTHORS, LOCATED_AUTHORS, NEARBY_AUTHORS, GEOTAGGER = 35, 25, 15, 0.6
+GROUND_AUTHORS, LOCATED_AUTHORS, NEARBY_AUTHORS, GEOTAGGER = 55, 30, 20, 0.75
 POST_WEIGHT = 0.6  # the usual one, since the true one is not measured
 ALONE, ADJOINING = 4, 1  # standard errors that a knot of the activity needs, by itself or after one that counts
 _STEPS = np.linspace(0, 1, 33) ** 2
@@ -48,8 +48,8 @@ def released_counts(
     """
     error, labels = plan.standard_errors.sums, len(inputs.labels)
     level, level_doubt = _level(noisy, plan, inputs.ground)
-    capped, doubt = _denoised(noisy.sums, error**2, level, level_doubt)
-    corrected, gain, factor_doubt = _uncapped(capped, noisy.activity, plan)
+    capped, doubt, sizes = _denoised(noisy.sums, error**2, level, level_doubt)
+    corrected, gain, factor_doubt = _uncapped(capped, sizes, noisy.activity, plan)
     located, unplaced = corrected[..., :-1], corrected[..., -1:]
     prior, geotagged = _prior(noisy.totals, plan, level[:-1], inputs.ground)
     doubt = gain**2 * doubt + factor_doubt * corrected**2
@@ -85,27 +85,35 @@ def _level(noisy: Statistics[np.ndarray], plan: Plan, ground: GroundByArea) -> t
 
 def _denoised(
     sums: np.ndarray, noise: float, level: np.ndarray, level_doubt: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each sum, drawn towards its area's level times its period's size, and its variance."""
-    periods, groups, _ = sums.shape
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each sum, drawn towards its area's level times its period's size. Also its variance, and those sizes.
+
+    A size is by period and group, and is what the ordinary areas show. A crowd and its unplaced add nothing to it.
+    """
+    periods, groups, columns = sums.shape
     shares = level / level.sum()
-    # A period's size is a weighted sum, so that the noise of the empty areas stays out of it.
-    weights = shares / (noise + level / periods)
-    weights /= weights @ shares
-    sizes = sums @ weights
-    sizes, _ = _shrunk(sizes, sizes.mean(axis=0).clip(0), noise * weights @ weights, 1, periods)
+    weights = shares / (noise + level / periods)  # so that the noise of the empty areas stays out of a size
+
+    def sizes_by(usable: np.ndarray, expected: np.ndarray | None = None) -> np.ndarray:
+        own = np.broadcast_to(weights * usable, sums.shape)
+        scale = (own @ shares).clip(1e-12)
+        sizes = (own * sums).sum(axis=2) / scale
+        variance = noise * (own**2).sum(axis=2).clip(1e-12) / scale**2
+        return _shrunk(sizes, sizes.mean(axis=0).clip(0) if expected is None else expected, variance, STRAY_SIZE, periods)[0]
+
+    overall = sizes_by(np.ones(columns))
+    is_ordinary = sums - overall[..., None] * shares < noise_threshold(columns) * np.sqrt(noise + sums.clip(0))
+    sizes = sizes_by(is_ordinary & (np.arange(columns) < columns - 1), overall)
     if groups > 1:
         level, level_doubt = _posterior(sums.sum(axis=0), sizes.sum(axis=0)[:, None] * shares, noise * periods)
     part = ((sizes + 1e-9) / (sizes + 1e-9).sum(axis=0))[..., None]
-    stray = np.append(np.full(len(shares) - 1, STRAY_ONCE), 1)
-    means, trust = _shrunk(sums, level * part, noise, stray, len(shares) * groups)
-    return means, trust * noise + (1 - trust) * level_doubt * part**2 + trust * (1 - trust) * (sums - means).clip(
-        0
-    ) ** 2 / 4
+    expected = np.concatenate([(level * part)[..., :-1], overall[..., None] * shares[-1]], axis=2)
+    means, trust = _shrunk(sums, expected, noise, np.append(np.full(columns - 1, STRAY_ONCE), 1), columns * groups)
+    return means, trust * noise + (1 - trust) * level_doubt * part**2, sizes
 
 
 def _shrunk(
-    measured: np.ndarray, expected: np.ndarray, noise: float, stray: np.ndarray | float, among: int
+    measured: np.ndarray, expected: np.ndarray, noise: np.ndarray | float, stray: np.ndarray | float, among: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The best linear blend of noisy sums and what was expected, and the trust that it puts in the sums.
 
@@ -129,9 +137,10 @@ def _posterior(measured: np.ndarray, expected: np.ndarray, noise: float) -> tupl
     return mean, (square - mean**2).clip(0)
 
 
-def _uncapped(capped: np.ndarray, activity: np.ndarray, plan: Plan) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _uncapped(capped: np.ndarray, ordinary: np.ndarray, activity: np.ndarray, plan: Plan) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Sums with the weight that the cap took off put back, the gain on each period's own, and a relative variance."""
-    corrected, gain, doubt = capped.copy(), np.ones((*capped.shape[:2], 1)), np.zeros((plan.groups, 1))
+    corrected, gain = capped.copy(), np.ones((*capped.shape[:2], 1))
+    doubt = np.zeros_like(gain)
     if plan.periods == plan.cap:
         return corrected, gain, doubt
     knots, error = plan.knots, plan.standard_errors.activity
@@ -145,14 +154,17 @@ def _uncapped(capped: np.ndarray, activity: np.ndarray, plan: Plan) -> tuple[np.
         regulars, lost_doubt = np.roll(regulars, -1), np.roll(lost_doubt, -1)
     for group, own in enumerate(capped.swapaxes(0, 1)):
         sizes = own.sum(axis=1).clip(1e-9)
-        doubt[group] = min(lost_doubt[group] / (sizes.sum() + lost[group]) ** 2, 1)
+        doubt[:, group] = min(lost_doubt[group] / (sizes.sum() + lost[group]) ** 2, 1)
         if lost[group]:
-            by_period = _lost_by_period(sizes, lost[group], regulars[group])
+            # A crowd of newcomers does not make the regulars post, though they may all be the ones who stand out.
+            active = np.minimum(sizes, np.maximum(ordinary[:, group], np.median(sizes))) + sizes / 50
+            by_period = _lost_by_period(active, lost[group], regulars[group])
             # Only regulars lost weight. It follows a period's sums as far as those are theirs, and else the usual ones.
             theirs = (by_period * plan.cap * regulars[group] / lost[group] / sizes).clip(max=1)
             gain[:, group, 0] += theirs * by_period / sizes
             usual = (theirs / sizes) @ own / theirs.sum()
             corrected[:, group] = own * gain[:, group] + np.outer((1 - theirs) * by_period, usual)
+            doubt[:, group, 0] += ((1 - theirs) * (by_period - np.median(by_period)).clip(0) / (sizes + by_period)) ** 2 / 4
     return corrected, gain, doubt
 
 

@@ -17,8 +17,9 @@ from pgent_lib.counts.prior import Prior
 
 COVERAGE = 0.9
 # What is not a geotag varies by chance, and by the prior's small sample. Both the prior and the guesses are biased.
-CHANCE, SAMPLE, PRIOR_BIAS, GUESS_BIAS = 0.8, 0.45, 0.2, 0.2
-UNSEEN = 0.8  # as in Fay and Feuer's gamma interval, the upper end allows for an author not yet seen in the area
+CHANCE, SAMPLE, PRIOR_BIAS, GUESS_BIAS = 0.8, 0.7, 0.2, 0.2
+# As in Fay and Feuer's gamma interval, the upper end allows for an author not yet seen there, or not in that sample.
+UNSEEN, UNSAMPLED = 0.8, 0.2
 WHOLE = 0.3  # authors come whole, so the lower end is this much lower than a smooth distribution's
 
 
@@ -61,7 +62,7 @@ def _interval(sums: Sums, spread: np.ndarray, prior: Prior) -> tuple[np.ndarray,
     variance = CHANCE * unsure + SAMPLE * spread * sums.unplaced / prior.authors + sums.doubt
     variance += (PRIOR_BIAS * spread) ** 2 + (GUESS_BIAS * guessed) ** 2
     one_more = sums.post_weight * unsure.sum(axis=2, keepdims=True) / total.clip(1e-9)
-    unseen = UNSEEN * one_more + np.sqrt(sums.doubt) * np.exp(-unsure)
+    unseen = UNSEEN * one_more + UNSAMPLED * sums.unplaced / prior.authors + np.sqrt(sums.doubt) * np.exp(-unsure)
     # Noise is subtracted from the certain part too, which is only an estimate then.
     sure = np.where(np.asarray(sums.doubt) > 0, 0, sums.certain)
     mean = sums.located + spread - sure

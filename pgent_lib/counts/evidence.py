@@ -27,8 +27,8 @@ POST_COLUMNS = ("post_id", "user_id", "slot", "lat", "lon", "tag_kind", *TAG_BOX
 OWN_COLUMNS = (*POST_COLUMNS, "created_at", "text", "tag_name", "profile_location")
 GEOCODE_COLUMNS = ("post_id", "above_threshold", *CANDIDATES)
 # Some place is proposed for almost any post, so a faint candidate says nothing about the author. Its probability counts
-# in full from SURE, and less and less down to FAINT.
-FAINT, SURE = 0.05, 0.4
+# for nothing below the first of these, and in full from the second. A name is proposed for fewer posts than a geocode.
+GEOCODE_RAMP, NAME_RAMP = (0.05, 0.4), (0.02, 0.2)
 _IN_TAG = (0.3, 0.5, 0.7)  # shares of the way across a box, whose corners are mostly in other districts
 _TEXTS_AT_ONCE = 40_000
 
@@ -103,7 +103,8 @@ def from_geocodes(
     lists = dict(zip(("lat", "lon", "chance"), accepted[CANDIDATES], strict=True))
     spots = pl.DataFrame({name: own.explode(empty_as_null=False, keep_nulls=False) for name, own in lists.items()})
     owners = np.repeat(post.cast(pl.Int32).fill_null(-1), lists["chance"].list.len().fill_null(0))
-    return _evidence(posts, spots.insert_column(0, pl.Series("post", owners)).filter(pl.col("post") >= 0), selection)
+    guesses = spots.insert_column(0, pl.Series("post", owners)).filter(pl.col("post") >= 0)
+    return _evidence(posts, _discounted(guesses, *GEOCODE_RAMP), selection)
 
 
 def from_own_posts(
@@ -124,7 +125,7 @@ def from_own_posts(
 
     def named(batch: pl.DataFrame) -> pl.DataFrame:
         spots = finder.spots(batch)
-        return spots.select(batch["post"].gather(spots["row"]), "lat", "lon", "chance")
+        return _discounted(spots.select(batch["post"].gather(spots["row"]), "lat", "lon", "chance"), *NAME_RAMP)
 
     with ThreadPoolExecutor(2) as pool:
         guesses = pl.concat(pool.map(named, [*to_place.iter_slices(_TEXTS_AT_ONCE)] or [to_place]))
@@ -142,11 +143,13 @@ def _flagged(posts: pl.DataFrame, is_not_place: pl.Expr, box: Edges) -> pl.DataF
     return posts.with_row_index("post").with_columns(nowhere=(is_not_place | is_tagged_outside).fill_null(False))
 
 
-def _evidence(posts: pl.DataFrame, guesses: pl.DataFrame, selection: Selection) -> Evidence:
+def _discounted(guesses: pl.DataFrame, faint: float, sure: float) -> pl.DataFrame:
     chance = pl.col("chance").cast(pl.Float64)
-    guesses = guesses.filter(pl.col("chance") > FAINT).with_columns(
-        pl.col("post").cast(posts["post"].dtype), chance * ((chance - FAINT) / (SURE - FAINT)).clip(0, 1)
-    )
+    return guesses.filter(chance > faint).with_columns(chance * ((chance - faint) / (sure - faint)).clip(0, 1))
+
+
+def _evidence(posts: pl.DataFrame, guesses: pl.DataFrame, selection: Selection) -> Evidence:
+    guesses = guesses.cast({"post": posts["post"].dtype})
     geotags = posts.select("post", "lat", "lon", chance=1.0).filter(~posts["nowhere"]).drop_nulls("lat")
     in_tags = _within_tags(posts.filter(_TO_PLACE, tag_kind="district").drop_nulls(TAG_BOX), guesses)
     points = pl.concat([geotags, guesses, in_tags], how="vertical_relaxed")

@@ -17,6 +17,7 @@ from pgent_lib.core.slots import SLOTS_PER_WEEK
 from pgent_lib.counts.areas import Areas
 
 GAZETTEER_AUTHORS = 100  # the gazetteer weighs as much as this many authors who geotag
+ANYWHERE = 0.2  # the weight of all its places, beside 1 for those near geotags
 GEOTAG_REACH_M, AREA_REACH_M = 3000, 2000  # how far a geotag, or an area's count, lends weight to the places around it
 # What a place counts for, if not 1. Streets, schools and the like are everywhere, and posts are not.
 KIND_WEIGHTS = dict.fromkeys(["street", "water", "region"], 0.01) | dict.fromkeys(
@@ -105,7 +106,8 @@ def usual_points(geotags: pl.DataFrame, ground: Ground) -> pl.DataFrame:
     weeks = geotags.group_by("author").agg(pl.sum("weight"))["weight"].to_numpy()
     sample = weeks.sum() ** 2 / (weeks**2).sum() if len(weeks) else 0.0  # Kish's effective size
     near = ground.near(geotags, GEOTAG_REACH_M)
-    around = ground.points.with_columns(weight=near) if near.any() else ground.points
+    anywhere = ground.points["weight"].to_numpy()
+    around = ground.points.with_columns(weight=near / (near.sum() or 1) + ANYWHERE * anywhere / anywhere.sum())
     return pl.concat(
         frame.select("lat", "lon", pl.col("weight") * (authors / (float(frame["weight"].sum()) or 1)))
         for frame, authors in ((geotags, sample), (around, GAZETTEER_AUTHORS))
