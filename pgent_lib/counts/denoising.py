@@ -99,7 +99,9 @@ def _denoised(
         scale = (own @ shares).clip(1e-12)
         sizes = (own * sums).sum(axis=2) / scale
         variance = noise * (own**2).sum(axis=2).clip(1e-12) / scale**2
-        return _shrunk(sizes, sizes.mean(axis=0).clip(0) if expected is None else expected, variance, STRAY_SIZE, periods)[0]
+        return _shrunk(
+            sizes, sizes.mean(axis=0).clip(0) if expected is None else expected, variance, STRAY_SIZE, periods
+        )[0]
 
     overall = sizes_by(np.ones(columns))
     is_ordinary = sums - overall[..., None] * shares < noise_threshold(columns) * np.sqrt(noise + sums.clip(0))
@@ -137,7 +139,9 @@ def _posterior(measured: np.ndarray, expected: np.ndarray, noise: float) -> tupl
     return mean, (square - mean**2).clip(0)
 
 
-def _uncapped(capped: np.ndarray, ordinary: np.ndarray, activity: np.ndarray, plan: Plan) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _uncapped(
+    capped: np.ndarray, ordinary: np.ndarray, activity: np.ndarray, plan: Plan
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Sums with the weight that the cap took off put back, the gain on each period's own, and a relative variance."""
     corrected, gain = capped.copy(), np.ones((*capped.shape[:2], 1))
     doubt = np.zeros_like(gain)
@@ -164,7 +168,9 @@ def _uncapped(capped: np.ndarray, ordinary: np.ndarray, activity: np.ndarray, pl
             gain[:, group, 0] += theirs * by_period / sizes
             usual = (theirs / sizes) @ own / theirs.sum()
             corrected[:, group] = own * gain[:, group] + np.outer((1 - theirs) * by_period, usual)
-            doubt[:, group, 0] += ((1 - theirs) * (by_period - np.median(by_period)).clip(0) / (sizes + by_period)) ** 2 / 4
+            doubt[:, group, 0] += (
+                (1 - theirs) * (by_period - np.median(by_period)).clip(0) / (sizes + by_period)
+            ) ** 2 / 4
     return corrected, gain, doubt
 
 

@@ -10,8 +10,8 @@ import polars as pl
 import pytest
 
 from pgent_assets.release import posts as releasing
-from pgent_lib.privacy.audit import loss_lower_bound
 from pgent_lib.privacy.labels import choose_labels
+from tests.audit import loss_lower_bound
 
 CLONES = 15_000
 START = dt.datetime(2024, 1, 3, 10, 30, tzinfo=dt.UTC)

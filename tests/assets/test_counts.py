@@ -1,8 +1,7 @@
-"""`pgent counts` and `pgent release counts`, on the synthetic city and on a town made for an audit."""
+"""`pgent counts` and `pgent release counts`, on the synthetic city and on a town without geotags."""
 
 import datetime as dt
 import json
-import shutil
 import stat
 
 import geopandas
@@ -10,14 +9,13 @@ import polars as pl
 import pytest
 import shapely
 
+from pgent_assets import open_home
 from pgent_assets.home.opening import open_store
 from pgent_assets.home.paths import Home
 from pgent_assets.orchestration.launch import materialize
-from pgent_lib import synthetic
+from pgent_lib import count_by_area, synthetic
 from pgent_lib.core.errors import PgentError
 from pgent_lib.counts.change import STANDS_OUT
-from pgent_lib.privacy import noise
-from pgent_lib.privacy.audit import loss_lower_bound
 
 WEEKS = dt.datetime(2017, 4, 10, 2), dt.datetime(2017, 4, 17, 2)
 
@@ -33,8 +31,8 @@ def release(pgent, fresh, districts):
 
 
 @pytest.fixture
-def charges(query, fresh):
-    return lambda: query(fresh / "ledger.duckdb", "SELECT user_id, week, weeks, cost FROM charges ORDER BY ALL")
+def total(query, fresh):
+    return lambda: float(dict(query(fresh / "public.duckdb", "FROM meta").rows())["public_epsilon"])
 
 
 def test_counts_add_up_to_the_authors_and_spend_nothing(pgent, fresh, districts, query, tmp_path):
@@ -60,59 +58,94 @@ def test_counts_add_up_to_the_authors_and_spend_nothing(pgent, fresh, districts,
         pgent("counts", "--by=wards", "--home", fresh)
 
 
-def test_a_series_releases_and_charges_each_period_once(release, pgent, fresh, districts, charges, query, tmp_path):
+def test_a_series_releases_each_period_once(release, fresh, districts, total, query, tmp_path):
     public = fresh / "public.duckdb"
-    assert "a week is released whole" in release("--from=2017-04-12", "--to=2017-04-13")
+    release("--from=2017-04-12", "--to=2017-04-13")
     first = query(public, "FROM area_counts")
-    posters = f"SELECT DISTINCT user_id FROM posts WHERE slot >= '{WEEKS[0]}' AND slot < '{WEEKS[1]}' ORDER BY ALL"
-    expected = [(who, WEEKS[0], 1, 2_000_000) for who in query(fresh / "warehouse.duckdb", posters)["user_id"]]
-    assert charges().rows() == expected
-    assert (set(first["name"]), set(first["start"])) == ({"districts by week"}, {WEEKS[0]})
+    assert first["name", "start", "sensitivity"].unique().rows() == [("districts by week", WEEKS[0], 1)]
     assert first["area"].to_list() == [*sorted(geopandas.read_file(districts)["name"]), None]
 
     geopandas.read_file(districts).assign(name=lambda rows: rows.name + "!").to_file(tmp_path / "renamed.gpkg")
     again = "--by", tmp_path / "renamed.gpkg", "--name=other", "--epsilon=1"
-    assert "Nothing new" in release(*again, "--to=2017-04-16", "--from=2017-04-10")
-    assert charges().rows() == expected
-    release(*again, "--from=2017-04-10")
+    assert "nothing new" in release(*again, "--to=2017-04-16", "--from=2017-04-10")
+    assert total() == 2
+    assert "Week of 17 Apr 2017 (posts on 3 of its 7 days)" in release(*again, "--from=2017-04-10")
     both = query(public, "FROM area_counts")
     assert both.filter(start=WEEKS[0]).equals(first)
     assert both.filter(start=WEEKS[1])["name", "area"].equals(first["name", "area"])
-    assert both.filter(start=WEEKS[1])["baseline"].null_count() == 0
+    assert query(public, "SELECT release, epsilon, partial FROM count_releases").rows() == [(1, 2, True), (2, 1, True)]
+    assert total() == 3
+    assert query(fresh / "ledger.duckdb", "FROM charges").is_empty()
 
-    assert set(query(fresh / "warehouse.duckdb", "FROM areas")["area_set"]) == {"districts", "renamed"}
+    assert set(query(fresh / "warehouse.duckdb", "FROM areas")["area_set"]) == {"districts"}
     with pytest.raises(PgentError, match="Choose another --name"):
         release("--name=districts by week", "--topic=coffee")
-    pgent("release", "sheet", "--out", tmp_path / "sheet.html", "--home", fresh)
-    assert (tmp_path / "sheet.html").read_text().count("districts by week") == 2  # once for each epsilon
 
 
-def test_all_is_known_by_its_dates(release, charges):
-    release("--period=all")
-    before = charges()
-    assert "Nothing new" in release("--period=all", "--name=again")
-    assert charges().equals(before)
-    assert "as 'districts from 2017-04-12 to 2017-04-14'" in release(
-        "--period=all", "--from=2017-04-12", "--to=2017-04-14"
-    )
+def test_all_is_known_by_its_dates(release, pgent, fresh, city, query, tmp_path):
+    release("--period=all", "--name=mine")
+    assert "nothing new" in release("--period=all", "--name=again")
+    later = city.with_columns(pl.col("post_id") + "0", pl.col("created_at") + dt.timedelta(days=2))
+    later.write_parquet(tmp_path / "later.parquet")
+    pgent("ingest", tmp_path / "later.parquet", "--home", fresh)
+    release("--period=all", "--name=mine")
+    series = query(fresh / "public.duckdb", "SELECT name, day(until) FROM count_releases").rows()
+    assert series == [("mine", 20), ("mine, 2017-04-10 to 2017-04-21", 22)]
 
 
 def test_the_preview_advises_on_fine_periods_and_refuses_mistakes(release, fresh, tmp_path):
     printed = release("--period=slot", "--epsilon=1", "--dry-run")
     assert "For a usable error take --period" in printed
-    geopandas.GeoDataFrame(geometry=[shapely.box(144.76, -37.99, 144.761, -37.989)], crs=4326).to_file(
-        tmp_path / "sea.gpkg"
-    )
+    sea = geopandas.GeoDataFrame(geometry=[shapely.box(144.76, -37.99, 144.761, -37.989)], crs=4326)
+    sea.to_file(tmp_path / "sea.gpkg")
+    (tmp_path / "labels.csv").write_text("post_id,label\nnobody's,a\n")
     for options, cause in (
         (["--topic=xylophone"], "Nobody mentions the topic"),
-        (["--by", tmp_path / "sea.gpkg"], "Nobody is in any of the areas"),
-        (["--epsilon=16"], "Nobody can pay"),
+        (["--by", tmp_path / "sea.gpkg"], "Nobody is in any area"),
+        (["--epsilon=11", "--yes"], "past privacy.public_budget, which is 10"),
         (["--epsilon=0"], "Bad epsilon"),
-        (["--from=2019-01-01"], "covers"),
+        (["--from=2019-01-01"], "State --from and --to"),
+        (["--labels", tmp_path / "labels.csv"], "--label-values"),
+        (["--labels", tmp_path / "labels.csv", "--label-values=a"], "has one of the labels"),
+        (["--per=residents"], "no column 'residents'"),
     ):
         with pytest.raises(PgentError, match=cause):
             release(*options)
     assert not (fresh / "ledger.duckdb").exists()
+
+
+def test_labels_shares_and_rates_agree_in_the_command_the_library_and_the_release(
+    pgent, fresh, city, districts, query, no_noise, tmp_path
+):
+    areas = geopandas.read_file(districts).assign(Residents="2,000")
+    areas.to_file(tmp_path / "peopled.gpkg")
+    labels = city.select("post_id", mood=pl.when(pl.col("text").str.contains("coffee")).then(pl.lit("=awake")))
+    pl.concat([labels, pl.DataFrame({"post_id": ["gone"], "mood": ["asleep"]})]).write_csv(tmp_path / "labels.csv")
+    options = "--labels", tmp_path / "labels.csv", "--period=all", "--per=residents", "--home", fresh
+    printed = pgent("counts", "--by", tmp_path / "peopled.gpkg", *options)
+    assert "of which 1 match no post" in printed
+    exact = query(fresh / "warehouse.duckdb", "FROM counts")
+    assert set(exact["label"]) == {"=awake", "asleep"}
+    assert exact.drop_nulls("area")["rate"].to_numpy() == pytest.approx(
+        exact.drop_nulls("area")["authors"] / 2, abs=1e-3
+    )
+
+    settings, geocodes = open_home(fresh).settings, open_home(fresh).table("geocodes")
+    with pytest.warns(UserWarning, match="1 match no post"):
+        stated = {
+            "labels": pl.read_csv(tmp_path / "labels.csv", infer_schema=False),
+            "period": "all",
+            "per": "residents",
+        }
+        in_memory = count_by_area(city, areas, settings, geocodes=geocodes, **stated)
+    assert in_memory.equals(exact.select(in_memory.columns))
+
+    pgent("release", "counts", "--by=peopled", *options, "--label-values=Unused,=AWAKE", "--epsilon=5")
+    noisy = query(fresh / "public.duckdb", "FROM area_counts")
+    assert set(noisy["label"]) == {"=AWAKE", "Unused"}
+    assert noisy["measured"].sum() == pytest.approx(exact["authors"].sum(), abs=0.05)
+    assert noisy["rate"].count() == noisy["area"].count() <= noisy["share"].count()
+    assert "its author's own posts" in " ".join(query(fresh / "public.duckdb", "FROM guarantee")["statement"])
 
 
 def test_the_jobs_do_what_the_commands_do(fresh, query, files_with):
@@ -142,7 +175,7 @@ NAMES = (
     "Juniper",
 )
 HALLS = pl.DataFrame({"name": [f"{name} Concert Hall" for name in NAMES], "lon": [10.01 + n / 50 for n in range(10)]})
-SLOTS, MONDAY = 360, dt.datetime(2024, 1, 1, 3, tzinfo=dt.UTC)
+MONDAY = dt.datetime(2024, 1, 1, 3, tzinfo=dt.UTC)
 
 
 @pytest.fixture(scope="module")
@@ -161,39 +194,11 @@ def town(pgent, tmp_path_factory):
         posts.with_columns(created_at=MONDAY + pl.duration(hours=4 * pl.col("slot"))).drop("slot").write_parquet(
             folder / "posts.parquet"
         )
-        city = "--bbox=10,0,10.2,0.1", "--timezone=UTC", "--set=privacy.weekly_budget=100"
+        city = "--bbox=10,0,10.2,0.1", "--timezone=UTC"
         pgent("run", folder / "posts.parquet", "--places", folder / "halls.csv", *city, "--home", folder / name)
         return "--by", folder / "wards.geojson", "--home", folder / name
 
     return run
-
-
-def test_an_audit_through_the_commands_bounds_the_loss_and_catches_half_the_noise(town, pgent, query, monkeypatch):
-    """Each author and slot is one trial, since an author's two districts are nobody else's."""
-    homes = [
-        town(
-            f"side {side}",
-            [(f"a{n}", slot, f"Tonight at {HALLS['name'][2 * n + side]}") for n in range(5) for slot in range(SLOTS)],
-        )
-        for side in (0, 1)
-    ]
-
-    def loss(copy):
-        seen = []
-        for *areas, home in homes:
-            home = shutil.copytree(home, home.with_name(f"{home.name} {copy}"))
-            pgent("release", "counts", *areas, home, "--period=slot", "--epsilon=1", "--yes")
-            rows = query(
-                home / "public.duckdb", "SELECT measured FROM area_counts WHERE area NOT NULL ORDER BY start, area"
-            )
-            first, second = rows["measured"].to_numpy().reshape(-1, 2).T
-            seen.append(((first > 0.9) & (second < 0.1)).sum())
-        return loss_lower_bound(*([count, 5 * SLOTS - count] for count in seen), error_rate=1e-4)
-
-    assert 0 < loss("as built") <= 1
-    real = noise._discrete_laplace
-    monkeypatch.setattr(noise, "_discrete_laplace", lambda scale: real(scale / 2))
-    assert loss("leaky") > 1
 
 
 def test_a_crowd_without_geotags_stands_out_and_quiet_weeks_do_not(town, pgent, query, seeded_noise):

@@ -10,7 +10,6 @@ import shapely
 from pgent_assets.home.opening import open_store
 from pgent_assets.home.paths import Home
 from pgent_assets.orchestration.launch import materialize
-from pgent_assets.release.summary import WEEKLY_SPENDING
 from pgent_lib.core.errors import PgentError
 
 MONDAY = dt.datetime(2024, 1, 1, 3, tzinfo=dt.UTC)
@@ -76,7 +75,7 @@ def test_running_again_publishes_only_new_periods(release, spent, query, tmp_pat
     release(readings(("a", MONDAY)), "--method", "tree", "--tree", "depth=2")
     before, cells = public.read_bytes(), query(public, "FROM heatmap_cells")
     (tmp_path / "home/warehouse.duckdb").unlink()
-    assert "Nothing new" in release(readings(("a", MONDAY), ("b", MONDAY)), epsilon=2)
+    assert "nothing new" in release(readings(("a", MONDAY), ("b", MONDAY)), epsilon=2)
     assert public.read_bytes() == before
 
     release(readings(("a", MONDAY), ("b", MONDAY + 2 * SLOT)), epsilon=2)
@@ -179,20 +178,29 @@ def test_a_job_refuses_the_same_mistakes_and_an_empty_config(release, people, tm
     assert len(people()) == 1
 
 
-def test_topic_maps_are_the_counts_on_a_grid_and_charge_all_who_posted(pgent, fresh, query, spent, no_noise, tmp_path):
-    topic = "--topic", "Coffee,laun*", "--topic", "the dog", "--period", "day"
-    assert "laun*: " in pgent("heatmap", "crowd", "--home", fresh, *topic, "--cells", 3)
-    cells = query(fresh / "public.duckdb", "FROM heatmap_cells")
+def test_a_topic_map_is_the_counts_on_its_grid(pgent, fresh, query, no_noise, tmp_path):
+    public, topic = (
+        fresh / "public.duckdb",
+        ("--topic=Coffee,laun*", "--topic=the dog", "--period=day", "--home", fresh),
+    )
+    assert "laun*: " in pgent("heatmap", "crowd", *topic, "--cells", 3, "--to=2017-04-11")
+    cells = query(public, "FROM heatmap_cells")
     assert set(cells["name"]) == {"topic coffee, laun*, the dog"}
-    turns = "SELECT DISTINCT user_id, (slot - INTERVAL 2 HOUR)::DATE FROM posts"
-    assert sum(map(sum, spent().values())) == len(query(fresh / "warehouse.duckdb", turns)) > cells["people"].sum()
+    assert query(public, "SELECT DISTINCT kind, epsilon, sensitivity FROM heatmaps").rows() == [("topic", 1, 2)]
+    assert query(public, "FROM area_counts").is_empty()
 
     edges = cells.select("west", "south", "east", "north").unique(maintain_order=True)
     geopandas.GeoDataFrame(geometry=shapely.box(*edges.to_numpy().T), crs=4326).to_file(tmp_path / "cells.gpkg")
-    pgent("counts", "--by", tmp_path / "cells.gpkg", *topic, "--home", fresh)
-    counts = query(fresh / "warehouse.duckdb", "FROM counts WHERE area IS NOT NULL ORDER BY start, area")
-    assert counts["located"].sum() > 20
-    assert cells["value_sum"].to_numpy() == pytest.approx(counts["located"].to_numpy(), abs=0.05)
+    pgent("release", "counts", "--by", tmp_path / "cells.gpkg", *topic, "--epsilon=1", "--to=2017-04-11")
+    counts = query(public, "FROM area_counts WHERE area IS NOT NULL ORDER BY start, area")
+    assert cells["people"].sum() > counts["measured"].sum() > 5
+    assert cells["value_sum"].to_numpy() == pytest.approx(counts["measured"].to_numpy())
+
+    pgent("heatmap", "crowd", *topic)
+    later = query(public, "FROM heatmap_cells")
+    assert later["slot"].n_unique() == 10
+    assert later.head(len(cells)).equals(cells)
+    assert later.select(edges.columns).unique(maintain_order=True).equals(edges)
 
 
 def test_a_job_names_its_maps_and_takes_its_defaults_as_the_command_does(fresh, query):
@@ -203,15 +211,3 @@ def test_a_job_names_its_maps_and_takes_its_defaults_as_the_command_does(fresh, 
             materialize(store, {"heatmaps": {"kind": "crowd", "topic": ["xylophone"], "spend": True}})
     maps = query(fresh / "public.duckdb", "SELECT DISTINCT name, kind, period, epsilon FROM heatmaps ORDER BY ALL")
     assert maps.rows() == [("crowd", "crowd", "week", 1), ("topic coffee", "topic", "week", 1)]
-
-
-def test_crowd_maps_share_the_budget_of_the_posts(pgent, home, query, spent, city, tmp_path):
-    assert "; 0 left out" not in pgent("heatmap", "crowd", "--home", home, "--period", "all")
-    most = f"SELECT max(spent) / 1e6 FROM ({WEEKLY_SPENDING})"
-    assert query(home / "ledger.duckdb", most).item() == 15
-    assert len({tuple(weeks) for weeks in spent().values()}) == 1
-
-    earlier = city.head(50).with_columns(pl.col("post_id") + "0", pl.col("created_at") - dt.timedelta(days=2))
-    earlier.write_parquet(tmp_path / "earlier.parquet")
-    pgent("ingest", tmp_path / "earlier.parquet", "--home", home)
-    assert "Nothing new" in pgent("heatmap", "crowd", "--home", home, "--period", "all")

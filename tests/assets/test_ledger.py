@@ -32,7 +32,7 @@ def test_an_accident_to_the_settings_loosens_no_limit(pgent, query, fresh, accid
 def test_the_file_can_tighten_a_limit_and_only_set_raises_it(pgent, query, home):
     file = home / "pgent.toml"
     for budget, in_force in ((10, 10), (40, 10)):
-        file.write_text(f"format_version = 2\n[privacy]\nweekly_budget = {budget}\n")
+        file.write_text(f"format_version = 3\n[privacy]\nweekly_budget = {budget}\n")
         assert f"of {in_force} a week" in pgent("release", "posts", "--home", home)
     assert "of 20 a week" in pgent("release", "posts", "--set=privacy.weekly_budget=20", "--home", home)
     assert ("weekly_budget", "20") in query(home / "public.duckdb", "FROM meta").rows()
@@ -41,7 +41,7 @@ def test_the_file_can_tighten_a_limit_and_only_set_raises_it(pgent, query, home)
 @pytest.mark.parametrize("witness", FILES)
 def test_any_one_file_notices_an_older_or_missing_ledger(pgent, home, city, tmp_path, witness):
     backup = shutil.copy(home / "ledger.duckdb", tmp_path)
-    pgent("release", "posts", "--set=privacy.weekly_budget=20", "--home", home)
+    pgent("release", "counts", "--by=h3:5", "--epsilon=1", "--home", home)
     for name in set(FILES) - {witness}:
         (home / f"{name}.duckdb").unlink()
     for damage in (lambda: shutil.copy(backup, home), (home / "ledger.duckdb").unlink):

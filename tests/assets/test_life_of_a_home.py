@@ -18,13 +18,15 @@ from pgent_lib.core.errors import PgentError
 
 DAYS = [dt.date(2017, 4, 14) + dt.timedelta(days=n) for n in range(5)]  # a Friday to a Tuesday
 # One limit at a time is tight, or a tighter one would hide a fault in it.
-LIMITS = {"weekly_budget": 4, "draws_per_author": 3, "lifetime_budget": 12}
+LIMITS = {"weekly_budget": 4, "draws_per_author": 3, "lifetime_budget": 12, "public_budget": 2}
+PUBLIC_TOTAL = "SELECT coalesce(sum(cost), 0) FROM disclosures WHERE guarantee = 'author'"
 # For each limit, what each person has used of it.
 USED = {
+    "public_budget": f"SELECT 'everybody_qz', ({PUBLIC_TOTAL}) / 1e6",
     "weekly_budget": """SELECT user_id, week, sum(cost) / 1e6 FROM (
         SELECT user_id, cost, week + to_days(7 * unnest(range(weeks))::INT) AS week FROM charges
     ) GROUP BY ALL""",
-    "lifetime_budget": "SELECT user_id, sum(cost) / 1e6 FROM charges GROUP BY ALL",
+    "lifetime_budget": f"SELECT user_id, (sum(cost) + ({PUBLIC_TOTAL})) / 1e6 FROM charges GROUP BY ALL",
     "draws_per_author": "SELECT user_id, count(*) FROM draws GROUP BY ALL",
 }
 REBUILT = "pgent.toml", "warehouse.duckdb", "restricted.duckdb", "public.duckdb"
@@ -52,7 +54,7 @@ class Walk:
         try:
             self.pgent(*arguments, "--home", self.home)
         except PgentError as refusal:
-            if "Nobody can pay" not in str(refusal):
+            if not any(cause in str(refusal) for cause in ("Nobody can pay", "would take")):
                 raise
 
     def dates(self):
@@ -118,7 +120,7 @@ class Walk:
         self.forgotten.add(person)
 
     def kill_a_release(self):
-        marker = self.random.choice(("INSERT INTO ledger.charges", "CHECKPOINT ledger", "CHECKPOINT restricted"))
+        marker = self.random.choice(("INSERT INTO ledger.disclosures", "CHECKPOINT ledger", "CHECKPOINT restricted"))
         self.cut_short(marker, 1, *self.any_release(), "--home", self.home)
         self.do("status")
 
@@ -155,7 +157,7 @@ class Walk:
         rows = {row[0]: row for row in self.query(self.home / "restricted.duckdb", "FROM sanitized_geocodes").rows()}
         for post_id in self.rows.keys() - theirs:
             assert rows[post_id] == self.rows[post_id] or rows[post_id][-1] > self.rows[post_id][-1]  # a new edition
-        tables = [table.name for table in tables_in("public") if table.name != "meta" and not table.is_view]
+        tables = [table.name for table in tables_in("public") if table.name not in ("meta", "guarantee")]
         everything = " UNION ALL ".join(f"SELECT t::VARCHAR FROM {name} AS t" for name in tables)
         public = set(self.query(self.home / "public.duckdb", everything).to_series())
         assert self.public <= public
@@ -168,7 +170,7 @@ class Walk:
 
 
 STEPS = (
-    *(Walk.run, Walk.change_the_matcher, *(Walk.change_limits, Walk.add_late_posts) * 2),
+    *(Walk.run, Walk.change_the_matcher, *(Walk.change_limits, Walk.add_late_posts) * 2, Walk.change_limits),
     *(Walk.release_posts, Walk.release_again),
     *(Walk.release_counts, Walk.release_crowd_map, Walk.release_sensor_map),
     *(Walk.forget, Walk.kill_a_forget, Walk.kill_a_release),

@@ -1,11 +1,13 @@
-"""A home that version 0.1.0 wrote opens whole. `tests/fixtures/make_format_1_home.py` says what it holds."""
+"""Homes that versions 0.1.0 and 0.2.0 wrote open whole. The scripts in `tests/fixtures` say what each holds."""
 
+import shutil
 import tarfile
 from pathlib import Path
 
 import duckdb
 import pytest
 from dagster import AssetKey
+from polars.testing import assert_frame_equal
 
 from pgent_assets.home.paths import Home
 from pgent_assets.orchestration.instance import open_instance
@@ -16,8 +18,8 @@ FORGOTTEN_ID, FORGOTTEN_HANDLE = "77007", "synthetic_7"
 MOVED = {"sanitized_geocodes", "releases", "menus", "draw_counts", "place_counts"}
 
 
-def unpack(folder):
-    with tarfile.open(Path(__file__).parents[1] / "fixtures/format_1_home.tar.xz") as archive:
+def unpack(folder, format_version=1):
+    with tarfile.open(Path(__file__).parents[1] / f"fixtures/format_{format_version}_home.tar.xz") as archive:
         archive.extractall(folder, filter="data")
     return folder / "home"
 
@@ -65,7 +67,7 @@ def assert_whole(query, original, home):
 def test_the_first_command_migrates_everything_and_says_so_once(pgent, home, assert_whole):
     printed = pgent("status", "--home", home) + pgent("release", "sheet", "--home", home)
     assert_whole()
-    assert "Version 0.1.0 put those rows" in (home / "release_sheet.html").read_text()
+    assert "An earlier version put the rows" in (home / "release_sheet.html").read_text()
     with open_instance(Home(home)) as instance:
         assert len(instance.get_runs()) > 5
         assert instance.get_materialized_partitions(AssetKey("geocodes"))
@@ -129,7 +131,43 @@ def test_an_old_public_file_without_its_ledger_is_left_alone(pgent, home):
     assert (home / "public.duckdb").read_bytes() == before
 
 
+@pytest.mark.parametrize("killed_at", [None, "RENAME TO withdrawn_count_releases", "INSERT INTO restricted.withdrawn"])
+def test_format_2_opens_whole_with_its_counts_withdrawn(pgent, query, cut_short, tmp_path, killed_at):
+    old, home = unpack(tmp_path / "old", 2), unpack(tmp_path / "new", 2)
+    if killed_at:
+        assert cut_short(killed_at, 1, "status", "--home", home)
+    printed = pgent("counts", "--by=h3:5", "--period=day", "--home", shutil.copytree(home, tmp_path / "copy"))
+    assert "Withdraw every copy" in printed
+    printed = pgent("status", "--home", home)
+    assert "Withdrawn, since they can show geotags: 2 series" in printed
+    assert "Public budget spent: 0 of 10" in printed
+    assert "safe to publish" not in printed
+    assert "public_budget = 10" in (home / "pgent.toml").read_text()
+
+    for database in FORMAT_VERSIONS:
+        for table in set(query(old / f"{database}.duckdb", "SHOW TABLES")["name"]) - {"meta", "guarantee"}:
+            before, file, name = query(old / f"{database}.duckdb", f"FROM {table} ORDER BY ALL"), database, table
+            if table in ("area_counts", "count_releases", "area_shapes"):
+                assert len(before)
+                assert query(home / f"{database}.duckdb", f"FROM {table}").is_empty()
+                file, name = database.replace("public", "restricted"), f"withdrawn_{table}"
+            before = before.drop("file") if table == "disclosures" else before
+            columns = ", ".join(f'"{column}"' for column in before.columns)
+            after = query(home / f"{file}.duckdb", f"SELECT {columns} FROM {name} ORDER BY ALL")
+            assert_frame_equal(after, before, check_row_order=False)
+    terms = " ".join(query(home / "public.duckdb", "FROM guarantee")["statement"])
+    assert 'keep their weaker terms: Maps named "crowd" by day.' in terms
+
+
+def test_a_withdrawn_series_can_be_released_anew_and_old_maps_are_drawn(pgent, query, tmp_path):
+    home = unpack(tmp_path, 2)
+    pgent("release", "counts", "--by=h3:5", "--period=day", "--epsilon=10", "--home", home)
+    assert query(home / "public.duckdb", "SELECT DISTINCT name FROM area_counts").item() == "h3:5 by day"
+    assert "nothing new" in pgent("heatmap", "crowd", "--period=day", "--home", home)
+    pgent("heatmap", "draw", "--name=crowd", "--threshold=1", "--out", tmp_path / "old.csv", "--home", home)
+
+
 def test_newer_settings_are_refused_by_name(pgent, home):
-    (home / "pgent.toml").write_text("format_version = 3")
-    with pytest.raises(PgentError, match=r"pgent\.toml has format version 3"):
+    (home / "pgent.toml").write_text("format_version = 4")
+    with pytest.raises(PgentError, match=r"pgent\.toml has format version 4"):
         pgent("run", "--home", home)

@@ -2,13 +2,13 @@ import numpy as np
 import polars as pl
 import pytest
 import shapely
-from pgent_lib.counts.gathering import gather
 
 from pgent_lib.catalog.events import NOT_PLACES
 from pgent_lib.catalog.geocodes import GEOCODES
 from pgent_lib.catalog.posts import POSTS
 from pgent_lib.core import slots
 from pgent_lib.counts.areas import Areas
+from pgent_lib.counts.evidence import from_geocodes, select_posts
 
 
 @pytest.fixture(scope="session")
@@ -19,13 +19,13 @@ def strips():
 
 
 @pytest.fixture(scope="session")
-def gathered():
-    """Posts ready for counting, from rows of `user_id` and any other columns of a post.
+def evidence_of():
+    """The evidence of exact counts, from rows of `user_id` and any other columns of a post.
 
     `slot` is a number, a `lon` alone lies halfway up the box, and `guesses` are pairs of longitude and probability.
     """
 
-    def make(rows, *, topic=(), not_places=()):
+    def make(rows, *, topic=(), labels=None, not_places=()):
         posts = rows if isinstance(rows, pl.DataFrame) else pl.DataFrame(rows, infer_schema_length=None)
         defaults = {"slot": 0, "text": "", "is_repost": False, "guesses": None, "above_threshold": None}
         defaults = dict.fromkeys(POSTS.names) | defaults
@@ -46,6 +46,7 @@ def gathered():
         )
         geocodes = geocodes.cast({name: GEOCODES.schema()[name] for name in geocodes.columns})
         listed = pl.DataFrame([{"since": slots.ORIGIN} | row for row in not_places], NOT_PLACES.schema())
-        return gather(posts, geocodes, listed, (0, 0, 1, 1), list(topic))
+        posts = posts.remove("is_repost")
+        return from_geocodes(posts, select_posts(posts, list(topic), labels), geocodes, listed, (0, 0, 1, 1))
 
     return make

@@ -2,7 +2,8 @@ import polars as pl
 import pytest
 
 from pgent_lib.core.errors import PgentError
-from pgent_lib.counts.topics import mentions, parse_topic
+from pgent_lib.counts.evidence import select_posts
+from pgent_lib.counts.topics import match_topic, parse_topic
 
 TEXTS = pl.Series(
     [
@@ -18,6 +19,11 @@ TEXTS = pl.Series(
         ),
     ]
 )
+
+
+def matching(texts, topic):
+    posts = pl.DataFrame({"text": texts})
+    return select_posts(posts, parse_topic(topic)).on_topic.nonzero()[0].tolist()
 
 
 @pytest.mark.parametrize(
@@ -37,19 +43,58 @@ TEXTS = pl.Series(
     ],
 )
 def test_words_phrases_hashtags_and_prefixes_in_any_script(topic, found):
-    assert mentions(TEXTS, parse_topic(topic)).to_series().arg_true().to_list() == found
-    assert mentions(TEXTS[:0], parse_topic(topic)).is_empty()
+    assert matching(TEXTS, topic) == found
+    assert matching(TEXTS[:0], topic) == []
 
 
 def test_a_topic_is_the_same_however_it_is_listed():
     assert parse_topic(["Flood*, #rain", ' "heavy  rain"，洪水,']) == ["flood*", "heavy rain", "rain", "洪水"]
 
 
-def test_an_entry_may_look_like_a_pattern_of_column_names():
-    assert mentions(TEXTS, parse_topic("^flash$")).sum().item() == 2
+STORM = pl.Series(["power is out", "power to the people", "out and about", "Powerball flood", "a flood", "AT&T or not"])
 
 
-@pytest.mark.parametrize("topic", ["", " , ", "...", "*", "fl*d"])
+@pytest.mark.parametrize(
+    ("topic", "found"),
+    [
+        ("power & out*", [0]),
+        ("power&out*, flood*, -powerball", [0, 4]),
+        ("flood, −powerball", [4]),
+        ("power, -power & people", [0]),
+        ('"AT&T"', [5]),
+        ('"or NOT" & at', [5]),
+        ("out and about", [2]),
+    ],
+)
+def test_and_and_not(topic, found):
+    assert matching(STORM, topic) == found
+    assert parse_topic(parse_topic(topic)) == parse_topic(topic), "a job is given the parsed topic"
+
+
+def test_an_entry_that_rules_out_counts_only_what_it_takes_away():
+    found = match_topic(STORM, parse_topic("flood, -power*"))
+    assert {entry: own.nonzero()[0].tolist() for entry, own in found.items()} == {"flood": [4], "-power*": [3]}
+
+
+@pytest.mark.parametrize(
+    "topic",
+    [
+        *("flood OR rain", "flood AND rain", "NOT rain", "flood|rain", "(flood), rain", "flood -rain", "flood & -rain"),
+        *("+flood", "flood+rain", "!rain, flood", "flood && rain", "flood &", "flood lang:en", "flood/rain", "flood~2"),
+        *("flo?d", "^flood$", "flood.*", '"flash flood" warning', "flood NEAR/3 rain", "--rain, flood"),
+    ],
+)
+def test_any_other_operator_gets_a_message(topic):
+    with pytest.raises(PgentError, match="operator"):
+        parse_topic(topic)
+
+
+@pytest.mark.parametrize("topic", ["covid-19", "9/11", "$aapl", "help!", "5:30", "st. kilda", "rock 'n' roll"])
+def test_punctuation_within_words_is_no_operator(topic):
+    assert parse_topic(topic) == [topic]
+
+
+@pytest.mark.parametrize("topic", ["", " , ", "...", "*", "fl*d", "-flood"])
 def test_a_topic_that_could_match_nothing_is_refused(topic):
     with pytest.raises(PgentError, match=r"no word|can only end"):
-        mentions(TEXTS, parse_topic(topic))
+        matching(TEXTS, topic)

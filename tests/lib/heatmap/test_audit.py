@@ -11,7 +11,7 @@ from pgent_lib.heatmap.collector import release_maps
 from pgent_lib.heatmap.contributions import from_readings
 from pgent_lib.heatmap.series import Series
 from pgent_lib.privacy import noise
-from pgent_lib.privacy.audit import loss_lower_bound
+from tests.audit import loss_lower_bound
 
 BOX, EPSILON, NOON = (0, 0, 1, 1), 1.5, dt.datetime(2024, 1, 1, 12)
 HOME, AWAY = 0.1, 0.9
@@ -73,31 +73,6 @@ def test_the_audit_fails_when_the_noise_is_halved(case, monkeypatch):
     real = noise._discrete_laplace
     monkeypatch.setattr(noise, "_discrete_laplace", lambda scale: real(scale / 2))
     assert audited_loss(*CASES[case]) > EPSILON
-
-
-@pytest.mark.parametrize(
-    ("stated", "outcome", "trials"),
-    [
-        ({"kind": "crowd"}, (in_cell(people, HOME) > 0.9995) & (in_cell(people, AWAY) < 0.0005), 1500),
-        (
-            {"kind": "topic", "topic": "flood"},
-            (in_cell(value_sum, HOME) > 0.9995) & (in_cell(people - value_sum, AWAY) < 0.0005),
-            1500,
-        ),
-    ],
-)
-def test_maps_of_posts_hide_a_moved_author_but_not_with_half_the_noise(release, stated, outcome, trials, monkeypatch):
-    def loss():
-        releases = (
-            release([at], [at], value, trials, epsilon=1, cells=2, **stated) for at, value in ((HOME, 1), (AWAY, 0))
-        )
-        seen = [cells.group_by("slot").agg(seen=outcome)["seen"].sum() for _, cells in releases]
-        return loss_lower_bound(*([count, trials - count] for count in seen), error_rate=1e-4)
-
-    assert 0 < loss() <= 1
-    real = noise._discrete_laplace
-    monkeypatch.setattr(noise, "_discrete_laplace", lambda scale: real(scale / 2))
-    assert loss() > 1
 
 
 @pytest.mark.parametrize("stated", [{}, {"method": "tree"}, {"method": "tree", "tree": {"max_fan_out": 4, "depth": 3}}])

@@ -17,7 +17,7 @@ LATER = MONDAY + 1000
 
 
 def series(**stated):
-    return Series(**{"bbox": (0, 0, 1, 1), "epsilon": 1, "period": "slot"} | stated)
+    return Series(**{"bbox": (0, 0, 1, 1), "range": (0, 1), "epsilon": 1} | stated)
 
 
 def periods(offsets, open_slot=LATER, **stated):
@@ -105,8 +105,8 @@ def test_cells_are_square_on_the_ground(release):
         {"range": "0,inf"},
         {"range": "-1e308,1e308"},
         {"epsilon": 0},
-        {"kind": "topic"},
-        {"kind": "crowd", "method": "tree"},
+        {"topic": "flood"},
+        {"cells": 2, "method": "tree"},
         {"first_day": "2024-01-02", "last_day": "2024-01-01"},
     ],
 )

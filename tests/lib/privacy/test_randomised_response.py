@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest, chisquare
 
-from pgent_lib.privacy.audit import loss_lower_bound
 from pgent_lib.privacy.randomised_response import OTHER_WEIGHT, keep_probability, keep_weight, respond
+from tests.audit import loss_lower_bound
 
 
 @pytest.mark.parametrize("epsilon", ["0.000001", "0.01", "0.1", "0.5", "1", "2", "5", "10", "20"])
