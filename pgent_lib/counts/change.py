@@ -33,12 +33,16 @@ def compare(
         if not len(like):
             continue
         usual = baseline[index] = np.median(located[like], axis=0)
-        rescaled = located[like] * _growth(everyone[index] / everyone[like, None], now, located[like])
+        growth = _growth(everyone[index] / everyone[like, None], now, located[like])
+        rescaled = located[like] * growth
         scaled = np.median(rescaled, axis=0)
         expected = _between(now, usual, scaled)
-        seen = _MAD_TO_SD * np.median(np.abs(rescaled - scaled), axis=0)
-        variance = np.maximum(expected + (DRIFT * expected) ** 2, seen**2) + noise[index]
-        score[index] = (now - expected) / np.sqrt(variance * (1 + 1 / len(like)) + _LEAST_VARIANCE)
+        chance = expected + (DRIFT * expected) ** 2
+        seen = (_MAD_TO_SD * np.median(np.abs(rescaled - scaled), axis=0)) ** 2
+        # The like periods' noise makes the baseline less sure, but it is not the area's own unrest.
+        of_now = np.maximum(chance, seen - np.median(noise[like] * growth.ravel() ** 2)) + noise[index]
+        of_baseline = (np.maximum(chance, seen) + noise[index]) / len(like)
+        score[index] = (now - expected) / np.sqrt(of_now + of_baseline + _LEAST_VARIANCE)
     return Change(baseline, score)
 
 

@@ -6,13 +6,12 @@ import numpy as np
 import polars as pl
 import pytest
 import shapely
-from pgent_lib.counts.pattern import busy_boxes
 
 from pgent_lib.catalog.places import PLACES
 from pgent_lib.core.boxes import holds
 from pgent_lib.core.errors import PgentError
-from pgent_lib.core.slots import ORIGIN
 from pgent_lib.counts.areas import for_city, hexagons, named_areas, read_areas
+from pgent_lib.counts.prior import Ground, busy_boxes, usual_points
 
 BOX = (2.0, 41.3, 2.3, 41.5)
 HALVES = [shapely.box(2.0, 41.3, 2.15, 41.5), shapely.box(2.15, 41.3, 2.3, 41.5)]
@@ -105,10 +104,18 @@ def test_rows_without_a_polygon_are_counted(tmp_path):
 
 def test_the_busy_part_of_a_box_holds_the_geotags_and_little_else():
     lon, lat = np.random.default_rng(0).normal([2.15, 41.4], 0.02, (500, 2)).T
-    geotags = pl.DataFrame({"user_id": range(500), "lat": lat, "lon": lon}).with_columns(slot=ORIGIN)
-    west, south, east, north = box = next(busy_boxes(geotags, PLACES.schema().to_frame(), (1.4, 40.8, 2.9, 42)))
+    geotags = pl.DataFrame({"author": range(500), "slot_number": 0, "lat": lat, "lon": lon})
+    ground = Ground(PLACES.schema().to_frame(), (1.4, 40.8, 2.9, 42))
+    *_, box = busy_boxes(usual_points(geotags, ground), ground.box)
+    west, south, east, north = box
     assert holds(box, lat, lon).mean() > 0.99
     assert max(east - west, north - south) < 0.3
+
+
+def test_an_areas_number_is_the_sum_of_its_rows_unless_they_repeat_it():
+    rows = {"name": list("aabb"), "people": ["1 200", "300", "50", "50"], "mayor": list("wxyz")}
+    areas = named_areas("test", pl.DataFrame(rows), np.array(HALVES * 2))
+    assert {name: values.tolist() for name, values in areas.numbers.items()} == {"people": [1500, 50]}
 
 
 def test_bad_areas_name_the_cause_and_the_choices(tmp_path):
