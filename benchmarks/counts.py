@@ -1,11 +1,14 @@
-"""Accuracy of counts by district, planted crowds and speed, through the commands.
+"""Accuracy of counts by district and of topic maps, planted crowds, and speed, all through the commands.
 
-    python benchmarks/counts.py accuracy SCORER.py CITY...
+    python benchmarks/counts.py weekly SCORER.py CITY...
+    python benchmarks/counts.py topics SCORER.py CITY...
+    python benchmarks/counts.py crowds CITY...
     python benchmarks/counts.py speed HOME
 
 A city is a folder with posts.parquet, places.parquet, districts.geojson, a file that names its timezone, and every
-post's true place in positions.parquet. The scorer is a module with `weekly(city, positions)`, the true counts, and
-`misplaced(truth, counts)`. For speed, HOME has been run; a copy of it is counted by 300 districts and day.
+post's true place in positions.parquet. The weekly scorer is a module with `weekly(city, positions)`, the true counts,
+and `misplaced(truth, counts)`. That of topics has `words_used(city)`, `topics(used)` and `score_topics(used, counts)`.
+For speed, HOME has been run; a copy of it is counted by 300 districts and day.
 """
 
 import datetime as dt
@@ -13,7 +16,8 @@ import importlib
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from zoneinfo import ZoneInfo
@@ -28,17 +32,9 @@ from processes import PGENT, timed
 from pgent_lib.counts.areas import read_areas
 from pgent_lib.counts.change import STANDS_OUT
 
-CROWDS, CROWD_AUTHORS, NAMING_EVERY = 3, 300, 5
+WEEKLY_EPSILON, DAILY_EPSILON = 4, 2
+CROWDS, CROWD_AUTHORS, NAMING_EVERY, OTHER_DAYS, CROWD_WORD = 3, 300, 5, 12, "zorbfest"
 CHATTER = ["what a day", "so many people", "this is amazing", "cannot believe it", "best night ever", "finally"]
-
-
-def counted(city: Path, home: Path, period: str) -> dict[str, pl.DataFrame]:
-    question, out = ("--by", city / "districts.geojson", "--period", period, "--home", home), home / "counts.parquet"
-    timed(PGENT, "counts", *question, "--out", out)
-    private = pl.read_parquet(out)
-    timed(PGENT, "release", "counts", *question, "--epsilon=2", "--set=privacy.weekly_budget=20", f"--name={period}")
-    timed(PGENT, "export", "--table=area_counts", f"--name={period}", "--out", out, "--home", home)
-    return {"private": private.drop_nulls("area"), "released": pl.read_parquet(out).drop_nulls("area")}
 
 
 def run(city: Path, home: Path, *more: Path) -> None:
@@ -47,15 +43,26 @@ def run(city: Path, home: Path, *more: Path) -> None:
     timed(PGENT, "run", *files, "--timezone", zone, "--home", home)
 
 
-def scores(scorer: ModuleType, city: Path, home: Path) -> Iterator[dict]:
+def counted(city: Path, home: Path, *options: str, epsilon: float | None = None) -> pl.DataFrame:
+    """The rows of the districts: exact, or released at an epsilon."""
+    question, out = ("--by", city / "districts.geojson", *options, "--home", home), home / "counts.parquet"
+    if epsilon is None:
+        timed(PGENT, "counts", *question, "--out", out)
+    else:
+        timed(PGENT, "release", "counts", *question, f"--epsilon={epsilon}", "--name=benchmark")
+        timed(PGENT, "export", "--table=area_counts", "--name=benchmark", "--out", out, "--home", home)
+    return pl.read_parquet(out).drop_nulls("area")
+
+
+def weekly(scorer: ModuleType, city: Path, home: Path) -> Iterator[dict]:
     run(city, home)
     truth = scorer.weekly(city, pl.read_parquet(city / "positions.parquet"))
-    for kind, rows in counted(city, home, "week").items():
+    for kind, epsilon in (("exact", None), ("released", WEEKLY_EPSILON)):
+        rows = counted(city, home, "--period=week", epsilon=epsilon)
         both = truth.join(rows.with_columns(pl.col("start").dt.date()), ["start", "area"])
         is_covered = pl.col("authors").round(3).is_between(pl.col("low"), pl.col("high"))
         yield {
             "kind": kind,
-            "city": city.name,
             "misplaced": scorer.misplaced(truth, rows),
             "covered": both.select(is_covered.mean()).item(),
             "located": rows["located"].sum() / rows["authors"].sum(),
@@ -63,7 +70,17 @@ def scores(scorer: ModuleType, city: Path, home: Path) -> Iterator[dict]:
         }
 
 
-def plant(city: Path, file: Path) -> list[tuple[str, dt.datetime]]:
+def topics(scorer: ModuleType, city: Path, home: Path) -> Iterator[dict]:
+    run(city, home)
+    used = scorer.words_used(city)
+    counts = {
+        word: tuple(counted(city, home, f"--topic={word}", f"--period={period}") for period in ("all", "day"))
+        for word in scorer.topics(used)
+    }
+    yield {"kind": "exact", **scorer.score_topics(used, counts)}
+
+
+def plant(city: Path, file: Path, other_days: int) -> list[tuple[str, dt.datetime]]:
     """Crowds at random venues on random busy days. Returns each one's district and local time."""
     zone, areas = (city / "timezone").read_text().strip(), read_areas(city / "districts.geojson")
     name, places = pl.col("name"), pl.read_parquet(city / "places.parquet")
@@ -71,46 +88,48 @@ def plant(city: Path, file: Path) -> list[tuple[str, dt.datetime]]:
     venues = venues.with_columns(area=areas.locate(venues["lat"], venues["lon"])).filter(pl.col("area") < len(areas))
     venues = venues.sample(fraction=1, shuffle=True, seed=0).unique("area", keep="first", maintain_order=True)
     days = pl.read_parquet(city / "posts.parquet").group_by(day=pl.col("created_at").dt.date()).len().sort("day")
-    days = days.filter(pl.col("len") >= pl.median("len")).sample(CROWDS, seed=0)["day"]
+    crowd_days = days.filter(pl.col("len") >= pl.median("len")).sample(CROWDS, seed=0)["day"]
     posts, crowds = [], []
-    for (venue, area), day in zip(venues["name", "area"].rows(), days, strict=False):
-        crowds.append((areas.names[area], start := dt.datetime.combine(day, dt.time(15))))
+    for (venue, area), day in zip(venues["name", "area"].rows(), crowd_days, strict=False):
+        crowds.append((areas.names[area], dt.datetime.combine(day, dt.time(15))))
+        others = days.remove(day=day)["day"].shuffle(seed=1).head(other_days)
         for number in range(CROWD_AUTHORS):
-            text = CHATTER[number % len(CHATTER)] + f" at {venue}" * (number % NAMING_EVERY == 0)
-            time = (start + dt.timedelta(minutes=number)).replace(tzinfo=ZoneInfo(zone)).astimezone(dt.UTC)
-            posts.append((f"planted-{len(posts)}", f"visitor-{len(posts)}", time, text))
+            text = f"{CHATTER[number % len(CHATTER)]} {CROWD_WORD}" + f" at {venue}" * (number % NAMING_EVERY == 0)
+            for date, words in ((day, text), *((other, "just chatting") for other in others)):
+                time = dt.datetime.combine(date, dt.time(15), ZoneInfo(zone)) + dt.timedelta(minutes=number)
+                posts.append((f"planted-{len(posts)}", f"visitor-{area}-{number}", time.astimezone(dt.UTC), words))
     pl.DataFrame(posts, ["post_id", "user_id", "created_at", "text"], orient="row").write_parquet(file)
     return crowds
 
 
-def crowds(city: Path, home: Path) -> Iterator[dict]:
-    planted = plant(city, file := home.with_name("crowds.parquet"))
-    run(city, home, file)
-    for period in ("week", "day"):
-        for kind, rows in counted(city, home, period).items():
+def crowds(city: Path, folder: Path) -> Iterator[dict]:
+    """Newcomers among everybody, and then regulars, who are counted by the crowd's word."""
+    for who, other_days, topic in (("newcomers", 0, []), ("regulars", OTHER_DAYS, [f"--topic={CROWD_WORD}"])):
+        planted = plant(city, file := folder / f"{who}.parquet", other_days)
+        run(city, home := folder / who, file)
+        for kind, epsilon in (("exact", None), ("released", DAILY_EPSILON)):
+            rows = counted(city, home, "--period=day", *topic, epsilon=epsilon)
             for area, time in planted:
                 during, own = (pl.col("start") <= time) & (pl.col("until") > time), rows.filter(area=area)
+                score = own.filter(during)["change_score"].item()
                 yield {
-                    "city": city.name,
-                    "period": period,
-                    "kind": kind,
-                    **own.filter(during).select("area", "change", "change_score").row(0, named=True),
+                    "kind": f"{who}, {kind}",
+                    "area": area,
+                    "score": score,
+                    "stands out": score >= STANDS_OUT,
                     "highest otherwise": own.filter(~during)["change_score"].max(),
                 }
 
 
-def accuracy(scorer_file: Path, *cities: Path) -> None:
-    sys.path.append(str(scorer_file.parent))
-    scorer, rows, found = importlib.import_module(scorer_file.stem), [], []
+def tabulate(measure: Callable[[Path, Path], Iterator[dict]], *cities: Path) -> None:
+    rows = []
     for city in cities:
         with tempfile.TemporaryDirectory() as folder:
-            rows += scores(scorer, city, Path(folder) / "plain")
-            found += crowds(city, Path(folder) / "planted")
+            rows += ({"city": city.name, **row} for row in measure(city, Path(folder)))
     table = pl.DataFrame(rows)
-    means = table.drop("city").group_by("kind").mean().with_columns(city=pl.lit("mean"))
+    means = table.group_by("kind").mean().with_columns(city=pl.lit("mean"))
     with pl.Config(tbl_rows=-1, tbl_cols=-1, tbl_width_chars=200, float_precision=3, tbl_formatting="MARKDOWN"):
-        print(pl.concat([table, means], how="diagonal").sort("kind", maintain_order=True))
-        print(pl.DataFrame(found))
+        print(pl.concat([table, means], how="diagonal_relaxed").sort("kind", maintain_order=True))
 
 
 def speed(home: Path) -> None:
@@ -130,4 +149,12 @@ def speed(home: Path) -> None:
 
 
 if __name__ == "__main__":
-    {"accuracy": accuracy, "speed": speed}[sys.argv[1]](*map(Path, sys.argv[2:]))
+    what, paths = sys.argv[1], [Path(argument) for argument in sys.argv[2:]]
+    if what == "speed":
+        speed(*paths)
+    elif what == "crowds":
+        tabulate(crowds, *paths)
+    else:
+        sys.path.append(str(paths[0].parent))
+        scorer = importlib.import_module(paths[0].stem)
+        tabulate(partial({"weekly": weekly, "topics": topics}[what], scorer), *paths[1:])
