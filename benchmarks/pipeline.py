@@ -100,7 +100,7 @@ class Bench:
             "status": ("status",),
             "counts, by day": ("counts", *by, "--period", "day", "--out", out / "counts.csv"),
             "counts, as a figure": ("counts", *by, "--period", "all", "--out", out / "counts.png"),
-            "release counts": ("release", "counts", *by, "--epsilon", 1, "--yes", "--set", "privacy.weekly_budget=20"),
+            "release counts": ("release", "counts", *by, "--epsilon", 1, "--yes"),
             "export": ("export", "--out", out / "posts.parquet"),
             "release sheet": ("release", "sheet"),
             "evaluate": ("evaluate",),

@@ -162,8 +162,9 @@ def test_an_analyst_in_a_released_file_blocks_nothing(home, released_rows, read_
 
 
 def test_help_and_status_import_nothing_heavy(finished):
-    for arguments in (["--help"], ["status", "--home", finished]):
+    # Adding up a person's charges, over their ids, takes Polars.
+    for arguments, needed in ((["--help"], set()), (["status", "--home", finished], {"polars"})):
         _, imports = start(*arguments, program=("-X", "importtime", "-m", "pgent_assets")).communicate()
         names = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
         assert "click" in names
-        assert not names & {"dagster", "polars", "numba", "spacy", "pandas"}
+        assert not names & {"dagster", "polars", "numba", "spacy", "pandas"} - needed

@@ -82,7 +82,7 @@ def test_draws_go_to_the_earliest_slots_that_are_asked_for(release, fresh, query
 
 def test_repeating_a_release_draws_nothing(release, home, released_rows):
     before = released_rows(home), (home / "public.duckdb").read_bytes()
-    assert "Nothing new to draw" in release(home)
+    assert "nothing new to draw" in release(home)
     assert (released_rows(home), (home / "public.duckdb").read_bytes()) == before
 
 
@@ -200,7 +200,7 @@ def test_releasing_again_is_charged_once_even_if_it_is_cut_short(pgent, cut_shor
     before, charges = released_rows(home), len(query(home / "ledger.duckdb", "FROM charges"))
     again = "release-again", "--from=2017-04-18", "--to=2017-04-18", "--home", home
     assert cut_short("COMMIT", 1, *again)
-    assert "Nothing new to draw" in pgent(*again)
+    assert "nothing new to draw" in pgent(*again)
     assert not list(home.glob("*.wal"))
     assert {(row[1].day, *row[4:]) for row in released_rows(home) - before} == {(18, 10, 2)}
     assert any(row[1].day == 18 for row in released_rows(home) & before)
