@@ -127,9 +127,9 @@ def tabulate(measure: Callable[[Path, Path], Iterator[dict]], *cities: Path) -> 
         with tempfile.TemporaryDirectory() as folder:
             rows += ({"city": city.name, **row} for row in measure(city, Path(folder)))
     table = pl.DataFrame(rows)
-    means = table.group_by("kind").mean().with_columns(city=pl.lit("mean"))
+    means = table.group_by("kind").agg(pl.col(pl.Float64, pl.Boolean).mean(), city=pl.lit("mean"))
     with pl.Config(tbl_rows=-1, tbl_cols=-1, tbl_width_chars=200, float_precision=3, tbl_formatting="MARKDOWN"):
-        print(pl.concat([table, means], how="diagonal_relaxed").sort("kind", maintain_order=True))
+        print(pl.concat([table, means], how="diagonal_relaxed").sort("kind", maintain_order=True), flush=True)
 
 
 def speed(home: Path) -> None:

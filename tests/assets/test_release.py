@@ -89,7 +89,8 @@ def test_repeating_a_release_draws_nothing(release, home, released_rows):
 def test_slots_without_a_crowded_place_are_counted_and_cost_nothing(release, fresh, query):
     printed = release(fresh, "--set=privacy.min_place_authors=5000")
     slots = query(fresh / "warehouse.duckdb", "SELECT count(DISTINCT slot) FROM posts WHERE lat IS NULL").item()
-    assert f"Slots with no menu, and so no rows and no charge: {slots}." in printed
+    assert f"Slots that cannot be released, for lack of a menu: {slots}." in printed
+    assert "already" not in printed
     assert "Nothing is released, and no budget is spent" in printed
 
 
@@ -275,7 +276,7 @@ def test_the_sheet_needs_only_the_ledger_and_keeps_names_as_text(pgent, home):
     pgent("release", "sheet", "--home", home)
     page = (home / "release_sheet.html").read_text()
     assert "&lt;b&gt;crowd" in page
-    assert "<td>One person, all releases</td><td>30</td>" in page.replace("&#39;", "'")
-    assert "<td>60.0%</td><td>99.3%</td>" in page  # e^5 / (e^5 + 99) and e^5 / (e^5 + 1)
+    assert "<td>One person, all releases</td><td>45.5</td>" in page  # nine draws at 5, which nobody need have had
+    assert "<td>1.6%</td><td>62.2%</td>" in page  # e^0.5 / (e^0.5 + 99) and e^0.5 / (e^0.5 + 1)
     with pytest.raises(PgentError, match="home's own files"):
         pgent("release", "sheet", "--out", home / "ledger.duckdb", "--home", home)
