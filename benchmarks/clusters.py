@@ -17,8 +17,8 @@ import dbscan
 import numpy as np
 import sklearn.cluster
 
-from pgent_lib.events.density_peaks import find_peaks
 from pgent_lib.events.osp_cluster import osp_cluster
+from pgent_lib.events.seeds import find_peaks
 
 POINTS, CROWDS, DAYS = 1_000_000, 5_000, 28
 EPS_M, TAU_S = 500, 900

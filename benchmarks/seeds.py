@@ -15,7 +15,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pgent_lib.events.density_peaks import Peaks, find_peaks
+from pgent_lib.events.seeds import Peaks, find_peaks
 
 
 def make_points(size: int) -> np.ndarray:

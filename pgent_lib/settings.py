@@ -1,13 +1,123 @@
 """Every setting, grouped by the stage that reads it. Importing this loads no numerical library."""
 
-from pydantic import Field
+from pathlib import Path
+from typing import Annotated, Literal
 
-from pgent_lib.core.section import Section
-from pgent_lib.events.settings import ClusterSettings, EventSettings, KeywordSettings, NotPlaceSettings, SeedSettings
-from pgent_lib.matching.settings import MatchingSettings, PaperSettings
+from pydantic import BeforeValidator, Field
+
+from pgent_lib.core.section import Section, split_at
 from pgent_lib.places.settings import CitySettings
 from pgent_lib.privacy.settings import PrivacySettings
 from pgent_lib.reading.settings import ReadingSettings
+
+_Point = Annotated[
+    tuple[Annotated[float, Field(ge=-90, le=90)], Annotated[float, Field(ge=-180, le=180)]], split_at(",")
+]
+_Points = Annotated[tuple[_Point, ...], split_at(";")]
+_Id = Annotated[str, BeforeValidator(lambda value: str(value).strip())]
+_Ids = Annotated[tuple[_Id, ...], split_at(",")]
+
+BUILT_IN_WEIGHTS = Path(__file__).parent / "matching" / "ranker" / "weights.npz"
+# How far back an author's posts without a geotag are evidence for their later posts.
+LOOKBACK_POSTS, LOOKBACK_DAYS = 8, 28
+
+
+class NotPlaceSettings(Section):
+    """Town tags and bots, whose geotags are no evidence. `pgent not-places` lists them and changes these."""
+
+    detect: bool = Field(True, description="Look for them. If false, only those named here are left out.")
+    town_tags: _Points = Field((), description="Points, as [lat, lon], that are town tags whatever is found.")
+    venues: _Points = Field((), description="Points, as [lat, lon], that are real places whatever is found.")
+    bots: _Ids = Field((), description="Ids of authors who are bots whatever is found.")
+    people: _Ids = Field((), description="Ids of authors who are not bots whatever is found.")
+
+
+class SeedSettings(Section):
+    """Density peaks of the archive (the paper's Algorithm 1), found once a week."""
+
+    history_days: int = Field(91, ge=0, description="Days of geotags before the week. 0 clusters without seeds.")
+    cover_share: float = Field(
+        0.9, ge=0, le=1, description="Seeds are added after the knee until this share of geotags is within Eps of one."
+    )
+    max_seeds: int = Field(300, ge=1, description="The most seeds in a week.")
+
+
+class ClusterSettings(Section):
+    """OSP-Cluster (the paper's Definitions 7 to 9)."""
+
+    eps_m: float = Field(500, ge=1, le=100_000, description="Eps: the radius of a neighbourhood.")
+    tau_minutes: float = Field(15, gt=0, le=1440, description="Tau: how far apart in time two neighbours may be.")
+    min_authors: Literal["auto"] | Annotated[int, Field(ge=1)] = Field(
+        "auto", description='MinPts, in distinct authors (the paper: 70). "auto" is 1% of a usual slot, at least 2.'
+    )
+    volume_days: int = Field(7, ge=1, description='Days before the slot whose volume sets "auto".')
+    omega: int = Field(2, ge=1, description="Omega: the posts that two neighbourhoods must share to combine.")
+    merge_m: float = Field(200, ge=0, description="d_mer: clusters whose centroids are this close become one.")
+
+    @property
+    def tau_seconds(self) -> int:
+        return max(round(self.tau_minutes * 60), 1)
+
+
+class KeywordSettings(Section):
+    """Burst keywords and event vectors (the paper's Equations 11 to 13)."""
+
+    history_days: int = Field(21, ge=0, le=3660, description="Days before the slot that temporal IDF looks back.")
+    keep_share: float = Field(0.7, gt=0, le=1, description="Share of a slot's repeated terms that each IDF cut keeps.")
+    top_share: float = Field(1, gt=0, le=1, description="Share of an event's keywords kept in its vector (top k%).")
+    spacy_model: str | None = Field(
+        None, description="Name or path of a spaCy pipeline that tags noun phrases. Unset: runs between stop words."
+    )
+
+
+class EventSettings(Section):
+    """The table `events`: happenings across slots."""
+
+    min_authors: int = Field(3, ge=2, description="The fewest authors of an event.")
+    min_score: float = Field(2.5, ge=0, description="The lowest score. Each point makes chance ten times less likely.")
+
+
+class MatchingSettings(Section):
+    """How posts without a geotag are placed."""
+
+    method: Literal["ranker", "paper"] = Field("ranker", description='"ranker", or "paper" for S1 x S2 alone.')
+    history_days: int = Field(3650, ge=0, description="The most days of geotags before the week that are evidence.")
+    max_history_posts: int = Field(
+        400_000, ge=1, description="Of those days, only this many of the latest geotags serve. Bounds time and memory."
+    )
+    away_days: int = Field(
+        3, ge=0, description="An author whose latest geotag is far from the city gets no geocode for this long."
+    )
+    away_km: float = Field(25, ge=0, description="How far beyond the city's box such a geotag must be.")
+    away_by_profile: bool = Field(
+        True,
+        description="No geocode if the profile names another city, unless a tag or a recent geotag says otherwise.",
+    )
+    rehearsal_posts: int = Field(
+        3000, ge=0, description="Hidden geotags on which each week's ranker is adapted. 0 keeps the built-in weights."
+    )
+    weights_file: str | None = Field(
+        None, description="Path of weights from `pgent train`, to use in place of the built-in ones."
+    )
+    min_confidence: float = Field(0.7, ge=0, le=1, description="Lowest confidence in the confident_geocodes view.")
+
+    @property
+    def menu_days(self) -> int:
+        """The days of history behind a release's menu, whose places must be crowded now and not over years."""
+        return min(self.history_days, 182)
+
+
+class PaperSettings(Section):
+    """The paper's matcher (Algorithm 2) and its alpha-set mechanism, whose output is never published."""
+
+    author_days: int = Field(7, ge=0, description="Days of an author's geotags that count for proximity (Eq. 14).")
+    decay_per_km: float = Field(1, ge=0, description="k: how fast proximity falls with distance (Eq. 15).")
+    threshold_days: int = Field(7, ge=0, description="Days before the week that set the threshold. 0: no threshold.")
+    threshold_percent: float = Field(0, ge=-100, description="Raises or lowers the dynamic threshold.")
+    alpha: float = Field(0.1, ge=0, lt=1, description="The alpha-set holds candidates up to probability 1 - alpha.")
+    min_candidates: int = Field(1, ge=1, description="A post with fewer candidates than this gets no alpha-set draw.")
+    epsilon: float = Field(5, gt=0, description="The epsilon that the alpha-set mechanism claims (Eq. 22).")
+    sensitivity: float = Field(1, gt=0, description="GS: the sensitivity that it assumes (Eq. 22).")
 
 
 class ComputeSettings(Section):

@@ -11,20 +11,19 @@ from pgent_assets.planning.batches import Batch
 from pgent_assets.planning.not_places import refresh
 from pgent_assets.planning.stage import lineage
 from pgent_assets.planning.workers import Task
-from pgent_lib.catalog.events import BY_BOT, EVENTS, IS_PLACE, NOT_PLACES, on_town_tag
+from pgent_lib.catalog.events import EVENTS, IS_PLACE, NOT_PLACES, is_not_place
 from pgent_lib.catalog.posts import LAT, LON
 from pgent_lib.events.clusters import find_clusters
-from pgent_lib.events.happenings import find_happenings
-from pgent_lib.events.keywords import find_burst_keywords
+from pgent_lib.events.event_detection import detect_events
+from pgent_lib.events.keywords import find_burst_keywords, weigh_keywords
 from pgent_lib.events.seeds import find_seeds
-from pgent_lib.events.vectors import weigh_keywords
 
 _POST = "hash(post_id) AS post, hash(user_id) AS author, created_at, posts.slot"
 _PLACED_POSTS = f"""
     SELECT {_POST}, {LAT} AS lat, {LON} AS lon, true AS is_geotag FROM posts WHERE {IS_PLACE}
     UNION ALL
     SELECT {_POST}, guess.lat, guess.lon, false FROM posts JOIN confident_geocodes guess USING (post_id)
-    WHERE NOT {BY_BOT} AND NOT {on_town_tag("guess.lat", "guess.lon")}
+    WHERE NOT {is_not_place("guess.lat", "guess.lon")}
 """
 _TEXTS = "SELECT hash(post_id) AS post, text, tag_kind, tag_name FROM posts WHERE post IN (FROM wanted)"
 
@@ -66,7 +65,7 @@ def events(store: StoreParam) -> dg.MaterializeResult:
     settings = store.settings.model_copy(update={"city": city_of_posts(store)})
     places = city_places(store)
     refresh(store)
-    rows = find_happenings(
+    rows = detect_events(
         store.frame(_PLACED_POSTS), lambda posts: store.frame(_TEXTS, wanted=posts.to_frame()), places, settings
     )
     with store.transaction():

@@ -6,8 +6,7 @@ from pgent_assets.assets.by_slot import computed
 from pgent_assets.planning import stages
 from pgent_assets.planning.batches import Batch
 from pgent_assets.planning.workers import Task
-from pgent_lib.matching.geocoding import geocode
-from pgent_lib.matching.models import fit_models
+from pgent_lib.matching.geocoding import fit_models, geocode
 from pgent_lib.privacy.alpha_set import draw_from_alpha_sets
 
 

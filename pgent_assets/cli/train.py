@@ -24,8 +24,8 @@ def train(cities: tuple[Path, ...], out: Path, rounds: int, towns: int, epochs: 
     Each folder in CITIES holds posts.parquet, and may hold places.parquet and a file `timezone`. Only the geotagged
     posts are used. The weights hold no word, place or id.
     """
-    from pgent_lib.matching.training.cities import read_city
-    from pgent_lib.matching.training.weights import fit_weights
+    from pgent_lib.matching.training import fit_weights
+    from pgent_lib.matching.training_data import read_city
 
     check_output(home, out, (".npz",))
     with replacing(out) as draft:

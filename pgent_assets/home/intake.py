@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 
 from pgent_assets.home import settings_file, tombstones
 from pgent_assets.home.store import Store
-from pgent_lib.catalog.posts import IS_GEOTAG, in_box
+from pgent_lib.catalog.posts import IS_GEOTAG
 from pgent_lib.core.boxes import Edges, centre, holds, spelled
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.hashing import fingerprint_of
+from pgent_lib.core.session import in_box
 from pgent_lib.places.located import find_city, require_box
 from pgent_lib.places.settings import CitySettings
 from pgent_lib.reading.files import find_files

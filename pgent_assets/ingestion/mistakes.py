@@ -2,7 +2,7 @@
 
 from pgent_assets.home.store import Store
 from pgent_lib.arrivals.mistakes import EVIDENT
-from pgent_lib.catalog.posts import in_box
+from pgent_lib.core.session import in_box
 from pgent_lib.places.settings import CitySettings
 
 

@@ -9,8 +9,9 @@ from pgent_assets.home import intake
 from pgent_assets.home.paths import Home
 from pgent_assets.home.store import Store
 from pgent_assets.planning import products
-from pgent_lib.catalog.posts import IS_GEOTAG, IS_TO_PLACE, in_box
+from pgent_lib.catalog.posts import IS_GEOTAG, IS_TO_PLACE
 from pgent_lib.core.boxes import spelled
+from pgent_lib.core.session import in_box
 from pgent_lib.places.located import AUTHOR_AND_CELL, located_in
 
 # Fewer posts than this in another city are a few travellers'.

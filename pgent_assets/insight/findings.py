@@ -6,8 +6,9 @@ from pgent_assets.planning.freshness import Freshness
 from pgent_assets.release.summary import spending_bands
 from pgent_lib.catalog import evaluation
 from pgent_lib.catalog.events import IS_PLACE
-from pgent_lib.catalog.posts import IS_GEOTAG, IS_TO_PLACE, LAT, LON, in_box
+from pgent_lib.catalog.posts import IS_GEOTAG, IS_TO_PLACE, LAT, LON
 from pgent_lib.core.boxes import Edges
+from pgent_lib.core.session import in_box
 from pgent_lib.report.content import Evaluation, Findings
 
 REASONS = 20

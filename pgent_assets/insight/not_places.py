@@ -8,7 +8,7 @@ from pgent_assets.ingestion.withdrawals import id_of
 from pgent_lib.catalog.events import point_of
 from pgent_lib.catalog.posts import IS_GEOTAG, LAT, LON
 from pgent_lib.core.errors import PgentError
-from pgent_lib.events.not_places.finding import points_at
+from pgent_lib.filters.geotag_filter import points_at
 
 _EXAMPLE_CHARACTERS = 70
 # The latest text of each, by which a person can judge it.

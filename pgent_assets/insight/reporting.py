@@ -14,10 +14,10 @@ from pgent_assets.insight.advice import command
 from pgent_assets.insight.notices import notices_of
 from pgent_assets.planning.timeline import Timeline
 from pgent_lib.catalog import FORMAT_VERSIONS
-from pgent_lib.catalog.posts import in_box
 from pgent_lib.catalog.table import Database
 from pgent_lib.core.boxes import Edges
 from pgent_lib.core.errors import PgentError
+from pgent_lib.core.session import in_box
 from pgent_lib.places.city import name_of
 from pgent_lib.report import series
 from pgent_lib.report.content import Content, Ground, Notice, Series, Tiles

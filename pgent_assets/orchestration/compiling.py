@@ -32,15 +32,14 @@ def _compile_ranker() -> None:
     from pgent_lib import synthetic
     from pgent_lib.catalog import events
     from pgent_lib.core import posts, slots
-    from pgent_lib.events.detection import Events
-    from pgent_lib.matching.geocoding import geocode
-    from pgent_lib.matching.models import fit_models
+    from pgent_lib.events.slot_events import SlotEvents
+    from pgent_lib.matching.geocoding import fit_models, geocode
     from pgent_lib.settings import Settings
 
     settings = Settings.model_validate({"city": {"timezone": synthetic.ZONE, "bbox": synthetic.BOX}})
     city = posts.prepare_posts(synthetic.make_city(days=2, authors=30), synthetic.ZONE)
     geotags, starts = posts.geotagged(city), city["slot"].unique().to_list()
-    none = Events(*(table.schema().to_frame() for table in (events.SEEDS, events.CLUSTERS, events.EVENT_VECTORS)))
+    none = SlotEvents(*(table.schema().to_frame() for table in (events.SEEDS, events.CLUSTERS, events.EVENT_VECTORS)))
     models = fit_models(geotags.clear(), [slots.week_of(min(starts))], settings)
     geocode(posts.untagged(city), geotags, none, models, starts, settings)
     _receipt().touch()

@@ -25,7 +25,7 @@ from pgent_lib.catalog.places import PLACES
 from pgent_lib.catalog.posts import POSTS, REJECTED_ROWS
 from pgent_lib.catalog.table import Table
 from pgent_lib.core.errors import PgentError
-from pgent_lib.core.slots import slot_number
+from pgent_lib.core.session import slot_number
 
 
 def mirror(store: Store, instance: dg.DagsterInstance, ending_run: str | None = None) -> None:

@@ -14,10 +14,9 @@ from pgent_assets.planning.timeline import Kind, Timeline
 from pgent_lib.catalog.posts import IS_GEOTAG, IS_TO_PLACE, SEEN
 from pgent_lib.core import posts
 from pgent_lib.core.slots import ORIGIN, SLOT, SLOTS_PER_WEEK, first_of_week, week_of
-from pgent_lib.events.detection import Events
-from pgent_lib.events.not_places import leave_out
-from pgent_lib.matching.settings import HAUNT_POSTS
-from pgent_lib.settings import Settings
+from pgent_lib.events.slot_events import SlotEvents
+from pgent_lib.filters.geotag_filter import drop_since_listed
+from pgent_lib.settings import LOOKBACK_POSTS, Settings
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ class Batch:
         key = products.fingerprint(store, products.NOT_PLACES)
         if store.geotags[0] != key:  # every batch of every stage reads a stretch of the same ones
             found = posts.geotagged(store.frame(f"SELECT {SEEN} FROM posts WHERE {IS_GEOTAG}"))
-            store.geotags = key, leave_out(found, not_places.listed(store))
+            store.geotags = key, drop_since_listed(found, not_places.listed(store))
         start, stop = store.geotags[1]["slot"].search_sorted(
             pl.Series([*self._span(self.stage.geotags).values()]), "left"
         )
@@ -62,9 +61,9 @@ class Batch:
         assert self.stage.gazetteer, "a stage reads only what its fingerprint covers"
         return city_places(self.store)
 
-    def matcher_inputs(self) -> tuple[pl.DataFrame, pl.DataFrame, Events, pl.DataFrame]:
+    def matcher_inputs(self) -> tuple[pl.DataFrame, pl.DataFrame, SlotEvents, pl.DataFrame]:
         """The posts to place, the geotags, the events and the models."""
-        events = Events(*map(self.read, (stages.SEEDS, stages.CLUSTERS, stages.EVENT_VECTORS)))
+        events = SlotEvents(*map(self.read, (stages.SEEDS, stages.CLUSTERS, stages.EVENT_VECTORS)))
         return self._to_place(), self.geotags(), events, self.read(stages.MATCHER_MODELS)
 
     def read(self, stage: Stage) -> pl.DataFrame:
@@ -81,7 +80,7 @@ class Batch:
         return self.store.frame(
             f"""
             SELECT {SEEN} FROM posts WHERE {within} AND (slot >= $first OR rowid IN (
-                SELECT unnest(max_by(rowid, (created_at, post_id), {HAUNT_POSTS})) FROM posts
+                SELECT unnest(max_by(rowid, (created_at, post_id), {LOOKBACK_POSTS})) FROM posts
                 WHERE {within} AND slot < $first
                     AND user_id IN (SELECT user_id FROM posts WHERE {within} AND slot >= $first)
                 GROUP BY user_id

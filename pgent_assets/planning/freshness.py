@@ -11,7 +11,8 @@ from pgent_assets.planning.timeline import Timeline
 from pgent_assets.planning.versions import Versions
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.hashing import fingerprint_of
-from pgent_lib.core.slots import first_of_week, slot_number
+from pgent_lib.core.session import slot_number
+from pgent_lib.core.slots import first_of_week
 
 
 class Tally(NamedTuple):

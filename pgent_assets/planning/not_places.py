@@ -27,9 +27,12 @@ def refresh(store: Store) -> None:
 
 
 def _find(store: Store) -> pl.DataFrame:
-    from pgent_lib.events.not_places.finding import READ, find_not_places  # loads Numba
+    from pgent_lib.filters.not_place_detection import (
+        COLUMNS_READ,
+        find_not_places,  # loads Numba
+    )
 
-    geotags = store.frame(f"SELECT {', '.join(READ)} FROM (SELECT {SEEN} FROM posts WHERE {IS_GEOTAG})")
+    geotags = store.frame(f"SELECT {', '.join(COLUMNS_READ)} FROM (SELECT {SEEN} FROM posts WHERE {IS_GEOTAG})")
     places = store.frame(
         "SELECT name, if(kind IN ('town', 'region'), other_names, NULL) AS other_names, kind, lat, lon FROM places"
     )

@@ -10,6 +10,7 @@ from pgent_assets.home.intake import city_of_posts
 from pgent_assets.home.paths import Home, replacing
 from pgent_assets.home.store import Store
 from pgent_lib.core import slots
+from pgent_lib.core.session import slot_number
 
 Kind = Literal["posts", "geotags"]
 MAX_STRAY_POSTS = 3
@@ -22,7 +23,7 @@ class Timeline:
     def __init__(self, store: Store) -> None:
         self.zone = city_of_posts(store).zone
         self._max_gap = store.settings.city.max_gap_days * slots.SLOTS_PER_DAY
-        columns = f"{slots.slot_number('slot')}, posts, geotags, posts_digest, geotags_digest"
+        columns = f"{slot_number('slot')}, posts, geotags, posts_digest, geotags_digest"
         rows = store.remembered(f"SELECT {columns} FROM slot_inputs ORDER BY slot")
         self._numbers = [row[0] for row in rows]
         self._running = {

@@ -5,8 +5,7 @@ from pathlib import Path
 from pgent_assets.home import settings_file
 from pgent_assets.planning.stage import NOT_PLACES, Product, Stage, sifts_geotags
 from pgent_lib.core.hashing import fingerprint_of
-from pgent_lib.matching.settings import BUILT_IN
-from pgent_lib.settings import Settings
+from pgent_lib.settings import BUILT_IN_WEIGHTS, Settings
 
 
 class Versions(dict[Stage | Product, str]):
@@ -16,7 +15,7 @@ class Versions(dict[Stage | Product, str]):
             key: float(value) if isinstance(value, int) else value for key, value, _ in settings_file.fields(settings)
         }
         if settings.matching.method == "ranker":
-            weights = Path(settings.matching.weights_file or BUILT_IN)
+            weights = Path(settings.matching.weights_file or BUILT_IN_WEIGHTS)
             self._values["matching.weights_file"] = weights.is_file() and fingerprint_of(weights.read_bytes())
 
     def __missing__(self, asset: Stage | Product) -> str:

@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 from pgent_lib.arrivals import copies
 from pgent_lib.arrivals.staging import Arrivals
-from pgent_lib.catalog.posts import in_box
-from pgent_lib.core.session import Session
+from pgent_lib.core.session import Session, in_box
 from pgent_lib.places.city import looks_swapped
 from pgent_lib.places.settings import CitySettings
 from pgent_lib.reading.values.places import HOW_TO_SWAP

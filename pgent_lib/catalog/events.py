@@ -122,11 +122,15 @@ def point_of(lat: str, lon: str) -> str:
     return f"({row} * {1000 * POINTS_PER_DEGREE} + {column})"
 
 
-def on_town_tag(lat: str, lon: str) -> str:
-    return f"coalesce({point_of(lat, lon)} IN (SELECT point FROM not_places WHERE kind = 'town'), false)"
+def not_place_keys(lat: str, lon: str) -> dict[str, str]:
+    """For each column of `not_places` that can list a post, the SQL that gives the post's value."""
+    return {"point": point_of(lat, lon), "user_id": "user_id"}
 
 
-# SQL conditions on a row of posts, for readers that look across slots. They are never NULL.
-ON_TOWN_TAG = on_town_tag(LAT, LON)
-BY_BOT = "(user_id IN (SELECT user_id FROM not_places WHERE kind = 'bot'))"
-IS_PLACE = f"({IS_GEOTAG} AND NOT {ON_TOWN_TAG} AND NOT {BY_BOT})"
+def is_not_place(lat: str, lon: str) -> str:
+    """SQL, never NULL: the post is on a town tag or by a bot. For readers that look across slots."""
+    tests = (f"{key} IN (SELECT {name} FROM not_places)" for name, key in not_place_keys(lat, lon).items())
+    return f"coalesce({' OR '.join(tests)}, false)"
+
+
+IS_PLACE = f"({IS_GEOTAG} AND NOT {is_not_place(LAT, LON)})"

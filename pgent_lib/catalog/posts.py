@@ -90,18 +90,18 @@ LAT, LON = "coalesce(lat, venue_lat)", "coalesce(lon, venue_lon)"
 UNSEEN = ("venue_lat", "venue_lon", "edited_at", "geo_scrubbed")
 SEEN = ", ".join({"lat": f"{LAT} AS lat", "lon": f"{LON} AS lon"}.get(c, c) for c in POSTS.names if c not in UNSEEN)
 
+
+def is_geotag(*latitudes: str) -> str:
+    """SQL, for DuckDB and Polars alike: the post is no repost, and one of these columns gives its position."""
+    return f"({' OR '.join(f'{lat} IS NOT NULL' for lat in latitudes)}) AND NOT is_repost"
+
+
 # SQL conditions on a row of posts.
-IS_GEOTAG = "(lat IS NOT NULL OR venue_lat IS NOT NULL) AND NOT is_repost"
+IS_GEOTAG = is_geotag("lat", "venue_lat")
 IS_TO_PLACE = "lat IS NULL AND venue_lat IS NULL AND NOT is_repost AND NOT geo_scrubbed"
 
 _POSITION = [name for name in POSTS.names if name in ("lat", "lon") or name.startswith(("tag_", "venue_"))]
 SCRUB = f"{', '.join(f'{name} = NULL' for name in _POSITION)}, geo_scrubbed = true"  # what `scrub_geo` sets
-
-
-def in_box(lat: str = LAT, lon: str = LON) -> str:
-    """`boxes.holds` in SQL, for the parameter `box`."""
-    across = f"if($box[1] <= $box[3], {lon} BETWEEN $box[1] AND $box[3], {lon} >= $box[1] OR {lon} <= $box[3])"
-    return f"({across} AND {lat} BETWEEN $box[2] AND $box[4])"
 
 
 def rejected_from(path: str) -> str:

@@ -1,1 +1,1 @@
-"""What every stage shares: geometry, slots, the frame of posts, errors and Numba's set-up."""
+"""Helpers that every stage shares: geometry, time slots, the posts frame, SQL, errors and Numba's set-up."""

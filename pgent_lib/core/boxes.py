@@ -6,37 +6,37 @@ Edges = tuple[float, float, float, float]
 
 
 def wrapped(lon: Any, around: float = 0) -> Any:
-    """The same longitude within 180 degrees of `around`, exactly as it was if it lay there. A number or a column."""
+    """Shift a longitude, or a column of them, by 360 degrees if it is more than 180 from `around`."""
     return lon - 360 * (lon > around + 180) + 360 * (lon < around - 180)
 
 
 def unwrapped(box: Edges) -> Edges:
-    """With west < east, so east may exceed 180. Pair it with `wrapped(lon, middle(box)[1])`."""
+    """Return the box with west < east, so east may exceed 180. Use it with `wrapped(lon, middle(box)[1])`."""
     west, south, east, north = box
     return west, south, east + 360 * (east < west), north
 
 
 def middle(box: Edges) -> tuple[float, float]:
-    """Latitude and longitude, which is that of the unwrapped box."""
+    """Return the latitude and longitude of the unwrapped box's middle. The longitude may exceed 180."""
     west, south, east, north = unwrapped(box)
     return (south + north) / 2, (west + east) / 2
 
 
 def centre(box: Edges) -> tuple[float, float]:
-    """The middle as a point on Earth."""
+    """Return the box's middle, with the longitude between -180 and 180."""
     lat, lon = middle(box)
     return lat, wrapped(lon)
 
 
 def holds(box: Edges, lat: Any, lon: Any) -> Any:
-    """Whether points lie in the box. Numbers, arrays or Polars expressions."""
+    """Test whether points lie in the box. Works on numbers, arrays, and Polars or DuckDB expressions."""
     west, south, east, north = box
-    across = (lon >= west) & (lon <= east) if west <= east else (lon >= west) | (lon <= east)
+    across = (lon >= west) & (lon <= east) | (west > east) & ((lon >= west) | (lon <= east))
     return across & (lat >= south) & (lat <= north)
 
 
 def halves(box: Edges) -> list[Edges]:
-    """The box itself, or its parts on each side of the antimeridian."""
+    """Split a box at the antimeridian, if it crosses it."""
     west, south, east, north = box
     return [box] if west <= east else [(west, south, 180, north), (-180, south, east, north)]
 
@@ -55,5 +55,5 @@ def covers(box: Edges, other: Edges) -> bool:
 
 
 def spelled(box: Edges) -> str:
-    """As `--bbox` takes it."""
+    """Format the box as `--bbox` takes it."""
     return ",".join(f"{edge:.10g}" for edge in box)

@@ -1,4 +1,4 @@
-"""Where compiled kernels and parsed lists are kept. Finding it does not import Numba."""
+"""The cache folder for compiled kernels and parsed lists. This module does not import Numba."""
 
 import os
 from collections.abc import Callable
@@ -13,7 +13,7 @@ def cache_folder() -> Path:
 
 
 def keep(path: Path, write: Callable[[Path], None]) -> None:
-    """Other processes see the file whole or not at all. A cache that cannot be written is no fault."""
+    """Write a cache file atomically. A cache that cannot be written is ignored."""
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
         draft = path.with_stem(f"{path.stem}.{os.getpid()}")

@@ -1,4 +1,4 @@
-"""The one exception that users are meant to read."""
+"""The exception for errors that are shown to users."""
 
 
 class PgentError(Exception):

@@ -1,4 +1,4 @@
-"""Degrees to metres and back."""
+"""Distances, and the projection between degrees and metres."""
 
 import math
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ class Plane:
 
     @classmethod
     def around(cls, box: Edges) -> Self:
-        """Whole degrees, so that a small change of the box moves no grid."""
+        """Return the plane at a box's middle, rounded to degrees so that a small change of the box moves no grid."""
         return cls(*map(round, middle(box)))
 
     def to_metres(self, lat: ArrayLike, lon: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
@@ -41,6 +41,12 @@ class Plane:
         return lat, wrapped(self.lon + np.degrees(np.arctan2(east, up * np.cos(phi0) - north * np.sin(phi0))))
 
 
+def with_metres(points: pl.DataFrame, box: Edges) -> pl.DataFrame:
+    """Add `x` and `y`, in metres on the box's plane, to a frame of `lat` and `lon`."""
+    x, y = Plane.around(box).to_metres(points["lat"].to_numpy(), points["lon"].to_numpy())
+    return points.with_columns(x=x, y=y)
+
+
 def distance_m(lat: pl.Expr, lon: pl.Expr, other_lat: pl.Expr, other_lon: pl.Expr) -> pl.Expr:
     """Great-circle distance."""
     lat, lon, other_lat, other_lon = (angle.radians() for angle in (lat, lon, other_lat, other_lon))
@@ -49,12 +55,12 @@ def distance_m(lat: pl.Expr, lon: pl.Expr, other_lat: pl.Expr, other_lon: pl.Exp
 
 
 def squared_apart(suffix: str = "_right") -> pl.Expr:
-    """Of the distance on the plane from a row's `x` and `y` to the pair that a join has given this suffix."""
+    """Squared distance from a row's `x` and `y` to the `x` and `y` that a join has given this suffix."""
     return (pl.col("x") - pl.col(f"x{suffix}")) ** 2 + (pl.col("y") - pl.col(f"y{suffix}")) ** 2
 
 
 def distance_to_box_m(lat: pl.Expr, lon: pl.Expr, box: Edges) -> pl.Expr:
-    """0 inside it."""
+    """Distance to the nearest point of the box, or 0 inside it."""
     west, south, east, north = unwrapped(box)
     lon = wrapped(lon, middle(box)[1])
     return distance_m(lat, lon, lat.clip(south, north), lon.clip(west, east))

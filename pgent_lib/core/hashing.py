@@ -1,4 +1,4 @@
-"""The one short hash behind every fingerprint and version."""
+"""A short, stable hash for fingerprints and versions."""
 
 import hashlib
 

@@ -1,6 +1,6 @@
-"""Compiled kernels on disk, known by all the code and constants that went into them.
+"""A disk cache for compiled Numba kernels, keyed by all the code and constants that each one uses.
 
-Numba's own cache checks a kernel against its own file only, so an edited helper elsewhere would stay inside it.
+Numba's own cache checks only the kernel's file, so it would miss an edit to a helper in another file.
 """
 
 from collections.abc import Iterator
@@ -22,22 +22,22 @@ from pgent_lib.core.hashing import fingerprint_of
 
 
 class KernelCache(caching.NullCache):
-    """The user's cache folder holds it, or `NUMBA_CACHE_DIR`. Where neither can be written, each process compiles."""
+    """Stores one kernel in the cache folder. If that cannot be written, each process compiles it again."""
 
     def __init__(self, dispatcher: Any) -> None:
         self._dispatcher, self._compile = dispatcher, dispatcher.compile
-        dispatcher._cache, dispatcher.compile = self, self._compile_in_turn
+        dispatcher._cache, dispatcher.compile = self, self._compile_locked
 
-    def _compile_in_turn(self, signature: Any) -> Any:
-        """Of two processes that need a kernel, one compiles it and the other waits for the file."""
-        with global_compiler_lock, ExitStack() as turn:
+    def _compile_locked(self, signature: Any) -> Any:
+        """Compile under a file lock, so that a second process waits for the result and loads it."""
+        with global_compiler_lock, ExitStack() as lock:
             with suppress(OSError):
-                turn.enter_context(FileLock(self.cache_path / f"{self._name}.lock", is_singleton=True))
+                lock.enter_context(FileLock(self.cache_path / f"{self._name}.lock", is_singleton=True))
             return self._compile(signature)
 
     @cached_property
     def _name(self) -> str:
-        """Found at the first call, when the helpers further down the module exist too."""
+        """The cache key. It is computed at the first call, when all of the module's helpers are defined."""
         return f"{self._dispatcher.__name__}-{fingerprint_of(*_ingredients(self._dispatcher, set()))}"
 
     @property
@@ -67,12 +67,12 @@ def _key(signature: Any, codegen: Any) -> tuple:
 
 
 def _fields(kinds: Any) -> tuple:
-    """Numba takes two named tuples for the same if only the names of their fields are exchanged."""
+    """List the field names of named tuples. Numba's own key ignores their order."""
     return tuple((getattr(kind, "fields", None), _fields(kind)) for kind in kinds if isinstance(kind, BaseTuple))
 
 
 def _ingredients(value: Any, seen: set[FunctionType]) -> Iterator[object]:
-    """The bytecode and constants that Numba reads, starting from a kernel."""
+    """Yield the bytecode and constants that Numba reads, recursively from a kernel."""
     if hasattr(value, "py_func"):
         yield sorted((option, repr(setting)) for option, setting in value.targetoptions.items())
         value = value.py_func

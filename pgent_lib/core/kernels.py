@@ -1,4 +1,4 @@
-"""Numba's set-up, for every compiled loop."""
+"""Numba decorators for compiled loops (kernels), and helpers for the flat arrays that they work on."""
 
 from collections.abc import Callable
 from typing import Any
@@ -15,7 +15,7 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel_with(**options: Any) -> Callable[[Callable], Any]:
-    """A decorator for loops that Python calls. They release the GIL and are compiled once for each user."""
+    """Make a decorator for kernels, which Python calls. They release the GIL and are cached on disk."""
 
     def compile_lazily(function: Callable) -> Any:
         dispatcher = njit(nogil=True, **_OPTIONS, **options)(function)
@@ -26,23 +26,26 @@ def kernel_with(**options: Any) -> Callable[[Callable], Any]:
 
 
 def helper_with(**options: Any) -> Callable[[Callable], Any]:
-    """A decorator for what only kernels call. It counts no references, so it must not allocate or return an array."""
+    """Make a decorator for functions that only kernels call. These must not allocate or return an array."""
     return njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS, **options)  # type: ignore[call-overload]
 
 
 kernel = kernel_with()
 lean_kernel = kernel_with(_nrt=False)  # its caller makes its arrays, so it compiles in about half the time
 helper = helper_with(forceinline=True)
+# For the hottest loops. They allocate nothing, so they need no reference counts, on which threads would contend.
+fast_kernel = kernel_with(fastmath=True, _nrt=False)
+fast_helper = helper_with(fastmath=True)
 
 
 def record(**fields: str) -> np.dtype:
-    """A record type from the space-separated field names of each NumPy type."""
+    """Build a structured dtype, as in `record(f4="x y", i4="slot")`."""
     return np.dtype([(name, kind) for kind, names in fields.items() for name in names.split()], align=True)
 
 
 @helper
 def first_from(values: np.ndarray, low: int, high: int, wanted: int) -> int:
-    """The first index in low:high of sorted values that holds at least `wanted`, or `high`."""
+    """Binary search: the first index in low:high whose value is at least `wanted`, or `high`."""
     while low < high:
         middle = (low + high) // 2
         low, high = (middle + 1, high) if values[middle] < wanted else (low, middle)
@@ -62,3 +65,10 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
 
 
 prefetch: Any = intrinsic(_prefetch)
+
+
+def ranges(firsts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Flatten ranges: return i and n for every n in `range(firsts[i], stops[i])`."""
+    sizes = stops - firsts
+    index = np.arange(len(sizes), dtype=np.int32).repeat(sizes)
+    return index, np.arange(len(index)) + (stops - np.cumsum(sizes))[index]

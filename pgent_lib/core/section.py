@@ -1,4 +1,4 @@
-"""The base of every group of settings, and the value types that several share."""
+"""The base class of every group of settings, and the value types that several groups share."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
@@ -19,7 +19,7 @@ class Section(BaseModel):
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], purpose: str) -> Self:
-        """From the options that a user typed. None leaves a field at its default."""
+        """Validate the options that a user typed. None leaves a field at its default."""
         try:
             return cls.model_validate({key: value for key, value in values.items() if value is not None})
         except ValidationError as error:
@@ -30,7 +30,7 @@ class Section(BaseModel):
 
 
 def split_at(separator: str) -> BeforeValidator:
-    """A list may be one text, as the command line gives it."""
+    """Accept a list as one string with separators, as the command line gives it."""
     return BeforeValidator(lambda value: value.split(separator) if isinstance(value, str) else value)
 
 

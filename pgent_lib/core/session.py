@@ -1,10 +1,14 @@
-"""SQL on a DuckDB connection, with parameters and frames by name."""
+"""SQL on a DuckDB connection, with parameters and frames by name, and the SQL form of shared rules."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 import duckdb
+
+from pgent_lib.catalog.posts import LAT, LON
+from pgent_lib.core.boxes import holds
+from pgent_lib.core.slots import number_from_epoch
 
 if TYPE_CHECKING:
     import polars as pl
@@ -48,3 +52,14 @@ class Session:
     def _unregister(self, name: str) -> None:
         with suppress(duckdb.Error):  # an aborted transaction must not hide the error that aborted it
             self.connection.unregister(name)
+
+
+def in_box(lat: str = LAT, lon: str = LON) -> str:
+    """SQL that tests whether a point lies in the parameter `$box`."""
+    edges: Any = [duckdb.SQLExpression(f"$box[{edge}]") for edge in range(1, 5)]
+    return str(holds(edges, duckdb.SQLExpression(lat), duckdb.SQLExpression(lon)))
+
+
+def slot_number(column: str) -> str:
+    """SQL for the slot number of a column of slots."""
+    return str(number_from_epoch(duckdb.SQLExpression(f"epoch_us({column})")))

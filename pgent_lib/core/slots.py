@@ -5,6 +5,7 @@ A slot's *number* counts slots on the wall clock, so a day is always 6 and a wee
 
 import datetime as dt
 from functools import cache
+from typing import Any
 from zoneinfo import ZoneInfo
 
 CRON = "0 2,6,10,14,18,22 * * *"
@@ -12,15 +13,16 @@ SLOT = dt.timedelta(hours=4)
 SLOTS_PER_DAY = 6
 SLOTS_PER_WEEK = 42
 ORIGIN = dt.datetime(1969, 12, 29, 2)  # a Monday's first slot
+_EPOCH, _MICROSECOND = dt.datetime(1970, 1, 1), dt.timedelta(microseconds=1)
 
 
 def number_of(slot: dt.datetime) -> int:
     return (slot - ORIGIN) // SLOT
 
 
-def slot_number(column: str) -> str:
-    """`number_of` in SQL."""
-    return f"date_diff('minute', TIMESTAMP '{ORIGIN}', {column}) // {SLOT.seconds // 60}"
+def number_from_epoch(microseconds: Any) -> Any:
+    """Convert wall-clock microseconds since 1970 to a slot number. Works on Polars and DuckDB expressions."""
+    return (microseconds - (ORIGIN - _EPOCH) // _MICROSECOND) // (SLOT // _MICROSECOND)
 
 
 def first_of_week(number: int) -> int:

@@ -49,7 +49,7 @@ def mentions(texts: pl.Series, topic: list[str]) -> pl.DataFrame:
 
 
 def _has(tokens: "Tokens", phrase: "Tokens", is_prefix: bool) -> np.ndarray:
-    from pgent_lib.text.tokens import MENTION, tokenize
+    from pgent_lib.text.tokens import HANDLE, tokenize
 
     spellings = phrase.texts(np.arange(len(phrase.hashes))).to_list()
     together = tokenize(pl.Series(["".join(spellings)]))
@@ -62,7 +62,7 @@ def _has(tokens: "Tokens", phrase: "Tokens", is_prefix: bool) -> np.ndarray:
         for back in range(1, size):
             whole &= tokens.hashes[(ends - back).clip(0)] == form.hashes[-1 - back]
         # A handle is somebody's name, and counts only where the entry is a handle too.
-        whole &= (tokens.kinds[ends] == MENTION) == (phrase.kinds[-1] == MENTION)
+        whole &= (tokens.kinds[ends] == HANDLE) == (phrase.kinds[-1] == HANDLE)
         found[text[whole]] = True
     return found
 

@@ -12,9 +12,8 @@ from pgent_lib.evaluation.experiments import Outcome, changed
 from pgent_lib.evaluation.rivals import guess_with_rivals
 from pgent_lib.evaluation.sweeps import vary_clustering, vary_keyword_share
 from pgent_lib.evaluation.trial import MAX_QUESTIONS, Trial, set_trials
-from pgent_lib.events.detection import detect_events
-from pgent_lib.matching.geocoding import geocode
-from pgent_lib.matching.models import fit_models
+from pgent_lib.events.slot_events import find_slot_events
+from pgent_lib.matching.geocoding import fit_models, geocode
 from pgent_lib.settings import Settings
 
 MAX_DRAWS = 3  # of each mechanism, pooled where there are few questions
@@ -62,7 +61,7 @@ def evaluate(
 
 
 def _outcomes(trial: Trial, places: pl.DataFrame | None, settings: Settings, draws: int) -> Iterator[Outcome]:
-    events, guesses, models = detect_events(trial.geotags, trial.slots, settings), {}, {}
+    events, guesses, models = find_slot_events(trial.geotags, trial.slots, settings), {}, {}
     for method in ("ranker", "paper"):
         own = changed(changed(settings, "matching", method=method), "paper", threshold_percent=0)
         models[method] = fit_models(trial.geotags, trial.weeks, own, places)

@@ -10,8 +10,8 @@ from pgent_lib.core.geometry import HIT_M, distance_m
 from pgent_lib.core.posts import week_start
 from pgent_lib.evaluation.metrics import mark, precision_and_recall, weigh
 from pgent_lib.evaluation.trial import Trial
-from pgent_lib.events.detection import Events
-from pgent_lib.matching.models import model_of
+from pgent_lib.events.slot_events import SlotEvents
+from pgent_lib.matching.geocoding import model_of
 from pgent_lib.matching.paper import best_events, match_events
 from pgent_lib.privacy.alpha_set import draw_from_alpha_sets
 from pgent_lib.privacy.labels import simulate_release
@@ -34,7 +34,7 @@ def changed(settings: Settings, section: str, **values: Any) -> Settings:
     return settings.model_copy(update={section: getattr(settings, section).model_copy(update=values)})
 
 
-def vary_threshold(trial: Trial, events: Events, models: pl.DataFrame, settings: Settings) -> Iterator[Outcome]:
+def vary_threshold(trial: Trial, events: SlotEvents, models: pl.DataFrame, settings: Settings) -> Iterator[Outcome]:
     """The paper's matcher with no threshold, and with that of its `models` raised or lowered (its Fig. 7)."""
     paper = changed(settings, "matching", method="paper")
     matches = match_events(trial.questions, trial.geotags, events.clusters, events.vectors, paper)
@@ -49,7 +49,7 @@ def vary_threshold(trial: Trial, events: Events, models: pl.DataFrame, settings:
 
 
 def vary_privacy(
-    trial: Trial, events: Events, geocodes: pl.DataFrame, settings: Settings, draws: int
+    trial: Trial, events: SlotEvents, geocodes: pl.DataFrame, settings: Settings, draws: int
 ) -> Iterator[Outcome]:
     """What the release and the paper's alpha-set mechanism leave of the same geocodes (its Fig. 4 and 5)."""
     rng, scored = np.random.default_rng(0), geocodes.join(trial.questions, on="post_id", how="semi").sort("post_id")

@@ -6,17 +6,16 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from pgent_lib.core.geometry import HIT_M, squared_apart
+from pgent_lib.core.geometry import HIT_M, squared_apart, with_metres
 from pgent_lib.core.kernels import kernel
 from pgent_lib.core.posts import inside, slot_number
 from pgent_lib.core.slots import SLOTS_PER_DAY
 from pgent_lib.evaluation.trial import SALT, Trial
-from pgent_lib.events.archive import with_metres
 from pgent_lib.events.keywords import smoothed_idf
-from pgent_lib.matching.hiding import lots
+from pgent_lib.matching.holdout import hash_uniform
 from pgent_lib.settings import Settings
-from pgent_lib.text.hashes import hash_spans
 from pgent_lib.text.tokens import tokenize
+from pgent_lib.text.vocabulary import hash_spans
 
 CELL_M = 500
 MAX_ARCHIVE = 300_000
@@ -40,7 +39,7 @@ def guess_with_rivals(trial: Trial, settings: Settings) -> dict[str, pl.DataFram
     """Each rival's guesses: post_id, lat, lon and confidence."""
     day = (slot_number() // SLOTS_PER_DAY).alias("day")
     cell = pl.struct(pl.col("x", "y") // CELL_M).rank("dense").cast(pl.Int64) - 1
-    archive = with_metres(trial.geotags.filter(inside(settings.city.area)).tail(MAX_ARCHIVE), settings)
+    archive = with_metres(trial.geotags.filter(inside(settings.city.area)).tail(MAX_ARCHIVE), settings.city.area)
     archive = archive.with_columns(day, cell=cell).with_row_index("voter")
     questions = trial.questions.select("post_id", "user_id", "text", day)
     archive_terms, question_terms = _vectorise(archive["text"], questions["text"])
@@ -66,7 +65,7 @@ def grid(day: Day) -> pl.DataFrame:
 
 def random_cell(day: Day) -> pl.DataFrame:
     cells = _cells(day.archive)
-    drawn = (lots(day.questions["post_id"], f"{SALT} cell") * len(cells)).astype(np.int64)
+    drawn = (hash_uniform(day.questions["post_id"], f"{SALT} cell") * len(cells)).astype(np.int64)
     return day.questions.hstack(cells[drawn]).with_columns(confidence=1 / len(cells))
 
 

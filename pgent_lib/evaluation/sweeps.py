@@ -11,17 +11,16 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
+from pgent_lib.core.geometry import with_metres
 from pgent_lib.core.posts import inside
 from pgent_lib.core.slots import SLOTS_PER_DAY
 from pgent_lib.evaluation.experiments import Row, changed, rows_of
 from pgent_lib.evaluation.metrics import mark, precision_and_recall
 from pgent_lib.evaluation.trial import Trial
-from pgent_lib.events.archive import with_metres
-from pgent_lib.events.density_peaks import find_peaks
-from pgent_lib.events.detection import detect_events
-from pgent_lib.events.keywords import find_burst_keywords
+from pgent_lib.events.keywords import find_burst_keywords, weigh_keywords
 from pgent_lib.events.osp_cluster import NOISE, osp_cluster
-from pgent_lib.events.vectors import weigh_keywords
+from pgent_lib.events.seeds import find_peaks
+from pgent_lib.events.slot_events import find_slot_events
 from pgent_lib.matching.paper import best_events, match_events
 from pgent_lib.privacy.alpha_set import draw_from_alpha_sets
 from pgent_lib.settings import Settings
@@ -38,7 +37,7 @@ MAX_POINTS = 100_000  # DBSCAN keeps every neighbourhood in memory
 
 def vary_keyword_share(trial: Trial, settings: Settings) -> Iterator[Row]:
     """The paper's matcher, with and without its mechanism, on the top share of each event's keywords (its Fig. 6)."""
-    events = detect_events(trial.geotags, trial.slots, settings)
+    events = find_slot_events(trial.geotags, trial.slots, settings)
     keywords = find_burst_keywords(trial.geotags, events.clusters, settings)
     rng = np.random.default_rng(0)
     for share in KEYWORD_SHARES:
@@ -56,7 +55,7 @@ def vary_keyword_share(trial: Trial, settings: Settings) -> Iterator[Row]:
 
 def vary_clustering(trial: Trial, settings: Settings) -> Iterator[Row]:
     """OSP-Cluster with and without seeds, beside DBSCAN, on the latest geotags taken as one slot (its Fig. 8)."""
-    geotags = with_metres(trial.geotags.filter(inside(settings.city.area)).tail(MAX_POINTS), settings)
+    geotags = with_metres(trial.geotags.filter(inside(settings.city.area)).tail(MAX_POINTS), settings.city.area)
     columns = [pl.col("x", "y").round(), pl.col("created_at").dt.epoch("s"), pl.col("user_id").rank("dense")]
     points = geotags.select(columns).cast(pl.Int64).to_numpy()
     own, seeding = settings.clusters, settings.seeds

@@ -8,9 +8,10 @@ import polars as pl
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.posts import SCHEMA, geotagged, inside, slot_number, untagged
 from pgent_lib.core.slots import SLOTS_PER_DAY, SLOTS_PER_WEEK, week_of
-from pgent_lib.events.not_places import find_not_places, sift, unlisted
-from pgent_lib.matching.hiding import hide_geotags, lots
-from pgent_lib.matching.ranker.clues import HAUNT_SLOTS
+from pgent_lib.filters.geotag_filter import is_listed
+from pgent_lib.filters.not_place_detection import filter_geotags, find_not_places
+from pgent_lib.matching.holdout import hash_uniform, hold_out
+from pgent_lib.matching.ranker.queries import LOOKBACK_SLOTS
 from pgent_lib.settings import Settings
 
 SALT = "evaluation"
@@ -49,8 +50,8 @@ def set_trials(
     """`more_strangers` counts further posts to place, by authors with no geotag at all, that `posts` leaves out."""
     geotags = geotagged(posts)
     not_places = find_not_places(geotags, places, settings)
-    real = unlisted(geotags, not_places)
-    local, to_place = real.filter(inside(settings.city.area)), unlisted(untagged(posts), not_places)
+    real = geotags.remove(is_listed(not_places))
+    local, to_place = real.filter(inside(settings.city.area)), untagged(posts).remove(is_listed(not_places))
     folds = _folds(local, settings, most=min(MAX_GEOTAGS_IN_FOLDS // (len(geotags) + 1) + 1, FOLDS))
     questions = pl.concat(folds)
     if questions["post_id"].n_unique() < MIN_QUESTIONS or questions["user_id"].n_unique() < MIN_AUTHORS:
@@ -71,7 +72,7 @@ def set_trials(
 
 
 def _hide(geotags: pl.DataFrame, turn: int) -> tuple[pl.DataFrame, pl.DataFrame]:
-    return hide_geotags(geotags, SALT, authors=1 / FOLDS, author_days=1 / FOLDS, turn=turn)
+    return hold_out(geotags, SALT, authors=1 / FOLDS, author_days=1 / FOLDS, fold=turn)
 
 
 def _folds(local: pl.DataFrame, settings: Settings, most: int) -> list[pl.DataFrame]:
@@ -94,7 +95,7 @@ def _sample(hidden: pl.DataFrame) -> pl.DataFrame:
     """Some posts of each author, author by author, up to the cap."""
     if hidden.is_empty():
         return hidden
-    order = {name: lots(hidden[name], f"{SALT} sample") for name in ("user_id", "post_id")}
+    order = {name: hash_uniform(hidden[name], f"{SALT} sample") for name in ("user_id", "post_id")}
     return (
         hidden.sort(pl.Series(order["user_id"]), pl.Series(order["post_id"]))
         .filter(pl.int_range(pl.len()).over("user_id") < MAX_QUESTIONS_PER_AUTHOR)
@@ -124,10 +125,10 @@ def _trial(
     first, last = questions.select(first=slot_number().min(), last=slot_number().max()).row(0)
     days = max(settings.matching.history_days, settings.seeds.history_days, settings.keywords.history_days)
     known_from = first - SLOTS_PER_WEEK - max(days, settings.clusters.volume_days) * SLOTS_PER_DAY
-    evidence = sift(_hide(geotags.filter(slot_number() <= last), turn)[0], places, settings)
+    evidence = filter_geotags(_hide(geotags.filter(slot_number() <= last), turn)[0], places, settings)
 
     theirs = pl.col("user_id").is_in(questions["user_id"].unique().implode())
-    wanted = theirs & slot_number().is_between(first - HAUNT_SLOTS, last)
+    wanted = theirs & slot_number().is_between(first - LOOKBACK_SLOTS, last)
     unplaced = _hide(real.filter(wanted), turn)[1], to_place.filter(wanted)
     posts = pl.concat(frame.select(SCHEMA.names()) for frame in unplaced).sort("created_at", "post_id")
     slots = questions["slot"].unique().sort().to_list()

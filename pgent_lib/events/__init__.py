@@ -1,1 +1,1 @@
-"""Local events from geotagged posts: seeds, clusters, burst keywords and event vectors."""
+"""The paper's stages for each slot (seeds, clusters, burst keywords, vectors), and event detection across slots."""

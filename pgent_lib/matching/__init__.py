@@ -1,1 +1,1 @@
-"""Where a post without a geotag was written: the ranker and the paper's matcher."""
+"""Geocoding of posts without a geotag: the ranker, its training, and the paper's matcher."""

@@ -6,15 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from pgent_lib.core.geometry import with_metres
 from pgent_lib.core.kernels import first_from, kernel
-from pgent_lib.core.posts import inside, slot_number
+from pgent_lib.core.posts import geotag_window, inside, slot_number
 from pgent_lib.core.slots import SLOTS_PER_DAY, number_of
-from pgent_lib.events.archive import clip, with_metres
-from pgent_lib.events.detection import detect_events
-from pgent_lib.events.terms import Mentions, find_mentions
+from pgent_lib.events.slot_events import find_slot_events
 from pgent_lib.settings import Settings
-from pgent_lib.text.hashes import hash_terms
 from pgent_lib.text.tokens import Tokens, tokenize
+from pgent_lib.text.vocabulary import Occurrences, find_occurrences, hash_terms
 
 MATCHES = pl.Schema(
     {"post_id": pl.String(), "slot": pl.Datetime("us"), "cluster_id": pl.Int32()}
@@ -45,7 +44,7 @@ def match_events(
     popularity = np.exp(events["entropy_bits"].to_numpy() / np.where(highest > 0, highest, 1))
     events = events.select("slot", "cluster_id", "lat", "lon")
     row, event, similarity = _compare(posts, events, vectors, plain)
-    distance = _distance_to_author(posts, row, with_metres(events, settings), event, geotags, settings)
+    distance = _distance_to_author(posts, row, with_metres(events, settings.city.area), event, geotags, settings)
     proximity = np.zeros(len(row))
     known = np.isfinite(distance)
     proximity[known] = np.exp(-settings.paper.decay_per_km * distance[known] / 1000)
@@ -87,7 +86,7 @@ def dynamic_thresholds(geotags: pl.DataFrame, week: dt.datetime, settings: Setti
     recent = (slot_number() >= end - options.threshold_days * SLOTS_PER_DAY) & inside(settings.city.area)
     held_out = geotags.filter(recent).sort("created_at", "post_id").gather_every(_HELD_OUT)
     evidence = geotags.join(held_out, on="post_id", how="anti", maintain_order="left")
-    events = detect_events(evidence, held_out["slot"].unique().sort().to_list(), settings)
+    events = find_slot_events(evidence, held_out["slot"].unique().sort().to_list(), settings)
     matches = match_events(held_out, evidence, events.clusters, events.vectors, settings)
     if matches.is_empty():
         return [0.0] * SLOTS_PER_DAY
@@ -116,26 +115,26 @@ def _compare(
     rows = np.argsort(post_number, kind="stable")
     edges = np.union1d(number, [*(np.unique(number) + 1), post_number.min(), post_number.max() + 1])
     bounds = np.array([np.searchsorted(post_number[rows], edges), np.searchsorted(number[terms], edges)])
-    mentions = find_mentions(tokens, rows, hashes[terms], bounds)
+    occurrences = find_occurrences(tokens, rows, hashes[terms], bounds)
     idf = entries["idf"].to_numpy()[terms]
-    text, event, cosine = _cosines(mentions, idf, np.append(terms, len(entries)), event, unit_weight, len(events))
+    text, event, cosine = _cosines(occurrences, idf, np.append(terms, len(entries)), event, unit_weight, len(events))
     return rows[text], event, cosine
 
 
 @kernel
 def _cosines(
-    mentions: Mentions, idf: np.ndarray, starts: np.ndarray, event: np.ndarray, weight: np.ndarray, events: int
+    occurrences: Occurrences, idf: np.ndarray, starts: np.ndarray, event: np.ndarray, weight: np.ndarray, events: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Term i has the `weight` in the `event` at each of starts[i]:starts[i + 1]."""
     most = 0
-    for term in mentions.terms:
+    for term in occurrences.terms:
         most += starts[term + 1] - starts[term]
     texts, matched, cosines = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most, np.float64)
     repeats, dot, count = np.zeros(len(idf), np.int64), np.zeros(events), 0
-    for text in range(len(mentions.starts) - 1):
+    for text in range(len(occurrences.starts) - 1):
         first, squared = count, 0.0
-        for mention in range(mentions.starts[text], mentions.starts[text + 1]):
-            term = mentions.terms[mention]
+        for occurrence in range(occurrences.starts[text], occurrences.starts[text + 1]):
+            term = occurrences.terms[occurrence]
             squared += (2 * repeats[term] + 1) * idf[term] ** 2  # takes (n idf)^2 to ((n + 1) idf)^2
             repeats[term] += 1
             for entry in range(starts[term], starts[term + 1]):
@@ -143,8 +142,8 @@ def _cosines(
                     texts[count], matched[count] = text, event[entry]
                     count += 1
                 dot[event[entry]] += idf[term] * weight[entry]
-        for mention in range(mentions.starts[text], mentions.starts[text + 1]):
-            repeats[mentions.terms[mention]] = 0
+        for occurrence in range(occurrences.starts[text], occurrences.starts[text + 1]):
+            repeats[occurrences.terms[occurrence]] = 0
         for pair in range(first, count):
             cosines[pair] = min(dot[matched[pair]] / np.sqrt(squared), 1.0)
             dot[matched[pair]] = 0
@@ -162,7 +161,9 @@ def _distance_to_author(
     """Metres from each event to the author's nearest recent geotag (Eq. 14), or infinity."""
     last = events.select(slot_number()).to_series().to_numpy()
     window = settings.paper.author_days * SLOTS_PER_DAY
-    visits = clip(geotags, last, settings.paper.author_days, settings).select("user_id", "slot_number", "x", "y")
+    visits = geotag_window(geotags, last, settings.paper.author_days, settings.city.area).select(
+        "user_id", "slot_number", "x", "y"
+    )
     authors = visits["user_id"].unique().to_frame().with_row_index("author")
 
     def keys(frame: pl.DataFrame) -> np.ndarray:  # leave the low bits for a slot number

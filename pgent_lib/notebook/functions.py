@@ -9,10 +9,9 @@ from pgent_lib.core.errors import PgentError
 from pgent_lib.core.posts import geotagged, untagged
 from pgent_lib.core.slots import week_of
 from pgent_lib.events import seeds
-from pgent_lib.events.detection import detect_events
-from pgent_lib.events.not_places import find_not_places, sift
-from pgent_lib.events.summary import describe_events
-from pgent_lib.matching.fitted import Fitted
+from pgent_lib.events.slot_events import describe_events, find_slot_events
+from pgent_lib.filters.not_place_detection import filter_geotags, find_not_places
+from pgent_lib.matching.fitted_matcher import FittedMatcher
 from pgent_lib.matching.geocoding import GEOCODES
 from pgent_lib.notebook.inputs import Input, areas_in, places_in, posts_in
 from pgent_lib.notebook.study import Study, study_of
@@ -38,7 +37,7 @@ def find_seeds(posts: Input, settings: Settings | None = None) -> pl.DataFrame:
 def find_events(posts: Input, settings: Settings | None = None) -> pl.DataFrame:
     """The clusters that have burst keywords, busiest first, with the list `keywords`."""
     study = study_of(posts, None, settings)
-    events = detect_events(_evidence(study), study.slots, study.settings)
+    events = find_slot_events(_evidence(study), study.slots, study.settings)
     return describe_events(events.clusters, events.vectors)
 
 
@@ -80,11 +79,11 @@ def count_by_area(
 
 
 def _evidence(study: Study) -> pl.DataFrame:
-    return sift(geotagged(study.posts), study.places, study.settings)
+    return filter_geotags(geotagged(study.posts), study.places, study.settings)
 
 
 def _geocodes(study: Study) -> pl.DataFrame:
-    return Fitted(geotagged(study.posts), study.places, study.settings).place_posts(untagged(study.posts))
+    return FittedMatcher(geotagged(study.posts), study.places, study.settings).place_posts(untagged(study.posts))
 
 
 def _as_stored(geocodes: Input) -> pl.DataFrame:

@@ -9,9 +9,9 @@ import polars as pl
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.posts import geotagged, prepare_posts
 from pgent_lib.matching.explanation import EXPLANATION, in_words
-from pgent_lib.matching.fitted import Fitted
+from pgent_lib.matching.fitted_matcher import FittedMatcher
 from pgent_lib.matching.geocoding import GEOCODES
-from pgent_lib.matching.hiding import without_position
+from pgent_lib.matching.holdout import without_position
 from pgent_lib.notebook import model_file
 from pgent_lib.notebook.inputs import Input, posts_by_row, texts_in
 from pgent_lib.notebook.study import study_of
@@ -29,7 +29,7 @@ class Geocoder:
 
     def __init__(self, settings: Settings | None = None, *, city: str | None = None) -> None:
         self.settings, self.city = settings, city
-        self._fitted: Fitted | None = None
+        self._fitted: FittedMatcher | None = None
 
     def __repr__(self) -> str:
         if self._fitted is None:
@@ -49,7 +49,7 @@ class Geocoder:
         if self.city:
             settings = settings.model_copy(update={"city": settings.city.model_copy(update={"name": self.city})})
         study = study_of(posts, places, settings)
-        self._fitted = Fitted(geotagged(study.posts), study.places, study.settings)
+        self._fitted = FittedMatcher(geotagged(study.posts), study.places, study.settings)
         return self
 
     def predict(self, posts: Input | str | Iterable[str]) -> pl.DataFrame:
@@ -91,11 +91,11 @@ class Geocoder:
     def load(cls, path: str | Path) -> Self:
         geotags, places, settings = model_file.load(Path(path))
         geocoder = cls(settings)
-        geocoder._fitted = Fitted(geotags, places, settings)
+        geocoder._fitted = FittedMatcher(geotags, places, settings)
         return geocoder
 
     @property
-    def _ranker(self) -> Fitted:
+    def _ranker(self) -> FittedMatcher:
         if self._fitted is None:
             raise PgentError("This Geocoder is not fitted yet. Call fit(posts, places=...) first, or Geocoder.load.")
         return self._fitted

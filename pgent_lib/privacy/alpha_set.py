@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from pgent_lib.catalog.geocodes import ALPHA_SET_GEOCODES
-from pgent_lib.matching.settings import PaperSettings
+from pgent_lib.settings import PaperSettings
 
 SCHEMA = ALPHA_SET_GEOCODES.schema()
 

@@ -13,7 +13,7 @@ from pgent_lib.catalog.ledger import MENUS
 from pgent_lib.core.geometry import HIT_M, Plane
 from pgent_lib.core.posts import inside, slot_number
 from pgent_lib.core.slots import SLOTS_PER_DAY, number_of, week_of
-from pgent_lib.events import not_places
+from pgent_lib.filters.geotag_filter import split_by_validity
 from pgent_lib.privacy import places
 from pgent_lib.privacy.settings import PrivacySettings
 from pgent_lib.settings import Settings
@@ -37,7 +37,7 @@ def choose_menus(
     geotags: pl.DataFrame, clusters: pl.DataFrame, slots: Sequence[dt.datetime], settings: Settings
 ) -> pl.DataFrame:
     """The places where most authors are to be expected, numbered from 1. A slot with no crowded place has no row."""
-    runs = not_places.periods(geotags, slots)
+    runs = split_by_validity(geotags, slots)
     return pl.concat([SCHEMA.to_frame(), *(_menus(known, clusters, run, settings) for run, known in runs)])
 
 

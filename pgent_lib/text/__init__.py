@@ -1,1 +1,1 @@
-"""Post text to tokens, in any script."""
+"""Text processing in any script: tokens, phrases, and searching texts for terms."""

@@ -1,10 +1,11 @@
 """The tokenizer: one pass over the UTF-8 bytes of a column of text, in any script.
 
-A token is a word, a hashtag, a mention, a symbol (an emoji or a lone @), or one character of a script that is written
-without spaces. Links are dropped. The hash covers the folded letters alone, so `Fire`, `#fire` and `@FIRE` share one
-and differ in kind.
+A token is a word, a hashtag, an @handle, a symbol (an emoji or a lone @), or one character of a script that is written
+without spaces. Links are dropped. A token's hash covers only its case-folded letters, so `Fire`, `#fire` and `@FIRE`
+share a hash and differ in kind.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,15 +13,42 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from pgent_lib.core.kernels import helper, kernel
-from pgent_lib.text import characters as chars
 
-WORD, HASHTAG, MENTION, UNSPACED, SYMBOL = range(5)
+WORD, HASHTAG, HANDLE, UNSPACED, SYMBOL = range(5)  # kinds of token
 MAX_SIZE = 64  # characters of a token that count
 QUOTATION = '["“]@\\w+:|\\bRT @|//@'  # opens someone else's words, on Twitter or Weibo
 _BASE = np.uint64(0x9E3779B97F4A7C15)
 # The hash is a polynomial: that of a + b is hash(a) * SHIFTS[size of b] + hash(b).
 SHIFTS = np.array([pow(int(_BASE), size, 2**64) for size in range(MAX_SIZE + 1)], np.uint64)
 _HTTP, _HTTPS, _WWW = (np.frombuffer(prefix, np.uint8) for prefix in (b"http://", b"https://", b"www."))
+
+
+# Affixes that mean "at", and their replacements.
+_LOCATIVE_AFFIXES = {
+    r"(\p{Lu}\pL{2,})['’]n?[dt][ae]\p{Ll}*": "$1",  # Turkish
+    r"(\p{Hangul}{2,}?)(?:에서|에|으로|까지)[는도]?(\PL|$)": "at $1$2",
+    r"(^|\s)ب(ال\pL{3,})": "${1}at $2",  # Arabic
+}
+_ANY_AFFIX = "|".join(_LOCATIVE_AFFIXES)
+
+# Classes of character.
+PUNCTUATION, SPACE, SILENT, LETTER, MARK, UNSPACED_LETTER, PICTURE, HASH, AT = range(9)
+TABLE_SIZE = 0x20001  # the last entry, an ideograph, stands for all later code points
+
+# Later patterns win.
+_CLASS_PATTERNS = {
+    SPACE: r"[\s\u200b\-·&&[^\n\r]]",
+    PICTURE: r"[\p{Extended_Pictographic}\p{Regional_Indicator}]",
+    LETTER: r"[\pL\pN_]",
+    UNSPACED_LETTER: r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ーｰ&&\pL]",
+    MARK: r"\pM",
+    # Apostrophes, joiners, skin tones, and the optional vowels and stretching of Arabic.
+    SILENT: r"['’\p{Cf}\p{Variation_Selector}\p{Emoji_Modifier}\u0640\u064b-\u0652&&[^\u200b]]",
+    HASH: "[#＃]",
+    AT: "[@＠]",
+}
+_ACCENT = r"[\u0300-\u036f\u0653-\u0655]"  # those that writers leave out; Indic vowel signs are not among them
+_PLAINER = dict(zip("øłđħıةى", "oldhiهي", strict=True))
 
 
 class Tokens(NamedTuple):
@@ -38,12 +66,12 @@ class Tokens(NamedTuple):
     def texts(self, indices: ArrayLike) -> pl.Series:
         """The folded text of some tokens, without any # or @ in front."""
         chosen = np.asarray(indices, np.int64)
-        spelled = _spell(self.utf8, self.offsets[chosen], self.sizes[chosen], *chars.character_tables(True))
+        spelled = _spell(self.utf8, self.offsets[chosen], self.sizes[chosen], *character_tables(True))
         return pl.Series(spelled.tobytes().decode("utf-32-le").split("\n")[:-1], dtype=pl.String)
 
 
 def tokenize(texts: pl.Series, *, accents: bool = True) -> Tokens:
-    """Without `accents`, Güell and Guell share a hash."""
+    """Tokenize each text. With `accents=False`, Güell and Guell share a hash."""
     array = texts.fill_null("").rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
     _, bounds, data = array.buffers()
     bounds = np.frombuffer(bounds, np.int64)[array.offset : array.offset + len(array) + 1].copy()
@@ -51,14 +79,13 @@ def tokenize(texts: pl.Series, *, accents: bool = True) -> Tokens:
     # A token takes at least a byte. Pages that stay unused cost no memory.
     columns = [np.empty(len(utf8), dtype) for dtype in (np.uint64, np.uint8, np.bool_, np.bool_, np.uint8, np.int64)]
     starts = np.zeros(len(bounds), np.int64)
-    _scan(utf8, bounds, *chars.character_tables(accents), chars.capital_table(), starts, *columns)
-    hashes, kinds, breaks, capitals, sizes, offsets = (column[: starts[-1]] for column in columns)
-    return Tokens(starts, hashes, kinds, breaks, capitals, sizes, offsets, utf8)
+    _scan(bounds, *character_tables(accents), capital_table(), Tokens._make([starts, *columns, utf8]))
+    return Tokens._make([starts, *(column[: starts[-1]] for column in columns), utf8])
 
 
 @helper
 def _decode(utf8: np.ndarray, at: int) -> tuple[int, int]:
-    """The code point at a byte, and the byte after it."""
+    """Return the code point at a byte offset, and the offset after it."""
     code = int(utf8[at])
     if code < 0x80:
         return code, at + 1
@@ -78,28 +105,17 @@ def _opens_with(utf8: np.ndarray, at: int, end: int, prefix: np.ndarray) -> bool
 
 
 @kernel
-def _scan(
-    utf8: np.ndarray,
-    bounds: np.ndarray,
-    classes: np.ndarray,
-    folded: np.ndarray,
-    is_capital: np.ndarray,
-    starts: np.ndarray,
-    hashes: np.ndarray,
-    kinds: np.ndarray,
-    breaks: np.ndarray,
-    capitals: np.ndarray,
-    sizes: np.ndarray,
-    offsets: np.ndarray,
-) -> None:
-    count, last = 0, chars.TABLE_SIZE - 1
+def _scan(bounds: np.ndarray, classes: np.ndarray, folded: np.ndarray, is_capital: np.ndarray, out: Tokens) -> None:
+    """Fill in `out` from its `utf8`, in which text i takes the bytes `bounds[i]:bounds[i + 1]`."""
+    starts, hashes, kinds, breaks, capitals, sizes, offsets, utf8 = out
+    count, last = 0, TABLE_SIZE - 1
     for text in range(len(bounds) - 1):
         at, end, broken, word_end = bounds[text], bounds[text + 1], True, -1
         while at < end:
             code, after = _decode(utf8, at)
             first = classes[min(code, last)]
-            if first in (chars.SPACE, chars.SILENT, chars.MARK, chars.PUNCTUATION):
-                at, broken = after, broken or first == chars.PUNCTUATION
+            if first in (SPACE, SILENT, MARK, PUNCTUATION):
+                at, broken = after, broken or first == PUNCTUATION
                 continue
             if (code | 0x20 == 0x68 and (_opens_with(utf8, at, end, _HTTP) or _opens_with(utf8, at, end, _HTTPS))) or (
                 code | 0x20 == 0x77 and _opens_with(utf8, at, end, _WWW)
@@ -108,31 +124,31 @@ def _scan(
                     at += 1
                 broken = True
                 continue
-            kind = WORD if first == chars.LETTER else UNSPACED if first == chars.UNSPACED else SYMBOL
-            if first in (chars.HASH, chars.AT):
-                following = classes[min(_decode(utf8, after)[0], last)] if after < end else chars.SPACE
+            kind = WORD if first == LETTER else UNSPACED if first == UNSPACED_LETTER else SYMBOL
+            if first in (HASH, AT):
+                following = classes[min(_decode(utf8, after)[0], last)] if after < end else SPACE
                 # Without spaces nothing shows where a hashtag ends, so there # is punctuation.
-                named = following == chars.LETTER or (following == chars.UNSPACED and first == chars.AT)
-                if (first == chars.HASH and not named) or (first == chars.AT and at == word_end):
+                named = following == LETTER or (following == UNSPACED_LETTER and first == AT)
+                if (first == HASH and not named) or (first == AT and at == word_end):
                     at, broken = after, True
                     continue
                 if named:
-                    kind, first, at = HASHTAG if first == chars.HASH else MENTION, following, after
+                    kind, first, at = HASHTAG if first == HASH else HANDLE, following, after
                     code, after = _decode(utf8, at)
-            takes_unspaced = kind == MENTION and first == chars.UNSPACED
+            takes_unspaced = kind == HANDLE and first == UNSPACED_LETTER
             offsets[count], size, value = at, 1, np.uint64(folded[code] if code < last else code) * _BASE
             at, capitals[count] = after, is_capital[min(code, last)]
             while at < end and kind != SYMBOL:
                 code, after = _decode(utf8, at)
                 this = classes[min(code, last)]
                 if (
-                    (this == chars.LETTER and kind != UNSPACED)
-                    or this == chars.MARK
-                    or (this == chars.UNSPACED and takes_unspaced)
+                    (this == LETTER and kind != UNSPACED)
+                    or this == MARK
+                    or (this == UNSPACED_LETTER and takes_unspaced)
                 ):
                     if size < MAX_SIZE:
                         size, value = size + 1, (value + np.uint64(folded[code] if code < last else code)) * _BASE
-                elif this != chars.SILENT:
+                elif this != SILENT:
                     break
                 at = after
             hashes[count], kinds[count], breaks[count], sizes[count] = value, kind, broken, size
@@ -143,11 +159,11 @@ def _scan(
 @helper
 def hash_prefixes(tokens: Tokens, token: int, tables: tuple[np.ndarray, np.ndarray], hashes: np.ndarray) -> None:
     """Set `hashes[n]` to the hash of a token's first n characters. `tables` are those that it was made with."""
-    (classes, folded), at, size, last = tables, tokens.offsets[token], 0, chars.TABLE_SIZE - 1
+    (classes, folded), at, size, last = tables, tokens.offsets[token], 0, TABLE_SIZE - 1
     hashes[0] = 0
     while size < tokens.sizes[token]:
         code, at = _decode(tokens.utf8, at)
-        if classes[min(code, last)] != chars.SILENT:
+        if classes[min(code, last)] != SILENT:
             hashes[size + 1] = (hashes[size] + np.uint64(folded[code] if code < last else code)) * _BASE
             size += 1
 
@@ -157,14 +173,51 @@ def _spell(
     utf8: np.ndarray, offsets: np.ndarray, sizes: np.ndarray, classes: np.ndarray, folded: np.ndarray
 ) -> np.ndarray:
     """The tokens' folded code points, each token followed by a line break."""
-    spelled, count, last = np.empty(len(sizes) * (MAX_SIZE + 1), np.uint32), 0, chars.TABLE_SIZE - 1
+    spelled, count, last = np.empty(len(sizes) * (MAX_SIZE + 1), np.uint32), 0, TABLE_SIZE - 1
     for token in range(len(offsets)):
         at, end = offsets[token], count + sizes[token]
         while count < end:
             code, at = _decode(utf8, at)
-            if classes[min(code, last)] != chars.SILENT:
+            if classes[min(code, last)] != SILENT:
                 spelled[count] = folded[code] if code < last else code
                 count += 1
         spelled[count] = 10
         count += 1
     return spelled[:count]
+
+
+def plain_tokens(texts: pl.Series) -> Tokens:
+    """Tokenize without accents, after taking locative affixes off their names. The ranker reads these tokens."""
+    if len(rows := texts.str.contains(_ANY_AFFIX).arg_true()):
+        changed = texts.gather(rows)
+        for pattern, replacement in _LOCATIVE_AFFIXES.items():
+            changed = changed.str.replace_all(pattern, replacement)
+        texts = texts.clone().scatter(rows, changed)
+    return tokenize(texts, accents=False)
+
+
+@cache
+def character_tables(accents: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Return each code point's class, and the code point that it folds to (lower case, plain width and font)."""
+    characters = _characters()
+    classes = np.full(TABLE_SIZE, PUNCTUATION, np.uint8)
+    for kind, pattern in _CLASS_PATTERNS.items():
+        classes[characters.str.contains(pattern).to_numpy()] = kind
+    forms = characters.str.normalize("NFKC").str.to_lowercase().replace({"ς": "σ", "i̇": "i"})
+    if not accents:
+        classes[characters.str.contains(_ACCENT).to_numpy()] = SILENT
+        forms = forms.str.normalize("NFD").str.replace_all(_ACCENT, "").str.normalize("NFC").replace(_PLAINER)
+    forms = forms.zip_with(forms.str.len_chars() == 1, characters)
+    return classes, np.frombuffer(forms.str.join().item().encode("utf-32-le"), np.uint32).copy()
+
+
+@cache
+def capital_table() -> np.ndarray:
+    return _characters().str.contains(r"[\p{Lu}\p{Lt}]").to_numpy()
+
+
+@cache
+def _characters() -> pl.Series:
+    codes = np.arange(TABLE_SIZE, dtype=np.uint32)
+    codes[0xD800:0xE000] = 0xFFFD  # surrogates are not text
+    return pl.Series(list(codes.tobytes().decode("utf-32-le")))

@@ -3,7 +3,7 @@
 from pgent_assets.planning.stage import Stage, before_week, from_before_week, up_to_slot
 from pgent_assets.planning.stages.events import BURST_KEYWORDS, CLUSTERS, EVENT_VECTORS, SEEDS
 from pgent_lib.catalog import geocodes
-from pgent_lib.matching.settings import HAUNT_DAYS, MatchingSettings
+from pgent_lib.settings import LOOKBACK_DAYS, MatchingSettings
 
 _MATCHING = (
     *(f"matching.{name}" for name in MatchingSettings.model_fields if name != "min_confidence"),
@@ -27,7 +27,7 @@ GEOCODES = Stage(
     (SEEDS, CLUSTERS, EVENT_VECTORS, MATCHER_MODELS),
     _MATCHING,
     from_before_week(lambda settings: settings.matching.history_days),
-    posts=up_to_slot(lambda settings: HAUNT_DAYS),
+    posts=up_to_slot(lambda settings: LOOKBACK_DAYS),
     gazetteer=True,
 )
 ALPHA_SET_GEOCODES = Stage(

@@ -1,1 +1,1 @@
-"""The default matcher: terms -> archive -> clues -> voters -> candidates -> features -> network, driven by `replay`."""
+"""The default matcher. Evidence proposes candidate places, and a network scores them. Start at `ranking.py`."""

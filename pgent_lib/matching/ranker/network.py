@@ -1,7 +1,7 @@
-"""The small neural network that turns a shortlist into the probability of each candidate being within 500 m.
+"""The small neural network that gives each candidate its probability of being within 500 m of the truth.
 
 The first layer reads one candidate and its post. The second also sees the maximum of each first-layer unit over the
-shortlist, so a candidate is judged against its rivals. The output layer is the part that a weekly model adapts.
+shortlist, so candidates are compared. The output layer is calibrated each week.
 """
 
 from collections.abc import Callable
@@ -9,10 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pgent_lib.core.errors import PgentError
 from pgent_lib.core.kernels import kernel_with
 
+_PIECE = 2000  # candidates whose features fit in a core's cache
 
-class Algebra(NamedTuple):
+
+class Operations(NamedTuple):
     """The operations of the network. Training swaps in ones that can be differentiated."""
 
     multiply: Callable
@@ -43,32 +46,53 @@ def product(weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
     return outputs[:units]
 
 
-EXACT = Algebra(product, lambda units: np.maximum(units, np.float32(0), out=units), lambda units: units.max(axis=1))
+EXACT = Operations(product, lambda units: np.maximum(units, np.float32(0), out=units), lambda units: units.max(axis=1))
 
 
 def hidden_units(
-    arrays: dict[str, np.ndarray], features: np.ndarray, context: np.ndarray, algebra: Algebra = EXACT
+    arrays: dict[str, np.ndarray], features: np.ndarray, context: np.ndarray, operations: Operations = EXACT
 ) -> np.ndarray:
     """The second layer's activations, as unit, candidate, post."""
 
     def layer(name: str, own: np.ndarray, shared: np.ndarray) -> np.ndarray:
-        units = _apply(arrays[name], own, algebra)
-        of_post = algebra.multiply(arrays[f"{name}_shared"], shared) + arrays[f"{name}_bias"].reshape(-1, 1)
+        units = _apply(arrays[name], own, operations)
+        of_post = operations.multiply(arrays[f"{name}_shared"], shared) + arrays[f"{name}_bias"].reshape(-1, 1)
         units += of_post.reshape(len(units), 1, -1)
-        return algebra.rectify(units)
+        return operations.rectify(units)
 
     first = layer("first", features, context)
-    return layer("second", first, algebra.best_of_shortlist(first))
+    return layer("second", first, operations.best_of_shortlist(first))
 
 
-def logits(output: np.ndarray, hidden: np.ndarray, algebra: Algebra = EXACT) -> np.ndarray:
+def logits(output: np.ndarray, hidden: np.ndarray, operations: Operations = EXACT) -> np.ndarray:
     """Apply an output layer: a weight for each unit, then the bias."""
-    return _apply(output[None, :-1], hidden, algebra).reshape(hidden.shape[1:]) + output[-1]
+    return _apply(output[None, :-1], hidden, operations).reshape(hidden.shape[1:]) + output[-1]
 
 
 def probability(logits: np.ndarray) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh(0.5 * logits)
 
 
-def _apply(weights: np.ndarray, inputs: np.ndarray, algebra: Algebra) -> np.ndarray:
-    return algebra.multiply(weights, inputs.reshape(len(inputs), -1)).reshape(len(weights), *inputs.shape[1:])
+def _apply(weights: np.ndarray, inputs: np.ndarray, operations: Operations) -> np.ndarray:
+    return operations.multiply(weights, inputs.reshape(len(inputs), -1)).reshape(len(weights), *inputs.shape[1:])
+
+
+class NameScorer(NamedTuple):
+    """A second network, for the chance that a post was written at a place that it may name. It holds no names."""
+
+    features: list[str]
+    arrays: dict[str, np.ndarray]
+
+    def probabilities(self, features: dict[str, np.ndarray]) -> np.ndarray:
+        if unknown := sorted({*self.features} - {*features}):
+            raise PgentError(
+                f"The weights are for features of names that this ranker lacks: {', '.join(unknown)}. "
+                "Unset matching.weights_file, or write the file again with `pgent train`."
+            )
+        columns = [features[name] for name in self.features]
+        probabilities = np.empty(len(columns[0]), np.float32)
+        for first in range(0, len(probabilities), _PIECE):
+            piece = np.array([column[first : first + _PIECE] for column in columns], np.float32)
+            hidden = hidden_units(self.arrays, piece[:, None], np.zeros((0, piece.shape[1]), np.float32))
+            probabilities[first : first + _PIECE] = probability(logits(self.arrays["output"], hidden))[0]
+        return probabilities

@@ -8,10 +8,10 @@ import numpy as np
 
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.hashing import fingerprint_of
+from pgent_lib.matching.ranker.candidates import Layout
 from pgent_lib.matching.ranker.evidence import KINDS
-from pgent_lib.matching.ranker.layout import Layout
-from pgent_lib.matching.ranker.name_scorer import NameScorer
-from pgent_lib.matching.settings import BUILT_IN
+from pgent_lib.matching.ranker.network import NameScorer
+from pgent_lib.settings import BUILT_IN_WEIGHTS
 
 FORMAT_VERSION = 2
 _OF_NAMES = "names_"  # opens the names of the scorer's arrays
@@ -42,7 +42,7 @@ class Weights(NamedTuple):
 
     @property
     def fingerprint(self) -> str:
-        """Ties an adapted output layer to all that is under it."""
+        """A hash of all weights, which ties a week's output layer to the layers that it was fitted on."""
         return fingerprint_of(*(np.asarray(part).tobytes() for _, part in sorted(self._parts().items())))
 
     def save(self, path: Path) -> None:
@@ -52,7 +52,7 @@ class Weights(NamedTuple):
     def _parts(self) -> dict[str, Any]:
         parts = {"features": self.layout.features, "context": self.layout.context, **self.arrays}
         if self.scorer:
-            parts |= {"traits": self.scorer.traits} | {
+            parts |= {"traits": self.scorer.features} | {
                 _OF_NAMES + name: array for name, array in self.scorer.arrays.items()
             }
         return parts
@@ -72,16 +72,20 @@ def shapes(features: int, context: int, first: int, second: int) -> dict[str, tu
 
 
 def load_weights(path: str | Path | None) -> Weights:
-    """The weights in a file, or the built-in ones.
+    """Load the weights in a file, or the built-in ones.
 
-    Older weights rank as they did: a kind of evidence that they never met is left out, and so is an input.
+    Older weights rank as they did: the kinds of evidence and the inputs that they were not trained on are left out.
     """
-    path = path or BUILT_IN
+    path = path or BUILT_IN_WEIGHTS
     features, context, arrays, scorer = _read(path)
-    met = {name.partition(".")[0] for name in features + context}
-    # A kind with no input of its own speaks only through its pool.
-    met |= {kind.name for kind in KINDS if kind.pool in met and not kind.weights + kind.measures + kind.context}
-    layout = Layout([kind for kind in KINDS if kind.name in met])
+    trained = {name.partition(".")[0] for name in features + context}
+    # A kind with no input of its own contributes only through its pool.
+    trained |= {
+        kind.name
+        for kind in KINDS
+        if kind.pool in trained and not kind.point_features + kind.candidate_features + kind.context
+    }
+    layout = Layout([kind for kind in KINDS if kind.name in trained])
     if unknown := sorted({*features} - {*layout.features} | {*context} - {*layout.context}):
         raise PgentError(f"{path} has weights for inputs that this ranker lacks: {', '.join(unknown)}. {_REMEDY}")
     for array, stored, wanted in (("first", features, layout.features), ("first_shared", context, layout.context)):
@@ -98,11 +102,11 @@ def _read(path: str | Path) -> tuple[list[str], list[str], dict[str, np.ndarray]
         if stored.pop("format_version", 1) > FORMAT_VERSION:
             raise PgentError(f"{path} was written by a newer P-GENT. Upgrade, or unset matching.weights_file.")
         features, context = (list(map(str, stored.pop(key, names.split()))) for key, names in _FORMAT_1.items())
-        traits = list(map(str, stored.pop("traits", ())))
+        name_features = list(map(str, stored.pop("traits", ())))
         of_names = {
             name.removeprefix(_OF_NAMES): stored.pop(name) for name in list(stored) if name.startswith(_OF_NAMES)
         }
-        scorer = NameScorer(traits, _network(of_names, len(traits), 0)) if traits else None
+        scorer = NameScorer(name_features, _network(of_names, len(name_features), 0)) if name_features else None
         return features, context, _network(stored, len(features), len(context)), scorer
     except (OSError, EOFError, ValueError, KeyError, TypeError, BadZipFile):
         raise PgentError(f"{path} does not hold weights for the ranker. {_REMEDY}") from None

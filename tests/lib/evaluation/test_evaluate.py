@@ -12,7 +12,7 @@ from pgent_lib.evaluation.experiments import EPSILONS, changed
 from pgent_lib.evaluation.rivals import guess_with_rivals
 from pgent_lib.evaluation.sweeps import dbscan
 from pgent_lib.evaluation.trial import MAX_QUESTIONS_PER_AUTHOR, TooFewGeotagsError, set_trials
-from pgent_lib.events.detection import detect_events
+from pgent_lib.events.slot_events import find_slot_events
 from pgent_lib.privacy.menu import choose_menus, menu_size
 from pgent_lib.settings import Settings
 
@@ -105,7 +105,7 @@ def test_more_privacy_and_higher_thresholds_cost_recall(evaluation):
 
 def test_a_small_epsilons_menu_is_the_start_of_a_large_ones_as_the_experiment_assumes(posts):
     trial = set_trials(posts, SETTINGS)[0]
-    clusters = detect_events(trial.geotags, trial.slots, SETTINGS).clusters
+    clusters = find_slot_events(trial.geotags, trial.slots, SETTINGS).clusters
     strong, weak = (changed(SETTINGS, "privacy", epsilon=epsilon) for epsilon in (1, 10))
     short, long = (choose_menus(trial.geotags, clusters, trial.slots, settings) for settings in (strong, weak))
     assert 0 < len(short) < len(long)

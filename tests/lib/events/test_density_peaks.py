@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pgent_lib.events.density_peaks import find_peaks, knee
+from pgent_lib.events.seeds import find_peaks, knee
 
 
 def by_definition(x, y, eps, cover_share, max_peaks):

@@ -10,9 +10,10 @@ from pgent_lib.core.boxes import wrapped
 from pgent_lib.core.geometry import distance_m
 from pgent_lib.core.posts import geotagged, prepare_posts
 from pgent_lib.core.slots import week_of
-from pgent_lib.events import clusters, seeds, vectors
-from pgent_lib.events.detection import detect_events
-from pgent_lib.events.not_places import find_not_places
+from pgent_lib.events import clusters, seeds
+from pgent_lib.events.keywords import VECTOR_SCHEMA
+from pgent_lib.events.slot_events import find_slot_events
+from pgent_lib.filters.not_place_detection import find_not_places
 from pgent_lib.settings import CitySettings, Settings
 
 CITY = {"timezone": synthetic.ZONE, "bbox": synthetic.BOX}
@@ -31,13 +32,13 @@ def slots(geotags):
 
 @pytest.fixture(scope="module")
 def events(geotags, slots):
-    return detect_events(geotags, slots, SETTINGS)
+    return find_slot_events(geotags, slots, SETTINGS)
 
 
 def test_a_slot_alone_without_later_posts_in_any_order_is_bit_identical(geotags, events):
     for slot in events.vectors["slot"].unique().sort().gather_every(5):
         known = geotags.filter(pl.col("slot") <= slot).sample(fraction=1, shuffle=True, seed=1)
-        alone = detect_events(known, [slot], SETTINGS)
+        alone = find_slot_events(known, [slot], SETTINGS)
         assert_frame_equal(alone.seeds, events.seeds.filter(week=week_of(slot)), check_exact=True)
         assert_frame_equal(alone.clusters, events.clusters.filter(slot=slot), check_exact=True)
         assert_frame_equal(alone.vectors, events.vectors.filter(slot=slot), check_exact=True)
@@ -45,7 +46,7 @@ def test_a_slot_alone_without_later_posts_in_any_order_is_bit_identical(geotags,
 
 def test_geotags_outside_the_city_change_nothing(geotags, slots, events):
     far = geotags.with_columns(pl.col("post_id") + "x", pl.col("lat") + 30)
-    for found, expected in zip(detect_events(pl.concat([geotags, far]), slots, SETTINGS), events, strict=True):
+    for found, expected in zip(find_slot_events(pl.concat([geotags, far]), slots, SETTINGS), events, strict=True):
         assert_frame_equal(found, expected, check_exact=True)
 
 
@@ -81,22 +82,24 @@ def test_auto_asks_for_more_authors_in_a_busier_city(usual, min_authors, found):
     ids = [str(number) for number in range(len(times))]
     posts = pl.DataFrame({"post_id": ids, "user_id": ids, "created_at": times, "text": "", "lat": -37.8, "lon": 145.0})
     geotags = geotagged(prepare_posts(posts, synthetic.ZONE))
-    events = detect_events(geotags, [geotags["slot"].max()], Settings(city=CITY, clusters={"min_authors": min_authors}))
+    events = find_slot_events(
+        geotags, [geotags["slot"].max()], Settings(city=CITY, clusters={"min_authors": min_authors})
+    )
     assert len(events.clusters) == found
 
 
 @pytest.mark.parametrize(("rows", "wanted"), [(0, [dt.datetime(2017, 4, 12, 2)]), (500, []), (0, [])])
 def test_nothing_in_gives_empty_frames_with_their_schemas(geotags, rows, wanted):
-    found = detect_events(geotags.head(rows), wanted, SETTINGS)
+    found = find_slot_events(geotags.head(rows), wanted, SETTINGS)
     assert [(len(frame), frame.schema) for frame in found] == [
-        (0, stage.SCHEMA) for stage in (seeds, clusters, vectors)
+        (0, schema) for schema in (seeds.SCHEMA, clusters.SCHEMA, VECTOR_SCHEMA)
     ]
 
 
 def test_a_city_across_the_antimeridian_gives_the_same_tables(geotags, slots, events):
     across = SETTINGS.model_copy(update={"city": CitySettings(**CITY | {"bbox": (179.75, -38.0, -179.8, -37.6)})})
     moved = geotags.with_columns(wrapped(pl.col("lon") + 35))
-    found = detect_events(moved, slots, across)
+    found = find_slot_events(moved, slots, across)
     assert found.clusters["lon"].min() < -179 < 179 < found.clusters["lon"].max() <= 180
     for frame, expected in zip(found, events, strict=True):
         assert_frame_equal(frame.with_columns(wrapped(pl.col("^lon$") - 35)), expected)

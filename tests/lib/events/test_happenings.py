@@ -10,8 +10,8 @@ from pgent_lib import synthetic
 from pgent_lib.catalog.events import EVENTS
 from pgent_lib.catalog.places import PLACES
 from pgent_lib.core.boxes import wrapped
-from pgent_lib.events.happenings import find_happenings, finding
-from pgent_lib.events.happenings.usual import DISPERSION, surprise, usual_authors
+from pgent_lib.events import event_detection
+from pgent_lib.events.event_detection import DISPERSION, detect_events, surprise, usual_authors
 from pgent_lib.settings import Settings
 
 SETTINGS = Settings(city={"timezone": synthetic.ZONE, "bbox": synthetic.BOX})
@@ -23,7 +23,7 @@ DAYS = 35
 def events_in(posts, places=NO_PLACES, settings=SETTINGS, is_geotag=True):
     posts = posts.with_columns(post=pl.col("post_id").hash(), author=pl.col("user_id").hash(), is_geotag=is_geotag)
     words = "text", "tag_kind", "tag_name"
-    return find_happenings(
+    return detect_events(
         posts.drop(words), lambda wanted: wanted.to_frame().join(posts["post", *words], on="post"), places, settings
     )
 
@@ -116,7 +116,7 @@ def test_the_place_is_the_one_that_its_crowd_names_then_its_label_then_the_neare
 
 
 def test_a_sample_of_the_citys_texts_gives_the_same_keywords(festival, monkeypatch):
-    monkeypatch.setattr(finding, "SAMPLE_POSTS", 500)
+    monkeypatch.setattr(event_detection, "SAMPLE_POSTS", 500)
     assert set(events_of(festival)["keywords"][0][:2]) == {"quollfest", "lyrebird gardens"}
 
 

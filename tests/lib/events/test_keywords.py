@@ -10,12 +10,11 @@ import pytest
 
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.posts import geotagged, prepare_posts
-from pgent_lib.events.detection import detect_events
 from pgent_lib.events.keywords import find_burst_keywords
-from pgent_lib.events.phrases import find_phrases
-from pgent_lib.events.terms import find_mentions
+from pgent_lib.events.slot_events import find_slot_events
 from pgent_lib.settings import Settings
-from pgent_lib.text.hashes import hash_terms
+from pgent_lib.text.phrases import find_phrases
+from pgent_lib.text.vocabulary import find_occurrences, hash_terms
 
 SLOT = dt.datetime(2017, 4, 24, 10)
 SPACY_MODEL = os.environ.get("PGENT_TEST_SPACY_MODEL")
@@ -37,7 +36,7 @@ def geotags_of(*posts):
 
 
 def keywords_of(geotags, settings):
-    return find_burst_keywords(geotags, detect_events(geotags, [SLOT], settings).clusters, settings)
+    return find_burst_keywords(geotags, find_slot_events(geotags, [SLOT], settings).clusters, settings)
 
 
 def terms_of(text, model=None):
@@ -73,15 +72,15 @@ def test_both_idfs_follow_the_smoothed_equations():
 def test_a_lone_cluster_keeps_its_terms_and_weighs_them_by_tf_idf():
     geotags = geotags_of((0, 0, "fire, smoke"), (0, 0, "fire, fire, sirens"), (2, 4, "smoke"), (2, 6, "tea"))
     fire, sirens, smoke = (1 + math.log(5 / (1 + posts)) for posts in (2, 1, 2))
-    vectors = detect_events(geotags, [SLOT], settings_with()).vectors
+    vectors = find_slot_events(geotags, [SLOT], settings_with()).vectors
     assert vectors["keyword"].to_list() == ["fire", "sirens", "smoke"]
     assert vectors["weight"].to_list() == pytest.approx([3 / 5 * fire, sirens / 5, smoke / 5])
-    assert detect_events(geotags, [SLOT], settings_with(top_share=0.5)).vectors.equals(vectors.head(2))
+    assert find_slot_events(geotags, [SLOT], settings_with(top_share=0.5)).vectors.equals(vectors.head(2))
 
 
 @pytest.mark.parametrize("text", ["", "the and of", "https://example.org/a", "🔥 12"])
 def test_a_cluster_without_terms_is_no_event(text):
-    events = detect_events(geotags_of((0, 0, text), (0, 0, text)), [SLOT], settings_with())
+    events = find_slot_events(geotags_of((0, 0, text), (0, 0, text)), [SLOT], settings_with())
     assert (len(events.clusters), len(events.vectors)) == (1, 0)
 
 
@@ -114,7 +113,7 @@ def test_a_spelled_term_has_the_hash_that_it_was_found_with(text):
 
 def test_a_phrase_is_found_in_a_hashtag_but_not_across_punctuation():
     tokens = find_phrases(pl.Series(["a food truck", "#FoodTruck", "food, truck"])).tokens
-    mentions = find_mentions(tokens, np.arange(3), hash_terms(pl.Series(["food truck"])))
+    mentions = find_occurrences(tokens, np.arange(3), hash_terms(pl.Series(["food truck"])))
     assert mentions.starts.tolist() == [0, 1, 2, 2]
 
 
@@ -131,7 +130,7 @@ def test_a_missing_pipeline_names_the_setting():
 
 def test_the_default_mode_does_not_import_spacy():
     script = (
-        "import sys, polars; from pgent_lib.events.phrases import find_phrases; "
+        "import sys, polars; from pgent_lib.text.phrases import find_phrases; "
         "find_phrases(polars.Series(['a fire'])); sys.exit('spacy' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

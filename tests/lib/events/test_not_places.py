@@ -10,10 +10,10 @@ from pgent_lib.catalog.events import NOT_PLACES
 from pgent_lib.catalog.places import PLACES
 from pgent_lib.core.geometry import distance_m
 from pgent_lib.core.slots import week_of
-from pgent_lib.events.detection import detect_events
-from pgent_lib.events.not_places import as_of, find_not_places, periods, sift, unlisted
-from pgent_lib.matching.geocoding import geocode
-from pgent_lib.matching.models import fit_models
+from pgent_lib.events.slot_events import find_slot_events
+from pgent_lib.filters.geotag_filter import is_listed, split_by_validity, valid_in
+from pgent_lib.filters.not_place_detection import filter_geotags, find_not_places
+from pgent_lib.matching.geocoding import fit_models, geocode
 from pgent_lib.privacy.menu import choose_menus
 from pgent_lib.settings import Settings
 
@@ -151,9 +151,9 @@ def test_a_verdict_rests_on_no_later_post_and_no_row_order(mixed):
 
 
 def test_sifting_equals_its_definition(mixed):
-    listed, sifted = find_not_places(mixed, None, SETTINGS), sift(mixed, None, SETTINGS)
+    listed, sifted = find_not_places(mixed, None, SETTINGS), filter_geotags(mixed, None, SETTINGS)
     slots = mixed["slot"].unique().sort().to_list()
-    runs = list(periods(sifted, slots))
+    runs = list(split_by_validity(sifted, slots))
     assert [slot for run, _ in runs for slot in run] == slots
     for run, evidence in runs:
         for slot in run[0], run[-1]:
@@ -162,8 +162,8 @@ def test_sifting_equals_its_definition(mixed):
                 its = pl.col("user_id") == entry["user_id"] if entry["user_id"] else pl.col("lat") == entry["lat"]
                 expected = expected.remove(its & ((pl.col("slot") >= entry["since"]) | (slot >= entry["void_from"])))
             assert evidence["post_id"].equals(expected["post_id"])
-            assert as_of(sifted, slot).equals(evidence)
-    assert runs[-1][1]["post_id"].equals(unlisted(mixed, listed)["post_id"])
+            assert valid_in(sifted, slot).equals(evidence)
+    assert runs[-1][1]["post_id"].equals(mixed.remove(is_listed(listed))["post_id"])
 
 
 @pytest.mark.parametrize("detect", [True, False])
@@ -171,13 +171,13 @@ def test_a_town_tag_reaches_no_seed_cluster_menu_or_geocode(mixed, detect):
     """Without detection it reaches each of them."""
     settings = Settings(city=CITY, not_places={"detect": detect}, matching={"rehearsal_posts": 0})
     regular = pl.when((pl.col("lat") == TAG[0]) & (pl.int_range(pl.len()) % 9 == 0)).then(pl.lit("regular"))
-    geotags = sift(mixed.with_columns(user_id=regular.otherwise("user_id")), None, settings)
+    geotags = filter_geotags(mixed.with_columns(user_id=regular.otherwise("user_id")), None, settings)
     slots = mixed["slot"].unique().sort().tail(10).to_list()
     asked = mixed.filter(pl.col("slot").is_in(slots)).with_columns(
         pl.col("post_id") + "?", pl.lit(None, pl.Float64).alias("lat"), pl.lit(None, pl.Float64).alias("lon")
     )
     asked = asked.with_columns(user_id=pl.lit("regular"))
-    events = detect_events(geotags, slots, settings)
+    events = find_slot_events(geotags, slots, settings)
     models = fit_models(geotags, sorted(set(map(week_of, slots))), settings)
     guesses = geocode(asked, geotags, events, models, slots, settings)
     away = distance_m(pl.col("lat"), pl.col("lon"), *map(pl.lit, TAG))
@@ -193,9 +193,9 @@ def test_slots_around_a_verdict_are_placed_alone_as_in_a_backfill(mixed):
     asked = mixed.filter(pl.col("slot").is_in(slots)).with_columns(pl.col("post_id") + "?", lat=nowhere, lon=nowhere)
 
     def placed(slots):
-        geotags = sift(mixed.filter(pl.col("slot") <= slots[-1]), None, settings)
+        geotags = filter_geotags(mixed.filter(pl.col("slot") <= slots[-1]), None, settings)
         models = fit_models(geotags, sorted(set(map(week_of, slots))), settings)
-        return geocode(asked, geotags, detect_events(geotags, slots, settings), models, slots, settings)
+        return geocode(asked, geotags, find_slot_events(geotags, slots, settings), models, slots, settings)
 
     together = placed(slots)
     assert together["slot"].n_unique() == 2

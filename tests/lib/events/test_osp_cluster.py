@@ -1,10 +1,8 @@
 import numpy as np
 import pytest
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse import coo_array, csgraph
 
-from pgent_lib.events.components import connect
-from pgent_lib.events.osp_cluster import NOISE, osp_cluster
+from pgent_lib.events.osp_cluster import NOISE, connected_components, osp_cluster
 
 
 def by_definition(points, seeds, *, eps, tau, min_authors, omega, merge):
@@ -24,7 +22,7 @@ def by_definition(points, seeds, *, eps, tau, min_authors, omega, merge):
     if len(centres) == 0:
         return labels
     held = holds(centres).astype(float)
-    component = connected_components(held @ held.T >= omega)[1]
+    component = csgraph.connected_components(held @ held.T >= omega)[1]
     for row, (x, y, time, _) in enumerate(points):
         ranks = [
             ((cx - x) ** 2 + (cy - y) ** 2, abs(ct - time), ct, cx, cy, index)
@@ -35,7 +33,7 @@ def by_definition(points, seeds, *, eps, tau, min_authors, omega, merge):
     found, compact = np.unique(labels[labels != NOISE], return_inverse=True)
     centroids = np.array([points[labels == label, :2].mean(axis=0) for label in found])
     close = np.linalg.norm(centroids[:, None] - centroids, axis=2) <= merge
-    labels[labels != NOISE] = connected_components(close)[1][compact]
+    labels[labels != NOISE] = csgraph.connected_components(close)[1][compact]
     return labels
 
 
@@ -98,5 +96,5 @@ def test_a_single_shared_post_links_crowds_only_when_omega_is_one(omega, cluster
 @pytest.mark.parametrize("links", [0, 50, 150, 600])
 def test_connect_finds_the_lowest_node_of_each_component(links):
     a, b = np.random.default_rng(links).integers(200, size=(2, links))
-    component = connected_components(coo_array((np.ones(links), (a, b)), (200, 200)))[1]
-    assert connect(200, a, b).tolist() == [component.tolist().index(number) for number in component]
+    component = csgraph.connected_components(coo_array((np.ones(links), (a, b)), (200, 200)))[1]
+    assert connected_components(200, a, b).tolist() == [component.tolist().index(number) for number in component]

@@ -7,10 +7,9 @@ import polars as pl
 from pgent_lib.core.geometry import HIT_M, distance_m
 from pgent_lib.core.posts import geotagged, prepare_posts, untagged
 from pgent_lib.core.slots import week_of
-from pgent_lib.events.detection import detect_events
-from pgent_lib.events.not_places import sift
-from pgent_lib.matching.geocoding import geocode
-from pgent_lib.matching.models import fit_models
+from pgent_lib.events.slot_events import find_slot_events
+from pgent_lib.filters.not_place_detection import filter_geotags
+from pgent_lib.matching.geocoding import fit_models, geocode
 from pgent_lib.settings import Settings
 from pgent_lib.synthetic import BOX, ZONE
 
@@ -23,9 +22,9 @@ def configured(**matching):
 
 
 def inputs(posts, slots, settings, places=None):
-    geotags = sift(geotagged(posts), places, settings)
+    geotags = filter_geotags(geotagged(posts), places, settings)
     models = fit_models(geotags, sorted({week_of(slot) for slot in slots}), settings, places)
-    return untagged(posts), geotags, detect_events(geotags, slots, settings), models
+    return untagged(posts), geotags, find_slot_events(geotags, slots, settings), models
 
 
 def run(posts, slots=None, places=None, **matching):

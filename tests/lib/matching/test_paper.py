@@ -8,10 +8,10 @@ from polars.testing import assert_frame_equal
 from pgent_lib import synthetic
 from pgent_lib.core.posts import geotagged, prepare_posts, untagged
 from pgent_lib.core.slots import week_of
-from pgent_lib.events.detection import detect_events
+from pgent_lib.events.slot_events import find_slot_events
 from pgent_lib.matching.paper import MATCHES, best_events, dynamic_thresholds, match_events
 from pgent_lib.settings import Settings
-from pgent_lib.text.plain import plain_tokens
+from pgent_lib.text.tokens import plain_tokens
 
 SLOT = dt.datetime(2017, 4, 24, 10)
 CITY = {"timezone": "UTC", "bbox": synthetic.BOX}
@@ -106,7 +106,7 @@ def test_results_ignore_later_posts_other_slots_and_other_authors():
     settings = Settings(city=CITY | {"timezone": synthetic.ZONE})
     posts = prepare_posts(synthetic.make_city(days=12), synthetic.ZONE)
     geotags, slots = geotagged(posts), posts["slot"].unique().sort().to_list()
-    _, clusters, vectors = detect_events(geotags, slots, settings)
+    _, clusters, vectors = find_slot_events(geotags, slots, settings)
     matches = match_events(untagged(posts), geotags, clusters, vectors, settings).drop("row")
     assert len(matches) > 100
     for post_id, slot in matches.select("post_id", "slot").gather_every(len(matches) // 10).rows():

@@ -8,13 +8,14 @@ from sklearn.linear_model import LogisticRegression
 
 from pgent_lib.core.geometry import Plane
 from pgent_lib.core.posts import geotagged, prepare_posts
-from pgent_lib.events.detection import detect_events
-from pgent_lib.matching.hiding import hide_geotags, lots
-from pgent_lib.matching.ranker import network, rehearsal
+from pgent_lib.events.slot_events import find_slot_events
+from pgent_lib.matching.holdout import hash_uniform, hold_out
+from pgent_lib.matching.ranker import network
+from pgent_lib.matching.ranker.calibration import BIAS_PRIOR, PRIOR, refit_output_layer
+from pgent_lib.matching.ranker.candidates import IS_COVER, PULLS, Layout
 from pgent_lib.matching.ranker.evidence import KINDS
-from pgent_lib.matching.ranker.evidence.kind import Evidence, Known
-from pgent_lib.matching.ranker.layout import IS_COVER, RINGS, Layout
-from pgent_lib.matching.ranker.replay import Replay
+from pgent_lib.matching.ranker.evidence.base import Evidence, RankerInputs
+from pgent_lib.matching.ranker.ranking import CandidateGenerator
 from pgent_lib.matching.ranker.terms import spell_terms
 from pgent_lib.matching.ranker.weights import Weights, shapes
 from pgent_lib.settings import Settings
@@ -30,24 +31,24 @@ NOW = dt.datetime(2024, 1, 12, 1, tzinfo=dt.UTC)
 class Compass(Evidence):
     """Votes 3 km east for each "east" in a post and west for each "west", with more weights than fit one pass."""
 
-    name, most_voters = "compass", 3
-    weights, measures, context = tuple("abcdefghi"), ("x",), ("minus_length",)
+    name, max_points = "compass", 3
+    point_features, candidate_features, context = tuple("abcdefghi"), ("x",), ("minus_length",)
 
-    def read(self, posts, tokens):
+    def prepare(self, posts, tokens):
         words = posts.with_row_index("row").select("row", word=pl.col("text").str.split(" ")).explode("word")
         side = pl.col("word").replace_strict({"east": 1, "west": -1}, default=None)
-        weights = {name: side * n for n, name in enumerate(self.weights)}
+        weights = {name: side * n for n, name in enumerate(self.point_features)}
         votes = words.select("row", x=3000 * side, y=0, pull=0.25, source=0, **weights).drop_nulls()
-        return self.ballot_from(votes.to_dict(), len(posts), {"minus_length": -1.0 * posts["text"].str.len_chars()})
+        return self.points_from(votes.to_dict(), len(posts), {"minus_length": -1.0 * posts["text"].str.len_chars()})
 
-    def measure(self, asked, reading, places):
+    def measure(self, batch, prepared, places):
         return places[:1]
 
 
-def replay(posts, geotags, events, layout=LAYOUT):
+def generate(posts, geotags, events, layout=LAYOUT):
     """The shortlists and ballots of posts of one slot."""
-    known = Known(geotags, events, None, SETTINGS)
-    return Replay(known, Weights(layout, {})).run(posts, lambda _, *results: results)[0]
+    inputs = RankerInputs(geotags, events, None, SETTINGS)
+    return CandidateGenerator(inputs, Weights(layout, {})).run(posts, lambda _, *results: results)[0]
 
 
 def features_of(lists, candidate, layout=LAYOUT):
@@ -63,8 +64,8 @@ def shortlist(rows, text, layout=LAYOUT):
     frame = {"post_id": range(len(x)), "user_id": authors, "created_at": times, "text": texts, "lat": lat, "lon": lon}
     posts = prepare_posts(pl.DataFrame(frame).fill_nan(None), ZONE)
     geotags, post = geotagged(posts), posts[-1].with_columns(wanted=True)
-    events = detect_events(geotags, post["slot"].to_list(), SETTINGS)
-    return replay(post, geotags, events, layout)
+    events = find_slot_events(geotags, post["slot"].to_list(), SETTINGS)
+    return generate(post, geotags, events, layout)
 
 
 def near(points, x, y):
@@ -78,12 +79,12 @@ def test_features_equal_their_plain_definitions(seed):
     words = ["pier", "tram", "gelato"]
     uses = [(rng.integers(8), 4 * (n + 1), rng.integers(3), rng.integers(10)) for n in range(60)]
     uses = [(author, hours, words[word], spot % 3 + 3 * word) for author, hours, word, spot in uses]
-    lists, ballots = shortlist([(*use[:3], *spots[use[3]]) for use in uses], "pier, gelato")
+    lists, found_by_kind = shortlist([(*use[:3], *spots[use[3]]) for use in uses], "pier, gelato")
 
-    voters = defaultdict(set)
+    authors = defaultdict(set)
     for author, _, word, spot in uses:
-        voters[word, spot].add(author)
-    votes = np.array([[len(voters[word, spot]) for spot in range(10)] for word in ("pier", "gelato")])
+        authors[word, spot].add(author)
+    votes = np.array([[len(authors[word, spot]) for spot in range(10)] for word in ("pier", "gelato")])
     agreement = ((votes - 1).clip(0) / (votes.sum(axis=1, keepdims=True) + 2)).sum(axis=0)
     own = [(hours, spot) for author, hours, _, spot in uses if author == 0]
     hours, visited = np.array(own).T
@@ -97,14 +98,14 @@ def test_features_equal_their_plain_definitions(seed):
             near(spots[visited], x, y).sum() / (len(own) + 0.5), abs=1e-3
         )
         expected = defaultdict(float)
-        for kind, ballot in zip(KINDS, ballots, strict=True):
-            for voter in ballot.voters[slice(*ballot.spans[0])]:
-                point = np.array([voter["x"], voter["y"]])
+        for kind, found in zip(KINDS, found_by_kind, strict=True):
+            for point_record in found.points[slice(*found.spans[0])]:
+                point = np.array([point_record["x"], point_record["y"]])
                 rings = (max(1 - ((point - [x, y]) ** 2).sum() / radius**2, 0) for radius in (200, 2500))
-                for ring, share in zip(RINGS, (near(point, x, y), *rings), strict=True):
-                    expected[f"{kind.pool or kind.name}.{ring}"] += voter["pull"] * share
-                for weight in kind.weights:
-                    expected[f"{kind.name}.{weight}"] += voter[weight] * near(point, x, y)
+                for ring, share in zip(PULLS, (near(point, x, y), *rings), strict=True):
+                    expected[f"{kind.pool or kind.name}.{ring}"] += point_record["pull"] * share
+                for weight in kind.point_features:
+                    expected[f"{kind.name}.{weight}"] += point_record[weight] * near(point, x, y)
         assert len(expected) > 20
         assert {name: features[name] for name in expected} == pytest.approx(expected, abs=1e-3)
 
@@ -114,7 +115,7 @@ def test_a_new_kind_of_evidence_needs_no_geotag_and_keeps_its_signs():
     lists, _ = shortlist([], "west east west west", layout)
     assert lists.places[0, : lists.sizes[0], 0].tolist() == [-3000, 3000]
     west = features_of(lists, 0, layout)
-    assert [west[f"compass.{name}"] for name in Compass.weights] == pytest.approx(-2 * np.arange(9), abs=1e-4)
+    assert [west[f"compass.{name}"] for name in Compass.point_features] == pytest.approx(-2 * np.arange(9), abs=1e-4)
     assert (west["compass.pull"], west["compass.x"]) == pytest.approx((0.5, -3000))
     assert lists.context[layout.context.index("compass.minus_length")] == -19
     assert shortlist([], "north", layout)[0].sizes == 0
@@ -139,14 +140,14 @@ def test_a_cover_reaches_two_places_that_no_peak_does():
 def test_seeds_and_events_are_candidates_of_a_post_with_no_other_tie_to_them():
     posts = prepare_posts(make_city(days=9, authors=60), ZONE)
     post, geotags = posts[-1].with_columns(text=pl.lit(""), user_id=pl.lit("new"), wanted=True), geotagged(posts)
-    events = detect_events(geotags, post["slot"].to_list(), SETTINGS)
+    events = find_slot_events(geotags, post["slot"].to_list(), SETTINGS)
     lat, lon = geotags["lat"][-1], geotags["lon"][-1]
     seeds = events.seeds[:1].with_columns(lat=lat + 0.1, lon=lon)
     clusters = pl.DataFrame(
         [{"slot": post["slot"][0], "authors": 9, "lat": lat - 0.1, "lon": lon}], events.clusters.schema
     )
     events = events._replace(seeds=seeds, clusters=clusters, vectors=events.vectors.clear())
-    places = replay(post, geotags[-1], events)[0].places
+    places = generate(post, geotags[-1], events)[0].places
     assert {round(north - lat, 3) for north in PLANE.to_degrees(*places[..., 0])[0]} >= {-0.1, 0.1}
 
 
@@ -182,23 +183,23 @@ def test_adapting_is_ridge_logistic_regression_around_the_prior():
     rng = np.random.default_rng(0)
     activations = rng.random((3, 5000))
     hits = rng.random(5000) < activations[0] * activations[1]
-    peer = LogisticRegression(C=1 / rehearsal.PRIOR, fit_intercept=False, tol=1e-8)
-    scale = np.array([1, 1, 1, np.sqrt(rehearsal.PRIOR / rehearsal.BIAS_PRIOR)])
+    peer = LogisticRegression(C=1 / PRIOR, fit_intercept=False, tol=1e-8)
+    scale = np.array([1, 1, 1, np.sqrt(PRIOR / BIAS_PRIOR)])
     counts = rng.random(5000)
     peer.fit(np.column_stack([activations.T, np.ones(5000)]) * scale, hits, sample_weight=counts)
-    assert rehearsal.adapt(np.zeros(4), activations, hits, counts) == pytest.approx(peer.coef_[0] * scale, abs=1e-3)
-    assert rehearsal.adapt(np.arange(4.0), activations[:, :0], hits[:0], counts[:0]).tolist() == [0, 1, 2, 3]
+    assert refit_output_layer(np.zeros(4), activations, hits, counts) == pytest.approx(peer.coef_[0] * scale, abs=1e-3)
+    assert refit_output_layer(np.arange(4.0), activations[:, :0], hits[:0], counts[:0]).tolist() == [0, 1, 2, 3]
 
 
 def test_hiding_takes_whole_authors_and_whole_days_whatever_else_is_there():
     geotags = geotagged(prepare_posts(make_city(days=8, authors=1500), ZONE))
-    kept, hidden = hide_geotags(geotags, "a")
+    kept, hidden = hold_out(geotags, "a")
     assert len(kept) + len(hidden) == len(geotags)
     assert hidden["lat"].count() == hidden["true_lat"].null_count() == 0
     assert hidden.filter("stranger").join(kept, on="user_id").is_empty()
     assert hidden.join(kept, on=["user_id", "slot"]).is_empty()
     assert hidden.filter("stranger")["user_id"].n_unique() / geotags["user_id"].n_unique() == pytest.approx(0.15, 0.3)
     assert len(hidden.filter(~pl.col("stranger"))) / len(kept) == pytest.approx(0.15 / 0.85, 0.3)
-    assert hide_geotags(geotags[::3], "a")[1].equals(hidden.join(geotags[::3], on="post_id", how="semi"))
-    assert not hide_geotags(geotags, "b")[1].equals(hidden)
-    assert lots(pl.Series([], dtype=pl.String), "a").dtype == float
+    assert hold_out(geotags[::3], "a")[1].equals(hidden.join(geotags[::3], on="post_id", how="semi"))
+    assert not hold_out(geotags, "b")[1].equals(hidden)
+    assert hash_uniform(pl.Series([], dtype=pl.String), "a").dtype == float

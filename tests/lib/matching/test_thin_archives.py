@@ -6,9 +6,9 @@ from polars.testing import assert_frame_equal
 
 from pgent_lib.core.posts import geotagged, prepare_posts, untagged
 from pgent_lib.core.slots import SLOT, week_of
-from pgent_lib.events.not_places import sift
+from pgent_lib.filters.not_place_detection import filter_geotags
 from pgent_lib.matching.explanation import explain, in_words
-from pgent_lib.matching.geocoding import cases
+from pgent_lib.matching.geocoding import query_runs
 from pgent_lib.synthetic import ZONE, make_city, make_places
 from tests.lib.matching.archives import ABROAD, BEACH, HOME, ZOO, answer, configured, crowd, inputs, is_at, run, table
 
@@ -198,5 +198,5 @@ def test_a_town_tag_stops_voting_once_it_is_known():
         *crowd("hello @ Melbourne, Australia", middle, 72), *crowd("waves", BEACH, 72), ("me", 0, "hello", None)
     )
     settings, slots = configured(), [posts["slot"].max()]
-    [(_, _, voters)] = cases(untagged(posts), sift(geotagged(posts), None, settings), slots, settings)
+    [(_, _, voters)] = query_runs(untagged(posts), filter_geotags(geotagged(posts), None, settings), slots, settings)
     assert set(voters["lat"]) == {BEACH[0]}

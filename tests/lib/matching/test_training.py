@@ -5,14 +5,12 @@ from click.testing import CliRunner
 from pgent_assets.cli.train import train
 from pgent_lib.core.errors import PgentError
 from pgent_lib.matching.ranker import network
+from pgent_lib.matching.ranker.candidates import Layout
 from pgent_lib.matching.ranker.evidence import KINDS
-from pgent_lib.matching.ranker.layout import Layout
 from pgent_lib.matching.ranker.weights import _FORMAT_1, Weights, load_weights, shapes
-from pgent_lib.matching.settings import BUILT_IN
-from pgent_lib.matching.training.cities import read_city
-from pgent_lib.matching.training.examples import Examples, city_examples, join
-from pgent_lib.matching.training.fitting import fit_network
-from pgent_lib.matching.training.weights import RANKER
+from pgent_lib.matching.training import RANKER, fit_network
+from pgent_lib.matching.training_data import Examples, city_examples, concat_examples, read_city
+from pgent_lib.settings import BUILT_IN_WEIGHTS
 from pgent_lib.synthetic import make_city
 
 LAYOUT = Layout()
@@ -51,7 +49,7 @@ def test_the_command_fits_weights_that_rank_another_city(tmp_path):
     out = tmp_path / "weights.npz"
     options = ["--out", str(out), "--rounds=6", "--towns=2", "--epochs=25"]
     CliRunner().invoke(train, [str(tmp_path / "0"), *options], catch_exceptions=False)
-    examples = join(city_examples(read_city(tmp_path / "1"), load_weights(None), 2))
+    examples = concat_examples(city_examples(read_city(tmp_path / "1"), load_weights(None), 2))
     fitted, built_in = (np.mean((chances(load_weights(path), examples) - examples.hits) ** 2) for path in (out, None))
     assert fitted < 1.25 * built_in < 0.8 * examples.hits.var()
     with pytest.raises(PgentError, match=r"holds no posts\.parquet"):
@@ -59,7 +57,7 @@ def test_the_command_fits_weights_that_rank_another_city(tmp_path):
 
 
 def test_the_built_in_weights_know_every_input():
-    with np.load(BUILT_IN) as file:
+    with np.load(BUILT_IN_WEIGHTS) as file:
         assert sorted(file["features"]) == sorted(LAYOUT.features)
         assert sorted(file["context"]) == sorted(LAYOUT.context)
 

@@ -87,7 +87,7 @@ def test_a_text_gets_one_answer_however_it_comes_and_whatever_comes_with_it(geoc
 
 
 def test_a_text_is_nobodys_even_where_ids_are_small_numbers(city, settings, monkeypatch):
-    monkeypatch.setattr("pgent_lib.matching.fitted._TEXTS_AT_ONCE", 70)
+    monkeypatch.setattr("pgent_lib.matching.fitted_matcher._TEXTS_AT_ONCE", 70)
     numbered = city.head(600).with_columns(pl.col("user_id").str.strip_prefix("synthetic_"))
     answers = Geocoder(settings).fit(numbered).predict(["so tired"] * 200)
     assert (len(answers), answers["confidence"].count(), answers.n_unique()) == (200, 200, 1)

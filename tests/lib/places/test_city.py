@@ -3,10 +3,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from pgent_lib.catalog.posts import in_box
 from pgent_lib.core.boxes import covers, holds
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.geometry import Plane, distance_to_box_m
+from pgent_lib.core.session import in_box
 from pgent_lib.places.city import cities_among, complete_city, name_of, town_of_tags, towns_meant
 from pgent_lib.places.locations import choices, is_elsewhere
 from pgent_lib.settings import CitySettings

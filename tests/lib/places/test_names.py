@@ -6,24 +6,24 @@ import pytest
 import shapely
 
 from pgent_lib.core.geometry import Plane
-from pgent_lib.places.names.atlas import atlas_of
-from pgent_lib.places.names.rarity import UNKNOWN, rarity_of
-from pgent_lib.text.hashes import hash_terms
+from pgent_lib.geoparsing.name_matcher import name_matcher_for
+from pgent_lib.geoparsing.word_rarity import UNKNOWN_RARITY, rarity_of
+from pgent_lib.text.vocabulary import hash_terms
 
 BOX = (1, 40, 3, 42)
 PLANE = Plane.around(BOX)
 
 
-def atlas(*rows, **columns):
+def matcher(*rows, **columns):
     """Places as (name, kind, metres east, metres north)."""
     names, kinds, x, y = zip(*rows, strict=True)
     lat, lon = PLANE.to_degrees(x, y)
-    return atlas_of(pl.DataFrame({"name": names, "kind": kinds, "lat": lat, "lon": lon, **columns}), BOX)
+    return name_matcher_for(pl.DataFrame({"name": names, "kind": kinds, "lat": lat, "lon": lon, **columns}), BOX)
 
 
-def spots(atlas, *texts):
-    found, traits = atlas.match(pl.Series(texts, dtype=pl.String))
-    return pl.DataFrame(found | traits).with_columns(name=atlas.sites.own_names.gather(found["site"]))
+def candidates(matcher, *texts):
+    found, features = matcher.match(pl.Series(texts, dtype=pl.String))
+    return pl.DataFrame(found | features).with_columns(name=matcher.sites.own_names.gather(found["site"]))
 
 
 @pytest.mark.parametrize(
@@ -49,13 +49,13 @@ def spots(atlas, *texts):
     ],
 )
 def test_a_name_is_found_however_it_is_written(name, text):
-    assert name in spots(atlas((name, "venue", 0, 0), ("Other Place", "venue", 900, 0)), text)["name"]
+    assert name in candidates(matcher((name, "venue", 0, 0), ("Other Place", "venue", 900, 0)), text)["name"]
 
 
 def test_everyday_words_and_other_texts_match_nothing():
-    city = atlas(("The Good Morning Cafe", "venue", 0, 0), ("Home", "venue", 0, 900), ("Vilapicina", "town", 900, 0))
-    assert spots(city, "good to be home", "", "vila", "the", "https://example.org/Vilapicina").is_empty()
-    assert spots(city).is_empty()
+    city = matcher(("The Good Morning Cafe", "venue", 0, 0), ("Home", "venue", 0, 900), ("Vilapicina", "town", 900, 0))
+    assert candidates(city, "good to be home", "", "vila", "the", "https://example.org/Vilapicina").is_empty()
+    assert candidates(city).is_empty()
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -64,42 +64,42 @@ def test_whole_names_are_found_as_by_a_plain_search(seed):
     words = ["".join(rng.choice(list("qxzjv"), 7)) for _ in range(12)]
     names = sorted({" ".join(rng.choice(words, 2, replace=False)) for _ in range(30)})
     texts = [" ".join(rng.choice(words, rng.integers(6))) for _ in range(200)]
-    city = atlas(*((name, "venue", 1000 * n, 0) for n, name in enumerate(names)))
+    city = matcher(*((name, "venue", 1000 * n, 0) for n, name in enumerate(names)))
     expected = {(row, name) for row, text in enumerate(texts) for name in names if name in text}
     assert len(expected) > 30
-    assert set(spots(city, *texts).filter("whole")["row", "name"].rows()) == expected
+    assert set(candidates(city, *texts).filter("whole")["row", "name"].rows()) == expected
 
 
 def test_two_streets_meet_at_their_corner():
     lines = [((-4000, 1500), (4000, 1500)), ((2500, -4000), (2500, 4000))]
     shapes = [shapely.LineString(np.column_stack(PLANE.to_degrees(*np.transpose(ends))[::-1])).wkb for ends in lines]
-    city = atlas(("Kimathi Street", "street", 0, 1500), ("Muindi Avenue", "street", 2500, 0), shape=shapes)
-    best = spots(city, "fire at Kimathi St & Muindi Ave").filter(rank=0)
+    city = matcher(("Kimathi Street", "street", 0, 1500), ("Muindi Avenue", "street", 2500, 0), shape=shapes)
+    best = candidates(city, "fire at Kimathi St & Muindi Ave").filter(rank=0)
     assert len(best) >= 2 and (np.hypot(best["x"] - 2500, best["y"] - 1500) < 300).all()
-    assert spots(city, "fire at Kimathi St")["lead"].max() < 0.3 < best["lead"].min()
+    assert candidates(city, "fire at Kimathi St")["lead"].max() < 0.3 < best["lead"].min()
 
 
 def test_a_neighbourhood_picks_the_branch_of_a_chain():
     branches = [("Kaldis Coffee", "venue", 9000 * n, 0) for n in range(-2, 3)]
-    city = atlas(*branches, ("Vilapicina", "neighbourhood", 9300, 200))
-    best = spots(city, "Kaldis Coffee in Vilapicina").filter(name="Kaldis Coffee", rank=0)
+    city = matcher(*branches, ("Vilapicina", "neighbourhood", 9300, 200))
+    best = candidates(city, "Kaldis Coffee in Vilapicina").filter(name="Kaldis Coffee", rank=0)
     assert (best["x"].round() == 9000).all() and len(best)
 
 
 def test_alternate_names_count_and_places_outside_the_box_do_not():
     others = [["Tour Vilapicina"], ["Far Kimathi"]]
-    city = atlas(("Kaldis Tower", "venue", 0, 0), ("Muindi", "venue", 200_000, 0), other_names=others)
-    assert set(spots(city, "at Tour Vilapicina", "at Muindi", "at Far Kimathi")["row"]) == {0}
-    assert not atlas(("Muindi", "venue", 200_000, 0)) and not atlas_of(None, BOX)
+    city = matcher(("Kaldis Tower", "venue", 0, 0), ("Muindi", "venue", 200_000, 0), other_names=others)
+    assert set(candidates(city, "at Tour Vilapicina", "at Muindi", "at Far Kimathi")["row"]) == {0}
+    assert not matcher(("Muindi", "venue", 200_000, 0)) and not name_matcher_for(None, BOX)
 
 
 def test_density_peaks_where_venues_gather():
     rng = np.random.default_rng(0)
     points = np.vstack([rng.uniform(-9000, 9000, (200, 2)), rng.normal((3000, -2000), 200, (60, 2))])
-    x, y, height = atlas(*((f"v{n}", "venue", *point) for n, point in enumerate(points))).density.peaks
+    x, y, height = matcher(*((f"v{n}", "venue", *point) for n, point in enumerate(points))).density.peaks
     assert np.hypot(x[0] - 3000, y[0] + 2000) < 400 and height[0] == 1 and (np.diff(height) <= 0).all()
 
 
 def test_rarity_is_that_in_the_language_which_uses_a_word_most():
     rarity = rarity_of(hash_terms(pl.Series(["the", "que", "playa", "basílica", "qxzjvq"]), accents=False))
-    assert rarity[:2].max() < 0.5 < rarity[2] < rarity[3] < rarity[4] == np.float32(UNKNOWN)
+    assert rarity[:2].max() < 0.5 < rarity[2] < rarity[3] < rarity[4] == np.float32(UNKNOWN_RARITY)

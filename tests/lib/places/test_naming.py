@@ -5,7 +5,7 @@ import shapely
 
 from pgent_lib.core.geometry import Plane
 from pgent_lib.places.gazetteer import SCHEMA
-from pgent_lib.places.naming import PlaceNamer, name_crowds
+from pgent_lib.places.reverse_geocoding import ReverseGeocoder, name_crowds
 
 BOX = (36.2, -1.9, 37.4, -0.7)
 PLANE = Plane(-1.29, 36.82)
@@ -50,7 +50,7 @@ def points(spots):
 
 
 def name_points(spots, places, box):
-    return PlaceNamer(places, box).names(spots["lat"].to_numpy(), spots["lon"].to_numpy())
+    return ReverseGeocoder(places, box).names(spots["lat"].to_numpy(), spots["lon"].to_numpy())
 
 
 @pytest.mark.parametrize("places", [PLACES, PLACES.reverse()])
@@ -63,7 +63,10 @@ def test_a_crowd_is_not_called_after_a_cafe():
 
 
 def test_a_name_does_not_depend_on_the_other_points():
-    namer, (lat, lon) = PlaceNamer(PLACES, BOX), PLANE.to_degrees(*np.random.default_rng(0).normal(0, 900, (2, 60)))
+    namer, (lat, lon) = (
+        ReverseGeocoder(PLACES, BOX),
+        PLANE.to_degrees(*np.random.default_rng(0).normal(0, 900, (2, 60))),
+    )
     assert namer.names(lat, lon).to_list() == [namer.names(lat[[n]], lon[[n]]).item() for n in range(60)]
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from pgent_lib.matching.settings import PaperSettings
 from pgent_lib.privacy.alpha_set import SCHEMA, draw_from_alpha_sets
+from pgent_lib.settings import PaperSettings
 
 
 def draw(probabilities, copies=1, **settings):

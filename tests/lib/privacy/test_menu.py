@@ -8,7 +8,7 @@ from pgent_lib import synthetic
 from pgent_lib.core.geometry import distance_m
 from pgent_lib.core.posts import geotagged, prepare_posts
 from pgent_lib.core.slots import SLOT
-from pgent_lib.events.detection import detect_events
+from pgent_lib.events.slot_events import find_slot_events
 from pgent_lib.privacy.labels import choose_labels
 from pgent_lib.privacy.menu import choose_menus
 from pgent_lib.settings import Settings
@@ -39,7 +39,7 @@ def with_crowd(geotags, authors, posts_each):
 
 
 def menus_of(geotags, slots, settings=SETTINGS):
-    return choose_menus(geotags, detect_events(geotags, slots, settings).clusters, slots, settings)
+    return choose_menus(geotags, find_slot_events(geotags, slots, settings).clusters, slots, settings)
 
 
 def near(frame, lat, lon, metres):
@@ -69,7 +69,7 @@ def test_a_concert_is_on_a_short_menu_while_it_lasts(geotags):
 def test_a_menu_ignores_other_slots_later_posts_and_row_order(geotags):
     together = menus_of(geotags, geotags["slot"].unique().sort().to_list()).filter(slot=EVENING)
     earlier = geotags.filter(pl.col("slot") <= EVENING)
-    clusters = detect_events(earlier, [EVENING], SETTINGS).clusters
+    clusters = find_slot_events(earlier, [EVENING], SETTINGS).clusters
     assert choose_menus(earlier.sample(fraction=1, shuffle=True, seed=1), clusters, [EVENING], SETTINGS).equals(
         together
     )

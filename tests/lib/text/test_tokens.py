@@ -5,7 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from pgent_lib.text.tokens import HASHTAG, MAX_SIZE, MENTION, SHIFTS, SYMBOL, UNSPACED, WORD, tokenize
+from pgent_lib.text.tokens import HANDLE, HASHTAG, MAX_SIZE, SHIFTS, SYMBOL, UNSPACED, WORD, tokenize
 
 
 def spelled(*texts):
@@ -38,13 +38,13 @@ def test_kinds_and_breaks():
     assert tokens.kinds.tolist() == [
         WORD,
         HASHTAG,
-        MENTION,
+        HANDLE,
         SYMBOL,
         UNSPACED,
         WORD,
         WORD,
         *[UNSPACED] * 2,
-        MENTION,
+        HANDLE,
         UNSPACED,
     ]
     assert np.flatnonzero(tokens.breaks).tolist() == [0, 2, 6, 7, 8]

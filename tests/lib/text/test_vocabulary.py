@@ -2,8 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from pgent_lib.text.hashes import hash_terms
-from pgent_lib.text.vocabulary import numbered
+from pgent_lib.text.vocabulary import hash_terms, numbered
 
 
 @pytest.mark.parametrize("size", [0, 1, 300])

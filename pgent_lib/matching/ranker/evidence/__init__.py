@@ -1,32 +1,22 @@
-"""The kinds of evidence, one to a file. To add one, list it here and fit the weights again with `pgent train`."""
+"""The kinds of evidence. To add one, subclass `Evidence`, list it here and refit the weights with `pgent train`."""
 
-from pgent_lib.matching.ranker.evidence import (
-    author_history,
-    crowd,
-    density,
-    district_tag,
-    events,
-    haunts,
-    kind,
-    landmarks,
-    mentions,
-    own_posts,
-    place_names,
-    profile,
-    words,
-)
+from pgent_lib.matching.ranker.evidence.base import Evidence
+from pgent_lib.matching.ranker.evidence.named_places import DistrictTag, PlaceNames, Profile
+from pgent_lib.matching.ranker.evidence.people import AddressedUsers, AuthorHistory, AuthorPlaces, OwnPosts
+from pgent_lib.matching.ranker.evidence.popularity import GeotagShare, PlaceDensity, PopularPlaces
+from pgent_lib.matching.ranker.evidence.words import MatchedEvents, Words
 
-KINDS: tuple[type[kind.Evidence], ...] = (
-    place_names.PlaceNames,
-    district_tag.DistrictTag,
-    words.Words,
-    author_history.AuthorHistory,
-    events.MatchedEvents,
-    landmarks.Landmarks,
-    mentions.Mentions,
-    own_posts.OwnPosts,
-    haunts.Haunts,
-    profile.Profile,
-    crowd.Crowd,
-    density.PlaceDensity,
+KINDS: tuple[type[Evidence], ...] = (
+    PlaceNames,
+    DistrictTag,
+    Words,
+    AuthorHistory,
+    MatchedEvents,
+    PopularPlaces,
+    AddressedUsers,
+    OwnPosts,
+    AuthorPlaces,
+    Profile,
+    GeotagShare,
+    PlaceDensity,
 )

@@ -1,0 +1,191 @@
+"""Find mentions, the word n-grams of a text that the name index holds, and choose candidate locations for each."""
+
+import numpy as np
+
+from pgent_lib.core.kernels import helper, kernel, kernel_with, record
+from pgent_lib.geoparsing.name_index import INNER_WORDS, MAX_LOCATIONS, MAX_WORDS, WHOLE_NAME, NameIndex
+from pgent_lib.geoparsing.normalisation import (
+    AFTER_BREAK,
+    AFTER_CUE,
+    CAPITAL,
+    IN_AT_PHRASE,
+    NUMBER,
+    SIGNED,
+    UNSPACED,
+    Words,
+)
+from pgent_lib.text import tokens as tk
+from pgent_lib.text.tokens import character_tables
+from pgent_lib.text.vocabulary import extend_hash, number_of
+
+MAX_MENTIONS = 8  # of a post
+CANDIDATES_PER_MENTION = 3  # of a mention
+_MIN_SCORE = 3.0
+_MIN_LETTERS = 5  # of an n-gram inside a hashtag
+_APART_M, _TIGHT_M, _NEAR_M, _WIDE_M = 400, 150, 700, 4000
+_CROSSING_GAP = 2  # words between two names that may mean a corner
+
+# A mention takes the words `first:end`, and the share `letters` of their letters: less than 1 for a part of a hashtag.
+# It is `inner` if a longer mention contains it. `plausibility` is a rough chance that it means a place.
+MENTION = record(i4="row first end ngram", f4="plausibility letters", u1="capitals", b1="inner broken")
+# Support for a candidate from the post's other mentions: within 150 m, 700 m and 4 km, and from an adjacent mention, as
+# at a street corner. The last two measure how far away another mention, or an area's name, lies.
+SUPPORTS = "tight", "near", "wide", "beside", "against", "area_against"
+CANDIDATE = record(i4="mention location rank", f4=" ".join((*SUPPORTS, "lead")))
+
+
+def find_mentions(index: NameIndex, tokens: tk.Tokens, words: Words) -> np.ndarray:
+    mentions = np.empty(MAX_MENTIONS * (len(words.starts) - 1), MENTION)
+    return mentions[
+        : _find_mentions(index, words, tokens, character_tables(False), np.empty(tk.MAX_SIZE + 1, np.uint64), mentions)
+    ]
+
+
+def find_candidates(index: NameIndex, prior: np.ndarray, mentions: np.ndarray) -> np.ndarray:
+    """Choose each mention's likeliest locations. `prior` has a value for each location of the index."""
+    candidates, scratch = (
+        np.empty(CANDIDATES_PER_MENTION * len(mentions), CANDIDATE),
+        np.empty(MAX_LOCATIONS, CANDIDATE),
+    )
+    bounds = np.append(np.flatnonzero(np.diff(mentions["row"], prepend=-1)), len(mentions))
+    return candidates[: _choose_candidates(index.ngrams, index.locations, prior, mentions, bounds, scratch, candidates)]
+
+
+@kernel
+def _find_mentions(
+    index: NameIndex, words: Words, tokens: tk.Tokens, tables: tuple, prefixes: np.ndarray, mentions: np.ndarray
+) -> int:
+    """At each word, take the longest n-gram and the longest whole name. Inside a mention only whole names count."""
+    count = 0
+    for row in range(len(words.starts) - 1):
+        opening, covered, stop = count, -9, words.starts[row + 1]
+        for first in range(words.starts[row], stop):
+            phrase, longest, longest_end, whole, whole_end, letters = np.uint64(0), 0, first + 1, 0, 0, 1.0
+            for end in range(first + 1, min(first + MAX_WORDS, stop) + 1):
+                phrase = extend_hash(phrase, words.hashes[end - 1], words.sizes[end - 1])
+                ngram = number_of(index.vocabulary, phrase)
+                if ngram:
+                    longest, longest_end = ngram, end
+                    if index.ngrams[ngram]["coverage"] > WHOLE_NAME:
+                        whole, whole_end = ngram, end
+                elif end - first > INNER_WORDS and not longest and not words.flags[first] & UNSPACED:
+                    break
+            if not longest and words.flags[first] & SIGNED:
+                tk.hash_prefixes(tokens, words.tokens[first], tables, prefixes)
+                longest, letters = _in_hashtag(index, prefixes, tokens.sizes[words.tokens[first]])
+            for turn in range(1 + (whole != longest)):
+                ngram, end = whole if turn else longest, whole_end if turn else longest_end
+                if ngram and (end > covered or ngram == whole) and count - opening < MAX_MENTIONS:
+                    mention = mentions[count]
+                    mention["row"], mention["first"], mention["end"], mention["ngram"] = row, first, end, ngram
+                    mention["inner"], mention["letters"] = end <= covered, letters
+                    if _is_plausible(mention, index.ngrams[ngram], words.flags, first == covered):
+                        count, covered = count + 1, max(covered, end)
+    return count
+
+
+@helper
+def _in_hashtag(index: NameIndex, prefixes: np.ndarray, size: int) -> tuple[int, float]:
+    """Return the rarest n-gram that opens or closes a hashtag, as in #lovesoho, and its share of the letters."""
+    best, letters, rarity = 0, 1.0, 0.0
+    for length in range(_MIN_LETTERS, size):
+        for part in (prefixes[length], prefixes[size] - prefixes[size - length] * tk.SHIFTS[length]):
+            number = number_of(index.vocabulary, part)
+            if (
+                number
+                and index.ngrams[number]["coverage"] > 0.5
+                and index.ngrams[number]["rarity"] + length / 4 > rarity
+            ):
+                best, letters, rarity = number, length / size, index.ngrams[number]["rarity"] + length / 4
+    return best, letters
+
+
+@helper
+def _is_plausible(mention: np.void, ngram: np.void, flags: np.ndarray, follows_another: bool) -> bool:
+    """Fill in the rest of a mention, and test whether it is worth scoring. Most matches are everyday words."""
+    first, end, capitals, broken = mention["first"], mention["end"], 0, False
+    for word in range(first, end):
+        capitals += flags[word] & (CAPITAL | NUMBER) > 0
+        broken |= (word > first) & (flags[word] & AFTER_BREAK > 0)
+    cued = (flags[first] & (AFTER_CUE | IN_AT_PHRASE) > 0) | follows_another & (flags[first] & NUMBER > 0)
+    score = ngram["rarity"] * (1 + ngram["coverage"]) / 2 * np.sqrt(mention["letters"])
+    score += 0.7 * (capitals == end - first) * min(ngram["words"], 2) + 1.3 * cued - broken
+    mention["capitals"], mention["broken"] = capitals, broken
+    mention["plausibility"] = min(score / 7, 1) ** 2
+    return score >= _MIN_SCORE and ngram["size"] > 0
+
+
+@kernel_with(fastmath=True, _nrt=False)
+def _choose_candidates(
+    ngrams: np.ndarray,
+    locations: np.ndarray,
+    prior: np.ndarray,
+    mentions: np.ndarray,
+    bounds: np.ndarray,
+    options: np.ndarray,
+    candidates: np.ndarray,
+) -> int:
+    """Rank each mention's locations. `lead` holds a location's score, and in the result the share of it nearby."""
+    count = 0
+    for post in range(len(bounds) - 1):
+        for at in range(bounds[post], bounds[post + 1]):
+            ngram, total = ngrams[mentions[at]["ngram"]], 0.0
+            for i in range(ngram["size"]):
+                option, location = options[i], locations[ngram["begin"] + i]
+                option["mention"], option["location"] = at, ngram["begin"] + i
+                _set_supports(option, mentions[at], mentions[bounds[post] : bounds[post + 1]], ngrams, locations)
+                support = 1 + 8 * (option["tight"] + option["near"] + option["beside"] + option["wide"])
+                option["lead"] = np.sqrt(location["mass_near"] * location["mass"]) * prior[ngram["begin"] + i] * support
+                total += option["lead"]
+            for rank in range(CANDIDATES_PER_MENTION):
+                best = 0
+                for i in range(ngram["size"]):
+                    best = i if options[i]["lead"] > options[best]["lead"] else best
+                if options[best]["lead"] <= 0:
+                    break
+                candidates[count], around = options[best], 0.0
+                for i in range(ngram["size"]):
+                    if _metres(locations[ngram["begin"] + i], locations[ngram["begin"] + best]) < _APART_M:
+                        around, options[i]["lead"] = around + options[i]["lead"], 0
+                candidates[count]["rank"], candidates[count]["lead"] = rank, around / total
+                count += 1
+    return count
+
+
+@helper
+def _set_supports(
+    option: np.void, mention: np.void, others: np.ndarray, ngrams: np.ndarray, locations: np.ndarray
+) -> None:
+    tight = near = wide = beside = against = area_against = 0.0
+    for other in others:
+        gap, ngram = max(other["first"] - mention["end"], mention["first"] - other["end"]), ngrams[other["ngram"]]
+        if gap >= 0 and other["ngram"] != mention["ngram"]:
+            door, block, district, nearest = _closeness(locations[option["location"]], ngram, locations)
+            plausibility = other["plausibility"] * (0.3 if ngram["is_town"] else 1)
+            tight, near = max(tight, door * plausibility), max(near, block * plausibility)
+            wide, beside = max(wide, district * np.sqrt(plausibility)), max(beside, block * (gap <= _CROSSING_GAP))
+            against = max(against, plausibility * ngram["coverage"] * min(nearest / _NEAR_M, 1))
+            if (ngram["is_town"] or ngram["is_neighbourhood"]) and not other["inner"]:
+                area_against = max(area_against, min(nearest / _WIDE_M, 1))
+    option["tight"], option["near"], option["wide"], option["beside"] = tight, near, wide, beside
+    option["against"], option["area_against"] = against, area_against
+
+
+@helper
+def _closeness(location: np.void, ngram: np.void, locations: np.ndarray) -> tuple[np.float32, ...]:
+    """Measure how close an n-gram's locations come to one location: within 150 m, 700 m and 4 km, and in metres."""
+    door = block = district = np.float32(0)
+    nearest = np.float32(1e6)
+    for other in locations[ngram["begin"] : ngram["begin"] + ngram["size"]]:
+        metres = _metres(location, other)
+        door = max(door, other["coverage"] * np.float32(1 - metres * (1 / _TIGHT_M)))
+        block = max(block, other["coverage"] * np.float32(1 - metres * (1 / _NEAR_M)))
+        district += other["mass"] * np.float32(max(1 - metres * (1 / _WIDE_M), 0))
+        nearest = min(nearest, metres)
+    return door, block, district / ngram["mass"], nearest
+
+
+@helper
+def _metres(location: np.void, other: np.void) -> np.float32:
+    dx, dy = other["x"] - location["x"], other["y"] - location["y"]
+    return np.sqrt(dx * dx + dy * dy)

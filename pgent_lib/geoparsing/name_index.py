@@ -1,0 +1,222 @@
+"""An index of a gazetteer's names by their word n-grams, which are hashed without spaces.
+
+A *site* is one point of one name: a venue has one, and a street has one every few hundred metres. An n-gram's
+*locations* are the cells of 200 m that hold a site whose name contains it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from pgent_lib.core.geometry import Plane
+from pgent_lib.core.kernels import kernel_with, ranges, record
+from pgent_lib.geoparsing.normalisation import NUMBER, UNSPACED, Words, normalise
+from pgent_lib.geoparsing.word_rarity import UNKNOWN_RARITY, rarity_of
+from pgent_lib.text.tokens import Tokens, tokenize
+from pgent_lib.text.vocabulary import Vocabulary, hash_spans, numbered
+
+# The matcher tells these groups of kinds apart. Any other kind is a venue.
+GROUPS = {
+    "venue": (),
+    "street": ("street",),
+    "stop": ("stop", "station"),
+    "park": ("park",),
+    "expanse": ("airport", "beach", "water"),
+    "institution": ("school", "hospital", "worship"),
+    "neighbourhood": ("neighbourhood",),
+    "town": ("town", "region"),
+}
+VENUE, STREET, STOP, PARK, EXPANSE, INSTITUTION, NEIGHBOURHOOD, TOWN = range(len(GROUPS))
+_GROUP_OF_KIND = {kind: group for group, kinds in enumerate(GROUPS.values()) for kind in kinds}
+_STEP_DEGREES = 0.003
+_ELISION = r"(?i)\b(?:l|d|dell)['’]"  # l'Aquàrium is also Aquàrium
+
+MAX_WORDS = 12  # of an n-gram; a character is a word in scripts without spaces
+INNER_WORDS = 3  # longer n-grams are indexed only if they open or close the name
+MAX_LOCATIONS = 256
+WHOLE_NAME = 0.99  # an n-gram with a higher coverage is a whole name
+_MIN_COVERAGE = 0.15
+_MIN_RARITY = 1.5  # of a part of a name
+_NUMBER_RARITY, _CHARACTER_RARITY = 2.0, 1.8  # at most
+_CHUNK = 100_000  # names, or n-grams, that are processed at once
+_CELL_M, _NEAR_M, _AROUND_M = 200, 500, 3000
+
+# `coverage` is the share of a name that an n-gram spells, with each word weighted by its IDF among the names.
+# `frequency` counts the sites whose names contain the n-gram, and `mass` weights them by coverage.
+NGRAM = record(f4="rarity coverage mass frequency", i4="begin", i2="size", u1="words", b1="is_town is_neighbourhood")
+# The `_near` fields are sums within 500 m. A landmark's name is frequent close to it, and a large area's all over.
+LOCATION = record(f4="x y coverage mass mass_near frequency frequency_near frequency_around", i4="site")
+_OCCURRENCE = np.dtype([("hash", "u8"), ("name", "i4"), ("coverage", "f4"), ("rarity", "f4"), ("words", "u1")])
+
+
+class Sites(NamedTuple):
+    """The sites of name i are `starts[i]:starts[i + 1]` in the other arrays."""
+
+    names: pl.Series
+    starts: np.ndarray
+    x: np.ndarray
+    y: np.ndarray
+    kinds: np.ndarray  # as groups
+    own_names: pl.Series  # of the place, where `names` may hold one of its other names
+
+    def names_of(self, sites: np.ndarray) -> pl.Series:
+        return self.names.gather(np.searchsorted(self.starts, sites, "right") - 1)
+
+
+def group_of_kind() -> pl.Expr:
+    return pl.col("kind").replace_strict(_GROUP_OF_KIND, default=VENUE, return_dtype=pl.UInt8)
+
+
+def sites_of(places: pl.DataFrame, plane: Plane) -> Sites:
+    """List the gazetteer's sites by name, in an order that does not depend on the order of the places."""
+    places = places.with_columns(group_of_kind()).with_row_index("place")
+    points = pl.concat([places.select("place", "lat", "lon"), _along_streets(places)])
+    others = places.select("place", "kind", own="name", name="other_names").explode("name").drop_nulls()
+    names = pl.concat([places.select("place", "kind", own="name", name="name"), others])
+    elided = names.filter(pl.col("name").str.contains(_ELISION))
+    names = pl.concat([names, elided.with_columns(pl.col("name").str.replace_all(_ELISION, ""))])
+    sites = names.with_columns(pl.col("name").str.normalize()).join(points, on="place").drop("place")
+    sites = sites.group_by("name", "lat", "lon", "kind").agg(pl.min("own")).sort("name", "lat", "lon", "kind")
+    distinct, sizes = sites["name"].rle().struct.unnest().select("value", "len")
+    x, y = (axis.astype(np.float32) for axis in plane.to_metres(sites["lat"], sites["lon"]))
+    starts = np.append(0, np.cumsum(sizes.to_numpy(), dtype=np.int64))
+    return Sites(distinct, starts, x, y, sites["kind"].to_numpy(), sites["own"])
+
+
+def _along_streets(places: pl.DataFrame) -> pl.DataFrame:
+    """Sample points along the streets that have a line, at most one in each square of `_STEP_DEGREES`."""
+    streets = places.filter(pl.col("kind") == STREET, pl.col("shape").is_not_null())
+    pieces = [places.select("place", "lat", "lon").clear()]
+    for chunk in streets.iter_slices(50_000):
+        import shapely  # late, since most gazetteers have no lines
+
+        lines = shapely.segmentize(shapely.from_wkb(chunk["shape"].to_numpy()), _STEP_DEGREES / 2)
+        points, line = shapely.get_coordinates(lines, return_index=True)
+        piece = pl.DataFrame({"place": chunk["place"].gather(line), "lat": points[:, 1], "lon": points[:, 0]})
+        pieces.append(piece.filter(pl.struct("place", pl.col("lat", "lon") // _STEP_DEGREES).is_first_distinct()))
+    return pl.concat(pieces)
+
+
+class NameIndex(NamedTuple):
+    vocabulary: Vocabulary  # numbers the n-grams
+    ngrams: np.ndarray
+    locations: np.ndarray
+
+
+def index_names(sites: Sites) -> NameIndex:
+    occurrences = _all_ngrams(sites.names)
+    vocabulary, numbers = numbered(occurrences["hash"])
+    ngrams = np.zeros(numbers.max(initial=0) + 1, NGRAM)
+    ngrams["rarity"], ngrams["words"][numbers] = np.inf, occurrences["words"]
+    np.minimum.at(ngrams["rarity"], numbers, occurrences["rarity"])
+    locations = []
+    for first in range(0, len(ngrams), _CHUNK):
+        in_chunk = np.flatnonzero((numbers >= first) & (numbers < first + _CHUNK))
+        some = ngrams[first : first + _CHUNK]
+        locations.append(_locate(some, numbers[in_chunk] - first, occurrences[in_chunk], sites))
+    del occurrences, numbers
+    ngrams["begin"] = np.cumsum(ngrams["size"]) - ngrams["size"]
+    return NameIndex(vocabulary, ngrams, np.concatenate(locations))
+
+
+def _all_ngrams(all_names: pl.Series) -> np.ndarray:
+    tokens = tokenize(all_names, accents=False)
+    words = normalise(tokens)
+    numbers = numbered(words.hashes)[1]
+    weights = np.log1p((len(all_names) + 100) / np.bincount(numbers).clip(1))[numbers]
+    limits = np.select([words.flags & NUMBER > 0, words.flags & UNSPACED > 0], [_NUMBER_RARITY, _CHARACTER_RARITY], 9)
+    sums = [np.append(0, np.cumsum(values)) for values in (weights, np.minimum(rarity_of(words.hashes), limits))]
+    chunks = np.array_split(np.arange(len(all_names)), len(all_names) // _CHUNK + 1)
+    return np.concatenate([_ngrams_of(names, tokens, words, *sums) for names in chunks])
+
+
+def _ngrams_of(
+    names: np.ndarray, tokens: Tokens, words: Words, weights: np.ndarray, rarities: np.ndarray
+) -> np.ndarray:
+    """Extract the distinctive n-grams of some names. `weights` and `rarities` are running sums over all words."""
+    begins, ends = words.starts[names], words.starts[names + 1]
+    owner, word = ranges(begins, ends)
+    begin, end, unspaced = begins[owner, None], ends[owner, None], words.flags[word, None] & UNSPACED > 0
+    length = np.arange(1, MAX_WORDS + 1)
+    opens, closes = word[:, None] == begin, word[:, None] + length == end
+    inner = (length <= INNER_WORDS) & ~unspaced
+    at, size = np.nonzero((word[:, None] + length <= end) & (inner | (opens | closes) & (length > 1)))
+    first, size, owner = word[at], size + 1, owner[at]
+
+    occurrences = np.zeros(len(first), _OCCURRENCE)
+    occurrences["hash"], occurrences["name"], occurrences["words"] = (
+        hash_spans(words.hashes, words.sizes, first, size),
+        names[owner],
+        size,
+    )
+    occurrences["coverage"] = (weights[first + size] - weights[first]) / (weights[ends[owner]] - weights[begins[owner]])
+    as_one_word = rarity_of(occurrences["hash"])
+    occurrences["rarity"] = np.minimum(
+        rarities[first + size] - rarities[first], np.where(as_one_word < UNKNOWN_RARITY, as_one_word, 99)
+    )
+    kept = (occurrences["coverage"] >= _MIN_COVERAGE) & (
+        (occurrences["rarity"] >= _MIN_RARITY) | (occurrences["coverage"] > WHOLE_NAME)
+    )
+
+    # A hashtag cannot be normalised, so long n-grams are also indexed as written, with and without linking words.
+    large = kept & (occurrences["coverage"] > 0.4)
+    first, size, owner = first[large], size[large], owner[large]
+    start = np.where(first == begins[owner], tokens.starts[names[owner]], words.tokens[first])
+    with_links, without = occurrences[large], occurrences[large]
+    with_links["hash"] = hash_spans(tokens.hashes, tokens.sizes, start, words.tokens[first + size - 1] + 1 - start)
+    written = words.tokens[word]
+    without["hash"] = hash_spans(tokens.hashes[written], tokens.sizes[written], at[large], size)
+    standard = occurrences["hash"][large]
+    differs = (without["hash"] != standard) & (without["hash"] != with_links["hash"])
+    return np.concatenate([occurrences[kept], with_links[with_links["hash"] != standard], without[differs]])
+
+
+def _locate(ngrams: np.ndarray, numbers: np.ndarray, occurrences: np.ndarray, sites: Sites) -> np.ndarray:
+    """Return the locations of some n-grams, and fill in those n-grams' other fields."""
+    run, site = ranges(sites.starts[occurrences["name"]], sites.starts[occurrences["name"] + 1])
+    ngram, coverage = numbers[run], occurrences["coverage"][run]
+    for field, kind in (("is_town", TOWN), ("is_neighbourhood", NEIGHBOURHOOD)):
+        ngrams[field][ngram[(coverage > WHOLE_NAME) & (sites.kinds[site] == kind)]] = True
+    np.maximum.at(ngrams["coverage"], ngram, coverage)
+    cells = (sites.x // _CELL_M).astype(np.int64) % 4096 << 12 | (sites.y // _CELL_M).astype(np.int64) % 4096
+    order = np.argsort(
+        ngram.astype(np.int64) << 32 | cells[site] << 8 | (255 - 255 * coverage).astype(np.uint8), stable=True
+    )
+    ngram, coverage, site = ngram[order], coverage[order], site[order]
+    firsts = np.flatnonzero(np.diff(ngram, prepend=-1) | np.diff(cells[site], prepend=0))
+    # A whole name outweighs many that only contain the n-gram, and a repeat in one cell adds little.
+    ngram, mass = ngram[firsts], np.sqrt(np.add.reduceat(coverage**6, firsts)) if len(firsts) else coverage
+    frequency = np.diff(firsts, append=len(site)) ** 0.75
+    ngrams["mass"], ngrams["frequency"] = (
+        np.bincount(ngram, mass, len(ngrams)),
+        np.bincount(ngram, frequency, len(ngrams)),
+    )
+
+    order = np.argsort(ngram.astype(np.int64) << 32 | ~mass.view(np.uint32), stable=True)
+    sizes = np.bincount(ngram, minlength=len(ngrams))
+    begins = np.cumsum(sizes) - sizes
+    order = order[ranges(begins, begins + sizes.clip(max=MAX_LOCATIONS))[1]]
+    locations, best = np.zeros(len(order), LOCATION), site[firsts[order]]
+    locations["x"], locations["y"], locations["site"] = sites.x[best], sites.y[best], best
+    locations["coverage"], locations["mass"], locations["frequency"] = (
+        coverage[firsts[order]],
+        mass[order],
+        frequency[order],
+    )
+    kept = locations["mass"] > 0.03 * ngrams["coverage"][ngram[order]] ** 3  # drops the lightest, which come last
+    ngrams["size"] = np.bincount(ngram[order[kept]], minlength=len(ngrams))
+    _sum_near(locations, np.append(0, np.cumsum(sizes.clip(max=MAX_LOCATIONS))), ngrams)
+    return locations[kept]
+
+
+@kernel_with(fastmath=True, _nrt=False)
+def _sum_near(locations: np.ndarray, bounds: np.ndarray, ngrams: np.ndarray) -> None:
+    for ngram in range(len(ngrams)):
+        for one in range(bounds[ngram], bounds[ngram] + ngrams[ngram]["size"]):
+            location = locations[one]
+            for other in range(bounds[ngram], bounds[ngram + 1]):
+                squared = (location["x"] - locations[other]["x"]) ** 2 + (location["y"] - locations[other]["y"]) ** 2
+                location["mass_near"] += locations[other]["mass"] * (squared < _NEAR_M**2)
+                location["frequency_near"] += locations[other]["frequency"] * (squared < _NEAR_M**2)
+                location["frequency_around"] += locations[other]["frequency"] * (squared < _AROUND_M**2)

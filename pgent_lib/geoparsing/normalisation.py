@@ -1,0 +1,154 @@
+"""Normalise tokens for name matching: one spelling for each word, no linking words, and flags for the context."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from pgent_lib.core.kernels import kernel
+from pgent_lib.text import tokens as tk
+from pgent_lib.text.vocabulary import Vocabulary, number_of, numbered
+
+# Each line lists the forms of one word. Translations count, because visitors translate the generic part of a name.
+_SYNONYMS = """
+    street st str saint sant san sankt calle carrer rue strasse straße rua ul ulica улица ул jalan jl sokak sk
+    avenue ave av avda avinguda avenida avgda caddesi cad cd проспект пр
+    road rd carretera ctra estrada
+    boulevard blvd bd bulevar bulvari бульвар
+    highway hwy
+    parkway pkwy pky
+    expressway expy expwy
+    turnpike tpke
+    causeway cswy
+    drive dr doctor
+    lane ln
+    court ct
+    terrace ter terr te
+    square sq plaza plaça placa pza plz place pl piazza praça platz площадь пл
+    paseo passeig pg pso
+    park parc parque parco pk
+    garden gardens jardin jardins jardines jardim gdns
+    beach bch playa platja praia plage
+    market mercat mercado mercato marché mkt
+    museum museu museo musée
+    palace palau palacio palazzo palais
+    cathedral catedral cathédrale cattedrale
+    castle castell castillo castello château
+    theatre theater teatre teatro
+    tower towers torre torres tour turm
+    bridge puente pont ponte brücke
+    church iglesia església igreja église chiesa kirche
+    library biblioteca bibliothèque bibliothek
+    restaurant restaurante ristorante
+    cafe caffe
+    foundation fundació fundación fundação fondation fondazione
+    institute institut instituto istituto
+    school escola escuela école scuola schule
+    port puerto
+    centre center ctr centro
+    station stn sta estació estación estação stazione
+    stadium estadi estadio stadio stade
+    airport aeroport aeropuerto aeroporto
+    international intl internacional
+    university univ universitat universidad universidade université
+    hospital hosp
+    building bldg
+    heights hts
+    mount mt
+    fort ft
+    north n
+    south s
+    east e
+    west w
+    northeast ne
+    northwest nw
+    southeast se
+    southwest sw
+"""
+_ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth"
+
+
+STANDARD = {word: words[0] for words in map(str.split, _SYNONYMS.strip().splitlines()) for word in words}
+STANDARD |= {word: str(number) for number, word in enumerate(_ORDINALS.split(), 1)}
+
+# A name with one of these standard words is long or wide, whatever the gazetteer's single point and kind say.
+_LONG = "street avenue road boulevard highway parkway expressway causeway drive paseo way bridge river 路 街 道"
+_WIDE = "park beach airport university campus island bay hills heights downtown estate area county city 区 湖 市"
+# Left out of names and posts alike. `amp` is what remains of an escaped &.
+_LINKING_WORDS = "the of and amp de del dels des du da das dos di della la las les le el los els der van von"
+# Cues are prepositions that introduce the place where someone is.
+_CUES = "at in near outside inside from en a al em no na à au aux bei im am auf op på w в на у ở tại في 在 于 於"
+LONG, WIDE, LINKING_WORDS, CUES = map(str.split, (_LONG, _WIDE, _LINKING_WORDS, _CUES))
+
+# Flags. A word is SIGNED if it is a hashtag or a handle, and AFTER_BREAK if punctuation or a symbol comes before it.
+CAPITAL, NUMBER, SIGNED, UNSPACED, AFTER_BREAK, AFTER_CUE, AFTER_AT, IN_AT_PHRASE = (1 << bit for bit in range(8))
+
+
+def _ordinal(number: int) -> str:
+    return f"{number}{'th' if number // 10 % 10 == 1 else {1: 'st', 2: 'nd', 3: 'rd'}.get(number % 10, 'th')}"
+
+
+STANDARD |= {_ordinal(number): str(number) for number in range(1, 400)}
+
+
+class Words(NamedTuple):
+    """The words of text i are `starts[i]:starts[i + 1]` in the other arrays."""
+
+    starts: np.ndarray
+    hashes: np.ndarray
+    sizes: np.ndarray
+    flags: np.ndarray
+    tokens: np.ndarray  # the token that each word was
+
+
+class _Spellings(NamedTuple):
+    """By a token's number in `known`: its standard form (empty for a linking word), and whether it is a cue."""
+
+    known: Vocabulary
+    hashes: np.ndarray
+    sizes: np.ndarray
+    cues: np.ndarray
+
+
+def normalise(tokens: tk.Tokens) -> Words:
+    """Normalise tokens that were made with `accents=False`."""
+    columns = [np.empty(len(tokens.hashes), kind) for kind in (np.uint64, np.uint8, np.uint8, np.int32)]
+    starts = np.zeros(len(tokens.starts), np.int64)
+    _normalise(tokens, _spellings(), Words(starts, *columns))
+    return Words(starts, *(column[: starts[-1]] for column in columns))
+
+
+@cache
+def _spellings() -> _Spellings:
+    forms = {cue: cue for cue in CUES} | STANDARD | {link: link for link in LINKING_WORDS}
+    written, standard = (tk.tokenize(pl.Series(list(side)), accents=False) for side in (forms, forms.values()))
+    known, numbers = numbered(written.hashes)
+    spellings = _Spellings(known, *(np.zeros(len(forms) + 1, kind) for kind in (np.uint64, np.uint8, np.bool_)))
+    spellings.hashes[numbers] = standard.hashes
+    spellings.sizes[numbers] = standard.sizes * ~np.isin(list(forms), LINKING_WORDS)
+    spellings.cues[numbers] = np.isin(list(forms), CUES)
+    return spellings
+
+
+@kernel
+def _normalise(tokens: tk.Tokens, spellings: _Spellings, words: Words) -> None:
+    count = 0
+    for text in range(len(tokens.starts) - 1):
+        inherited = AFTER_BREAK  # the flags that the next word gets
+        for token in range(tokens.starts[text], tokens.starts[text + 1]):
+            kind, letter = tokens.kinds[token], tokens.utf8[tokens.offsets[token]]
+            inherited |= AFTER_BREAK * tokens.breaks[token]
+            if kind == tk.SYMBOL:
+                inherited = AFTER_BREAK | (AFTER_AT | IN_AT_PHRASE) * (letter == ord("@"))
+                continue
+            number = number_of(spellings.known, tokens.hashes[token])
+            if number and not spellings.sizes[number]:
+                continue
+            words.hashes[count] = spellings.hashes[number] if number else tokens.hashes[token]
+            words.sizes[count] = spellings.sizes[number] if number else tokens.sizes[token]
+            form = SIGNED * ((kind == tk.HASHTAG) | (kind == tk.HANDLE)) | UNSPACED * (kind == tk.UNSPACED)
+            form |= CAPITAL * tokens.capitals[token] | NUMBER * ((letter >= ord("0")) & (letter <= ord("9")))
+            words.flags[count], words.tokens[count] = inherited | form, token
+            count, inherited = count + 1, inherited & IN_AT_PHRASE | AFTER_CUE * spellings.cues[number]
+        words.starts[text + 1] = count

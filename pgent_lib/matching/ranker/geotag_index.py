@@ -1,0 +1,205 @@
+"""An incremental index of geotags: where each term was used, and where each author has been.
+
+Geotags are added in time order, and a slot is geocoded before any later geotag is added. Each geotag first tests the
+index, which records whether its terms pointed to the right place.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pgent_lib.core.kernels import fast_helper, fast_kernel, prefetch, record
+from pgent_lib.core.slots import SLOTS_PER_DAY
+from pgent_lib.matching.ranker.geotag_density import (
+    EVER,
+    LATELY,
+    ONE,
+    ZERO,
+    GeotagDensity,
+    add_geotag,
+    empty_density,
+    nearness,
+    post_type_layer,
+    share_near,
+)
+from pgent_lib.matching.ranker.terms import FORMS, OWN_HANDLE, ROLES
+
+MAX_PLACES = 16  # remembered for a term, which bounds the work for a post
+SAME_PLACE_M = 150
+SINGLE_VOTE_BIN = 4  # the bin of a term that one other author has used, at one place
+
+
+# `begin:end` are the post's terms, and `row` is its row in the chunk that they were extracted from. `author` numbers
+# the authors who have geotags, and is 0 for the others.
+POST = record(f8="hour", u8="author_hash", i8="begin end", f4="x y weight", i4="slot author row", b1="linked quotes")
+# A vote is one author at one place. (x, y) is the peak: the place with the most votes within 500 m.
+TERM = record(f4="x y votes peak_votes peak_share posts", i4="begin size peak_author last_author owner")
+PLACE = record(f4="x y votes posts", u4="author_bits", i4="author geotag slot length")
+# (x, y) is the usual place, and `usual` its share of the visits.
+AUTHOR = record(f4="x y usual", i4="begin size")
+# Consecutive geotags of one author, place and slot.
+VISIT = record(f8="hour", f4="x y", i4="slot", b1="linked")
+
+
+class GeotagIndex(NamedTuple):
+    geotags: np.ndarray
+    numbers: np.ndarray  # of the geotags' terms
+    roles: np.ndarray
+    terms: np.ndarray
+    places: np.ndarray
+    authors: np.ndarray
+    visits: np.ndarray
+    density: GeotagDensity
+    hit_stats: np.ndarray  # all): by role (last: all roles) and bin: hits beyond chance, and hits expected
+    progress: np.ndarray  # how many geotags are indexed, and how many of those are over a day old
+
+
+def empty_index(geotags: np.ndarray, numbers: np.ndarray, roles: np.ndarray) -> GeotagIndex:
+    """Allocate an index for these geotags, with none of them added yet."""
+    terms, places = _lists(np.bincount(numbers, minlength=1).clip(max=MAX_PLACES), TERM, PLACE)
+    authors, visits = _lists(np.bincount(geotags["author"], minlength=1), AUTHOR, VISIT)
+    hit_stats, progress = np.zeros((ROLES + 1, 2 * 5 * 5, 2)), np.zeros(2, np.int64)
+    return GeotagIndex(geotags, numbers, roles, terms, places, authors, visits, empty_density(), hit_stats, progress)
+
+
+def _lists(sizes: np.ndarray, head: np.dtype, item: np.dtype) -> tuple[np.ndarray, np.ndarray]:
+    heads = np.zeros(len(sizes), head)
+    heads["begin"] = np.cumsum(sizes) - sizes
+    return heads, np.zeros(sizes.sum(), item)
+
+
+@fast_helper
+def term_strength(hit_stats: np.ndarray, term: np.void, role: int, author: int) -> tuple[float, int, float]:
+    """Return a term's strength: the chance, beyond that of any post, that a post with it is at its peak.
+
+    Also return its bin in `hit_stats`, and the strength that its votes alone would give it.
+    """
+    peak, votes = term["peak_votes"], term["votes"]
+    own = (author == term["peak_author"]) | (author == term["last_author"])
+    amount = (peak > 1.5) + (peak > 2.5) + (peak > 4.5) + (peak > 11)
+    focus = (peak > 0.15 * votes) + (peak > 0.3 * votes) + (peak > 0.55 * votes) + (peak > 0.85 * votes)
+    # Terms are binned by whether the author used them, by the votes at their peak, and by the share of votes there.
+    bin_number = (own * 5 + amount) * 5 + focus
+    share = term["peak_share"]
+    expected = max(peak - 0.85 - (votes - 1) * share, 0.02) / ((votes + 1) * (1 - share))
+    reliability = _smoothed(hit_stats[role, bin_number], _smoothed(hit_stats[ROLES, bin_number], 0.5))
+    return min(expected * reliability, 0.98), bin_number, expected
+
+
+@fast_helper
+def _smoothed(tally: np.ndarray, prior: float) -> float:
+    return max(tally[0] + prior, 0.05) / (tally[1] + 1)
+
+
+@fast_helper
+def rare_term_reliability(hit_stats: np.ndarray, role: int) -> float:
+    """How often a term that only one other person has used pointed right, relative to what was expected."""
+    return _smoothed(hit_stats[role, SINGLE_VOTE_BIN], _smoothed(hit_stats[ROLES, SINGLE_VOTE_BIN], 0.5))
+
+
+@fast_kernel
+def index_up_to(index: GeotagIndex, slot: int) -> None:
+    """Add the geotags up to the end of a slot."""
+    geotags, added, expired = index.geotags, index.progress[0], index.progress[1]
+    while added < len(geotags) and geotags[added]["slot"] <= slot:
+        post = geotags[added]
+        _add_visit(index.authors[post["author"]], index.visits, post)
+        post_type = post_type_layer(post["linked"], _add_terms(index, added))
+        layers = 1 << EVER | 1 << LATELY | 1 << post["slot"] % SLOTS_PER_DAY | 1 << post_type
+        add_geotag(index.density, post["x"], post["y"], post["weight"], layers)
+        added += 1
+    while expired < added and geotags[expired]["slot"] <= slot - SLOTS_PER_DAY:
+        post = geotags[expired]
+        add_geotag(index.density, post["x"], post["y"], -post["weight"], np.intp(1 << LATELY))
+        expired += 1
+    index.progress[0], index.progress[1] = added, expired
+
+
+@fast_helper
+def _add_visit(author: np.void, visits: np.ndarray, post: np.void) -> None:
+    """Extend the author's history. The post's weight falls with each return, so regulars add little density."""
+    x, y, end = post["x"], post["y"], author["begin"] + author["size"]
+    inputs, here, at_usual = min(author["size"], 48), ZERO, ZERO
+    for visit in visits[end - inputs : end]:
+        here += nearness(visit["x"] - x, visit["y"] - y)
+        at_usual += nearness(visit["x"] - author["x"], visit["y"] - author["y"])
+    if here >= at_usual:
+        author["x"], author["y"] = x, y
+    author["usual"] = max(here + 1, at_usual) / (inputs + 2)
+    last = visits[max(end - 1, 0)]
+    if inputs and last["slot"] == post["slot"] and (last["x"] - x) ** 2 + (last["y"] - y) ** 2 < SAME_PLACE_M**2:
+        last["hour"], post["weight"] = post["hour"], 0.1 / (1 + here)
+    else:
+        visit = visits[end]
+        visit["x"], visit["y"], visit["hour"] = x, y, post["hour"]
+        visit["slot"], visit["linked"], post["weight"] = post["slot"], post["linked"], 1 / (1 + here)
+        author["size"] += 1
+
+
+@fast_helper
+def _add_terms(index: GeotagIndex, geotag: int) -> float:
+    """Test the geotag's terms, then add its votes. Return the highest strength that other authors had given them."""
+    post, numbers, terms = index.geotags[geotag], index.numbers, index.terms
+    share = min(share_near(index.density, post["x"], post["y"], EVER), 0.8)
+    strongest = 0.0
+    for at in range(post["begin"], post["end"]):
+        if at + 16 < len(numbers):
+            prefetch(terms, numbers[at + 16])
+            prefetch(index.places, terms[numbers[at + 6]]["begin"])
+            prefetch(index.places, terms[numbers[at + 6]]["begin"] + 2)
+        term, role = terms[numbers[at]], index.roles[at]
+        if term["size"]:
+            strength, bin_number, expected = term_strength(index.hit_stats, term, role, post["author"])
+            strongest = max(strongest, strength if term["peak_author"] != post["author"] else 0)
+            hit = nearness(term["x"] - post["x"], term["y"] - post["y"])
+            beyond_chance = (hit - term["peak_share"]) / (1 - term["peak_share"])
+            for row in (np.int64(role), ROLES):
+                index.hit_stats[row, bin_number, 0] += beyond_chance * post["weight"]
+                index.hit_stats[row, bin_number, 1] += expected * post["weight"]
+        if role % FORMS == OWN_HANDLE:
+            term["owner"] = post["author"]
+        _add_vote(index.places, term, post, geotag, share)
+    return strongest
+
+
+@fast_helper
+def _weakest(places: np.ndarray, slot: int) -> np.int32:
+    """Choose the place to evict: one with few votes, and none for a long time."""
+    least = np.int32(2**31 - 1)
+    for at in range(MAX_PLACES):
+        worth = np.float32(places[at]["votes"] / np.float32(200 + slot - places[at]["slot"]))
+        least = min(least, np.int32(worth.view(np.int32) & -MAX_PLACES | at))  # positive floats order as their bits do
+    return least % MAX_PLACES
+
+
+@fast_helper
+def _add_vote(places: np.ndarray, term: np.void, post: np.void, geotag: int, share: float) -> None:
+    x, y = post["x"], post["y"]
+    begin, same, here, at_peak = term["begin"], -1, ZERO, ZERO
+    peak_x, peak_y = term["x"], term["y"]
+    for at in range(begin, begin + term["size"]):
+        place = places[at]
+        dx, dy = place["x"] - x, place["y"] - y
+        here += place["votes"] * nearness(dx, dy)
+        at_peak += place["votes"] * nearness(place["x"] - peak_x, place["y"] - peak_y)
+        same = at if dx * dx + dy * dy < np.float32(SAME_PLACE_M**2) else same
+    if same < 0:
+        full = term["size"] == MAX_PLACES
+        same = begin + (_weakest(places[begin:], post["slot"]) if full else term["size"])
+        term["size"] += not full
+        place = places[same]
+        place["x"], place["y"], place["votes"], place["posts"], place["author_bits"] = x, y, 0, 0, 0
+    # One bit stands for each author who voted here. The bits are cleared before they fill up.
+    place, bit = places[same], 1 << post["author"] % 32
+    if not place["author_bits"] & bit:
+        place["votes"] += 1
+        term["votes"] += 1
+        here += ONE
+        place["author_bits"] = bit | (place["author_bits"] if int(place["votes"]) % 12 else 0)
+    place["posts"] += 1
+    term["posts"] += 1
+    place["author"], place["geotag"], place["slot"] = post["author"], geotag, post["slot"]
+    place["length"] = post["end"] - post["begin"]
+    term["peak_votes"], term["last_author"] = max(here, at_peak), post["author"]
+    if here >= at_peak:
+        term["x"], term["y"], term["peak_share"], term["peak_author"] = place["x"], place["y"], share, post["author"]
