@@ -52,8 +52,6 @@ CHATTER = [
     *("emails", "a nap", "laundry", "breakfast", "a movie", "traffic", "rain", "the dog", "a deadline", "my phone"),
 ]
 OPENINGS = ["so much", "here for", "all about", "and now", "too much", "back to", "nothing but", "still on"]
-
-
 CREDIT = "A schematic map, made up for P-GENT's demo"
 Feature = tuple[dict[str, str], shapely.Geometry]  # OpenStreetMap's tags, and a shapely geometry
 

@@ -11,7 +11,7 @@ from pgent_lib.core.slots import SLOTS_PER_DAY, SLOTS_PER_WEEK, week_of
 from pgent_lib.filters.geotag_filter import is_listed
 from pgent_lib.filters.not_place_detection import filter_geotags, find_not_places
 from pgent_lib.matching.holdout import hash_uniform, hold_out
-from pgent_lib.matching.ranker.queries import LOOKBACK_SLOTS
+from pgent_lib.matching.ranker.geotag_index import LOOKBACK_SLOTS
 from pgent_lib.settings import Settings
 
 SALT = "evaluation"

@@ -71,10 +71,8 @@ def detect_events(
     posts = posts.join(read(posts["post"]), on="post").sort("created_at", "post")
 
     members = posts.drop_nulls("episode")
-    episode_terms = EpisodeTerms(members, posts.filter(pl.col("episode").is_null())["text"], step, posts_in_all)
-    episodes = _link_episodes(members, episode_terms).join(
-        crowds.group_by("episode").agg(pl.col("usual").sum()), on="episode"
-    )
+    terms = EpisodeTerms(members, posts.filter(pl.col("episode").is_null())["text"], step, posts_in_all)
+    episodes = _link_episodes(members, terms).join(crowds.group_by("episode").agg(pl.col("usual").sum()), on="episode")
     members = members.join(episodes.select("episode", "event"), on="episode", maintain_order="left")
     events = (
         _describe(members, settings)
@@ -84,11 +82,9 @@ def detect_events(
         .sort("score", "event", descending=[True, False])
         .with_row_index("event_id", offset=1)
     )
-    shared_terms = episode_terms.shared_terms(episodes.join(events, on="event", how="semi"))
-    events = events.join(
-        episode_terms.keywords(shared_terms), on="event", how="left", maintain_order="left"
-    ).with_columns(
-        pl.col("keywords").fill_null([]), place_name=_name_events(events, members, shared_terms, places, settings)
+    shared = terms.shared_terms(episodes.join(events, on="event", how="semi"))
+    events = events.join(terms.keywords(shared), on="event", how="left", maintain_order="left").with_columns(
+        pl.col("keywords").fill_null([]), place_name=_name_events(events, members, shared, places, settings)
     )
     return events.select(EVENTS.names).cast(EVENTS.schema())
 
@@ -141,17 +137,13 @@ class EpisodeTerms:
             .with_columns(ratio=pl.col("posts") / pl.col("event_posts") / (pl.col("uses") / self._posts))
         )
 
-    def keywords(self, shared_terms: pl.DataFrame) -> pl.DataFrame:
+    def keywords(self, shared: pl.DataFrame) -> pl.DataFrame:
         """Return each `event` with its most distinctive `keywords`."""
-        distinctive = shared_terms.filter(IS_DISTINCTIVE).with_columns(
-            weight=pl.col("authors") * pl.col("ratio").log1p()
-        )
-        return heaviest_keywords(
-            distinctive.with_columns(keyword=self._phrases.spell(distinctive["entry"].to_numpy())), ["event"]
-        )
+        kept = shared.filter(IS_DISTINCTIVE).with_columns(weight=pl.col("authors") * pl.col("ratio").log1p())
+        return heaviest_keywords(kept.with_columns(keyword=self._phrases.spell(kept["entry"].to_numpy())), ["event"])
 
 
-def _link_episodes(members: pl.DataFrame, episode_terms: EpisodeTerms) -> pl.DataFrame:
+def _link_episodes(members: pl.DataFrame, terms: EpisodeTerms) -> pl.DataFrame:
     """Give neighbouring episodes one `event` if they overlap in time, or follow each other and share a rare term."""
     slots = pl.col("slot_number")
     episodes = members.group_by("episode").agg(pl.col("x", "y").median(), first=slots.min(), last=slots.max())
@@ -166,9 +158,8 @@ def _link_episodes(members: pl.DataFrame, episode_terms: EpisodeTerms) -> pl.Dat
         .collect()
     )
     gap = pl.col("gap")
-    links = pl.concat(
-        [pairs.filter(gap <= 0), episode_terms.sharing_rare_terms(pairs.filter(gap.is_between(1, LONGEST_BREAK_SLOTS)))]
-    )
+    consecutive = pairs.filter(gap.is_between(1, LONGEST_BREAK_SLOTS))
+    links = pl.concat([pairs.filter(gap <= 0), terms.sharing_rare_terms(consecutive)])
     event = connected_components(len(episodes), links["episode"].to_numpy(), links["other"].to_numpy())
     return pl.DataFrame({"episode": np.arange(len(event), dtype=np.uint32), "event": event})
 
@@ -242,12 +233,11 @@ def _totals(group: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 def _name_events(
-    events: pl.DataFrame, members: pl.DataFrame, shared_terms: pl.DataFrame, places: pl.DataFrame, settings: Settings
+    events: pl.DataFrame, members: pl.DataFrame, shared: pl.DataFrame, places: pl.DataFrame, settings: Settings
 ) -> pl.Series:
     """Name each event by a nearby place that its authors name, else its geotags' label, else its middle."""
-    own = pl.concat([_named_by_authors(events, shared_terms, places, settings), _named_by_labels(members)]).unique(
-        "event", keep="first"
-    )
+    own = pl.concat([_named_by_authors(events, shared, places, settings), _named_by_labels(members)])
+    own = own.unique("event", keep="first")
     names = events.select("event").join(own, on="event", how="left", maintain_order="left")["name"]
     if not names.has_nulls():
         return names
@@ -255,7 +245,7 @@ def _name_events(
 
 
 def _named_by_authors(
-    events: pl.DataFrame, shared_terms: pl.DataFrame, places: pl.DataFrame, settings: Settings
+    events: pl.DataFrame, shared: pl.DataFrame, places: pl.DataFrame, settings: Settings
 ) -> pl.DataFrame:
     """Find the nearby place whose every word the event's authors used, and one word more than others do."""
     spots = places.select("name", "other_names", "kind", "lat", "lon").remove(pl.col("kind").is_in(["town", "region"]))
@@ -277,7 +267,7 @@ def _named_by_authors(
     words = words.filter(phrases.length == 1 + (phrases.tokens.kinds[phrases.first] == UNSPACED)).unique()
     return (
         near.join(words, on="spelling")
-        .join(shared_terms, on=["event", "term"], how="left")
+        .join(shared, on=["event", "term"], how="left")
         .group_by("event", "name", "spelling", "distance")
         .agg(
             is_said=pl.col("authors").is_not_null().all() & IS_DISTINCTIVE.any(),

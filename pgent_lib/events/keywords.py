@@ -11,7 +11,7 @@ import polars as pl
 
 from pgent_lib.catalog.events import BURST_KEYWORDS, EVENT_VECTORS
 from pgent_lib.core.geometry import with_metres
-from pgent_lib.core.kernels import first_from, lean_kernel
+from pgent_lib.core.kernels import first_from, kernel
 from pgent_lib.core.posts import geotag_window, slot_number
 from pgent_lib.core.slots import SLOTS_PER_DAY
 from pgent_lib.settings import Settings
@@ -115,27 +115,19 @@ def _count_past_slots(
     wanted = Occurrences(starts, positions_in(terms["hash"].to_numpy(writable=True), vocabulary))
     window = settings.keywords.history_days * SLOTS_PER_DAY
     squares = np.column_stack([(circles[:, axis] + side * radius) // _CELL_M for axis in (0, 1) for side in (-1, 1)])
-    counts, line_of = np.zeros(len(terms), np.int64), np.zeros(len(terms), np.int32)
     seen = np.zeros((np.diff(starts).max() + 1, window), np.uint8)
     index = _Past(keys[order], past.take(order, axis=0), occurrences)
-    _scan_circles(circles, squares.astype(np.int64), numbers, wanted, index, line_of, seen, counts)
-    return counts
+    return _scan_circles(circles, squares.astype(np.int64), numbers, wanted, index, seen)
 
 
-@lean_kernel
+@kernel
 def _scan_circles(
-    circles: np.ndarray,
-    squares: np.ndarray,
-    numbers: np.ndarray,
-    wanted: Occurrences,
-    past: _Past,
-    line_of: np.ndarray,
-    seen: np.ndarray,
-    counts: np.ndarray,
-) -> None:
-    """Fill in `counts`. `seen` marks past slots in the line `line_of[term]`, and line 0 takes unwanted terms."""
+    circles: np.ndarray, squares: np.ndarray, numbers: np.ndarray, wanted: Occurrences, past: _Past, seen: np.ndarray
+) -> np.ndarray:
+    """Count each wanted term's past slots. They are marked in line `line_of[term]` of `seen`, or in the spare 0."""
     keys, points, (starts, terms) = past
     window = seen.shape[1]
+    counts, line_of = np.zeros(len(wanted.terms), np.int64), np.zeros(len(wanted.terms), np.int32)
     for cluster in range(len(circles)):
         first, last = wanted.starts[cluster], wanted.starts[cluster + 1]
         for entry in range(first, last):
@@ -157,6 +149,7 @@ def _scan_circles(
                 slots += seen[entry - first + 1, past_slot]
                 seen[entry - first + 1, past_slot] = 0
             counts[entry] = slots
+    return counts
 
 
 def weigh_keywords(
@@ -187,29 +180,8 @@ def weigh_keywords(
 
 
 def _count_posts(occurrences: Occurrences, term: np.ndarray, first: np.ndarray, last: np.ndarray) -> np.ndarray:
-    """Count the posts in first[i]:last[i] that use term[i]. The windows must only move forward."""
-    result, counts, counted_in = np.zeros((3, len(term)), np.int64)
-    _slide(occurrences, term, first, last, counts, counted_in, result)
-    return result
-
-
-@lean_kernel
-def _slide(
-    occurrences: Occurrences,
-    term: np.ndarray,
-    first: np.ndarray,
-    last: np.ndarray,
-    counts: np.ndarray,
-    counted_in: np.ndarray,
-    result: np.ndarray,
-) -> None:
-    entered = left = stamp = 0
-    for query in range(len(term)):
-        while entered < last[query] or left < first[query]:
-            post, change = (entered, 1) if entered < last[query] else (left, -1)
-            entered, left, stamp = entered + (change > 0), left + (change < 0), stamp + 1
-            for occurrence in range(occurrences.starts[post], occurrences.starts[post + 1]):
-                found = occurrences.terms[occurrence]
-                counts[found] += change * (counted_in[found] != stamp)
-                counted_in[found] = stamp
-        result[query] = counts[term[query]]
+    """Count the posts in first[i]:last[i] that use term[i]."""
+    stride = np.int64(len(occurrences.starts))
+    uses = np.sort(occurrences.terms * stride + np.arange(stride - 1).repeat(np.diff(occurrences.starts)))
+    uses = uses[np.diff(uses, prepend=-1) > 0]
+    return np.searchsorted(uses, term * stride + last) - np.searchsorted(uses, term * stride + first)

@@ -44,12 +44,10 @@ def _void_slots(geotags: pl.DataFrame) -> list[dt.datetime]:
 
 def _listing_date(not_places: pl.DataFrame, date: str) -> pl.Expr:
     """The earlier `date` of the listings of a post's point and of its author, or null if neither is listed."""
-    dates = (
-        pl.sql_expr(key).replace_strict(
-            *not_places.drop_nulls(name)[name, date], default=None, return_dtype=pl.Datetime
-        )
-        for name, key in not_place_keys("lat", "lon").items()
-    )
+    dates = []
+    for column, key in not_place_keys("lat", "lon").items():
+        listed = not_places.drop_nulls(column)[column, date]
+        dates.append(pl.sql_expr(key).replace_strict(*listed, default=None, return_dtype=pl.Datetime))
     return pl.min_horizontal(dates)
 
 

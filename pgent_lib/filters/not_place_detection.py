@@ -59,7 +59,7 @@ def _first_detections(detections: list[pl.DataFrame], geotags: pl.DataFrame, key
 
 
 def _void_from() -> pl.Expr:
-    """When earlier geotags stop counting: the next day, or in a large archive, where re-indexing is slow, week."""
+    """The slot from which earlier geotags are void: the next day's, or the next week's if re-indexing is slow."""
     step = pl.when(pl.col("row") < SMALL_ARCHIVE).then(SLOTS_PER_DAY).otherwise(SLOTS_PER_WEEK)
     return ORIGIN + (slot_number("since") // step + 1) * step * pl.lit(SLOT)
 

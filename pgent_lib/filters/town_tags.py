@@ -69,22 +69,24 @@ class TownNames:
         if self._places is None or labels.is_empty():
             return labels
         wanted = labels.select("row", *self._geotags["lat", "lon"][labels["row"]], key=name_key(pl.col("spelling")))
-        spots = self._places.remove(pl.col("kind").is_in(AREA_KINDS)).select("lat", "lon", key=name_key(pl.col("name")))
-        return labels.join(wanted.join(spots, on="key").filter(_APART_M <= NEAR_M), on="row", how="anti")
+        venues = self._places.remove(pl.col("kind").is_in(AREA_KINDS)).select(
+            "lat", "lon", key=name_key(pl.col("name"))
+        )
+        return labels.join(wanted.join(venues, on="key").filter(_APART_M <= NEAR_M), on="row", how="anti")
 
     def count_uses(self, wanted: pl.DataFrame) -> pl.DataFrame:
         """Add `near` and `far`: how many authors had used the name `hash` at other points, up to geotag `row`.
 
         A town's name is used all over the city. A landmark's name is used mostly beside the landmark.
         """
-        spots = self._geotags.select("row", "author", "point", "x", "y")
+        points = self._geotags.select("row", "author", "point", "x", "y")
         texts = self._geotags["text"].head(0 if wanted.is_empty() else wanted["row"].to_numpy().max() + 1)
         hashes = wanted["hash"].unique()
         starts, names = find_occurrences(tokenize(texts), np.arange(len(texts)), hashes.to_numpy(), most=_MOST_TOKENS)
-        uses = spots[np.arange(len(texts)).repeat(np.diff(starts))].with_columns(hashes.gather(names))
+        uses = points[np.arange(len(texts)).repeat(np.diff(starts))].with_columns(hashes.gather(names))
         is_near = squared_apart("_pile") <= NEAR_M**2
         pile = ["hash", "point"]
-        piles = wanted.select(pile).unique().join(spots.unique("point", keep="first"), on="point")
+        piles = wanted.select(pile).unique().join(points.unique("point", keep="first"), on="point")
         tallies = (
             uses.unique(["hash", "author", "point"], keep="first", maintain_order=True)
             .join(piles, on="hash", suffix="_pile", maintain_order="left")

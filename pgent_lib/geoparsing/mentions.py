@@ -2,18 +2,9 @@
 
 import numpy as np
 
-from pgent_lib.core.kernels import helper, kernel, kernel_with, record
+from pgent_lib.core.kernels import fast_kernel, helper, kernel, record
+from pgent_lib.geoparsing import normalisation as norm
 from pgent_lib.geoparsing.name_index import INNER_WORDS, MAX_LOCATIONS, MAX_WORDS, WHOLE_NAME, NameIndex
-from pgent_lib.geoparsing.normalisation import (
-    AFTER_BREAK,
-    AFTER_CUE,
-    CAPITAL,
-    IN_AT_PHRASE,
-    NUMBER,
-    SIGNED,
-    UNSPACED,
-    Words,
-)
 from pgent_lib.text import tokens as tk
 from pgent_lib.text.tokens import character_tables
 from pgent_lib.text.vocabulary import extend_hash, number_of
@@ -34,11 +25,10 @@ SUPPORTS = "tight", "near", "wide", "beside", "against", "area_against"
 CANDIDATE = record(i4="mention location rank", f4=" ".join((*SUPPORTS, "lead")))
 
 
-def find_mentions(index: NameIndex, tokens: tk.Tokens, words: Words) -> np.ndarray:
+def find_mentions(index: NameIndex, tokens: tk.Tokens, words: norm.Words) -> np.ndarray:
     mentions = np.empty(MAX_MENTIONS * (len(words.starts) - 1), MENTION)
-    return mentions[
-        : _find_mentions(index, words, tokens, character_tables(False), np.empty(tk.MAX_SIZE + 1, np.uint64), mentions)
-    ]
+    prefixes = np.empty(tk.MAX_SIZE + 1, np.uint64)
+    return mentions[: _find_mentions(index, words, tokens, character_tables(False), prefixes, mentions)]
 
 
 def find_candidates(index: NameIndex, prior: np.ndarray, mentions: np.ndarray) -> np.ndarray:
@@ -48,12 +38,12 @@ def find_candidates(index: NameIndex, prior: np.ndarray, mentions: np.ndarray) -
         np.empty(MAX_LOCATIONS, CANDIDATE),
     )
     bounds = np.append(np.flatnonzero(np.diff(mentions["row"], prepend=-1)), len(mentions))
-    return candidates[: _choose_candidates(index.ngrams, index.locations, prior, mentions, bounds, scratch, candidates)]
+    return candidates[: _choose_candidates(index, prior, mentions, bounds, scratch, candidates)]
 
 
 @kernel
 def _find_mentions(
-    index: NameIndex, words: Words, tokens: tk.Tokens, tables: tuple, prefixes: np.ndarray, mentions: np.ndarray
+    index: NameIndex, words: norm.Words, tokens: tk.Tokens, tables: tuple, prefixes: np.ndarray, mentions: np.ndarray
 ) -> int:
     """At each word, take the longest n-gram and the longest whole name. Inside a mention only whole names count."""
     count = 0
@@ -68,9 +58,9 @@ def _find_mentions(
                     longest, longest_end = ngram, end
                     if index.ngrams[ngram]["coverage"] > WHOLE_NAME:
                         whole, whole_end = ngram, end
-                elif end - first > INNER_WORDS and not longest and not words.flags[first] & UNSPACED:
+                elif end - first > INNER_WORDS and not longest and not words.flags[first] & norm.UNSPACED:
                     break
-            if not longest and words.flags[first] & SIGNED:
+            if not longest and words.flags[first] & norm.SIGNED:
                 tk.hash_prefixes(tokens, words.tokens[first], tables, prefixes)
                 longest, letters = _in_hashtag(index, prefixes, tokens.sizes[words.tokens[first]])
             for turn in range(1 + (whole != longest)):
@@ -105,9 +95,10 @@ def _is_plausible(mention: np.void, ngram: np.void, flags: np.ndarray, follows_a
     """Fill in the rest of a mention, and test whether it is worth scoring. Most matches are everyday words."""
     first, end, capitals, broken = mention["first"], mention["end"], 0, False
     for word in range(first, end):
-        capitals += flags[word] & (CAPITAL | NUMBER) > 0
-        broken |= (word > first) & (flags[word] & AFTER_BREAK > 0)
-    cued = (flags[first] & (AFTER_CUE | IN_AT_PHRASE) > 0) | follows_another & (flags[first] & NUMBER > 0)
+        capitals += flags[word] & (norm.CAPITAL | norm.NUMBER) > 0
+        broken |= (word > first) & (flags[word] & norm.AFTER_BREAK > 0)
+    cued = flags[first] & (norm.AFTER_CUE | norm.IN_AT_PHRASE) > 0
+    cued |= follows_another & (flags[first] & norm.NUMBER > 0)
     score = ngram["rarity"] * (1 + ngram["coverage"]) / 2 * np.sqrt(mention["letters"])
     score += 0.7 * (capitals == end - first) * min(ngram["words"], 2) + 1.3 * cued - broken
     mention["capitals"], mention["broken"] = capitals, broken
@@ -115,18 +106,12 @@ def _is_plausible(mention: np.void, ngram: np.void, flags: np.ndarray, follows_a
     return score >= _MIN_SCORE and ngram["size"] > 0
 
 
-@kernel_with(fastmath=True, _nrt=False)
+@fast_kernel
 def _choose_candidates(
-    ngrams: np.ndarray,
-    locations: np.ndarray,
-    prior: np.ndarray,
-    mentions: np.ndarray,
-    bounds: np.ndarray,
-    options: np.ndarray,
-    candidates: np.ndarray,
+    index: NameIndex, prior: np.ndarray, mentions: np.ndarray, bounds: np.ndarray, options: np.ndarray, out: np.ndarray
 ) -> int:
     """Rank each mention's locations. `lead` holds a location's score, and in the result the share of it nearby."""
-    count = 0
+    count, ngrams, locations = 0, index.ngrams, index.locations
     for post in range(len(bounds) - 1):
         for at in range(bounds[post], bounds[post + 1]):
             ngram, total = ngrams[mentions[at]["ngram"]], 0.0
@@ -143,11 +128,11 @@ def _choose_candidates(
                     best = i if options[i]["lead"] > options[best]["lead"] else best
                 if options[best]["lead"] <= 0:
                     break
-                candidates[count], around = options[best], 0.0
+                out[count], around = options[best], 0.0
                 for i in range(ngram["size"]):
                     if _metres(locations[ngram["begin"] + i], locations[ngram["begin"] + best]) < _APART_M:
                         around, options[i]["lead"] = around + options[i]["lead"], 0
-                candidates[count]["rank"], candidates[count]["lead"] = rank, around / total
+                out[count]["rank"], out[count]["lead"] = rank, around / total
                 count += 1
     return count
 

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from pgent_lib.core.geometry import Plane
-from pgent_lib.core.kernels import kernel_with, ranges, record
+from pgent_lib.core.kernels import fast_kernel, ranges, record
 from pgent_lib.geoparsing.normalisation import NUMBER, UNSPACED, Words, normalise
 from pgent_lib.geoparsing.word_rarity import UNKNOWN_RARITY, rarity_of
 from pgent_lib.text.tokens import Tokens, tokenize
@@ -144,32 +144,30 @@ def _ngrams_of(
     at, size = np.nonzero((word[:, None] + length <= end) & (inner | (opens | closes) & (length > 1)))
     first, size, owner = word[at], size + 1, owner[at]
 
-    occurrences = np.zeros(len(first), _OCCURRENCE)
-    occurrences["hash"], occurrences["name"], occurrences["words"] = (
+    found = np.zeros(len(first), _OCCURRENCE)
+    found["hash"], found["name"], found["words"] = (
         hash_spans(words.hashes, words.sizes, first, size),
         names[owner],
         size,
     )
-    occurrences["coverage"] = (weights[first + size] - weights[first]) / (weights[ends[owner]] - weights[begins[owner]])
-    as_one_word = rarity_of(occurrences["hash"])
-    occurrences["rarity"] = np.minimum(
+    found["coverage"] = (weights[first + size] - weights[first]) / (weights[ends[owner]] - weights[begins[owner]])
+    as_one_word = rarity_of(found["hash"])
+    found["rarity"] = np.minimum(
         rarities[first + size] - rarities[first], np.where(as_one_word < UNKNOWN_RARITY, as_one_word, 99)
     )
-    kept = (occurrences["coverage"] >= _MIN_COVERAGE) & (
-        (occurrences["rarity"] >= _MIN_RARITY) | (occurrences["coverage"] > WHOLE_NAME)
-    )
+    kept = (found["coverage"] >= _MIN_COVERAGE) & ((found["rarity"] >= _MIN_RARITY) | (found["coverage"] > WHOLE_NAME))
 
     # A hashtag cannot be normalised, so long n-grams are also indexed as written, with and without linking words.
-    large = kept & (occurrences["coverage"] > 0.4)
+    large = kept & (found["coverage"] > 0.4)
     first, size, owner = first[large], size[large], owner[large]
     start = np.where(first == begins[owner], tokens.starts[names[owner]], words.tokens[first])
-    with_links, without = occurrences[large], occurrences[large]
+    with_links, without = found[large], found[large]
     with_links["hash"] = hash_spans(tokens.hashes, tokens.sizes, start, words.tokens[first + size - 1] + 1 - start)
     written = words.tokens[word]
     without["hash"] = hash_spans(tokens.hashes[written], tokens.sizes[written], at[large], size)
-    standard = occurrences["hash"][large]
+    standard = found["hash"][large]
     differs = (without["hash"] != standard) & (without["hash"] != with_links["hash"])
-    return np.concatenate([occurrences[kept], with_links[with_links["hash"] != standard], without[differs]])
+    return np.concatenate([found[kept], with_links[with_links["hash"] != standard], without[differs]])
 
 
 def _locate(ngrams: np.ndarray, numbers: np.ndarray, occurrences: np.ndarray, sites: Sites) -> np.ndarray:
@@ -210,7 +208,7 @@ def _locate(ngrams: np.ndarray, numbers: np.ndarray, occurrences: np.ndarray, si
     return locations[kept]
 
 
-@kernel_with(fastmath=True, _nrt=False)
+@fast_kernel
 def _sum_near(locations: np.ndarray, bounds: np.ndarray, ngrams: np.ndarray) -> None:
     for ngram in range(len(ngrams)):
         for one in range(bounds[ngram], bounds[ngram] + ngrams[ngram]["size"]):

@@ -12,22 +12,9 @@ from pgent_lib.catalog.places import PLACES
 from pgent_lib.core.boxes import Edges
 from pgent_lib.core.geometry import Plane
 from pgent_lib.core.posts import inside
+from pgent_lib.geoparsing import normalisation as norm
 from pgent_lib.geoparsing.mentions import SUPPORTS, find_candidates, find_mentions
 from pgent_lib.geoparsing.name_index import GROUPS, WHOLE_NAME, Sites, index_names, sites_of
-from pgent_lib.geoparsing.normalisation import (
-    AFTER_AT,
-    AFTER_BREAK,
-    AFTER_CUE,
-    CAPITAL,
-    IN_AT_PHRASE,
-    LONG,
-    NUMBER,
-    SIGNED,
-    UNSPACED,
-    WIDE,
-    Words,
-    normalise,
-)
 from pgent_lib.geoparsing.place_density import LAYERS, GazetteerDensity
 from pgent_lib.geoparsing.word_rarity import rarity_of
 from pgent_lib.places.reverse_geocoding import ReverseGeocoder
@@ -60,7 +47,7 @@ class NameMatcher:
     def match(self, texts: pl.Series, tokens: Tokens | None = None) -> tuple[dict[str, np.ndarray], Features]:
         """Return the texts' candidate locations (`row`, `ngram`, `site`, `x`, `y`), and their features by name."""
         tokens = tokens or plain_tokens(texts)
-        words = normalise(tokens)
+        words = norm.normalise(tokens)
         mentions = find_mentions(self._index, tokens, words)
         candidates = find_candidates(self._index, self._prior, mentions)
         of, locations = candidates["mention"].astype(np.intp), self._index.locations.take(candidates["location"])
@@ -122,38 +109,38 @@ def _ngram_features(ngrams: np.ndarray) -> Features:
     }
 
 
-def _mention_features(mentions: np.ndarray, ngrams: np.ndarray, words: Words, texts: pl.Series) -> Features:
+def _mention_features(mentions: np.ndarray, ngrams: np.ndarray, words: norm.Words, texts: pl.Series) -> Features:
     """Describe how each mention is written, and the words around it."""
     row, first, end = (np.ascontiguousarray(mentions[name]) for name in ("row", "first", "end"))
     begin, stop = words.starts[row], words.starts[row + 1]
     own, before, after = words.flags[first], words.flags[first - 1], words.flags[end % max(len(words.flags), 1)]
-    opens, closes = own & AFTER_BREAK > 0, (end == stop) | (after & AFTER_BREAK > 0)
-    capitals, cues = (_running_count(words.flags & mark > 0) for mark in (CAPITAL, AFTER_CUE | AFTER_AT))
+    opens, closes = own & norm.AFTER_BREAK > 0, (end == stop) | (after & norm.AFTER_BREAK > 0)
+    capitals, cues = (_running_count(words.flags & mark > 0) for mark in (norm.CAPITAL, norm.AFTER_CUE | norm.AFTER_AT))
     rows, text = np.unique(row, return_inverse=True)
     linked, cut, reply, quotes = (
         texts.gather(rows).str.contains(pattern).to_numpy()[text] for pattern in ("://", "…", "^@", QUOTATION)
     )
     following = words.hashes[end % max(len(words.flags), 1)]
     edges = np.array([words.hashes[first], words.hashes[end - 1], following * ~closes])
-    named = CAPITAL | NUMBER
-    phrases = np.append(np.flatnonzero(words.flags & (AFTER_BREAK | AFTER_CUE) > 0), len(words.flags))
+    named = norm.CAPITAL | norm.NUMBER
+    phrases = np.append(np.flatnonzero(words.flags & (norm.AFTER_BREAK | norm.AFTER_CUE) > 0), len(words.flags))
     opening, closing = phrases[np.searchsorted(phrases, first, "right") - 1], phrases[np.searchsorted(phrases, end)]
     return {
         "one_word": end - first == 1,
-        "split": (end - first > ngrams["words"]) & (own & UNSPACED == 0),
+        "split": (end - first > ngrams["words"]) & (own & norm.UNSPACED == 0),
         "capitals": mentions["capitals"] / (end - first),
         "capitals_elsewhere": (capitals[stop] - capitals[begin] - capitals[end] + capitals[first])
         / (stop - begin - end + first + 1),
-        "number": own & NUMBER > 0,
-        "signed": own & SIGNED > 0,
-        "unspaced": own & UNSPACED > 0,
+        "number": own & norm.NUMBER > 0,
+        "signed": own & norm.SIGNED > 0,
+        "unspaced": own & norm.UNSPACED > 0,
         "letters": mentions["letters"],
         "inner": mentions["inner"],
         "broken": mentions["broken"],
-        "after_cue": own & AFTER_CUE > 0,
-        "after_at": own & AFTER_AT > 0,
-        "in_at_phrase": own & IN_AT_PHRASE > 0,
-        "at_phrase_later": (words.flags[stop - 1] & IN_AT_PHRASE > 0) & (own & IN_AT_PHRASE == 0),
+        "after_cue": own & norm.AFTER_CUE > 0,
+        "after_at": own & norm.AFTER_AT > 0,
+        "in_at_phrase": own & norm.IN_AT_PHRASE > 0,
+        "at_phrase_later": (words.flags[stop - 1] & norm.IN_AT_PHRASE > 0) & (own & norm.IN_AT_PHRASE == 0),
         "cues_before": np.minimum(cues[first] - cues[begin], 2),
         "cues_after": np.minimum(cues[stop] - cues[end], 2),
         "opens_text": first == begin,
@@ -161,7 +148,7 @@ def _mention_features(mentions: np.ndarray, ngrams: np.ndarray, words: Words, te
         "closes_phrase": closes,
         "name_before": ~opens & (before & named > 0),
         "name_after": ~closes & (after & named > 0),
-        "cue_before_that": ~opens & (before & (AFTER_CUE | AFTER_AT) > 0),
+        "cue_before_that": ~opens & (before & (norm.AFTER_CUE | norm.AFTER_AT) > 0),
         "share_of_phrase": (end - first) / (closing.clip(max=stop) - opening.clip(begin)),
         "near_end": 1 / (1 + stop - end),
         "share_of_text": (end - first) / (stop - begin),
@@ -180,8 +167,8 @@ def _mention_features(mentions: np.ndarray, ngrams: np.ndarray, words: Words, te
 @cache
 def _generic_words() -> dict[str, np.ndarray]:
     return {
-        "long_word": hash_terms(pl.Series(LONG), accents=False),
-        "wide_word": hash_terms(pl.Series(WIDE), accents=False),
+        "long_word": hash_terms(pl.Series(norm.LONG), accents=False),
+        "wide_word": hash_terms(pl.Series(norm.WIDE), accents=False),
     }
 
 

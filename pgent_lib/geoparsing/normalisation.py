@@ -67,8 +67,6 @@ _SYNONYMS = """
     southwest sw
 """
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth"
-
-
 STANDARD = {word: words[0] for words in map(str.split, _SYNONYMS.strip().splitlines()) for word in words}
 STANDARD |= {word: str(number) for number, word in enumerate(_ORDINALS.split(), 1)}
 

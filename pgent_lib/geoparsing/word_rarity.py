@@ -28,9 +28,8 @@ def rarity_of(hashes: np.ndarray) -> np.ndarray:
     order = np.argsort(wanted)  # a search in order stays in the processor's cache
     entries = np.empty_like(wanted)
     entries[order] = table[np.searchsorted(table[:-1], wanted[order])]
-    return np.where(entries & ~_RARITY_BITS == wanted, (entries & _RARITY_BITS) / 100, UNKNOWN_RARITY).astype(
-        np.float32
-    )
+    is_listed = entries & ~_RARITY_BITS == wanted
+    return np.where(is_listed, (entries & _RARITY_BITS) / 100, UNKNOWN_RARITY).astype(np.float32)
 
 
 @cache

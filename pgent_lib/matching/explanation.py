@@ -13,7 +13,7 @@ from pgent_lib.matching.geocoding import make_ranker, query_runs
 from pgent_lib.matching.paper import MAX_CANDIDATES, match_events
 from pgent_lib.matching.ranker.candidates import Shortlists
 from pgent_lib.matching.ranker.evidence import KINDS
-from pgent_lib.matching.ranker.evidence.base import EvidencePoints, RankerInputs
+from pgent_lib.matching.ranker.evidence.base import Points, RankerInputs
 from pgent_lib.matching.ranker.evidence.words import top_keywords
 from pgent_lib.matching.ranker.ranking import Ranker
 from pgent_lib.settings import Settings
@@ -60,7 +60,7 @@ def explain_ranking(posts: pl.DataFrame, ranker: Ranker) -> pl.DataFrame:
     """The ranker's candidates for the one post whose column `wanted` is true."""
     post, generator = posts.filter("wanted"), ranker.generator
 
-    def describe(slot: int, lists: Shortlists, found_by_kind: list[EvidencePoints]) -> list[dict]:
+    def describe(slot: int, lists: Shortlists, found_by_kind: list[Points]) -> list[dict]:
         rows = []
         for x, y, probability in ranker.best_candidates(slot, lists)[:, 0].T:
             if np.isnan(probability):
@@ -73,12 +73,9 @@ def explain_ranking(posts: pl.DataFrame, ranker: Ranker) -> pl.DataFrame:
             values = roots * abs(roots)
             for kind, found in zip(generator.evidence, found_by_kind, strict=True):
                 points = found.points[slice(*found.spans[0])]
-                candidate_features = dict(
-                    zip(kind.candidate_features, values[generator.layout.features_of[type(kind)]], strict=True)
-                )
-                row |= kind.explain(
-                    post, points[np.hypot(points["x"] - x, points["y"] - y) <= HIT_M], candidate_features
-                )
+                own = values[generator.layout.features_of[type(kind)]]
+                near = points[np.hypot(points["x"] - x, points["y"] - y) <= HIT_M]
+                row |= kind.explain(post, near, dict(zip(kind.candidate_features, own, strict=True)))
             rows.append(row)
         return rows
 

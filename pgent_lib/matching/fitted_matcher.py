@@ -10,7 +10,7 @@ from pgent_lib.core.posts import prepare_posts
 from pgent_lib.core.slots import week_of
 from pgent_lib.events.slot_events import SlotEvents, find_slot_events
 from pgent_lib.filters.not_place_detection import filter_geotags
-from pgent_lib.matching import explanation
+from pgent_lib.matching.explanation import explain, explain_ranking
 from pgent_lib.matching.geocoding import GEOCODES, MODELS, fit_models, geocode, history_windows, make_ranker
 from pgent_lib.matching.ranker.evidence.base import RankerInputs
 from pgent_lib.matching.ranker.ranking import Ranker
@@ -42,9 +42,7 @@ class FittedMatcher:
 
     def explain_post(self, post_id: str, posts: pl.DataFrame) -> pl.DataFrame:
         slots = posts.filter(post_id=post_id)["slot"].to_list()
-        return explanation.explain(
-            post_id, posts, self._filtered, *self._events_and_models(slots), self.settings, self.places
-        )
+        return explain(post_id, posts, self._filtered, *self._events_and_models(slots), self.settings, self.places)
 
     def place_texts(self, texts: pl.Series) -> pl.DataFrame:
         """The columns of a geocode, with a row for each text. It is null for one with no candidate."""
@@ -59,7 +57,7 @@ class FittedMatcher:
         return found.gather(rows.scatter(found["post_id"].cast(pl.UInt32), np.arange(len(found))))
 
     def explain_text(self, text: str) -> pl.DataFrame:
-        return explanation.explain_ranking(self._as_posts(pl.Series([text])), self._ranker)
+        return explain_ranking(self._as_posts(pl.Series([text])), self._ranker)
 
     def _events_and_models(self, slots: list[dt.datetime]) -> tuple[SlotEvents, pl.DataFrame]:
         if weeks := sorted(set(map(week_of, slots)) - set(self._models["week"])):

@@ -21,7 +21,7 @@ from pgent_lib.geoparsing.name_matcher import name_matcher_for
 from pgent_lib.matching.paper import best_events, dynamic_thresholds, match_events
 from pgent_lib.matching.ranker.calibration import calibrate
 from pgent_lib.matching.ranker.evidence.base import RankerInputs
-from pgent_lib.matching.ranker.queries import LOOKBACK_SLOTS
+from pgent_lib.matching.ranker.geotag_index import LOOKBACK_SLOTS
 from pgent_lib.matching.ranker.ranking import Ranker
 from pgent_lib.settings import MatchingSettings, Settings
 

@@ -161,9 +161,8 @@ def _distance_to_author(
     """Metres from each event to the author's nearest recent geotag (Eq. 14), or infinity."""
     last = events.select(slot_number()).to_series().to_numpy()
     window = settings.paper.author_days * SLOTS_PER_DAY
-    visits = geotag_window(geotags, last, settings.paper.author_days, settings.city.area).select(
-        "user_id", "slot_number", "x", "y"
-    )
+    visits = geotag_window(geotags, last, settings.paper.author_days, settings.city.area)
+    visits = visits.select("user_id", "slot_number", "x", "y")
     authors = visits["user_id"].unique().to_frame().with_row_index("author")
 
     def keys(frame: pl.DataFrame) -> np.ndarray:  # leave the low bits for a slot number

@@ -8,18 +8,11 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from pgent_lib.core.errors import PgentError
+from pgent_lib.matching import training_data as data
 from pgent_lib.matching.ranker import network
 from pgent_lib.matching.ranker.candidates import Layout
 from pgent_lib.matching.ranker.network import NameScorer
 from pgent_lib.matching.ranker.weights import Weights, load_weights, shapes
-from pgent_lib.matching.training_data import (
-    City,
-    Examples,
-    city_examples,
-    concat_examples,
-    name_examples,
-    town_examples,
-)
 
 try:
     import autograd.numpy as anp
@@ -32,8 +25,6 @@ LEAST_NAME_EXAMPLES = 20_000  # with fewer, the built-in scorer of names stays
 Arrays = dict[str, np.ndarray]
 RATE, WARM_UP_STEPS = 0.008, 100
 _LEAST_SPREAD = 0.03  # keeps an input that hardly varies from being blown up
-
-
 _DIFFERENTIABLE = network.Operations(anp.dot, lambda units: units * (units > 0), lambda units: anp.max(units, axis=1))
 
 
@@ -48,15 +39,16 @@ RANKER = Hyperparameters(units=(32, 16), batch=256, decay=0.2, epochs=12)
 SCORER = Hyperparameters(units=(40, 12), batch=1024, decay=1, epochs=16)
 
 
-def fit_weights(cities: Sequence[City], rounds: int, towns: int, epochs: int, report: Callable[[str], None]) -> Weights:
-    weights = Weights(
-        Layout(), {}, fit_scorer([pl.concat(candidates) for city in cities if (candidates := name_examples(city))])
-    )
+def fit_weights(
+    cities: Sequence[data.City], rounds: int, towns: int, epochs: int, report: Callable[[str], None]
+) -> Weights:
+    scorer = fit_scorer([pl.concat(frames) for city in cities if (frames := data.name_examples(city))])
+    weights = Weights(Layout(), {}, scorer)
     parts = []
     for number, city in enumerate(cities, 1):
         report(f"Hiding and guessing the geotags of city {number} of {len(cities)}.")
-        parts += city_examples(city, weights, rounds)
-    examples = concat_examples(parts + town_examples(weights, towns))
+        parts += data.city_examples(city, weights, rounds)
+    examples = data.concat_examples(parts + data.town_examples(weights, towns))
     report(f"Learning from {len(examples.hits):,} hidden geotags.")
     return weights._replace(arrays=fit_network(examples, RANKER._replace(epochs=epochs)))
 
@@ -71,11 +63,11 @@ def fit_scorer(cities: list[pl.DataFrame]) -> NameScorer | None:
     )
     features, hits = candidates.drop("hit"), candidates["hit"].to_numpy()[:, None]
     values, context = features.to_numpy(order="c")[..., None], np.zeros((len(candidates), 0), np.float32)
-    examples = Examples(values, context, hits, np.ones_like(hits))
+    examples = data.Examples(values, context, hits, np.ones_like(hits))
     return NameScorer(features.columns, fit_network(examples, SCORER))
 
 
-def fit_network(examples: Examples, options: Hyperparameters) -> Arrays:
+def fit_network(examples: data.Examples, options: Hyperparameters) -> Arrays:
     """Fit a network on standardised inputs, then fold the standardisation into its first layer."""
     if len(examples.hits) < options.batch:
         raise PgentError(f"Only {len(examples.hits)} hidden geotags are there to learn from. Give larger cities.")
@@ -104,13 +96,7 @@ def fit_network(examples: Examples, options: Hyperparameters) -> Arrays:
     return arrays
 
 
-def minimise(
-    loss: Callable[[Arrays, np.ndarray], float],
-    arrays: Arrays,
-    size: int,
-    options: Hyperparameters,
-    rng: np.random.Generator,
-) -> None:
+def minimise(loss: Callable, arrays: Arrays, size: int, options: Hyperparameters, rng: np.random.Generator) -> None:
     """AdamW, in place, on `loss(arrays, rows)` for batches of `size` rows. Only matrices decay."""
     momentum, power = ({name: np.zeros_like(array) for name, array in arrays.items()} for _ in range(2))
     batches = np.concatenate([rng.permutation(size)[size % options.batch :] for _ in range(options.epochs)])

@@ -155,7 +155,7 @@ def _round(city: City, weights: Weights, number: int, augmentation: Augmentation
     else:
         kept, held_out = hold_out(geotags, salt, authors=augmentation.strangers, author_days=augmentation.days_off)
     held_out = held_out.with_columns(
-        **{draw_name: hash_uniform(held_out["post_id"], salt + draw_name) for draw_name in ("order", "draw")}
+        **{name: hash_uniform(held_out["post_id"], salt + name) for name in ("order", "draw")}
     )
     eligible = pl.col("order").rank().over("user_id") <= POSTS_PER_AUTHOR
     held_out = held_out.with_columns(wanted=eligible & (pl.col("draw") * eligible.sum() < size))
@@ -207,9 +207,8 @@ def _labelled_candidates(geotags: pl.DataFrame, places: pl.DataFrame | None, set
     found, features = name_matcher.match(geotags["text"])
     posts = geotags[found["row"]]
     x, y = Plane.around(settings.city.area).to_metres(posts["lat"], posts["lon"])
-    candidates = (
-        pl.DataFrame(features).cast(pl.Float32).with_columns(hit=np.hypot(found["x"] - x, found["y"] - y) <= HIT_M)
-    )
+    hits = np.hypot(found["x"] - x, found["y"] - y) <= HIT_M
+    candidates = pl.DataFrame(features).cast(pl.Float32).with_columns(hit=hits)
     uses, count = posts.select("user_id", ngram=found["ngram"], site=found["site"]), pl.int_range(pl.len())
     kept = uses.with_row_index().filter(count.over("user_id", "ngram", "site") < USES_PER_AUTHOR)
     return candidates[kept.filter(count.over("ngram", "site") < USES_PER_LOCATION)["index"]]

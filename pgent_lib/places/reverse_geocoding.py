@@ -26,7 +26,7 @@ _LANDMARK_M2 = (5_000, 4_000_000)  # an outline of this size is a mall, a campus
 _POLYGON_WKB = (b"\x01\x03", b"\x01\x06")
 _SMALL_KINDS = "venue", "shop", "hotel", "building", "school"
 _POINT = "kind", "is_landmark", "lat", "lon", "rank", "row"
-_IS_SPOT = ~pl.col("kind").is_in([*AREA_KINDS, "street", "water", "stop"])
+_IS_VENUE = ~pl.col("kind").is_in([*AREA_KINDS, "street", "water", "stop"])
 
 
 class _Group(NamedTuple):
@@ -49,7 +49,7 @@ class ReverseGeocoder:
         self._names = places["name"].extend_constant(None, 1).alias("place_name")  # row -1 is no name
         is_outline = pl.any_horizontal(map(pl.col("shape").bin.starts_with, _POLYGON_WKB)).fill_null(False)
         places = places.with_row_index("row").with_columns(
-            is_landmark=_IS_SPOT & pl.col("major").fill_null(False), rank=pl.col("name").hash()
+            is_landmark=_IS_VENUE & pl.col("major").fill_null(False), rank=pl.col("name").hash()
         )
         outlines = places.filter(is_outline).sort("rank")  # so that ties do not depend on the order of the rows
         self._outlines = _Outlines(outlines, self._plane) if len(outlines) else None
@@ -74,18 +74,18 @@ class ReverseGeocoder:
 
     def names(self, lat: np.ndarray, lon: np.ndarray) -> pl.Series:
         """Return the name of each point, or null if nothing is near or the point is NaN."""
-        spots, spot_of = np.unique(lat + 1j * lon, return_inverse=True)
-        at = self._metres(spots.real, spots.imag)
-        best, row = (
-            self._outlines.best_scores(at) if self._outlines else (np.full(len(at), -np.inf), np.full(len(at), -1))
-        )
-        best[np.isnan(spots)] = np.inf
+        points, point_of = np.unique(lat + 1j * lon, return_inverse=True)
+        at = self._metres(points.real, points.imag)
+        best, row = np.full(len(at), -np.inf), np.full(len(at), -1)
+        if self._outlines:
+            self._outlines.score(at, best, row)
+        best[np.isnan(points)] = np.inf
         for group in self._groups:
             if len(unsettled := np.flatnonzero(best < group.priority)):
                 metres, nearest = group.tree.query(at[unsettled], distance_upper_bound=group.reach_m)
                 wins = (score := group.priority - np.sqrt(metres / group.reach_m)) > best[unsettled]
                 best[unsettled[wins]], row[unsettled[wins]] = score[wins], group.rows[nearest[wins]]
-        return self._names.gather(row[spot_of])
+        return self._names.gather(row[point_of])
 
     def _metres(self, lat: ArrayLike, lon: ArrayLike) -> np.ndarray:
         return np.column_stack(self._plane.to_metres(lat, lon))
@@ -110,7 +110,7 @@ class _Outlines:
         sizes = pl.Series(np.concatenate([shapely.area(in_metres(rows)) for rows in places.iter_slices(20_000)]))
         places = places.with_columns(size=sizes).filter((sizes >= _LANDMARK_M2[0]) | pl.col("kind").is_in(AREA_KINDS))
         shapes, size = in_metres(places), places["size"].to_numpy()
-        is_landmark = pl.col("is_landmark") | (_IS_SPOT & (pl.col("size") <= _LANDMARK_M2[1]))
+        is_landmark = pl.col("is_landmark") | (_IS_VENUE & (pl.col("size") <= _LANDMARK_M2[1]))
         priority = pl.col("kind").replace_strict(_PRIORITY, default=_USUAL_PRIORITY) + is_landmark * _LANDMARK_BONUS
         # Among equals the smaller outline wins.
         self._priorities = places.select(priority).to_series().to_numpy() - np.log1p(size) / 1000
@@ -118,13 +118,11 @@ class _Outlines:
         self._tree = shapely.STRtree(shapes)
         shapely.prepare(shapes)
 
-    def best_scores(self, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return, for each point, the best score of an outline around it, and that outline's row."""
+    def score(self, at: np.ndarray, best: np.ndarray, row: np.ndarray) -> None:
+        """Set `best` and `row` to those of the best outline around each point, if there is one."""
         import shapely
 
         point, outline = self._tree.query(shapely.points(at))
         hits = np.flatnonzero(shapely.contains_xy(self._shapes[outline], at[point]))
         hits = hits[np.lexsort((outline[hits], self._priorities[outline[hits]]))]  # the last one is kept
-        best, row = np.full(len(at), -np.inf), np.full(len(at), -1)
         best[point[hits]], row[point[hits]] = self._priorities[outline[hits]], self._rows[outline[hits]]
-        return best, row

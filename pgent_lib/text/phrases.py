@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 
 from pgent_lib.core.errors import PgentError
-from pgent_lib.core.kernels import lean_kernel
+from pgent_lib.core.kernels import kernel
 from pgent_lib.text.tokens import HANDLE, HASHTAG, UNSPACED, WORD, Tokens, tokenize
 from pgent_lib.text.vocabulary import MAX_WORDS, hash_spans, hash_terms, positions_in
 
@@ -116,9 +116,7 @@ def is_stop_word(hashes: np.ndarray, starts: np.ndarray, latin: np.ndarray) -> n
     Latin letters never makes a text foreign.
     """
     vocabulary, languages = _stop_words()
-    seen_in, votes, marked = np.full(len(languages), -1), np.zeros(len(LANGUAGES), np.int64), np.empty_like(latin)
-    _mark_stop_words(positions_in(hashes, vocabulary), starts, latin, languages, seen_in, votes, marked)
-    return marked
+    return _mark_stop_words(positions_in(hashes, vocabulary), starts, latin, languages, len(LANGUAGES))
 
 
 @cache
@@ -137,16 +135,11 @@ def _stop_words() -> tuple[np.ndarray, np.ndarray]:
     return vocabulary, languages
 
 
-@lean_kernel
+@kernel
 def _mark_stop_words(
-    words: np.ndarray,
-    starts: np.ndarray,
-    latin: np.ndarray,
-    languages: np.ndarray,
-    seen_in: np.ndarray,
-    votes: np.ndarray,
-    marked: np.ndarray,
-) -> None:
+    words: np.ndarray, starts: np.ndarray, latin: np.ndarray, languages: np.ndarray, count: int
+) -> np.ndarray:
+    seen_in, votes, marked = np.full(len(languages), -1), np.zeros(count, np.int64), np.empty_like(latin)
     for text in range(len(starts) - 1):
         for token in range(starts[text], starts[text + 1]):
             if words[token] >= 0 and seen_in[words[token]] != text:
@@ -161,3 +154,4 @@ def _mark_stop_words(
             votes[language] = 0
         for token in range(starts[text], starts[text + 1]):
             marked[token] = words[token] >= 0 and languages[words[token]] >> chosen & 1 == 1
+    return marked

@@ -21,8 +21,6 @@ _BASE = np.uint64(0x9E3779B97F4A7C15)
 # The hash is a polynomial: that of a + b is hash(a) * SHIFTS[size of b] + hash(b).
 SHIFTS = np.array([pow(int(_BASE), size, 2**64) for size in range(MAX_SIZE + 1)], np.uint64)
 _HTTP, _HTTPS, _WWW = (np.frombuffer(prefix, np.uint8) for prefix in (b"http://", b"https://", b"www."))
-
-
 # Affixes that mean "at", and their replacements.
 _LOCATIVE_AFFIXES = {
     r"(\p{Lu}\pL{2,})['’]n?[dt][ae]\p{Ll}*": "$1",  # Turkish

@@ -12,8 +12,6 @@ from pgent_lib.core.kernels import helper, kernel, lean_kernel, prefetch
 from pgent_lib.text.tokens import SHIFTS, Tokens, tokenize
 
 _CACHED_ENTRIES = 1 << 15  # a table is roomy while it fits the processor's cache, because most look-ups miss
-
-
 MAX_WORDS = 3
 
 
@@ -121,9 +119,8 @@ def find_occurrences(
     terms = np.empty(most * len(tokens.hashes), np.int32)  # pages that stay unused cost no memory
     for (first, low), (last, high) in zip(bounds.T[:-1], bounds.T[1:], strict=True):
         group_vocabulary = Vocabulary.of(vocabulary[low:high])
-        _search(
-            tokens, np.array(rows[first:last], np.int64), group_vocabulary, most, low, starts[first : last + 1], terms
-        )
+        found = Occurrences(starts[first : last + 1], terms)
+        _search(tokens, np.array(rows[first:last], np.int64), group_vocabulary, most, low, found)
     return Occurrences(starts, terms[: starts[-1]])
 
 
@@ -133,15 +130,8 @@ def positions_in(hashes: np.ndarray, vocabulary: np.ndarray) -> np.ndarray:
 
 
 @lean_kernel
-def _search(
-    tokens: Tokens,
-    rows: np.ndarray,
-    vocabulary: Vocabulary,
-    most: int,
-    offset: int,
-    starts: np.ndarray,
-    terms: np.ndarray,
-) -> None:
+def _search(tokens: Tokens, rows: np.ndarray, vocabulary: Vocabulary, most: int, offset: int, out: Occurrences) -> None:
+    starts, terms = out
     bounds, hashes, sizes, breaks = tokens.starts, tokens.hashes, tokens.sizes, tokens.breaks
     count = starts[0]
     for text in range(len(rows)):

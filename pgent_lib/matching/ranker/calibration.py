@@ -66,9 +66,8 @@ def label_shortlists(
     pieces = [blank_shortlists(weights.layout, np.zeros(0, int))]
     if held_out["wanted"].any():
         events = find_slot_events(kept, held_out.filter("wanted")["slot"].unique().sort().to_list(), settings)
-        pieces += CandidateGenerator(RankerInputs(kept, events, places, settings), weights).run(
-            held_out, lambda _, lists, __: lists
-        )
+        generator = CandidateGenerator(RankerInputs(kept, events, places, settings), weights)
+        pieces += generator.run(held_out, lambda _, lists, __: lists)
     rows, sizes, points, features, context = (np.concatenate(parts, -1) for parts in zip(*pieces, strict=True))
     x, y = Plane.around(settings.city.area).to_metres(held_out["true_lat"], held_out["true_lon"])
     hits = np.hypot(points[0] - x[rows], points[1] - y[rows]) <= HIT_M

@@ -11,7 +11,7 @@ import numpy as np
 
 from pgent_lib.core.kernels import fast_helper, fast_kernel, lean_kernel, record
 from pgent_lib.matching.ranker.evidence import KINDS
-from pgent_lib.matching.ranker.evidence.base import POINT_FIELDS, Evidence, EvidencePoints, QueryBatch
+from pgent_lib.matching.ranker.evidence.base import POINT_FIELDS, Evidence, Points, QueryBatch
 from pgent_lib.matching.ranker.geotag_density import EVER, ONE, ZERO, GeotagDensity, nearness, share_near
 
 SHORTLIST = "shortlist.is_cover", "shortlist.is_first"  # the features that belong to no kind
@@ -19,8 +19,6 @@ IS_COVER, IS_FIRST = range(len(SHORTLIST))
 PULLS = "pull", "pull_200m", "pull_2500m"
 # Where one kind's sums go: its pool's first pull feature, its own first point feature, and its pool's context.
 _TARGET = record(i8="pulls features total_pull")
-
-
 _FIRST_FEATURE = len(POINT_FIELDS)
 _NEARNESS = POINT_FIELDS.index("source")  # the scratch table does not need the sources, so that row is free
 _BOUNDLESS = np.array([[-1e9, -1e9, 1e9, 1e9]], np.float32)
@@ -82,30 +80,24 @@ def blank_shortlists(layout: Layout, rows: np.ndarray) -> Shortlists:
     return Shortlists(rows, np.zeros(len(rows), np.int32), *arrays)
 
 
-def make_shortlists(
-    layout: Layout, evidence: Sequence[Evidence], prepared_by_kind: Sequence[Any], batch: QueryBatch
-) -> tuple[Shortlists, list[EvidencePoints]]:
-    """Return the shortlists of a batch of posts, and the points that each kind of evidence found."""
+def make_shortlists(layout: Layout, kinds: dict[Evidence, Any], batch: QueryBatch) -> tuple[Shortlists, list[Points]]:
+    """Return a batch's shortlists, and each kind's points. `kinds` maps each kind to what its `prepare` returned."""
     lists = blank_shortlists(layout, batch.rows)
-    found_by_kind = [
-        kind.find_points(batch, prepared) for kind, prepared in zip(evidence, prepared_by_kind, strict=True)
-    ]
-    with_points = [found for kind, found in zip(evidence, found_by_kind, strict=True) if kind.max_points]
-    points, spans = tuple(_as_table(found.points) for found in with_points), tuple(found.spans for found in with_points)
-    scratch_table = np.empty((max(table.shape[1] for table in points), MAX_POINTS + 24), np.float32)
-    boxes_by_kind = (kind.bounds(batch, prepared) for kind, prepared in zip(evidence, prepared_by_kind, strict=True))
-    boxes = next((boxes for boxes in boxes_by_kind if boxes is not None), _BOUNDLESS.repeat(len(batch.rows), axis=0))
-    _fill_shortlists(
-        points, spans, boxes, layout.targets, batch.geotag_index.density, _blank_scratch(), scratch_table, lists
-    )
-    for kind, prepared, found in zip(evidence, prepared_by_kind, found_by_kind, strict=True):
+    found = {kind: kind.find_points(batch, prepared) for kind, prepared in kinds.items()}
+    points = tuple(_as_table(found[kind].points) for kind in kinds if kind.max_points)
+    spans = tuple(found[kind].spans for kind in kinds if kind.max_points)
+    bounds = (kind.bounds(batch, prepared) for kind, prepared in kinds.items())
+    boxes = next((boxes for boxes in bounds if boxes is not None), _BOUNDLESS.repeat(len(batch.rows), axis=0))
+    scratch = _blank_scratch(max(table.shape[1] for table in points))
+    _fill_shortlists(points, spans, boxes, layout.targets, batch.geotag_index.density, scratch, lists)
+    for kind, prepared in kinds.items():
         if kind.context:
-            lists.context[layout.context_of[type(kind)]] = _as_table(found.context).T
+            lists.context[layout.context_of[type(kind)]] = _as_table(found[kind].context).T
         if kind.candidate_features:
             lists.features[layout.features_of[type(kind)]] = kind.measure(batch, prepared, lists.places)
     _take_roots(lists.features.reshape(-1))
     _take_roots(lists.context[layout.total_pulls].reshape(-1))
-    return lists, found_by_kind
+    return lists, list(found.values())
 
 
 def _as_table(records: np.ndarray) -> np.ndarray:
@@ -124,6 +116,7 @@ class _Scratch(NamedTuple):
     grid: np.ndarray
     cells: np.ndarray
     near: np.ndarray
+    table: np.ndarray  # one kind's points, with a row for each field
     places: np.ndarray  # the result: X and Y by candidate
 
 
@@ -135,22 +128,20 @@ def _fill_shortlists(
     targets: np.ndarray,
     density: GeotagDensity,
     scratch: _Scratch,
-    scratch_table: np.ndarray,
     lists: Shortlists,
 ) -> None:
     places = scratch.places
     for post in range(len(lists.rows)):
         cells, features = np.intp(0), lists.features[:, :, post]  # a literal 0 would compile helpers twice
         for kind in range(len(points)):
-            cells = _add_to_cells(
-                points[kind][spans[kind][post, 0] : spans[kind][post, 1]], boxes[post], scratch, cells
-            )
+            own = points[kind][spans[kind][post, 0] : spans[kind][post, 1]]
+            cells = _add_to_cells(own, boxes[post], scratch, cells)
         peaks, size = _find_candidates(scratch, cells, boxes[post], density)
         lists.sizes[post] = size
         for kind in range(len(points)):
             own, target = points[kind][spans[kind][post, 0] : spans[kind][post, 1]], targets[kind]
             if len(own):
-                table = scratch_table[: own.shape[1]]
+                table = scratch.table[: own.shape[1]]
                 lists.context[target["total_pull"], post] += _transpose(own, table)
                 count = _padded(table, len(own))
                 for candidate in range(size):
@@ -210,10 +201,9 @@ def _sum_features(table: np.ndarray, count: int, out: np.ndarray) -> None:
         out[third - _FIRST_FEATURE], out[fourth - _FIRST_FEATURE] = c, d
 
 
-def _blank_scratch() -> _Scratch:
-    cells = np.empty((_KEY + 1 + _MASS + 1, MAX_POINTS + 24), np.float32)
-    grid, places = np.zeros(_GRID_SIZE, np.int16), np.zeros((2, CANDIDATES), np.float32)
-    return _Scratch(grid, cells[: _KEY + 1], cells[_KEY + 1 :], places)
+def _blank_scratch(fields: int) -> _Scratch:
+    cells, near, table = (np.empty((rows, MAX_POINTS + 24), np.float32) for rows in (_KEY + 1, _MASS + 1, fields))
+    return _Scratch(np.zeros(_GRID_SIZE, np.int16), cells, near, table, np.zeros((2, CANDIDATES), np.float32))
 
 
 @fast_helper
@@ -239,7 +229,7 @@ def _add_to_cells(points: np.ndarray, box: np.ndarray, scratch: _Scratch, size: 
 @fast_helper
 def _find_candidates(scratch: _Scratch, size: int, box: np.ndarray, density: GeotagDensity) -> tuple[int, int]:
     """Fill the places with peaks, then with covers. Return the number of peaks and of both together."""
-    _, cells, near, places = scratch
+    _, cells, near, _, places = scratch
     xs, ys, left, size, peaks = cells[X], cells[Y], cells[_LEFT], _padded(cells, size), 0
     while peaks < PEAKS:
         # Positive floats order as their bits do, and an integer maximum runs in vector registers.

@@ -18,19 +18,11 @@ from pgent_lib.core.geometry import HIT_M
 from pgent_lib.core.kernels import fast_kernel
 from pgent_lib.core.posts import inside, slot_number
 from pgent_lib.core.slots import first_of_week
+from pgent_lib.matching.ranker import geotag_index as gi
 from pgent_lib.matching.ranker import network
 from pgent_lib.matching.ranker.candidates import IS_COVER, Shortlists, make_shortlists
-from pgent_lib.matching.ranker.evidence.base import EvidencePoints, QueryBatch, RankerInputs
+from pgent_lib.matching.ranker.evidence.base import Points, QueryBatch, RankerInputs
 from pgent_lib.matching.ranker.evidence.named_places import PlaceNames, named_sites
-from pgent_lib.matching.ranker.geotag_index import POST, GeotagIndex, empty_index, index_up_to
-from pgent_lib.matching.ranker.queries import (
-    LOOKBACK_SLOTS,
-    SUMMARY,
-    Queries,
-    new_queries,
-    summarise,
-    update_best_places,
-)
 from pgent_lib.matching.ranker.terms import Terms, find_terms
 from pgent_lib.matching.ranker.weights import Weights, load_weights
 from pgent_lib.settings import LOOKBACK_POSTS
@@ -60,7 +52,7 @@ class Ranker:
     def geocode(self, posts: pl.DataFrame) -> pl.DataFrame:
         """Return the geocodes of the posts whose column `wanted` is true, if they have a candidate."""
 
-        def score(slot: int, lists: Shortlists, found_by_kind: list[EvidencePoints]) -> tuple[np.ndarray, ...]:
+        def score(slot: int, lists: Shortlists, found_by_kind: list[Points]) -> tuple[np.ndarray, ...]:
             answers = self.best_candidates(slot, lists)
             return lists.rows, answers.swapaxes(0, 1), self.named_sites(found_by_kind, *answers[:2, :, 0])
 
@@ -89,7 +81,7 @@ class Ranker:
         _pick(lists.sizes, lists.places, chances, chances * (1 - COVER_DISCOUNT * lists.features[IS_COVER]), answers)
         return answers
 
-    def named_sites(self, found_by_kind: list[EvidencePoints], x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    def named_sites(self, found_by_kind: list[Points], x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Return, for each post, the gazetteer's site that it names near its answer, or -1."""
         kinds = self._weights.layout.kinds
         return named_sites(found_by_kind[kinds.index(PlaceNames)], x, y) if PlaceNames in kinds else np.full(len(x), -1)
@@ -116,15 +108,15 @@ class CandidateGenerator:
         self._authors = Vocabulary.of(self._near["user_id"].hash().to_numpy())
 
     @cached_property
-    def _index(self) -> tuple[GeotagIndex, Vocabulary]:
+    def _index(self) -> tuple[gi.GeotagIndex, Vocabulary]:
         """The index, which starts empty, and the vocabulary that numbers its terms."""
         terms = find_terms(self._near, plain_tokens(self._near["text"]))
         records, (vocabulary, numbers) = _records(self._near, self._authors), numbered(terms.hashes)
         _attach(records, np.arange(len(records)), terms)
         records["x"], records["y"] = self.inputs.plane.to_metres(self._near["lat"], self._near["lon"])
-        return empty_index(records, numbers, terms.roles), vocabulary
+        return gi.empty_index(records, numbers, terms.roles), vocabulary
 
-    def run(self, posts: pl.DataFrame, use: Callable[[int, Shortlists, list[EvidencePoints]], Result]) -> list[Result]:
+    def run(self, posts: pl.DataFrame, use: Callable[[int, Shortlists, list[Points]], Result]) -> list[Result]:
         """Call `use(slot number, shortlists, points by kind)` on batches of the `wanted` posts, in threads.
 
         At least one post must be wanted. The others are evidence for their own author's posts only. All geotags up to a
@@ -135,26 +127,24 @@ class CandidateGenerator:
             indexing = pool.submit(lambda: self._index)
             order = _relevant_rows(posts)
             records = _records(posts["user_id", "created_at", "slot"][order], self._authors)
-            is_wanted, summaries = posts["wanted"].to_numpy()[order], np.zeros(len(order), SUMMARY)
+            is_wanted, summaries = posts["wanted"].to_numpy()[order], np.zeros(len(order), gi.SUMMARY)
 
-            def prepare_chunk(chunk: np.ndarray) -> tuple[Queries, list]:
+            def prepare_chunk(chunk: np.ndarray) -> tuple[gi.Queries, dict]:
                 frame = posts[order[chunk]]
                 tokens = plain_tokens(frame["text"])
-                terms, prepared_by_kind = (
+                terms, kinds = (
                     find_terms(frame, tokens),
-                    [kind.prepare(frame, tokens) for kind in self.evidence],
+                    {kind: kind.prepare(frame, tokens) for kind in self.evidence},
                 )
                 _attach(records, chunk, terms)
-                for kind, prepared in zip(self.evidence, prepared_by_kind, strict=True):
+                for kind, prepared in kinds.items():
                     if best := kind.best_places(prepared):
-                        update_best_places(summaries, chunk[best[0]], best[1])
-                return new_queries(
-                    records, summaries, indexing.result()[1].look_up(terms.hashes), terms
-                ), prepared_by_kind
+                        gi.update_best_places(summaries, chunk[best[0]], best[1])
+                return gi.new_queries(records, summaries, indexing.result()[1].look_up(terms.hashes), terms), kinds
 
-            def shortlist(slot: int, queries: Queries, prepared_by_kind: list, positions: np.ndarray) -> Result:
+            def shortlist(slot: int, queries: gi.Queries, kinds: dict, positions: np.ndarray) -> Result:
                 batch = QueryBatch(slot, index, queries, positions, records["row"][positions])
-                lists, found_by_kind = make_shortlists(self.layout, self.evidence, prepared_by_kind, batch)
+                lists, found_by_kind = make_shortlists(self.layout, kinds, batch)
                 return use(slot, lists._replace(rows=order[positions]), found_by_kind)
 
             chunks = _chunks(records["slot"], min(self.inputs.settings.compute.batch_posts, _CHUNK))
@@ -162,15 +152,13 @@ class CandidateGenerator:
             upcoming = deque(islice(preparing, _AHEAD))
             index = indexing.result()[0]
             for chunk in chunks:
-                queries, prepared_by_kind = upcoming.popleft().result()
+                queries, kinds = upcoming.popleft().result()
                 upcoming.extend(islice(preparing, 1))
                 numbers, firsts = np.unique(records["slot"][chunk], return_index=True)
                 for slot, rows in zip(numbers.tolist(), np.split(chunk, firsts[1:]), strict=True):
-                    index_up_to(index, slot)
-                    _in_pieces(pool, partial(summarise, index, queries), rows, 4 * _PIECE)
-                    results += _in_pieces(
-                        pool, partial(shortlist, slot, queries, prepared_by_kind), rows[is_wanted[rows]], _PIECE
-                    )
+                    gi.index_up_to(index, slot)
+                    _in_pieces(pool, partial(gi.summarise, index, queries), rows, 4 * _PIECE)
+                    results += _in_pieces(pool, partial(shortlist, slot, queries, kinds), rows[is_wanted[rows]], _PIECE)
         return results
 
 
@@ -198,19 +186,16 @@ def _pick(sizes: np.ndarray, places: np.ndarray, chances: np.ndarray, scores: np
 def _relevant_rows(posts: pl.DataFrame) -> np.ndarray:
     """Return the rows that can affect a wanted post, sorted by author and time."""
     rows = (
-        posts.select("post_id", "created_at", "wanted", slot_number(), author_hash=pl.col("user_id").hash())
+        posts.select("post_id", "created_at", "wanted", slot_number(), author=pl.col("user_id").hash())
         .with_row_index()
-        .sort("author_hash", "created_at", "post_id")
+        .sort("author", "created_at", "post_id")
     )
-    row, author_hash, slot = (rows[name].to_numpy() for name in ("index", "author_hash", "slot_number"))
+    row, author, slot = (rows[name].to_numpy() for name in ("index", "author", "slot_number"))
     wanted, position = np.flatnonzero(rows["wanted"].to_numpy()), np.arange(len(rows))
     following = np.searchsorted(wanted, position)
     after, before = wanted[following.clip(max=len(wanted) - 1)], wanted[(following - 1).clip(0)]
-    lends_ahead = (after >= position) & (after - position <= LOOKBACK_POSTS) & (slot[after] - slot <= LOOKBACK_SLOTS)
-    return row[
-        lends_ahead & (author_hash[after] == author_hash)
-        | (slot[before] == slot) & (author_hash[before] == author_hash)
-    ]
+    is_earlier = (after >= position) & (after - position <= LOOKBACK_POSTS) & (slot[after] - slot <= gi.LOOKBACK_SLOTS)
+    return row[is_earlier & (author[after] == author) | (slot[before] == slot) & (author[before] == author)]
 
 
 def _chunks(slots: np.ndarray, size: int) -> list[np.ndarray]:
@@ -227,7 +212,7 @@ def _in_pieces(
 
 
 def _records(posts: pl.DataFrame, authors: Vocabulary) -> np.ndarray:
-    records = np.zeros(len(posts), POST)
+    records = np.zeros(len(posts), gi.POST)
     records["author_hash"] = posts["user_id"].hash().to_numpy()
     records["author"] = authors.look_up(records["author_hash"])
     records["hour"] = posts["created_at"].dt.epoch("s").to_numpy() / 3600

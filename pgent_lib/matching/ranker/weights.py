@@ -52,9 +52,8 @@ class Weights(NamedTuple):
     def _parts(self) -> dict[str, Any]:
         parts = {"features": self.layout.features, "context": self.layout.context, **self.arrays}
         if self.scorer:
-            parts |= {"traits": self.scorer.features} | {
-                _OF_NAMES + name: array for name, array in self.scorer.arrays.items()
-            }
+            parts["traits"] = self.scorer.features
+            parts |= {_OF_NAMES + name: array for name, array in self.scorer.arrays.items()}
         return parts
 
 

@@ -17,9 +17,8 @@ from pgent_lib.core.geometry import Plane
 from pgent_lib.core.kernels import fast_helper, record
 from pgent_lib.events.slot_events import SlotEvents
 from pgent_lib.geoparsing.name_matcher import NameMatcher, name_matcher_for
-from pgent_lib.matching.ranker.geotag_index import GeotagIndex
+from pgent_lib.matching.ranker.geotag_index import GeotagIndex, Queries
 from pgent_lib.matching.ranker.network import NameScorer
-from pgent_lib.matching.ranker.queries import Queries
 from pgent_lib.settings import Settings
 from pgent_lib.text.tokens import Tokens
 
@@ -56,7 +55,7 @@ class QueryBatch(NamedTuple):
     rows: np.ndarray  # of the posts in the frame that `prepare` was given
 
 
-class EvidencePoints(NamedTuple):
+class Points(NamedTuple):
     """The points of post i are `points[spans[i, 0] : spans[i, 1]]`. Points and context are records."""
 
     points: np.ndarray
@@ -87,11 +86,9 @@ class Evidence:
     def prepare(self, posts: pl.DataFrame, tokens: Tokens) -> Any:
         """Process many slots' posts at once, with their plain tokens. The other methods get the result."""
 
-    def find_points(self, batch: QueryBatch, prepared: Any) -> EvidencePoints:
+    def find_points(self, batch: QueryBatch, prepared: Any) -> Points:
         """Return the batch's points. By default they are its part of the points that `prepare` returned."""
-        return EvidencePoints(
-            prepared.points, prepared.spans.take(batch.rows, axis=0), prepared.context.take(batch.rows)
-        )
+        return Points(prepared.points, prepared.spans.take(batch.rows, axis=0), prepared.context.take(batch.rows))
 
     def bounds(self, batch: QueryBatch, prepared: Any) -> np.ndarray | None:
         """Return, by post, the west, south, east and north edges beyond which there is no candidate."""
@@ -105,24 +102,22 @@ class Evidence:
         """Compute the `candidate_features` by candidate and post, given x and y by candidate and post."""
         raise NotImplementedError
 
-    def explain(self, post: pl.DataFrame, points: np.ndarray, candidate_features: dict[str, float]) -> dict[str, Any]:
+    def explain(self, post: pl.DataFrame, points: np.ndarray, features: dict[str, float]) -> dict[str, Any]:
         """Return the `explanation_columns` of one candidate, from its features and the points within 500 m."""
         return {}
 
-    def points_from_kernel(self, kernel: Callable, batch: QueryBatch, *scratch: np.ndarray) -> EvidencePoints:
+    def points_from_kernel(self, kernel: Callable, batch: QueryBatch, *scratch: np.ndarray) -> Points:
         """Call `kernel(batch, found, *scratch)`, which must set every field of the points that it uses."""
         found = self.no_points(len(batch.rows), room=len(batch.rows) * self.max_points)
         kernel(batch, found, *scratch)
         return found
 
-    def no_points(self, posts: int, room: int = 0) -> EvidencePoints:
+    def no_points(self, posts: int, room: int = 0) -> Points:
         """Return empty spans for some posts, with uninitialised room for some points."""
         point, context = self._records
-        return EvidencePoints(np.empty(room, point), np.zeros((posts, 2), int), np.zeros(posts, context))
+        return Points(np.empty(room, point), np.zeros((posts, 2), int), np.zeros(posts, context))
 
-    def points_from(
-        self, columns: Mapping[str, Any], posts: int, context: Mapping[str, Any] | None = None
-    ) -> EvidencePoints:
+    def points_from(self, columns: Mapping[str, Any], posts: int, context: Mapping[str, Any] | None = None) -> Points:
         """Build points from columns of their fields and their post's sorted `row`. A post's first ones count."""
         points, post_records = np.empty(len(columns["row"]), self._records[0]), np.empty(posts, self._records[1])
         for records, values in ((points, columns), (post_records, context or {})):
@@ -130,7 +125,7 @@ class Evidence:
                 records[field] = values[field]
         bounds = np.searchsorted(columns["row"], np.arange(posts + 1))
         ends = bounds[1:].clip(max=bounds[:-1] + self.max_points)
-        return EvidencePoints(points, np.column_stack([bounds[:-1], ends]), post_records)
+        return Points(points, np.column_stack([bounds[:-1], ends]), post_records)
 
     @cached_property
     def _records(self) -> tuple[np.dtype, np.dtype]:

@@ -8,7 +8,7 @@ import polars as pl
 from pgent_lib.catalog.posts import TAG_BOX
 from pgent_lib.core.geometry import HIT_M
 from pgent_lib.core.kernels import ranges
-from pgent_lib.matching.ranker.evidence.base import Evidence, EvidencePoints, QueryBatch, RankerInputs
+from pgent_lib.matching.ranker.evidence.base import Evidence, Points, QueryBatch, RankerInputs
 from pgent_lib.matching.ranker.geotag_density import shares_near
 from pgent_lib.text.tokens import Tokens
 
@@ -34,7 +34,7 @@ class PlaceNames(Evidence):
     explanation_columns: ClassVar = {"names": pl.List(pl.String), "name_chance": pl.Float64()}
     sentence = "{names} in the gazetteer ({name_chance:.0%} by the name alone)"
 
-    def prepare(self, posts: pl.DataFrame, tokens: Tokens) -> EvidencePoints:
+    def prepare(self, posts: pl.DataFrame, tokens: Tokens) -> Points:
         if posts["tag_name"].count():
             locations = _likely_locations(self.inputs, _text_with_tag(posts))
         else:
@@ -54,11 +54,11 @@ class PlaceNames(Evidence):
         context = {"likeliest": np.sqrt(likeliest), "rivals": np.sqrt(np.bincount(row, chance * ~firsts, len(posts)))}
         return self.points_from(columns, len(posts), context)
 
-    def best_places(self, prepared: EvidencePoints) -> tuple[np.ndarray, np.ndarray]:
+    def best_places(self, prepared: Points) -> tuple[np.ndarray, np.ndarray]:
         rows = np.flatnonzero(prepared.spans[:, 1] > prepared.spans[:, 0])
         return rows, prepared.points.take(prepared.spans[rows, 0])
 
-    def explain(self, post: pl.DataFrame, points: np.ndarray, candidate_features: dict[str, float]) -> dict[str, Any]:
+    def explain(self, post: pl.DataFrame, points: np.ndarray, features: dict[str, float]) -> dict[str, Any]:
         if not len(points):
             return {"names": []}
         return {"names": _names_of(self.inputs, points), "name_chance": points["chance"].max()}
@@ -96,7 +96,7 @@ def _names_of(inputs: RankerInputs, points: np.ndarray) -> list[str]:
     return inputs.name_matcher.sites.names_of(sites).unique(maintain_order=True).head(3).to_list()
 
 
-def named_sites(found: EvidencePoints, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+def named_sites(found: Points, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """For each post, the likeliest site that it names within 500 m of its answer, or -1."""
     sites, (begin, end) = np.full(len(x), -1), found.spans.T
     if (end > begin).any():
@@ -113,11 +113,11 @@ class Profile(Evidence):
 
     name = "profile"
     max_points = 2
-    pool = "haunts"
+    pool = "haunts"  # the stored name of `AuthorPlaces`
     explanation_columns: ClassVar = {"profile_names": pl.List(pl.String)}
     sentence = "the author's profile names {profile_names}"
 
-    def prepare(self, posts: pl.DataFrame, tokens: Tokens) -> EvidencePoints:
+    def prepare(self, posts: pl.DataFrame, tokens: Tokens) -> Points:
         if not posts["profile_location"].count():
             return self.no_points(len(posts))
         profiles = posts["profile_location"].fill_null("")
@@ -125,9 +125,9 @@ class Profile(Evidence):
         locations = _likely_locations(self.inputs, "@ " + distinct)
         points, spans, context = self.points_from(locations | {"pull": 0.3 * locations["chance"]}, len(distinct))
         which = distinct.search_sorted(profiles).to_numpy()
-        return EvidencePoints(points, spans[which], context[which])
+        return Points(points, spans[which], context[which])
 
-    def explain(self, post: pl.DataFrame, points: np.ndarray, candidate_features: dict[str, float]) -> dict[str, Any]:
+    def explain(self, post: pl.DataFrame, points: np.ndarray, features: dict[str, float]) -> dict[str, Any]:
         return {"profile_names": _names_of(self.inputs, points) if len(points) else []}
 
 
@@ -168,7 +168,7 @@ class DistrictTag(Evidence):
         middles = {"x": (west + east) / 2, "y": (south + north) / 2, "pull": _share_within_hit(edges)}
         return np.flatnonzero(prepared.tagged), middles
 
-    def find_points(self, batch: QueryBatch, prepared: Boxes | None) -> EvidencePoints:
+    def find_points(self, batch: QueryBatch, prepared: Boxes | None) -> Points:
         if prepared is None:
             return self.no_points(len(batch.rows))
         tagged, edges = prepared.tagged[batch.rows], prepared.edges[batch.rows].T
@@ -185,11 +185,10 @@ class DistrictTag(Evidence):
             "source": 0,
             "ground": 1 / _SIDE**2,
         }
-        return self.points_from(
-            columns, len(tagged), {"any": tagged, "snug": tagged * np.sqrt(_share_within_hit(edges))}
-        )
+        context = {"any": tagged, "snug": tagged * np.sqrt(_share_within_hit(edges))}
+        return self.points_from(columns, len(tagged), context)
 
-    def explain(self, post: pl.DataFrame, points: np.ndarray, candidate_features: dict[str, float]) -> dict[str, Any]:
+    def explain(self, post: pl.DataFrame, points: np.ndarray, features: dict[str, float]) -> dict[str, Any]:
         if not len(points):
             return {}
         return {"tag_name": post["tag_name"][0] or "its district tag", "tag_covered": points["ground"].sum()}

@@ -7,9 +7,9 @@ import polars as pl
 
 from pgent_lib.core.kernels import fast_helper, fast_kernel
 from pgent_lib.core.slots import SLOTS_PER_DAY
-from pgent_lib.matching.ranker.evidence.base import SURROUNDINGS, Evidence, EvidencePoints, QueryBatch, set_point
+from pgent_lib.matching.ranker.evidence.base import SURROUNDINGS, Evidence, Points, QueryBatch, set_point
 from pgent_lib.matching.ranker.geotag_density import ONE
-from pgent_lib.matching.ranker.queries import LOOKBACK_SLOTS
+from pgent_lib.matching.ranker.geotag_index import LOOKBACK_SLOTS
 from pgent_lib.settings import LOOKBACK_POSTS
 
 MAX_VISITS = 128
@@ -41,15 +41,15 @@ class AuthorHistory(Evidence):
     explanation_columns: ClassVar = {"author_visits": pl.Int32(), "hours_from_visit": pl.Float64()}
     sentence = "the author's geotags here: {author_visits}, one {hours_from_visit:.0f} h apart"
 
-    def find_points(self, batch: QueryBatch, prepared: None) -> EvidencePoints:
+    def find_points(self, batch: QueryBatch, prepared: None) -> Points:
         return self.points_from_kernel(_visit_points, batch)
 
-    def explain(self, post: pl.DataFrame, points: np.ndarray, candidate_features: dict[str, float]) -> dict[str, Any]:
+    def explain(self, post: pl.DataFrame, points: np.ndarray, features: dict[str, float]) -> dict[str, Any]:
         return {"author_visits": len(points), "hours_from_visit": min(points["source"], default=None)}
 
 
 @fast_kernel
-def _visit_points(batch: QueryBatch, found: EvidencePoints) -> None:
+def _visit_points(batch: QueryBatch, found: Points) -> None:
     authors, visits, posts = batch.geotag_index.authors, batch.geotag_index.visits, batch.queries.posts
     points, spans, context = found
     count = 0
@@ -114,15 +114,15 @@ class AddressedUsers(Evidence):
     explanation_columns: ClassVar = {"mentioned_visits": pl.Int32()}
     sentence = "geotags here by people whom it mentions: {mentioned_visits}"
 
-    def find_points(self, batch: QueryBatch, prepared: None) -> EvidencePoints:
+    def find_points(self, batch: QueryBatch, prepared: None) -> Points:
         return self.points_from_kernel(_addressee_points, batch)
 
-    def explain(self, post: pl.DataFrame, points: np.ndarray, candidate_features: dict[str, float]) -> dict[str, Any]:
+    def explain(self, post: pl.DataFrame, points: np.ndarray, features: dict[str, float]) -> dict[str, Any]:
         return {"mentioned_visits": len(points)}
 
 
 @fast_kernel
-def _addressee_points(batch: QueryBatch, found: EvidencePoints) -> None:
+def _addressee_points(batch: QueryBatch, found: Points) -> None:
     authors, visits, queries = batch.geotag_index.authors, batch.geotag_index.visits, batch.queries
     points, spans, context = found
     count = 0
@@ -149,15 +149,15 @@ class OwnPosts(Evidence):
     explanation_columns: ClassVar = {"other_posts": pl.Int32()}
     sentence = "other posts whose words point here: {other_posts}"
 
-    def find_points(self, batch: QueryBatch, prepared: None) -> EvidencePoints:
+    def find_points(self, batch: QueryBatch, prepared: None) -> Points:
         return self.points_from_kernel(_own_post_points, batch)
 
-    def explain(self, post: pl.DataFrame, points: np.ndarray, candidate_features: dict[str, float]) -> dict[str, Any]:
+    def explain(self, post: pl.DataFrame, points: np.ndarray, features: dict[str, float]) -> dict[str, Any]:
         return {"other_posts": np.count_nonzero(points["words"])}
 
 
 @fast_kernel
-def _own_post_points(batch: QueryBatch, found: EvidencePoints) -> None:
+def _own_post_points(batch: QueryBatch, found: Points) -> None:
     authors, posts, summaries = batch.geotag_index.authors, batch.queries.posts, batch.queries.summaries
     points, spans, _ = found
     count = 0
@@ -197,15 +197,15 @@ class AuthorPlaces(Evidence):
     explanation_columns: ClassVar = {"haunt_posts": pl.Int32()}
     sentence = "other posts of the author's that name or suggest this place: {haunt_posts}"
 
-    def find_points(self, batch: QueryBatch, prepared: None) -> EvidencePoints:
+    def find_points(self, batch: QueryBatch, prepared: None) -> Points:
         return self.points_from_kernel(_author_place_points, batch)
 
-    def explain(self, post: pl.DataFrame, points: np.ndarray, candidate_features: dict[str, float]) -> dict[str, Any]:
+    def explain(self, post: pl.DataFrame, points: np.ndarray, features: dict[str, float]) -> dict[str, Any]:
         return {"haunt_posts": int(points["source"].sum())}
 
 
 @fast_kernel
-def _author_place_points(batch: QueryBatch, found: EvidencePoints) -> None:
+def _author_place_points(batch: QueryBatch, found: Points) -> None:
     posts, summaries = batch.queries.posts, batch.queries.summaries
     points, spans, context = found
     count = 0

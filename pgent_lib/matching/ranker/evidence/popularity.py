@@ -9,25 +9,8 @@ from pgent_lib.core.kernels import fast_helper, fast_kernel
 from pgent_lib.core.posts import slot_number
 from pgent_lib.core.slots import SLOTS_PER_DAY, first_of_week
 from pgent_lib.geoparsing.place_density import LAYERS, PEAKS
-from pgent_lib.matching.ranker.evidence.base import (
-    SURROUNDINGS,
-    Evidence,
-    EvidencePoints,
-    QueryBatch,
-    RankerInputs,
-    set_point,
-)
-from pgent_lib.matching.ranker.geotag_density import (
-    EVER,
-    LATELY,
-    GeotagDensity,
-    climb_to_peak,
-    nearness,
-    popularity,
-    post_type_layer,
-    share_near,
-    total_weight,
-)
+from pgent_lib.matching.ranker import geotag_density as gd
+from pgent_lib.matching.ranker.evidence.base import SURROUNDINGS, Evidence, Points, QueryBatch, RankerInputs, set_point
 
 _BUSIEST, _SEEDS, _EVENTS = 4, 3, 3
 _SAMPLE = 128  # the busiest points are sought from this many of the latest geotags, and as many spread over the rest
@@ -44,10 +27,11 @@ class GeotagShare(Evidence):
     explanation_columns: ClassVar = {"crowd_share": pl.Float64()}
     sentence = "{crowd_share:.1%} of the city's geotagging is here"
 
-    def find_points(self, batch: QueryBatch, prepared: None) -> EvidencePoints:
+    def find_points(self, batch: QueryBatch, prepared: None) -> Points:
         found, (day, of_day) = self.no_points(len(batch.rows)), divmod(batch.slot, SLOTS_PER_DAY)
         angle = 2 * np.pi * of_day / SLOTS_PER_DAY
-        found.context[:] = np.sin(angle), np.cos(angle), day % 7 > 4, np.log1p(total_weight(batch.geotag_index.density))
+        geotags = gd.total_weight(batch.geotag_index.density)
+        found.context[:] = np.sin(angle), np.cos(angle), day % 7 > 4, np.log1p(geotags)
         return found
 
     def measure(self, batch: QueryBatch, prepared: None, places: np.ndarray) -> np.ndarray:
@@ -55,8 +39,8 @@ class GeotagShare(Evidence):
         _measure_shares(batch, places, shares)
         return shares
 
-    def explain(self, post: pl.DataFrame, points: np.ndarray, candidate_features: dict[str, float]) -> dict[str, Any]:
-        return {"crowd_share": candidate_features["ever"]}
+    def explain(self, post: pl.DataFrame, points: np.ndarray, features: dict[str, float]) -> dict[str, Any]:
+        return {"crowd_share": features["ever"]}
 
 
 @fast_kernel
@@ -65,10 +49,10 @@ def _measure_shares(batch: QueryBatch, places: np.ndarray, shares: np.ndarray) -
     xs, ys = places[0], places[1]
     for i, position in enumerate(batch.positions):
         post = posts[position]
-        post_type = post_type_layer(post["linked"], summaries[position]["strength"])
+        post_type = gd.post_type_layer(post["linked"], summaries[position]["strength"])
         for candidate in range(len(xs)):
-            for measure, layer in enumerate((EVER, post["slot"] % SLOTS_PER_DAY, LATELY, post_type)):
-                shares[measure, candidate, i] = share_near(density, xs[candidate, i], ys[candidate, i], layer)
+            for measure, layer in enumerate((gd.EVER, post["slot"] % SLOTS_PER_DAY, gd.LATELY, post_type)):
+                shares[measure, candidate, i] = gd.share_near(density, xs[candidate, i], ys[candidate, i], layer)
 
 
 class PopularPlaces(Evidence):
@@ -87,15 +71,13 @@ class PopularPlaces(Evidence):
         self._seeds = self._by_slot(seeds.select(slot_number("week"), "lat", "lon", authors=pl.lit(0.1)))
         self._events = self._by_slot(clusters.select(slot_number(), "lat", "lon", authors / (authors + 5)))
 
-    def find_points(self, batch: QueryBatch, prepared: None) -> EvidencePoints:
-        found, index = self.no_points(len(batch.rows), room=self.max_points), batch.geotag_index
-        if len(geotags := index.geotags[: index.progress[0]]):
+    def find_points(self, batch: QueryBatch, prepared: None) -> Points:
+        found = self.no_points(len(batch.rows), room=self.max_points)
+        if batch.geotag_index.progress[0]:
             seeds = self._seeds.get(first_of_week(batch.slot), found.points[:0])[:_SEEDS]
             events = self._events.get(batch.slot, found.points[:0])[:_EVENTS]
             sample = np.empty((3, 2 * _SAMPLE))
-            found.spans[:, 1] = _popular_points(
-                index.density, geotags, batch.slot, (seeds, events), sample, found.points
-            )
+            found.spans[:, 1] = _popular_points(batch, (seeds, events), sample, found.points)
         return found
 
     def _by_slot(self, sites: pl.DataFrame) -> dict[int, np.ndarray]:
@@ -107,19 +89,14 @@ class PopularPlaces(Evidence):
 
 
 @fast_kernel
-def _popular_points(
-    density: GeotagDensity,
-    geotags: np.ndarray,
-    slot: int,
-    sites: tuple[np.ndarray, np.ndarray],
-    sample: np.ndarray,
-    points: np.ndarray,
-) -> int:
+def _popular_points(batch: QueryBatch, sites: tuple[np.ndarray, ...], sample: np.ndarray, points: np.ndarray) -> int:
+    index, slot = batch.geotag_index, batch.slot
+    density, geotags = index.density, index.geotags[: index.progress[0]]
     xs, ys, heights, size = sample[0], sample[1], sample[2], 0
     for first, step in ((max(len(geotags) - _SAMPLE, 0), 1), (0, len(geotags) // _SAMPLE + 1)):
         for at in range(first, len(geotags), step):
             xs[size], ys[size] = geotags[at]["x"], geotags[at]["y"]
-            heights[size] = popularity(density, xs[size], ys[size], slot)
+            heights[size] = gd.popularity(density, xs[size], ys[size], slot)
             size += 1
     count = _find_busiest(density, xs[:size], ys, heights, slot, points)
     for group in sites:
@@ -127,14 +104,14 @@ def _popular_points(
             points[count] = site
             count += 1
     for point in points[:count]:
-        height = popularity(density, point["x"], point["y"], slot)
+        height = gd.popularity(density, point["x"], point["y"], slot)
         set_point(point, point["x"], point["y"], 0.3 * height * (1 - point["authors"] / 2), 0)
     return count
 
 
 @fast_helper
 def _find_busiest(
-    density: GeotagDensity, xs: np.ndarray, ys: np.ndarray, heights: np.ndarray, slot: int, points: np.ndarray
+    density: gd.GeotagDensity, xs: np.ndarray, ys: np.ndarray, heights: np.ndarray, slot: int, points: np.ndarray
 ) -> int:
     for count in range(_BUSIEST):
         best, point = 0, points[count]
@@ -142,9 +119,9 @@ def _find_busiest(
             best = i if heights[i] > heights[best] else best
         if not heights[best]:
             return count
-        (point["x"], point["y"]), point["authors"] = climb_to_peak(density, xs[best], ys[best], slot), 0
+        (point["x"], point["y"]), point["authors"] = gd.climb_to_peak(density, xs[best], ys[best], slot), 0
         for i in range(len(xs)):
-            if nearness(xs[i] - xs[best], ys[i] - ys[best]) or nearness(xs[i] - point["x"], ys[i] - point["y"]):
+            if gd.nearness(xs[i] - xs[best], ys[i] - ys[best]) or gd.nearness(xs[i] - point["x"], ys[i] - point["y"]):
                 heights[i] = 0
     return _BUSIEST
 
@@ -163,19 +140,16 @@ class PlaceDensity(Evidence):
     def __init__(self, inputs: RankerInputs) -> None:
         super().__init__(inputs)
         x, y, height = inputs.name_matcher.density.peaks if inputs.name_matcher else np.zeros((3, 0))
-        self._peaks = self.points_from(
-            {"row": np.zeros(len(x)), "x": x, "y": y, "pull": _PEAK_PULL * height, "source": x * 0},
-            1,
-            {"has_gazetteer": bool(inputs.name_matcher)},
-        )
+        columns = {"row": np.zeros(len(x)), "x": x, "y": y, "pull": _PEAK_PULL * height, "source": 0}
+        self._peaks = self.points_from(columns, 1, {"has_gazetteer": bool(inputs.name_matcher)})
 
-    def find_points(self, batch: QueryBatch, prepared: None) -> EvidencePoints:
+    def find_points(self, batch: QueryBatch, prepared: None) -> Points:
         points, spans, context = self._peaks
-        return EvidencePoints(points, spans.repeat(len(batch.rows), axis=0), context.repeat(len(batch.rows)))
+        return Points(points, spans.repeat(len(batch.rows), axis=0), context.repeat(len(batch.rows)))
 
     def measure(self, batch: QueryBatch, prepared: None, places: np.ndarray) -> np.ndarray:
         name_matcher = self.inputs.name_matcher
         return name_matcher.density.at(*places) if name_matcher else np.zeros((len(LAYERS), 1, 1))
 
-    def explain(self, post: pl.DataFrame, points: np.ndarray, candidate_features: dict[str, float]) -> dict[str, Any]:
-        return {"venue_density": candidate_features["venues"]}
+    def explain(self, post: pl.DataFrame, points: np.ndarray, features: dict[str, float]) -> dict[str, Any]:
+        return {"venue_density": features["venues"]}

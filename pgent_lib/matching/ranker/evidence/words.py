@@ -7,17 +7,9 @@ import polars as pl
 
 from pgent_lib.core.kernels import fast_helper, fast_kernel, prefetch
 from pgent_lib.matching.paper import match_events
-from pgent_lib.matching.ranker.evidence.base import (
-    SURROUNDINGS,
-    Evidence,
-    EvidencePoints,
-    QueryBatch,
-    RankerInputs,
-    set_point,
-)
+from pgent_lib.matching.ranker import geotag_index as gi
+from pgent_lib.matching.ranker.evidence.base import SURROUNDINGS, Evidence, Points, QueryBatch, RankerInputs, set_point
 from pgent_lib.matching.ranker.geotag_density import ONE
-from pgent_lib.matching.ranker.geotag_index import MAX_PLACES, SINGLE_VOTE_BIN, GeotagIndex, rare_term_reliability
-from pgent_lib.matching.ranker.queries import MAX_TERMS, Queries
 from pgent_lib.matching.ranker.terms import FORMS, PHRASE, ROLES, spell_terms
 from pgent_lib.text.tokens import Tokens
 
@@ -30,7 +22,7 @@ class Words(Evidence):
     """The places of the post's strongest terms. A point's source is the term's position among the post's."""
 
     name = "words"
-    max_points = MAX_TERMS * MAX_PLACES
+    max_points = gi.MAX_TERMS * gi.MAX_PLACES
     point_features = (
         "similarity",  # to the last geotag that used the term here
         "shared_terms",  # with that geotag
@@ -47,16 +39,16 @@ class Words(Evidence):
     explanation_columns: ClassVar = {"words": pl.List(pl.String)}  # strongest first
     sentence = "{words}"
 
-    def find_points(self, batch: QueryBatch, prepared: None) -> EvidencePoints:
+    def find_points(self, batch: QueryBatch, prepared: None) -> Points:
         return self.points_from_kernel(_term_points, batch, np.zeros(_OVERLAP_SIZE, np.float32))
 
-    def explain(self, post: pl.DataFrame, points: np.ndarray, candidate_features: dict[str, float]) -> dict[str, Any]:
+    def explain(self, post: pl.DataFrame, points: np.ndarray, features: dict[str, float]) -> dict[str, Any]:
         terms, pulls = spell_terms(post), np.bincount(points["source"].astype(int), points["pull"])
         return {"words": [terms[term] for term in np.argsort(-pulls, kind="stable")[:WORDS_SHOWN] if pulls[term]]}
 
 
 @fast_kernel
-def _term_points(batch: QueryBatch, found: EvidencePoints, overlap: np.ndarray) -> None:
+def _term_points(batch: QueryBatch, found: Points, overlap: np.ndarray) -> None:
     index, queries = batch.geotag_index, batch.queries
     points, spans, context = found
     count = 0
@@ -69,7 +61,7 @@ def _term_points(batch: QueryBatch, found: EvidencePoints, overlap: np.ndarray) 
 
 @fast_helper
 def _places_of_terms(
-    index: GeotagIndex, queries: Queries, position: int, overlap: np.ndarray, points: np.ndarray
+    index: gi.GeotagIndex, queries: gi.Queries, position: int, overlap: np.ndarray, points: np.ndarray
 ) -> int:
     """Write one post's points. `overlap` is a zeroed scratch array that sums the terms shared with each geotag."""
     post, count = queries.posts[position], 0
@@ -102,7 +94,7 @@ def _places_of_terms(
         geotag, length = int(point["similarity"]), point["shared_terms"]
         shared, overlap[geotag] = overlap[geotag], 0  # each geotag counts once
         similarity = shared / np.sqrt(np.float32(post["end"] - post["begin"]) * length)
-        point["similarity"], point["shared_terms"] = similarity, shared * shared / MAX_TERMS
+        point["similarity"], point["shared_terms"] = similarity, shared * shared / gi.MAX_TERMS
         point["pull"] += similarity * similarity
     return count
 
@@ -112,14 +104,14 @@ def _describe_post(post: np.void, summary: np.void, hit_stats: np.ndarray, conte
     terms = post["end"] - post["begin"]
     context["log_terms"] = np.log(min(terms, 60))
     context["known_terms"] = summary["known"] / terms
-    context["telling_terms"] = summary["size"] / MAX_TERMS
+    context["telling_terms"] = summary["size"] / gi.MAX_TERMS
     context["strongest"] = np.sqrt(summary["strength"])
     context["new_closing"] = summary["new_closing"] / (summary["closing"] + 1)
     context["new_names"] = np.sqrt(min(summary["new_names"], 9))
     context["linked"], context["has_at"], context["quotes"] = post["linked"], summary["has_at"], post["quotes"]
-    context["trust_in_rare"] = np.sqrt(rare_term_reliability(hit_stats, ROLES))
-    context["trust_in_rare_phrase"] = np.sqrt(rare_term_reliability(hit_stats, post["linked"] * FORMS + PHRASE))
-    context["trust_untested"] = 1 / (1 + hit_stats[ROLES, SINGLE_VOTE_BIN, 1] / 10)
+    context["trust_in_rare"] = np.sqrt(gi.rare_term_reliability(hit_stats, ROLES))
+    context["trust_in_rare_phrase"] = np.sqrt(gi.rare_term_reliability(hit_stats, post["linked"] * FORMS + PHRASE))
+    context["trust_untested"] = 1 / (1 + hit_stats[ROLES, gi.SINGLE_VOTE_BIN, 1] / 10)
 
 
 class MatchedEvents(Evidence):
@@ -141,7 +133,7 @@ class MatchedEvents(Evidence):
         super().__init__(inputs)
         self._slots = inputs.events.vectors["slot"].unique().implode()
 
-    def prepare(self, posts: pl.DataFrame, tokens: Tokens) -> EvidencePoints:
+    def prepare(self, posts: pl.DataFrame, tokens: Tokens) -> Points:
         geotags, events, settings = self.inputs.geotags, self.inputs.events, self.inputs.settings
         if not posts["slot"].is_in(self._slots).any():
             return self.no_points(len(posts))
@@ -152,7 +144,7 @@ class MatchedEvents(Evidence):
         columns = matches.with_columns(x=x, y=y, pull=0.3 * pl.col("similarity"), source="cluster_id")
         return self.points_from(columns.to_dict(), len(posts))
 
-    def explain(self, post: pl.DataFrame, points: np.ndarray, candidate_features: dict[str, float]) -> dict[str, Any]:
+    def explain(self, post: pl.DataFrame, points: np.ndarray, features: dict[str, float]) -> dict[str, Any]:
         if not len(points):
             return {"event_keywords": []}
         cluster, s1, s2 = points[["source", "s1", "s2"]][0].item()
