@@ -71,7 +71,7 @@ class KeywordSettings(Section):
 
 
 class EventSettings(Section):
-    """The table `events`: happenings across slots."""
+    """The table `events`: event detection across slots."""
 
     min_authors: int = Field(3, ge=2, description="The fewest authors of an event.")
     min_score: float = Field(2.5, ge=0, description="The lowest score. Each point makes chance ten times less likely.")

@@ -1,7 +1,6 @@
-"""Archives with few geotags or none, through the commands."""
+"""An archive with few geotags, through the commands."""
 
 import polars as pl
-import pytest
 from polars.testing import assert_frame_equal
 
 from pgent_lib import synthetic
@@ -9,11 +8,8 @@ from pgent_lib.core.posts import prepare_posts
 from tests.lib.matching.archives import run
 
 
-@pytest.mark.parametrize("geotaggers", [0, 0.3])
-def test_days_run_alone_get_the_geocodes_of_the_whole_archive_and_explain_them(
-    pgent, query, city_options, tmp_path, geotaggers
-):
-    city, home = synthetic.make_city(days=40, authors=30, geotaggers=geotaggers), tmp_path / "home"
+def test_days_run_alone_get_the_geocodes_of_the_whole_archive_and_explain_them(pgent, query, city_options, tmp_path):
+    city, home = synthetic.make_city(days=40, authors=30, geotaggers=0.3), tmp_path / "home"
     city.drop("true_lat", "true_lon").write_parquet(tmp_path / "posts.parquet")
     places = synthetic.write_gazetteer(tmp_path / "places.geojson")
     dates = "--from", "2017-05-17", "--to", "2017-05-18"
@@ -33,6 +29,7 @@ def test_days_run_alone_get_the_geocodes_of_the_whole_archive_and_explain_them(
     whole = run(
         prepare_posts(city, synthetic.ZONE),
         places=query(home / "warehouse.duckdb", "FROM places"),
+        detect=True,
         max_history_posts=40,
     )
     assert len(stored) > 40

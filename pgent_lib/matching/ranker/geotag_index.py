@@ -28,14 +28,14 @@ PLACE = record(f4="x y votes posts", u4="author_bits", i4="author geotag slot le
 AUTHOR = record(f4="x y usual", i4="begin size")
 # Consecutive geotags of one author, place and slot.
 VISIT = record(f8="hour", f4="x y", i4="slot", b1="linked")
+
 MAX_TERMS = 12
 LOOKBACK_SLOTS = LOOKBACK_DAYS * SLOTS_PER_DAY
 LEAST_CHANCE = 0.04
 MIN_STRENGTH = 0.003  # for each place of a term: a weak term is worth a look only if that is quick
 # (x, y) is the peak of the strongest term. The `closing` terms stand where a venue would: after an @ or before a link.
 # Closing terms and names that are new to the index suggest an unknown place. `best_chance` is the chance of the post's
-# likeliest place, by its names, tag or terms. The addressees are the last two geotagging authors whose handles it
-# holds.
+# likeliest place, by its names, tag or terms. The addressees are the last two known authors whose handles it holds.
 SUMMARY = record(
     f4="x y strength best_chance best_x best_y",
     i4="addressee other_addressee",
@@ -53,7 +53,7 @@ class GeotagIndex(NamedTuple):
     authors: np.ndarray
     visits: np.ndarray
     density: gd.GeotagDensity
-    hit_stats: np.ndarray  # all): by role (last: all roles) and bin: hits beyond chance, and hits expected
+    hit_stats: np.ndarray  # by role (last: all roles) and bin: hits beyond chance, and hits expected
     progress: np.ndarray  # how many geotags are indexed, and how many of those are over a day old
 
 
@@ -122,15 +122,15 @@ def index_up_to(index: GeotagIndex, slot: int) -> None:
 def _add_visit(author: np.void, visits: np.ndarray, post: np.void) -> None:
     """Extend the author's history. The post's weight falls with each return, so regulars add little density."""
     x, y, end = post["x"], post["y"], author["begin"] + author["size"]
-    inputs, here, at_usual = min(author["size"], 48), gd.ZERO, gd.ZERO
-    for visit in visits[end - inputs : end]:
+    recent, here, at_usual = min(author["size"], 48), gd.ZERO, gd.ZERO
+    for visit in visits[end - recent : end]:
         here += gd.nearness(visit["x"] - x, visit["y"] - y)
         at_usual += gd.nearness(visit["x"] - author["x"], visit["y"] - author["y"])
     if here >= at_usual:
         author["x"], author["y"] = x, y
-    author["usual"] = max(here + 1, at_usual) / (inputs + 2)
+    author["usual"] = max(here + 1, at_usual) / (recent + 2)
     last = visits[max(end - 1, 0)]
-    if inputs and last["slot"] == post["slot"] and (last["x"] - x) ** 2 + (last["y"] - y) ** 2 < SAME_PLACE_M**2:
+    if recent and last["slot"] == post["slot"] and (last["x"] - x) ** 2 + (last["y"] - y) ** 2 < SAME_PLACE_M**2:
         last["hour"], post["weight"] = post["hour"], 0.1 / (1 + here)
     else:
         visit = visits[end]
@@ -262,16 +262,10 @@ def summarise(index: GeotagIndex, queries: Queries, rows: np.ndarray) -> None:
                     strengths[position], top_terms[position] = strengths[position - 1], top_terms[position - 1]
                 position -= 1
             if position < MAX_TERMS:
-                strengths[position], top_terms[position], summary["size"] = (
-                    chance,
-                    at,
-                    min(summary["size"] + 1, MAX_TERMS),
-                )
+                strengths[position], top_terms[position] = chance, at
+                summary["size"] = min(summary["size"] + 1, MAX_TERMS)
             if not position:
                 summary["x"], summary["y"], summary["strength"] = term["x"], term["y"], chance
         if summary["strength"] > max(summary["best_chance"], 2 * LEAST_CHANCE):
-            summary["best_x"], summary["best_y"], summary["best_chance"] = (
-                summary["x"],
-                summary["y"],
-                summary["strength"],
-            )
+            summary["best_x"], summary["best_y"] = summary["x"], summary["y"]
+            summary["best_chance"] = summary["strength"]

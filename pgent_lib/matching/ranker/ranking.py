@@ -132,10 +132,8 @@ class CandidateGenerator:
             def prepare_chunk(chunk: np.ndarray) -> tuple[gi.Queries, dict]:
                 frame = posts[order[chunk]]
                 tokens = plain_tokens(frame["text"])
-                terms, kinds = (
-                    find_terms(frame, tokens),
-                    {kind: kind.prepare(frame, tokens) for kind in self.evidence},
-                )
+                terms = find_terms(frame, tokens)
+                kinds = {kind: kind.prepare(frame, tokens) for kind in self.evidence}
                 _attach(records, chunk, terms)
                 for kind, prepared in kinds.items():
                     if best := kind.best_places(prepared):

@@ -1,7 +1,7 @@
 import datetime as dt
 import math
 import os
-import subprocess
+import runpy
 import sys
 
 import numpy as np
@@ -13,6 +13,7 @@ from pgent_lib.core.posts import geotagged, prepare_posts
 from pgent_lib.events.keywords import find_burst_keywords
 from pgent_lib.events.slot_events import find_slot_events
 from pgent_lib.settings import Settings
+from pgent_lib.text import phrases
 from pgent_lib.text.phrases import find_phrases
 from pgent_lib.text.vocabulary import find_occurrences, hash_terms
 
@@ -128,9 +129,8 @@ def test_a_missing_pipeline_names_the_setting():
         terms_of("fire", "no_such_pipeline")
 
 
-def test_the_default_mode_does_not_import_spacy():
-    script = (
-        "import sys, polars; from pgent_lib.text.phrases import find_phrases; "
-        "find_phrases(polars.Series(['a fire'])); sys.exit('spacy' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+def test_the_default_mode_does_not_import_spacy(monkeypatch):
+    monkeypatch.delitem(sys.modules, "spacy", raising=False)
+    fresh = runpy.run_path(phrases.__file__)
+    assert len(fresh["find_phrases"](pl.Series(["a fire"])).term) == 1
+    assert "spacy" not in sys.modules

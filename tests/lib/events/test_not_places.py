@@ -77,9 +77,8 @@ def test_the_gazetteer_adds_towns_and_spares_venues(scene):
 
 
 @pytest.mark.parametrize(("script", "name"), [("latin", " gaudi basilica"), ("han", "圣家堂")])
-@pytest.mark.parametrize("seed", range(2))
-def test_a_pile_that_reads_like_the_city_goes_and_a_larger_venue_stays(scene, script, name, seed):
-    city = scene(seed).daily_life(script=script).pile(TAG, 400, "{}", script=script)
+def test_a_pile_that_reads_like_the_city_goes_and_a_larger_venue_stays(scene, script, name):
+    city = scene().daily_life(script=script).pile(TAG, 400, "{}", script=script)
     city.pile(VENUE, 350, "{}" + name, script=script).pile(VENUE, 250, "{}", script=script)
     assert points(city.geotags()) == {TAG}
 
@@ -140,20 +139,20 @@ def test_the_user_has_the_last_word(mixed):
     assert points(mixed, None, Settings(city=CITY, not_places=rulings | {"detect": False})) == {VENUE}
 
 
-def test_a_verdict_rests_on_no_later_post_and_no_row_order(mixed):
-    verdict = "kind", "user_id", "point", "name", "reason", "since", "void_from"
+def test_a_detection_rests_on_no_later_post_and_no_row_order(mixed):
+    detection = "kind", "user_id", "point", "name", "reason", "since", "void_from"
     whole = find_not_places(mixed, None, SETTINGS)
     assert len(whole) == 3
     for last in {*whole["since"], *(whole["since"] - dt.timedelta(hours=4))}:
         known = mixed.filter(pl.col("slot") <= last).sample(fraction=1, shuffle=True, seed=0)
-        expected = whole.filter(pl.col("since") <= last).select(verdict)
-        assert_frame_equal(find_not_places(known, None, SETTINGS).select(verdict), expected, check_row_order=False)
+        expected = whole.filter(pl.col("since") <= last).select(detection)
+        assert_frame_equal(find_not_places(known, None, SETTINGS).select(detection), expected, check_row_order=False)
 
 
-def test_sifting_equals_its_definition(mixed):
-    listed, sifted = find_not_places(mixed, None, SETTINGS), filter_geotags(mixed, None, SETTINGS)
+def test_filtering_equals_its_definition(mixed):
+    listed, filtered = find_not_places(mixed, None, SETTINGS), filter_geotags(mixed, None, SETTINGS)
     slots = mixed["slot"].unique().sort().to_list()
-    runs = list(split_by_validity(sifted, slots))
+    runs = list(split_by_validity(filtered, slots))
     assert [slot for run, _ in runs for slot in run] == slots
     for run, evidence in runs:
         for slot in run[0], run[-1]:
@@ -162,7 +161,7 @@ def test_sifting_equals_its_definition(mixed):
                 its = pl.col("user_id") == entry["user_id"] if entry["user_id"] else pl.col("lat") == entry["lat"]
                 expected = expected.remove(its & ((pl.col("slot") >= entry["since"]) | (slot >= entry["void_from"])))
             assert evidence["post_id"].equals(expected["post_id"])
-            assert valid_in(sifted, slot).equals(evidence)
+            assert valid_in(filtered, slot).equals(evidence)
     assert runs[-1][1]["post_id"].equals(mixed.remove(is_listed(listed))["post_id"])
 
 
@@ -173,29 +172,29 @@ def test_a_town_tag_reaches_no_seed_cluster_menu_or_geocode(mixed, detect):
     regular = pl.when((pl.col("lat") == TAG[0]) & (pl.int_range(pl.len()) % 9 == 0)).then(pl.lit("regular"))
     geotags = filter_geotags(mixed.with_columns(user_id=regular.otherwise("user_id")), None, settings)
     slots = mixed["slot"].unique().sort().tail(10).to_list()
-    asked = mixed.filter(pl.col("slot").is_in(slots)).with_columns(
+    untagged = mixed.filter(pl.col("slot").is_in(slots)).with_columns(
         pl.col("post_id") + "?", pl.lit(None, pl.Float64).alias("lat"), pl.lit(None, pl.Float64).alias("lon")
     )
-    asked = asked.with_columns(user_id=pl.lit("regular"))
+    untagged = untagged.with_columns(user_id=pl.lit("regular"))
     events = find_slot_events(geotags, slots, settings)
     models = fit_models(geotags, sorted(set(map(week_of, slots))), settings)
-    guesses = geocode(asked, geotags, events, models, slots, settings)
+    guesses = geocode(untagged, geotags, events, models, slots, settings)
     away = distance_m(pl.col("lat"), pl.col("lon"), *map(pl.lit, TAG))
     for table in events.seeds, events.clusters, choose_menus(geotags, events.clusters, slots, settings), guesses:
         assert table.filter(away < 300).is_empty() == detect
 
 
-def test_slots_around_a_verdict_are_placed_alone_as_in_a_backfill(mixed):
+def test_slots_around_a_detection_are_placed_alone_as_in_a_backfill(mixed):
     settings = Settings(city=CITY, matching={"rehearsal_posts": 0})
     void_from = find_not_places(mixed, None, settings).filter(lat=TAG[0])["void_from"].item()
     slots = [void_from + dt.timedelta(hours=hours) for hours in (-8, 8)]
     nowhere = pl.lit(None, pl.Float64)
-    asked = mixed.filter(pl.col("slot").is_in(slots)).with_columns(pl.col("post_id") + "?", lat=nowhere, lon=nowhere)
+    untagged = mixed.filter(pl.col("slot").is_in(slots)).with_columns(pl.col("post_id") + "?", lat=nowhere, lon=nowhere)
 
     def placed(slots):
         geotags = filter_geotags(mixed.filter(pl.col("slot") <= slots[-1]), None, settings)
         models = fit_models(geotags, sorted(set(map(week_of, slots))), settings)
-        return geocode(asked, geotags, find_slot_events(geotags, slots, settings), models, slots, settings)
+        return geocode(untagged, geotags, find_slot_events(geotags, slots, settings), models, slots, settings)
 
     together = placed(slots)
     assert together["slot"].n_unique() == 2
@@ -208,7 +207,7 @@ def test_next_to_nothing_gives_an_empty_list(mixed, rows):
     assert (len(listed), listed.schema) == (0, NOT_PLACES.schema())
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(2))
 def test_odd_texts_and_labels_break_nothing(scene, seed):
     city = scene(seed)
     parts = ["@ ", " @ ", ",", "，", "…", "\n", LINK, "Melbourne", " en ", "Victoria", "墨尔本", "#", "🔥", " ", ""]

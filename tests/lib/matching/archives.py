@@ -11,14 +11,22 @@ from pgent_lib.events.slot_events import find_slot_events
 from pgent_lib.filters.not_place_detection import filter_geotags
 from pgent_lib.matching.geocoding import fit_models, geocode
 from pgent_lib.settings import Settings
-from pgent_lib.synthetic import BOX, ZONE
+from pgent_lib.synthetic import BOX, ZONE, make_city
 
+BOT = "bot_9"
 NOON = dt.datetime(2024, 1, 3, 1, tzinfo=dt.UTC)
 ZOO, BEACH, HOME, ABROAD = (-37.784, 144.951), (-37.868, 144.974), (-37.7, 145.1), (48.1, 11.5)
 
 
-def configured(**matching):
-    return Settings(city={"timezone": ZONE, "bbox": BOX}, matching=matching)
+def configured(detect=False, **matching):
+    """Detecting town tags and bots has its own tests and would take half the time here, so the bot is listed by id."""
+    return Settings(
+        city={"timezone": ZONE, "bbox": BOX}, not_places={"detect": detect, "bots": [BOT]}, matching=matching
+    )
+
+
+def city_with_bot(days, authors, **options):
+    return make_city(days, authors, **options).with_columns(pl.col("user_id").replace(f"synthetic_{authors}", BOT))
 
 
 def inputs(posts, slots, settings, places=None):

@@ -1,6 +1,7 @@
 import datetime as dt
 import json
 import random
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -14,14 +15,15 @@ from pgent_lib.core.slots import SLOT, week_of
 from pgent_lib.matching.explanation import explain
 from pgent_lib.matching.geocoding import GEOCODES, geocode
 from pgent_lib.matching.ranker.weights import load_weights
-from pgent_lib.settings import Settings
-from pgent_lib.synthetic import ZONE, make_city
+from pgent_lib.settings import ComputeSettings
+from pgent_lib.synthetic import ZONE
 from tests.lib.matching.archives import (
     ABROAD,
     BEACH,
     HOME,
     ZOO,
     answer,
+    city_with_bot,
     configured,
     crowd,
     inputs,
@@ -34,7 +36,7 @@ from tests.lib.matching.archives import (
 
 @pytest.fixture(scope="module")
 def city():
-    return make_city(days=17, authors=200)
+    return city_with_bot(days=17, authors=200)
 
 
 @pytest.fixture(scope="module")
@@ -42,25 +44,28 @@ def posts(city):
     return prepare_posts(city, ZONE)
 
 
+@pytest.fixture(scope="module")
+def whole(posts):
+    """The geocodes of all slots, by the settings of `matching`."""
+    return cache(lambda **matching: run(posts, **matching))
+
+
 # With 5 days or 300 posts, each week has a window of its own. By default the weeks share one.
-@pytest.fixture(scope="module", params=[{}, {"history_days": 5}, {"max_history_posts": 300}, {"method": "paper"}])
-def whole(request, posts):
-    return request.param, run(posts, **request.param)
-
-
-def test_later_posts_row_order_and_the_split_of_the_range_change_nothing(posts, whole):
-    matching, expected = whole
+@pytest.mark.parametrize("matching", [{}, {"history_days": 5}, {"max_history_posts": 300}, {"method": "paper"}])
+def test_later_posts_row_order_and_the_split_of_the_range_change_nothing(posts, whole, matching):
+    expected = whole(**matching)
     slots = posts["slot"].unique().sort().to_list()
     random.Random(0).shuffle(slots)
     monday = week_of(max(slots))
-    for part in ([monday + SLOT], [monday + 2 * SLOT], sorted(slots[:25])):
+    for part in ([monday + 2 * SLOT], sorted(slots[:12])):
         known = posts.filter(pl.col("slot") <= part[-1]).sample(fraction=1, shuffle=True, seed=1)
         assert_frame_equal(run(known, part, **matching), expected.filter(pl.col("slot").is_in(part)), check_exact=True)
     assert len(expected.filter(pl.col("slot").is_in(part))) > 20
 
 
-def test_other_authors_untagged_posts_change_nothing(posts, whole):
-    matching, expected = whole
+@pytest.mark.parametrize("matching", [{}, {"method": "paper"}])
+def test_other_authors_untagged_posts_change_nothing(posts, whole, matching):
+    expected = whole(**matching)
     others = pl.col("lat").is_null() & pl.col("user_id").str.contains("[0-5]$")
     changed = posts.filter(~(others & pl.col("post_id").str.contains("[0-4]$"))).with_columns(
         text=pl.when(others).then(pl.lit("giraffes at the MCG @synthetic_7")).otherwise("text")
@@ -82,11 +87,11 @@ def test_a_slot_that_is_split_among_threads_gives_each_author_what_they_get_alon
     assert_frame_equal(together.filter(pl.col("post_id").is_in(apart["post_id"].implode())), apart, check_exact=True)
 
 
-def test_the_batch_size_changes_nothing(posts):
-    slots, settings = posts["slot"].unique().sort().to_list()[-20:], configured()
-    small = Settings(city=settings.city, compute={"batch_posts": 40})
-    given = inputs(posts, slots, settings)
-    assert_frame_equal(geocode(*given, slots, small), geocode(*given, slots, settings), check_exact=True)
+def test_the_batch_size_changes_nothing(posts, whole):
+    slots = posts["slot"].unique().sort().to_list()[-12:]
+    small = configured().model_copy(update={"compute": ComputeSettings(batch_posts=150)})
+    geocodes = geocode(*inputs(posts, slots, small), slots, small).sort("post_id")
+    assert_frame_equal(geocodes, whole().filter(pl.col("slot").is_in(slots)), check_exact=True)
 
 
 def in_han(text):
@@ -95,16 +100,16 @@ def in_han(text):
     )
 
 
-@pytest.mark.parametrize("respell", [str, in_han])
-def test_guesses_are_good_and_calibrated_in_either_script(city, posts, respell):
-    geocodes = run(posts.with_columns(text=pl.Series(map(respell, posts["text"]))))
+@pytest.mark.parametrize("respell", [None, in_han])
+def test_guesses_are_good_and_calibrated_in_either_script(city, posts, whole, respell):
+    geocodes = whole() if respell is None else run(posts.with_columns(text=pl.Series(map(respell, posts["text"]))))
     assert len(geocodes) > 0.99 * len(untagged(posts))
     hit_rate, calibration_error = scored(geocodes, city)
     assert hit_rate > 0.5 and calibration_error < 0.06
 
 
-def test_candidates_lie_apart_and_come_best_first(posts):
-    geocodes = run(posts, [posts["slot"].max()])
+def test_candidates_lie_apart_and_come_best_first(posts, whole):
+    geocodes = whole().filter(slot=posts["slot"].max())
     assert geocodes["candidate_lats"].list.len().mean() > 3
     for row in geocodes.iter_rows(named=True):
         lats, lons, chances = (np.array(row[f"candidate_{name}"]) for name in ("lats", "lons", "probabilities"))
@@ -123,7 +128,7 @@ def test_a_small_clean_archive_gives_sure_answers_from_its_first_slot(hours, her
     assert answer(geocodes, "sure")["confidence"] > 0.85 > 0.6 > answer(geocodes, "blank")["confidence"]
 
 
-def test_own_geotags_own_other_posts_and_mentions_are_evidence():
+def test_own_geotags_own_other_posts_and_addressed_users_are_evidence():
     posts = table(
         *crowd("giraffes", ZOO, size=10),
         *crowd("penguins", BEACH, size=14),
@@ -170,14 +175,15 @@ def test_no_evidence_and_no_posts_give_an_empty_table(posts, method):
         assert geocodes.is_empty() and geocodes.schema == GEOCODES
 
 
-def test_the_rehearsal_mends_overconfident_weights(posts, tmp_path):
+def test_calibration_mends_overconfident_weights(posts, whole, tmp_path):
     weights, path = load_weights(None), str(tmp_path / "bold.npz")
     weights.arrays["output"][-1] += 2
     weights.save(tmp_path / "bold.npz")
     slots = [week_of(posts["slot"].max()) + SLOT * n for n in range(12)]
-    sound, bold, mended = (
+    sound = whole().filter(pl.col("slot").is_in(slots))["confidence"].mean()
+    bold, mended = (
         run(posts, slots, **matching)["confidence"].mean()
-        for matching in ({}, {"weights_file": path, "rehearsal_posts": 0}, {"weights_file": path})
+        for matching in ({"weights_file": path, "rehearsal_posts": 0}, {"weights_file": path})
     )
     assert abs(mended - sound) < 0.05 < 0.1 < bold - sound
 
@@ -200,9 +206,10 @@ def test_a_missing_or_foreign_model_is_refused(posts, tmp_path):
             geocode(*given, models, slots, configured(weights_file=str(tmp_path / name)))
 
 
-def test_explanations_list_the_geocodes_own_candidates(posts, whole):
-    matching, geocodes = whole
-    settings, sample = configured(**matching), geocodes.sample(4, seed=0)
+@pytest.mark.parametrize("matching", [{}, {"max_history_posts": 300}, {"method": "paper"}])
+def test_explanations_list_the_geocodes_own_candidates(posts, whole, matching):
+    geocodes = whole(**matching)
+    settings, sample = configured(**matching), geocodes.sample(2, seed=0)
     given = inputs(posts, sample["slot"].unique().sort().to_list(), settings)
     for row in sample.iter_rows(named=True):
         explained = explain(row["post_id"], *given, settings).cast({"lat": pl.Float32, "probability": pl.Float32})

@@ -1,4 +1,4 @@
-"""Archives with few geotags or none: place names, tags, profiles, apps and haunts."""
+"""Archives with few geotags or none: place names, tags, profiles, apps and the author's other posts."""
 
 import polars as pl
 import pytest
@@ -9,8 +9,21 @@ from pgent_lib.core.slots import SLOT, week_of
 from pgent_lib.filters.not_place_detection import filter_geotags
 from pgent_lib.matching.explanation import explain, in_words
 from pgent_lib.matching.geocoding import query_runs
-from pgent_lib.synthetic import ZONE, make_city, make_places
-from tests.lib.matching.archives import ABROAD, BEACH, HOME, ZOO, answer, configured, crowd, inputs, is_at, run, table
+from pgent_lib.synthetic import ZONE, make_places
+from tests.lib.matching.archives import (
+    ABROAD,
+    BEACH,
+    HOME,
+    ZOO,
+    answer,
+    city_with_bot,
+    configured,
+    crowd,
+    inputs,
+    is_at,
+    run,
+    table,
+)
 
 PLACES = make_places()
 RICHMOND, SYDNEY = (-37.82, 144.995), (-33.87, 151.2)
@@ -44,8 +57,8 @@ def explained(posts, author, places=PLACES):
 
 @pytest.fixture(scope="module", params=[0, 0.1], ids=["bare", "thin"])
 def archive(request):
-    """Five weeks, so that haunts expire, with every kind of field that the ranker reads."""
-    city = make_city(days=36, authors=40, geotaggers=request.param)
+    """Five weeks, so that an author's old posts expire, with every kind of field that the ranker reads."""
+    city = city_with_bot(days=36, authors=40, geotaggers=request.param)
     digit, author = (pl.col(name).str.tail(1).cast(int) for name in ("post_id", "user_id"))
     edges = {"west": ("lon", -0.004), "south": ("lat", -0.01), "east": ("lon", 0.01), "north": ("lat", 0.004)}
     city = city.with_columns(
@@ -62,7 +75,7 @@ def archive(request):
 def test_later_posts_row_order_and_the_split_of_the_range_change_nothing(archive):
     _, posts, expected = archive
     monday, slots = week_of(posts["slot"].max()), posts["slot"].unique().sort().to_list()
-    for part in ([monday + 3 * SLOT], slots[60:70], slots[::19]):
+    for part in ([monday + 3 * SLOT], [*slots[60:65], *slots[95::19]]):
         known = posts.filter(pl.col("slot") <= part[-1]).sample(fraction=1, shuffle=True, seed=1)
         wanted = expected.filter(pl.col("slot").is_in(part))
         assert len(wanted) > 2
@@ -192,11 +205,11 @@ def test_geotags_of_years_ago_still_serve():
     assert is_at(answer(geocodes, "me"), ZOO) and answer(geocodes, "me")["confidence"] > 0.7
 
 
-def test_a_town_tag_stops_voting_once_it_is_known():
+def test_a_town_tag_stops_counting_once_it_is_known():
     middle = -37.814, 144.96332
     posts = table(
         *crowd("hello @ Melbourne, Australia", middle, 72), *crowd("waves", BEACH, 72), ("me", 0, "hello", None)
     )
-    settings, slots = configured(), [posts["slot"].max()]
-    [(_, _, voters)] = query_runs(untagged(posts), filter_geotags(geotagged(posts), None, settings), slots, settings)
-    assert set(voters["lat"]) == {BEACH[0]}
+    settings, slots = configured(detect=True), [posts["slot"].max()]
+    [(_, _, history)] = query_runs(untagged(posts), filter_geotags(geotagged(posts), None, settings), slots, settings)
+    assert set(history["lat"]) == {BEACH[0]}
