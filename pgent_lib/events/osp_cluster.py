@@ -270,10 +270,7 @@ def _keep_dense(
             if wanted[centre]:
                 if not tried:  # this rules out a bot in one pass, however many posts it has
                     _advance_runs(runs, grid.keys, keys[cell])
-                    tried, possible = (
-                        True,
-                        _has_authors(grid, runs, points, centre, anywhere, least, seen, -1 - centre),
-                    )
+                    tried, possible = True, _has_authors(grid, runs, points, centre, anywhere, least, seen, -1 - centre)
                 wanted[centre] = possible and _has_authors(grid, runs, points, centre, reach, least, seen, 1 + centre)
 
 

@@ -8,7 +8,7 @@ from pgent_lib.core.posts import inside, slot_number
 from pgent_lib.core.slots import ORIGIN, SLOT, SLOTS_PER_DAY, SLOTS_PER_WEEK
 from pgent_lib.filters.bots import bots_by_template, bots_by_timing
 from pgent_lib.filters.geotag_filter import POINT, drop_since_listed, points_at
-from pgent_lib.filters.town_tags import TownNames, place_label, town_tags_by_label, town_tags_by_words
+from pgent_lib.filters.town_tags import TownNames, names_a_town, place_label, town_tags_by_label, town_tags_by_words
 from pgent_lib.settings import Settings
 
 COLUMNS_READ = ("post_id", "user_id", "created_at", "slot", "text", "lat", "lon", "tag_kind", "tag_name")
@@ -47,6 +47,20 @@ def find_not_places(geotags: pl.DataFrame, places: pl.DataFrame | None, settings
         .match_to_schema(NOT_PLACES.schema(), missing_columns="insert", extra_columns="ignore")
         .sort("kind", "posts", "point", "user_id", descending=[True, True, False, False])
     )
+
+
+def not_places_by_own_posts(posts: pl.DataFrame, places: pl.DataFrame | None, settings: Settings) -> pl.Series:
+    """Mark the posts of bots and on town tags, using only the settings and each author's own posts. For releases."""
+    options, user, box = settings.not_places, pl.col("user_id"), settings.city.area
+    is_town, bots = POINT.is_in(points_at(options.town_tags)), list(options.bots)
+    if options.detect:
+        geotags = posts.select(COLUMNS_READ).with_row_index("row").filter(inside(box)).sort("created_at", "post_id")
+        geotags = geotags.with_columns(point=POINT, label=place_label(), author=user.hash())
+        labelled = geotags.filter(names_a_town(geotags["label"], TownNames(geotags.clear(), places, box)))
+        is_town |= pl.int_range(pl.len()).is_in(labelled["row"].implode())
+        bots += bots_by_template(geotags)["user_id"].unique().to_list()
+    is_town &= ~POINT.is_in(points_at(options.venues))
+    return posts.select((is_town | user.is_in(bots) & ~user.is_in(list(options.people))).fill_null(False)).to_series()
 
 
 def _first_detections(detections: list[pl.DataFrame], geotags: pl.DataFrame, key: str, exempt: list) -> pl.DataFrame:

@@ -33,6 +33,11 @@ def with_stated_location(posts: pl.DataFrame, settings: Settings) -> pl.DataFram
     return posts.with_columns(tag_away=tag_away, profile_away=profile_away)
 
 
+def is_away(posts: pl.DataFrame, geotags: pl.DataFrame, settings: Settings) -> pl.Series:
+    """Test posts from `with_stated_location`. The tag decides, else the author's geotags so far, else the profile."""
+    return posts.select(pl.coalesce("tag_away", _by_geotags(posts, geotags, settings), "profile_away")).to_series()
+
+
 def _by_geotags(posts: pl.DataFrame, geotags: pl.DataFrame, settings: Settings) -> pl.Expr:
     """Whether the author's latest geotag is far away. Null if it is old, unless they never geotagged here."""
     options = settings.matching
@@ -66,12 +71,8 @@ def tag_meets(box: Edges) -> pl.Expr:
 
 
 def without_away_posts(posts: pl.DataFrame, geotags: pl.DataFrame, settings: Settings) -> pl.DataFrame:
-    """Blank the posts from other cities and unset their `wanted`. `posts` come from `with_stated_location`.
-
-    The tag decides, else the author's geotags up to the slot's end, else the profile. The rows stay, because they count
-    among their author's latest posts.
-    """
-    away = posts.select(pl.coalesce("tag_away", _by_geotags(posts, geotags, settings), "profile_away")).to_series()
+    """Blank the posts from other cities and unset `wanted`. They stay, to count among their author's posts."""
+    away = is_away(posts, geotags, settings)
     if not away.any():
         return posts
     return posts.with_columns(

@@ -26,6 +26,7 @@ _MOST_TOKENS = 8  # of a name; without spaces each character is one
 _APART_M = distance_m(pl.col("lat"), pl.col("lon"), pl.col("lat_right"), pl.col("lon_right"))
 
 LINK = r"https?://\S*"
+_NAME_AND_REGION = r"^(?<spelling>[^,，、،]*)[,，、،]?(?<region>[^,，、،]*)"
 AUTHORS_FOR_BARE_NAME = 3  # "@ Doral" may be a bar, and "@ Gràcia, Barcelona" a square
 TOWNS_FOR_REGION = 2  # after this many towns "in Florida", "@ Broward County, Florida" needs no gazetteer
 AUTHORS_FOR_UNKNOWN_NAME = 2
@@ -139,6 +140,13 @@ def _texts_with(pattern: str) -> pl.Expr:
     return pl.when(pl.col("text").str.contains(pattern)).then("text")
 
 
+def names_a_town(labels: pl.Series, towns: TownNames) -> pl.Series:
+    """Test whether labels name a town or county, and not a place within a town, as "Gràcia, Barcelona" does."""
+    name, region = map(hash_terms, labels.fill_null("").str.extract_groups(_NAME_AND_REGION).struct.unnest())
+    is_within = pl.Series(region).is_in(towns.table.filter(kind="town")["hash"].implode())
+    return pl.Series(name).is_in(towns.table["hash"].implode()) & ~is_within
+
+
 def town_tags_by_label(geotags: pl.DataFrame, towns: TownNames) -> pl.DataFrame:
     """Detect points where most labels, and a quarter of the authors, name a town or county."""
     labels = _agreed_labels(geotags).join(towns.table, on="hash", how="left")
@@ -177,7 +185,7 @@ def _agreed_labels(geotags: pl.DataFrame) -> pl.DataFrame:
         needed=pl.when(pl.col("label").is_null()).then(AUTHORS_FOR_WORDED_LABEL).otherwise(1),
         visitors=is_new_author.cum_sum().over("point"),
     )
-    parts = pl.col("label").str.extract_groups(r"^(?<spelling>[^,，、،]*)[,，、،]?(?<region>[^,，、،]*)")
+    parts = pl.col("label").str.extract_groups(_NAME_AND_REGION)
     labels = visitors.drop_nulls("label").with_columns(parts).unnest("label")
     labels = labels.with_columns(hash=hash_terms(labels["spelling"]), region=hash_terms(labels["region"]))
     authors = pl.col("authors")
@@ -196,12 +204,8 @@ def town_tags_by_words(geotags: pl.DataFrame, towns: TownNames) -> pl.DataFrame:
         if point not in detections:
             so_far = visits.head(int(visits["row"].search_sorted(row, "right")))
             if _is_town_tag(so_far, point, town):
-                detections[point] = (
-                    row,
-                    point,
-                    name,
-                    f"its posts {'name the town and ' * bool(name)}read like the city's",
-                )
+                reason = f"its posts {'name the town and ' * bool(name)}read like the city's"
+                detections[point] = row, point, name, reason
     return pl.DataFrame(list(detections.values()), _DETECTIONS, orient="row")
 
 

@@ -33,10 +33,8 @@ def find_mentions(index: NameIndex, tokens: tk.Tokens, words: norm.Words) -> np.
 
 def find_candidates(index: NameIndex, prior: np.ndarray, mentions: np.ndarray) -> np.ndarray:
     """Choose each mention's likeliest locations. `prior` has a value for each location of the index."""
-    candidates, scratch = (
-        np.empty(CANDIDATES_PER_MENTION * len(mentions), CANDIDATE),
-        np.empty(MAX_LOCATIONS, CANDIDATE),
-    )
+    candidates = np.empty(CANDIDATES_PER_MENTION * len(mentions), CANDIDATE)
+    scratch = np.empty(MAX_LOCATIONS, CANDIDATE)
     bounds = np.append(np.flatnonzero(np.diff(mentions["row"], prepend=-1)), len(mentions))
     return candidates[: _choose_candidates(index, prior, mentions, bounds, scratch, candidates)]
 

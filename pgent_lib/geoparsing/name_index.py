@@ -145,11 +145,8 @@ def _ngrams_of(
     first, size, owner = word[at], size + 1, owner[at]
 
     found = np.zeros(len(first), _OCCURRENCE)
-    found["hash"], found["name"], found["words"] = (
-        hash_spans(words.hashes, words.sizes, first, size),
-        names[owner],
-        size,
-    )
+    found["hash"] = hash_spans(words.hashes, words.sizes, first, size)
+    found["name"], found["words"] = names[owner], size
     found["coverage"] = (weights[first + size] - weights[first]) / (weights[ends[owner]] - weights[begins[owner]])
     as_one_word = rarity_of(found["hash"])
     found["rarity"] = np.minimum(
@@ -186,10 +183,8 @@ def _locate(ngrams: np.ndarray, numbers: np.ndarray, occurrences: np.ndarray, si
     # A whole name outweighs many that only contain the n-gram, and a repeat in one cell adds little.
     ngram, mass = ngram[firsts], np.sqrt(np.add.reduceat(coverage**6, firsts)) if len(firsts) else coverage
     frequency = np.diff(firsts, append=len(site)) ** 0.75
-    ngrams["mass"], ngrams["frequency"] = (
-        np.bincount(ngram, mass, len(ngrams)),
-        np.bincount(ngram, frequency, len(ngrams)),
-    )
+    ngrams["mass"] = np.bincount(ngram, mass, len(ngrams))
+    ngrams["frequency"] = np.bincount(ngram, frequency, len(ngrams))
 
     order = np.argsort(ngram.astype(np.int64) << 32 | ~mass.view(np.uint32), stable=True)
     sizes = np.bincount(ngram, minlength=len(ngrams))
@@ -197,11 +192,8 @@ def _locate(ngrams: np.ndarray, numbers: np.ndarray, occurrences: np.ndarray, si
     order = order[ranges(begins, begins + sizes.clip(max=MAX_LOCATIONS))[1]]
     locations, best = np.zeros(len(order), LOCATION), site[firsts[order]]
     locations["x"], locations["y"], locations["site"] = sites.x[best], sites.y[best], best
-    locations["coverage"], locations["mass"], locations["frequency"] = (
-        coverage[firsts[order]],
-        mass[order],
-        frequency[order],
-    )
+    locations["coverage"] = coverage[firsts[order]]
+    locations["mass"], locations["frequency"] = mass[order], frequency[order]
     kept = locations["mass"] > 0.03 * ngrams["coverage"][ngram[order]] ** 3  # drops the lightest, which come last
     ngrams["size"] = np.bincount(ngram[order[kept]], minlength=len(ngrams))
     _sum_near(locations, np.append(0, np.cumsum(sizes.clip(max=MAX_LOCATIONS))), ngrams)

@@ -16,7 +16,7 @@ from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import MaxNLocator
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
-from pgent_lib.catalog.heatmaps import EDGES
+from pgent_lib.catalog.table import EDGES
 from pgent_lib.core.geometry import METRES_PER_DEGREE
 from pgent_lib.counts.periods import describe
 from pgent_lib.figures.fonts import families_for
@@ -36,8 +36,8 @@ _LABELS_ACROSS = 12  # head counts that fit side by side on a map
 class Sheet(NamedTuple):
     figure: Figure
 
-    def save(self, path: Path) -> None:
-        save_figure(self.figure, path)
+    def save(self, path: Path, creator: str = "P-GENT") -> None:
+        save_figure(self.figure, path, metadata={"Creator": creator})
 
 
 def sheets(drawings: list[Drawing], title: str | None = None, credit: str | None = None) -> Iterator[Sheet]:

@@ -114,12 +114,12 @@ def test_a_spelled_term_has_the_hash_that_it_was_found_with(text):
 
 def test_a_phrase_is_found_in_a_hashtag_but_not_across_punctuation():
     tokens = find_phrases(pl.Series(["a food truck", "#FoodTruck", "food, truck"])).tokens
-    mentions = find_occurrences(tokens, np.arange(3), hash_terms(pl.Series(["food truck"])))
-    assert mentions.starts.tolist() == [0, 1, 2, 2]
+    occurrences = find_occurrences(tokens, np.arange(3), hash_terms(pl.Series(["food truck"])))
+    assert occurrences.starts.tolist() == [0, 1, 2, 2]
 
 
 @needs_model
-def test_the_tagger_keeps_nouns_hashtags_and_mentions():
+def test_the_tagger_keeps_nouns_hashtags_and_handles():
     text = "We quickly watched the beautiful tennis match with @friend #OpenDay https://example.org/page"
     assert terms_of(text, SPACY_MODEL) == {"tennis", "match", "tennis match", "friend", "openday"}
 

@@ -36,7 +36,7 @@ class PlaceNames(Evidence):
 
     def prepare(self, posts: pl.DataFrame, tokens: Tokens) -> Points:
         if posts["tag_name"].count():
-            locations = _likely_locations(self.inputs, _text_with_tag(posts))
+            locations = _likely_locations(self.inputs, text_with_tag(posts))
         else:
             locations = _likely_locations(self.inputs, posts["text"], tokens)
         row, chance = locations["row"], locations["chance"]
@@ -64,7 +64,7 @@ class PlaceNames(Evidence):
         return {"names": _names_of(self.inputs, points), "name_chance": points["chance"].max()}
 
 
-def _text_with_tag(posts: pl.DataFrame) -> pl.Series:
+def text_with_tag(posts: pl.DataFrame) -> pl.Series:
     """The text, followed by the name of a place tag that came without a position."""
     is_bare = pl.col("tag_kind").fill_null("venue").is_in(["venue", "district"]) & pl.col("tag_west").is_null()
     joined = pl.concat_str("text", pl.when(is_bare).then("tag_name"), separator=" @ ", ignore_nulls=True)

@@ -1,0 +1,30 @@
+"""Find the gazetteer's places that a post names, using only its own text and the built-in weights."""
+
+import polars as pl
+
+from pgent_lib.core.boxes import Edges
+from pgent_lib.core.geometry import Plane
+from pgent_lib.geoparsing.name_matcher import name_matcher_for
+from pgent_lib.matching.ranker.evidence.named_places import text_with_tag
+from pgent_lib.matching.ranker.weights import load_weights
+
+_SCHEMA = pl.Schema({"row": pl.Int64(), "lat": pl.Float64(), "lon": pl.Float64(), "chance": pl.Float64()})
+
+
+class NameFinder:
+    """The part of the ranker that uses no geotag and no other post, so that a public release may use it."""
+
+    def __init__(self, places: pl.DataFrame, box: Edges) -> None:
+        self._matcher, self._plane, self._scorer = (
+            name_matcher_for(places, box),
+            Plane.around(box),
+            load_weights(None).scorer,
+        )
+
+    def spots(self, posts: pl.DataFrame) -> pl.DataFrame:
+        """Return each place that a post may name: `row`, `lat`, `lon`, and the `chance` that it was written there."""
+        if not (self._matcher and self._scorer and len(posts)):
+            return _SCHEMA.to_frame()
+        found, features = self._matcher.match(text_with_tag(posts))
+        columns = found["row"], *self._plane.to_degrees(found["x"], found["y"]), self._scorer.probabilities(features)
+        return pl.DataFrame(columns, _SCHEMA, orient="col")
