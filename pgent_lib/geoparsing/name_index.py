@@ -169,8 +169,8 @@ def _ngrams_of(
 
 def _locate(ngrams: np.ndarray, numbers: np.ndarray, occurrences: np.ndarray, sites: Sites) -> np.ndarray:
     """Return the locations of some n-grams, and fill in those n-grams' other fields."""
-    run, site = ranges(sites.starts[occurrences["name"]], sites.starts[occurrences["name"] + 1])
-    ngram, coverage = numbers[run], occurrences["coverage"][run]
+    occurrence, site = ranges(sites.starts[occurrences["name"]], sites.starts[occurrences["name"] + 1])
+    ngram, coverage = numbers[occurrence], occurrences["coverage"][occurrence]
     for field, kind in (("is_town", TOWN), ("is_neighbourhood", NEIGHBOURHOOD)):
         ngrams[field][ngram[(coverage > WHOLE_NAME) & (sites.kinds[site] == kind)]] = True
     np.maximum.at(ngrams["coverage"], ngram, coverage)

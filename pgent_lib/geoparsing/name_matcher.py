@@ -22,9 +22,8 @@ from pgent_lib.text.tokens import QUOTATION, Tokens, plain_tokens
 from pgent_lib.text.vocabulary import hash_terms
 
 _READ = PLACES.schema(without=("source", "file"))
-
-Features = dict[str, np.ndarray]
 _MANY_NAMES = 4000
+Features = dict[str, np.ndarray]
 
 
 class NameMatcher:
@@ -67,10 +66,10 @@ def name_matcher_for(places: pl.DataFrame | None, box: Edges) -> NameMatcher:
     places = pl.DataFrame(schema=_READ) if places is None else places
     places = places.match_to_schema(_READ, missing_columns="insert", extra_columns="ignore")
     places = places.filter(inside(box))
-    ngram = box, int(places.hash_rows().to_numpy().sum())
-    if (matcher := _latest.get(ngram)) is None:
+    key = box, int(places.hash_rows().to_numpy().sum())
+    if (matcher := _latest.get(key)) is None:
         _latest.clear()
-        matcher = _latest[ngram] = NameMatcher(places, box)
+        matcher = _latest[key] = NameMatcher(places, box)
     return matcher
 
 
@@ -78,20 +77,19 @@ def _location_features(
     candidates: np.ndarray, locations: np.ndarray, ngrams: np.ndarray, sites: Sites, density: GazetteerDensity
 ) -> Features:
     """Describe how well each candidate fits its name and the post's other names, and its kind of place."""
-    kinds = sites.kinds[locations["site"]]
+    kinds, is_whole = sites.kinds[locations["site"]], locations["coverage"] > WHOLE_NAME
     return {
         "cover": locations["coverage"],
-        "whole": locations["coverage"] > WHOLE_NAME,
+        "whole": is_whole,
         "share": locations["mass_near"] / ngrams["mass"],
-        "echoes": np.log(locations["frequency_near"]),
+        "echoes": np.log(locations["frequency_near"]),  # "echoes" is the stored word for name frequency
         "echoes_near": locations["frequency_near"] / ngrams["frequency"],
         "echoes_snug": locations["frequency_near"] / locations["frequency_around"],
         "mass": np.log(locations["mass_near"]),
         "lead": candidates["lead"],
         "rank": candidates["rank"],
         # A small gazetteer lacks the other places of a name, so a partial match proves less.
-        "few_names": (locations["coverage"] <= WHOLE_NAME)
-        * np.log(_MANY_NAMES / np.clip(len(sites.names), 100, _MANY_NAMES)),
+        "few_names": ~is_whole * np.log(_MANY_NAMES / np.clip(len(sites.names), 100, _MANY_NAMES)),
         **{f"support_{name}": candidates[name] for name in SUPPORTS},
         **{f"is_{group}": kinds == number for number, group in enumerate(GROUPS)},
         **dict(zip(LAYERS, np.sqrt(density.at(locations["x"], locations["y"])), strict=True)),
@@ -115,7 +113,7 @@ def _mention_features(mentions: np.ndarray, ngrams: np.ndarray, words: norm.Word
     begin, stop = words.starts[row], words.starts[row + 1]
     own, before, after = words.flags[first], words.flags[first - 1], words.flags[end % max(len(words.flags), 1)]
     opens, closes = own & norm.AFTER_BREAK > 0, (end == stop) | (after & norm.AFTER_BREAK > 0)
-    capitals, cues = (_running_count(words.flags & mark > 0) for mark in (norm.CAPITAL, norm.AFTER_CUE | norm.AFTER_AT))
+    capitals, cues = (_running_count(words.flags & flag > 0) for flag in (norm.CAPITAL, norm.AFTER_CUE | norm.AFTER_AT))
     rows, text = np.unique(row, return_inverse=True)
     linked, cut, reply, quotes = (
         texts.gather(rows).str.contains(pattern).to_numpy()[text] for pattern in ("://", "…", "^@", QUOTATION)

@@ -8,6 +8,7 @@ import datetime as dt
 import re
 import zlib
 from collections.abc import Callable, Iterable
+from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
 
@@ -84,10 +85,8 @@ class Augmentation(NamedTuple):
 
 
 def city_examples(city: City, weights: Weights, rounds: int) -> list[Examples]:
-    return [
-        _round(city, weights, number, AUGMENTATIONS[number % len(AUGMENTATIONS)], POSTS_PER_ROUND)
-        for number in range(rounds)
-    ]
+    augmentations = zip(range(rounds), cycle(AUGMENTATIONS))
+    return [_round(city, weights, number, augmentation, POSTS_PER_ROUND) for number, augmentation in augmentations]
 
 
 def town_examples(weights: Weights, towns: int) -> list[Examples]:
@@ -154,11 +153,9 @@ def _round(city: City, weights: Weights, number: int, augmentation: Augmentation
         kept, held_out = (part.with_columns(user_id="owner") for part in parts)
     else:
         kept, held_out = hold_out(geotags, salt, authors=augmentation.strangers, author_days=augmentation.days_off)
-    held_out = held_out.with_columns(
-        **{name: hash_uniform(held_out["post_id"], salt + name) for name in ("order", "draw")}
-    )
+    draws = {name: hash_uniform(held_out["post_id"], salt + name) for name in ("order", "draw")}
     eligible = pl.col("order").rank().over("user_id") <= POSTS_PER_AUTHOR
-    held_out = held_out.with_columns(wanted=eligible & (pl.col("draw") * eligible.sum() < size))
+    held_out = held_out.with_columns(**draws).with_columns(wanted=eligible & (pl.col("draw") * eligible.sum() < size))
     held_out = _with_district_tags(held_out, salt) if number % 5 == 1 else held_out
     labelled = label_shortlists(held_out, kept, places, settings, weights)
     return Examples(*(np.moveaxis(array, -1, 0) for array in labelled[1:]))
@@ -180,7 +177,7 @@ def _with_district_tags(held_out: pl.DataFrame, salt: str) -> pl.DataFrame:
     )
 
 
-_NAME_AUGMENTATIONS = {  # of the posts
+_NAME_AUGMENTATIONS = {  # and the share of the posts that each gets
     Augmentation(): 1,
     Augmentation(respell=without_case): 0.2,
     Augmentation(respell=without_spaces): 0.05,

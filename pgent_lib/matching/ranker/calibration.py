@@ -38,7 +38,7 @@ def calibrate(
 ) -> list[tuple[dict, int]]:
     """Return each week's model, and the number of posts behind it. A week uses all of `geotags` before it."""
     weights = load_weights(settings.matching.weights_file)
-    kept, held_out = hold_out(geotags.filter(pl.col("slot") < weeks[-1], inside(settings.city.area)), "rehearsal")
+    kept, held_out = hold_out(geotags.filter(pl.col("slot") < weeks[-1], inside(settings.city.area)), salt="rehearsal")
     samples = [_sample(held_out, week, settings.matching.rehearsal_posts) for week in weeks]
     held_out = held_out.with_columns(wanted=np.isin(np.arange(len(held_out)), np.concatenate(samples)))
     labelled = label_shortlists(held_out, kept, places, settings, weights)

@@ -169,10 +169,7 @@ def _own_post_points(batch: QueryBatch, found: Points) -> None:
                 if not 0 <= other < len(posts):
                     break
                 sibling, summary = posts[other], summaries[other]
-                if (
-                    sibling["author_hash"] != post["author_hash"]
-                    or not 0 <= post["slot"] - sibling["slot"] <= OWN_POST_SLOTS
-                ):
+                if not _is_recent_own(sibling, post, OWN_POST_SLOTS):
                     break
                 if summary["strength"] > MIN_STRENGTH:
                     point, close = points[count], summary["strength"] / (1 + abs(post["hour"] - sibling["hour"]))
@@ -211,10 +208,10 @@ def _author_place_points(batch: QueryBatch, found: Points) -> None:
     count = 0
     for i, position in enumerate(batch.positions):
         post, last, first, total = posts[position], position, count, np.float32(0.5)
-        while last < min(position + LATER_POSTS, len(posts) - 1) and _is_in_lookback(posts[last + 1], post):
+        while last < min(position + LATER_POSTS, len(posts) - 1) and _is_recent_own(posts[last + 1], post):
             last += 1
         other, own = last, summaries[position]
-        while other >= max(position - LOOKBACK_POSTS, 0) and _is_in_lookback(posts[other], post):
+        while other >= max(position - LOOKBACK_POSTS, 0) and _is_recent_own(posts[other], post):
             summary = summaries[other]
             if summary["best_chance"] and other != position:
                 at = first
@@ -234,8 +231,8 @@ def _author_place_points(batch: QueryBatch, found: Points) -> None:
 
 
 @fast_helper
-def _is_in_lookback(other: np.void, post: np.void) -> bool:
-    return other["author_hash"] == post["author_hash"] and 0 <= post["slot"] - other["slot"] <= LOOKBACK_SLOTS
+def _is_recent_own(other: np.void, post: np.void, slots: int = LOOKBACK_SLOTS) -> bool:
+    return other["author_hash"] == post["author_hash"] and 0 <= post["slot"] - other["slot"] <= slots
 
 
 @fast_helper
