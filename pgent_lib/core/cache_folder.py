@@ -7,6 +7,9 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from pgent_lib.core.drafts import replacing
+from pgent_lib.core.errors import PgentError
+
 
 def cache_folder() -> Path:
     return Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("pgent"))
@@ -14,8 +17,7 @@ def cache_folder() -> Path:
 
 def keep(path: Path, write: Callable[[Path], None]) -> None:
     """Write a cache file atomically. A cache that cannot be written is ignored."""
-    with suppress(OSError):
+    with suppress(OSError, PgentError):
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_stem(f"{path.stem}.{os.getpid()}")
-        write(draft)
-        draft.replace(path)
+        with replacing(path) as draft:
+            write(draft)

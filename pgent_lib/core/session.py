@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Session:
-    """Keyword arguments are `$parameters`, except frames, which appear as tables of that name."""
+    """Runs SQL. Keyword arguments are `$parameters`, except frames, which appear as tables of that name."""
 
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self.connection = connection

@@ -5,6 +5,8 @@ no label: a venue's posts share words that are rare elsewhere, and a town tag's 
 geotag at a point on a day, and a *pile* is all the visits at one point.
 """
 
+from functools import cache
+
 import numpy as np
 import polars as pl
 
@@ -50,8 +52,7 @@ class TownNames:
 
     def __init__(self, geotags: pl.DataFrame, places: pl.DataFrame | None, box: Edges) -> None:
         self._geotags, self._places = geotags, places
-        built_in = towns_near(box, _MARGIN_M, ("name", "other_names", "lat", "lon", "population"))
-        known = [built_in.with_columns(kind=_kinds(built_in))]
+        known = [_built_in_towns(box)]
         if places is not None:
             known.append(places.filter(pl.col("kind").is_in(["town", "region"]), inside(box)))
         towns = pl.concat(known, how="diagonal_relaxed").select("kind", "name", "other_names")
@@ -100,12 +101,14 @@ class TownNames:
         return counted.with_columns(pl.col("near", "far").fill_null(0))
 
 
-def _kinds(towns: pl.DataFrame) -> pl.Series:
-    """Classify towns as `town` or `quarter`, because GeoNames lists a city's quarters among its towns."""
+@cache
+def _built_in_towns(box: Edges) -> pl.DataFrame:
+    """Return the towns around the box, each of `kind` town or quarter, since GeoNames lists quarters as towns."""
+    towns = towns_near(box, _MARGIN_M, ("name", "other_names", "lat", "lon", "population"))
     points = towns.select("lat", "lon").with_row_index()
     near = points.join(points, how="cross").filter(_APART_M <= NEAR_M)["index"].to_numpy()
     is_quarter = (np.bincount(near, minlength=len(towns)) > 2) & (towns["population"].to_numpy() < QUARTER_PEOPLE)
-    return pl.Series(np.where(is_quarter, "quarter", "town"), dtype=pl.String)
+    return towns.with_columns(kind=pl.Series(np.where(is_quarter, "quarter", "town"), dtype=pl.String))
 
 
 def _find_names(tokens: Tokens, names: pl.Series) -> pl.DataFrame:

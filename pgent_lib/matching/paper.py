@@ -125,7 +125,7 @@ def _compare(
 def _cosines(
     occurrences: Occurrences, idf: np.ndarray, starts: np.ndarray, event: np.ndarray, weight: np.ndarray, events: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Term i has the `weight` in the `event` at each of starts[i]:starts[i + 1]."""
+    """Compute each text's cosine with each event. Term i's events and weights are `starts[i]:starts[i + 1]`."""
     most = 0
     for term in occurrences.terms:
         most += starts[term + 1] - starts[term]

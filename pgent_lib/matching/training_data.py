@@ -99,7 +99,7 @@ def concat_examples(rounds: Iterable[Examples]) -> Examples:
 
 
 def without_spaces(texts: pl.Series) -> pl.Series:
-    """A stand-in for Chinese: each word becomes one to three Han characters, which many words share, with no spaces."""
+    """Imitate Chinese: turn each word into one to three Han characters, which many words share, with no spaces."""
 
     def respell(match: re.Match) -> str:
         if not match["word"]:
@@ -113,7 +113,7 @@ def without_spaces(texts: pl.Series) -> pl.Series:
 
 
 def without_case(texts: pl.Series) -> pl.Series:
-    """A stand-in for Arabic, Hindi and other scripts that have no capitals."""
+    """Imitate Arabic, Hindi and other scripts that have no capitals."""
     return texts.str.to_lowercase()
 
 
@@ -162,7 +162,7 @@ def _round(city: City, weights: Weights, number: int, augmentation: Augmentation
 
 
 def _with_district_tags(held_out: pl.DataFrame, salt: str) -> pl.DataFrame:
-    """Some authors tag some posts with a box of any district's size that holds the true position."""
+    """Give some authors' posts a made-up district tag: a box of random size that holds the true position."""
     size, shape, *where, chosen = (hash_uniform(held_out["post_id"], salt + " tag", number) for number in range(7))
     lat, lon = held_out["true_lat"].to_numpy(), held_out["true_lon"].to_numpy()
     side = _DISTRICT_DEGREES[0] * (_DISTRICT_DEGREES[1] / _DISTRICT_DEGREES[0]) ** size**1.5

@@ -7,8 +7,10 @@ import pytest
 
 from pgent_assets.planning import products, stages
 from pgent_assets.planning.stage import lineage
+from pgent_assets.planning.versions import Versions
 from pgent_lib import synthetic
 from pgent_lib.core.errors import PgentError
+from pgent_lib.settings import Settings
 
 BOT = "synthetic_200"
 TAG, PARK = (-37.9012, 145.1034), (-37.7011, 144.9022)
@@ -45,10 +47,6 @@ def test_a_run_finds_a_geocoded_crowd_and_no_event_on_a_town_tag(pgent, query, f
     assert BOT in shown
     assert "\x1b" not in shown
 
-    assert "Town tags: 0." in pgent("not-places", "--venue", "-37.9012,145.1034", "--home", fresh)
-    pgent("run", "--home", fresh)
-    assert query(warehouse, f"SELECT authors FROM events WHERE abs(lat - {TAG[0]}) < 1e-4")["authors"].max() >= 30
-
 
 def test_a_later_ruling_replaces_an_earlier_one_and_a_mistake_is_refused(pgent, query, fresh):
     lat, lon = query(fresh / "warehouse.duckdb", f"SELECT lat, lon FROM posts WHERE user_id = '{BOT}'").row(0)
@@ -61,6 +59,11 @@ def test_a_later_ruling_replaces_an_earlier_one_and_a_mistake_is_refused(pgent, 
         with pytest.raises(PgentError, match=cause):
             pgent("not-places", option, value, "--home", fresh)
     assert (fresh / "pgent.toml").read_text() == saved
+
+
+def test_a_ruling_makes_the_seeds_geocodes_and_events_stale():
+    before, after = Versions(Settings()), Versions(Settings(not_places={"venues": [TAG]}))
+    assert all(before[asset] != after[asset] for asset in (stages.SEEDS, stages.GEOCODES, products.EVENTS))
 
 
 def test_events_feed_no_slot_and_no_count():

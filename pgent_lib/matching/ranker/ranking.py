@@ -166,6 +166,7 @@ def _as_lists(values: np.ndarray, sizes: np.ndarray) -> pl.Series:
 
 @fast_kernel
 def _pick(sizes: np.ndarray, places: np.ndarray, chances: np.ndarray, scores: np.ndarray, answers: np.ndarray) -> None:
+    """Fill in each post's answers, best first. A chosen candidate suppresses the others within 500 m."""
     for post in range(scores.shape[1]):
         ceiling = 1.0
         for position in range(min(sizes[post], MAX_ANSWERS)):
@@ -219,7 +220,7 @@ def _records(posts: pl.DataFrame, authors: Vocabulary) -> np.ndarray:
 
 
 def _attach(records: np.ndarray, rows: np.ndarray, terms: Terms) -> None:
-    """Point some records to their terms."""
+    """Store in some records where their terms are."""
     records["begin"][rows], records["end"][rows] = terms.starts[:-1], terms.starts[1:]
     records["linked"][rows], records["quotes"][rows] = terms.linked, terms.quotes
     records["row"][rows] = np.arange(len(rows))

@@ -77,7 +77,7 @@ def _extract(tokens: tk.Tokens, fields: np.ndarray, terms: Terms, seen: np.ndarr
     starts, hashes, roles, spans, linked, quotes = terms
 
     def put(post: int, value: np.uint64, role: int, first: int, last: int) -> None:
-        """A repeated term takes the later role, since posts tend to name their place last."""
+        """Add a term to a post. A repeated term takes the later role, since posts tend to name their place last."""
         bucket = value >> np.uint64(64 - _SEEN_BITS)
         at = seen[bucket]
         if at < starts[post] or hashes[at] != value:

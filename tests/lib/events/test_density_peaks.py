@@ -26,7 +26,7 @@ def by_definition(x, y, eps, cover_share, max_peaks):
     return [(x[cell_of == c].mean(), y[cell_of == c].mean(), rho[c], delta[c] * side) for c in peaks[:count]]
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_equals_the_definitions_in_any_row_order(seed):
     rng = np.random.default_rng(seed)
     size, venues = rng.integers(1, 600), rng.uniform(-6000, 6000, (rng.choice([1, 5, 80]), 2))

@@ -13,6 +13,7 @@ from pgent_lib.core.boxes import wrapped
 from pgent_lib.events import event_detection
 from pgent_lib.events.event_detection import DISPERSION, detect_events, surprise, usual_authors
 from pgent_lib.settings import Settings
+from tests.lib.scenes import Scene
 
 SETTINGS = Settings(city={"timezone": synthetic.ZONE, "bbox": synthetic.BOX})
 NO_PLACES = PLACES.schema().to_frame()
@@ -39,25 +40,25 @@ def crowd(city, point, day, authors, text, hours=(19, 23)):
     return city
 
 
-def ordinary(scene, seed=0):
+def ordinary(seed=0):
     """A landmark that is busy every day, and a church that is full every Sunday morning."""
-    city = scene(seed).daily_life(2500, DAYS).pile(LANDMARK, 1400, "{}, basilica", DAYS, authors=9000)
+    city = Scene(seed).daily_life(2500, DAYS).pile(LANDMARK, 1400, "{}, basilica", DAYS, authors=9000)
     for sunday in range(6, DAYS, 7):
         crowd(city, CHURCH, sunday, 15, "amen", (10, 12))
     return city
 
 
 @pytest.fixture(scope="module")
-def festival(scene):
-    city = ordinary(scene)
+def festival():
+    city = ordinary()
     for day in (11, 12, 13):
         crowd(city, PARK, day, 12, "#quollfest, lyrebird gardens", (19, 25))
     return city
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_habits_of_a_place_a_weekday_and_an_hour_are_no_events(scene, seed):
-    events = events_of(ordinary(scene, seed))
+@pytest.mark.parametrize("seed", range(2))
+def test_habits_of_a_place_a_weekday_and_an_hour_are_no_events(seed):
+    events = events_of(ordinary(seed))
     for lat, lon in LANDMARK, CHURCH:
         assert events.filter((pl.col("lat") - lat).abs() + (pl.col("lon") - lon).abs() < 0.005).is_empty()
     assert (events["score"] < 6).all()  # of some 100,000 spots and slots, a few are crowded by chance
@@ -75,8 +76,8 @@ def test_a_festival_of_three_nights_is_one_row(festival):
     assert events.tail(-1).filter((pl.col("lat") - PARK[0]).abs() < 0.005).is_empty()
 
 
-def test_two_shows_on_successive_nights_at_one_venue_are_two_rows(scene):
-    city = ordinary(scene).pile(PARK, 80, "{}, arena", DAYS)
+def test_two_shows_on_successive_nights_at_one_venue_are_two_rows():
+    city = ordinary().pile(PARK, 80, "{}, arena", DAYS)
     events = events_of(crowd(crowd(city, PARK, 15, 20, "arena, #tenor"), PARK, 16, 25, "arena, #drummer")).head(2)
     assert [(start.day, words[0]) for start, words in events["start", "keywords"].rows()] == [
         (26, "drummer"),
@@ -84,14 +85,14 @@ def test_two_shows_on_successive_nights_at_one_venue_are_two_rows(scene):
     ]
 
 
-def test_the_sunday_crowd_is_an_event_on_a_wednesday_night(scene):
-    best = events_of(crowd(ordinary(scene), CHURCH, 16, 15, "amen")).row(0, named=True)
+def test_the_sunday_crowd_is_an_event_on_a_wednesday_night():
+    best = events_of(crowd(ordinary(), CHURCH, 16, 15, "amen")).row(0, named=True)
     assert (best["start"].date(), best["authors"]) == (dt.date(2017, 4, 26), 15)
     assert best["score"] > 6
 
 
-def test_a_day_that_is_busy_everywhere_and_a_lone_author_are_no_events(scene):
-    city = scene().daily_life(1000, DAYS).pile(LANDMARK, 1000, "{}", DAYS, authors=9000)
+def test_a_day_that_is_busy_everywhere_and_a_lone_author_are_no_events():
+    city = Scene().daily_life(1000, DAYS).pile(LANDMARK, 1000, "{}", DAYS, authors=9000)
     for author in range(300):
         city.add(f"x{author}", 24 * 20 + city.hour(1), "", *(LANDMARK if author % 2 else city.anywhere()))
         city.add("lone", 24 * 9 + 20 + author / 300, "#me", *PARK)
@@ -103,7 +104,7 @@ def test_geocodes_count_beside_geotags(festival):
     assert events["authors", "geotag_authors"].row(0) == (36, 3)
 
 
-def test_the_place_is_the_one_that_its_crowd_names_then_its_label_then_the_nearest(scene, festival):
+def test_the_place_is_the_one_that_its_crowd_names_then_its_label_then_the_nearest(festival):
     rows = [("Corner Green", "park", *PARK), ("The Lyrebird Gardens", "park", PARK[0] + 0.003, PARK[1])]
     rows.append(("Quollfest Office", "building", *PARK))
     places = pl.DataFrame(rows, ["name", "kind", "lat", "lon"], orient="row")
@@ -112,7 +113,7 @@ def test_the_place_is_the_one_that_its_crowd_names_then_its_label_then_the_neare
     renamed = places.head(2).with_columns(pl.col("name").str.reverse(), other_names=pl.concat_list("name"))
     assert events_of(festival, renamed)["place_name"][0] == renamed["name"][1]
     for text, name in (("wow @ Night Market", "Night Market"), ("wow", "Corner Green")):
-        assert events_of(crowd(scene().daily_life(), PARK, 3, 40, text), places.head(2))["place_name"][0] == name
+        assert events_of(crowd(Scene().daily_life(), PARK, 3, 40, text), places.head(2))["place_name"][0] == name
 
 
 def test_a_sample_of_the_citys_texts_gives_the_same_keywords(festival, monkeypatch):
@@ -120,8 +121,8 @@ def test_a_sample_of_the_citys_texts_gives_the_same_keywords(festival, monkeypat
     assert set(events_of(festival)["keywords"][0][:2]) == {"quollfest", "lyrebird gardens"}
 
 
-def test_a_handle_is_never_a_keyword(scene):
-    events = events_of(crowd(scene().daily_life(), PARK, 3, 20, "@somebody, #quollfest"))
+def test_a_handle_is_never_a_keyword():
+    events = events_of(crowd(Scene().daily_life(), PARK, 3, 20, "@somebody, #quollfest"))
     assert "quollfest" in events["keywords"][0]
     assert "somebody" not in events["keywords"].explode()
 

@@ -1,7 +1,6 @@
 import datetime as dt
 import math
 import os
-import runpy
 import sys
 
 import numpy as np
@@ -131,6 +130,6 @@ def test_a_missing_pipeline_names_the_setting():
 
 def test_the_default_mode_does_not_import_spacy(monkeypatch):
     monkeypatch.delitem(sys.modules, "spacy", raising=False)
-    fresh = runpy.run_path(phrases.__file__)
-    assert len(fresh["find_phrases"](pl.Series(["a fire"])).term) == 1
-    assert "spacy" not in sys.modules
+    phrases._stop_words.cache_clear()
+    assert len(find_phrases(pl.Series(["a fire"])).term) == 1
+    assert "spacy" not in sys.modules and not hasattr(phrases, "spacy")

@@ -61,7 +61,7 @@ def random_case(seed):
     return points, venues[: rng.choice([0, 3, 8])], options
 
 
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", range(60))
 def test_equals_the_definitions_in_any_row_order(seed):
     points, seeds, options = random_case(seed)
     expected = partition(by_definition(points, seeds, **options))

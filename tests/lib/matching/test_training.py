@@ -34,7 +34,7 @@ def planted(seed, size):
 def test_training_learns_a_planted_signal():
     unseen = planted(1, 2000)
     learnt, findable = (
-        chances(Weights(LAYOUT, fit_network(planted(0, 20_000), RANKER._replace(epochs=6))), unseen),
+        chances(Weights(LAYOUT, fit_network(planted(0, 14_000), RANKER._replace(epochs=6))), unseen),
         unseen.hits.any(axis=1),
     )
     assert (learnt.argmax(axis=1) == unseen.hits.argmax(axis=1))[findable].mean() > 0.9

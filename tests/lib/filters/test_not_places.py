@@ -16,6 +16,7 @@ from pgent_lib.filters.not_place_detection import filter_geotags, find_not_place
 from pgent_lib.matching.geocoding import fit_models, geocode
 from pgent_lib.privacy.menu import choose_menus
 from pgent_lib.settings import Settings
+from tests.lib.scenes import Scene
 
 CITY = {"timezone": synthetic.ZONE, "bbox": synthetic.BOX}
 SETTINGS = Settings(city=CITY)
@@ -56,18 +57,18 @@ def add_feed(scene, author, posts=40):
         (" at Zoo Cafe - @zoo in Melbourne, VIC", False),
     ],
 )
-def test_a_label_that_names_a_town_gives_its_tag_away(scene, ending, is_tag):
-    assert points(scene().daily_life(200).pile(TAG, 8, "{}" + ending + LINK).geotags()) == ({TAG} if is_tag else set())
+def test_a_label_that_names_a_town_gives_its_tag_away(ending, is_tag):
+    assert points(Scene().daily_life(200).pile(TAG, 8, "{}" + ending + LINK).geotags()) == ({TAG} if is_tag else set())
 
 
-def test_a_venue_tag_is_read_as_a_label(scene):
-    geotags = scene().pile(TAG, 3, "{}").geotags()
+def test_a_venue_tag_is_read_as_a_label():
+    geotags = Scene().pile(TAG, 3, "{}").geotags()
     for name, found in (("Melbourne, Australia", {TAG}), ("Melbourne Zoo", set())):
         assert points(geotags.with_columns(tag_kind=pl.lit("venue"), tag_name=pl.lit(name))) == found
 
 
-def test_the_gazetteer_adds_towns_and_spares_venues(scene):
-    city = scene().pile(TAG, 4, "{} @ Melbourne, Victoria", days=1).pile(OTHER, 4, "{} @ Quoll Flat, Victoria", days=1)
+def test_the_gazetteer_adds_towns_and_spares_venues():
+    city = Scene().pile(TAG, 4, "{} @ Melbourne, Victoria", days=1).pile(OTHER, 4, "{} @ Quoll Flat, Victoria", days=1)
     for author in range(3):
         city.add(author, 50, "@ Wombat Gully, Victoria", *VENUE)
     geotags, town = city.geotags(), ("Quoll Flat", "town", *OTHER)
@@ -77,34 +78,34 @@ def test_the_gazetteer_adds_towns_and_spares_venues(scene):
 
 
 @pytest.mark.parametrize(("script", "name"), [("latin", " gaudi basilica"), ("han", "圣家堂")])
-def test_a_pile_that_reads_like_the_city_goes_and_a_larger_venue_stays(scene, script, name):
-    city = scene().daily_life(script=script).pile(TAG, 400, "{}", script=script)
+def test_a_pile_that_reads_like_the_city_goes_and_a_larger_venue_stays(script, name):
+    city = Scene().daily_life(script=script).pile(TAG, 400, "{}", script=script)
     city.pile(VENUE, 350, "{}" + name, script=script).pile(VENUE, 250, "{}", script=script)
     assert points(city.geotags()) == {TAG}
 
 
-def test_an_apps_stock_phrase_does_not_make_half_the_city_a_venue(scene):
+def test_an_apps_stock_phrase_does_not_make_half_the_city_a_venue():
     city = (
-        scene().daily_life(script="han").pile(TAG, 700, "{}", script="han").pile(TAG, 200, "{}分享图片", script="han")
+        Scene().daily_life(script="han").pile(TAG, 700, "{}", script="han").pile(TAG, 200, "{}分享图片", script="han")
     )
     assert points(city.geotags()) == {TAG}
 
 
-def test_a_campus_a_wordless_pile_and_rounded_positions_stay(scene):
-    campus = scene().daily_life()
+def test_a_campus_a_wordless_pile_and_rounded_positions_stay():
+    campus = Scene().daily_life()
     for _ in range(600):
         student = f"s{campus.rng.integers(100)}"
         campus.add(student, campus.hour(), campus.chatter(), *TAG)
         campus.add(student, campus.hour(), campus.chatter(), *campus.rng.normal(TAG, 0.002))
     assert points(campus.geotags()) == set()
-    assert points(scene().daily_life().pile(TAG, 400, LINK).geotags()) == set()
-    rounded = scene().daily_life(6000).geotags().with_columns(pl.col("lat", "lon").round(2))
+    assert points(Scene().daily_life().pile(TAG, 400, LINK).geotags()) == set()
+    rounded = Scene().daily_life(6000).geotags().with_columns(pl.col("lat", "lon").round(2))
     assert rounded["lat", "lon"].to_struct().unique_counts().max() > 100
     assert points(rounded) == set()
 
 
-def test_feeds_are_bots_and_repetitive_people_are_not(scene):
-    city = add_feed(scene().daily_life(), "weather")
+def test_feeds_are_bots_and_repetitive_people_are_not():
+    city = add_feed(Scene().daily_life(), "weather")
     for number in range(60):
         city.add(
             "traffic",
@@ -119,16 +120,16 @@ def test_feeds_are_bots_and_repetitive_people_are_not(scene):
     assert bots(city.geotags()) == {"weather", "traffic", "clock"}
 
 
-def test_nobody_is_a_bot_for_keeping_the_same_beat_as_everyone(scene):
-    city = scene()
+def test_nobody_is_a_bot_for_keeping_the_same_beat_as_everyone():
+    city = Scene()
     for number in range(600):
         city.add(number % 10, number / 10, city.chatter(), *city.anywhere())
     assert bots(city.geotags()) == set()
 
 
 @pytest.fixture(scope="module")
-def mixed(scene):
-    city = scene().daily_life(1500, 16).pile(TAG, 900, "{}", 16).pile(VENUE, 300, "{} gaudi basilica", 16)
+def mixed():
+    city = Scene().daily_life(1500, 16).pile(TAG, 900, "{}", 16).pile(VENUE, 300, "{} gaudi basilica", 16)
     return add_feed(city.pile((-37.75, 145.1), 9, "{} @ Melbourne, Victoria", 16), "weather").geotags()
 
 
@@ -208,8 +209,8 @@ def test_next_to_nothing_gives_an_empty_list(mixed, rows):
 
 
 @pytest.mark.parametrize("seed", range(2))
-def test_odd_texts_and_labels_break_nothing(scene, seed):
-    city = scene(seed)
+def test_odd_texts_and_labels_break_nothing(seed):
+    city = Scene(seed)
     parts = ["@ ", " @ ", ",", "，", "…", "\n", LINK, "Melbourne", " en ", "Victoria", "墨尔本", "#", "🔥", " ", ""]
     for _ in range(600):
         text = "".join(city.rng.choice(parts, city.rng.integers(6)))

@@ -2,7 +2,6 @@ import datetime as dt
 
 import numpy as np
 import polars as pl
-import pytest
 
 from pgent_lib import synthetic
 from pgent_lib.core.posts import geotagged, prepare_posts
@@ -45,8 +44,3 @@ class Scene:
     def geotags(self):
         frame = pl.DataFrame(self.rows, ["post_id", "user_id", "created_at", "text", "lat", "lon"], orient="row")
         return geotagged(prepare_posts(frame, synthetic.ZONE))
-
-
-@pytest.fixture(scope="session")
-def scene():
-    return Scene
