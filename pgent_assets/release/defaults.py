@@ -13,11 +13,11 @@ from pgent_assets.counts import inputs
 from pgent_assets.home import intake
 from pgent_assets.home.store import Store
 from pgent_assets.planning.timeline import Timeline
-from pgent_lib.catalog.posts import IS_GEOTAG, LAT, LON, in_box
-from pgent_lib.core import slots
+from pgent_lib.catalog.posts import IS_GEOTAG, LAT, LON
 from pgent_lib.core.boxes import Edges, middle, unwrapped, wrapped
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.posts import inside
+from pgent_lib.core.session import in_box, slot_number
 from pgent_lib.counts.areas import Areas
 from pgent_lib.counts.periods import day_of
 from pgent_lib.counts.prior import Ground, busy_boxes
@@ -55,7 +55,7 @@ def public_dates(store: Store, scope: Scope) -> tuple[dt.date, dt.date]:
     archive = timeline.closed_slots(scope.first_day, scope.last_day) or [0]
     ends = store.frame(
         f"""SELECT min(number) AS first, max(number) AS last FROM (
-            SELECT user_id, {slots.slot_number("slot")} AS number FROM posts WHERE {inputs.COUNTED}
+            SELECT user_id, {slot_number("slot")} AS number FROM posts WHERE {inputs.COUNTED}
         ) WHERE number BETWEEN $first AND $last GROUP BY user_id""",
         first=archive[0],
         last=archive[-1],

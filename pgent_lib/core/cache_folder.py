@@ -1,4 +1,4 @@
-"""Where compiled kernels and parsed lists are kept. Finding it does not import Numba."""
+"""The cache folder for compiled kernels and parsed lists. This module does not import Numba."""
 
 import os
 from collections.abc import Callable
@@ -7,15 +7,17 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from pgent_lib.core.drafts import replacing
+from pgent_lib.core.errors import PgentError
+
 
 def cache_folder() -> Path:
     return Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("pgent"))
 
 
 def keep(path: Path, write: Callable[[Path], None]) -> None:
-    """Other processes see the file whole or not at all. A cache that cannot be written is no fault."""
-    with suppress(OSError):
+    """Write a cache file atomically. A cache that cannot be written is ignored."""
+    with suppress(OSError, PgentError):
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_stem(f"{path.stem}.{os.getpid()}")
-        write(draft)
-        draft.replace(path)
+        with replacing(path) as draft:
+            write(draft)

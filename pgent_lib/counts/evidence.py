@@ -11,15 +11,16 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from pgent_lib.catalog.events import point_of
 from pgent_lib.catalog.geocodes import CANDIDATES
 from pgent_lib.catalog.posts import TAG_BOX
-from pgent_lib.core.boxes import Edges, middle, unwrapped, wrapped
+from pgent_lib.core.boxes import Edges, wrapped
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.posts import slot_number
 from pgent_lib.counts.periods import period_of
 from pgent_lib.counts.query import MAX_LABELS
 from pgent_lib.counts.topics import match_topic
+from pgent_lib.filters.geotag_filter import is_listed
+from pgent_lib.filters.out_of_area import is_away, tag_meets, with_stated_location
 from pgent_lib.reading.labels import Labels, label_key
 from pgent_lib.settings import Settings
 
@@ -93,9 +94,7 @@ def from_geocodes(
     posts: pl.DataFrame, selection: Selection, geocodes: pl.DataFrame, not_places: pl.DataFrame, box: Edges
 ) -> Evidence:
     """The evidence of exact counts. `posts` has `POST_COLUMNS` and no repost, and `geocodes` has `GEOCODE_COLUMNS`."""
-    is_listed = pl.col("user_id").is_in(not_places["user_id"].implode())
-    is_listed |= pl.sql_expr(point_of("lat", "lon")).is_in(not_places["point"].implode())
-    posts = _flagged(posts, is_listed, box)
+    posts = _flagged(posts, is_listed(not_places), box)
     # The paper's matcher gives shares and not probabilities, so only its accepted answers are evidence.
     accepted = geocodes.remove(~pl.col("above_threshold").cast(pl.Boolean))
     to_place = posts.filter(_TO_PLACE).select("post_id", "post")
@@ -114,13 +113,12 @@ def from_own_posts(
 
     `posts` has `OWN_COLUMNS` and no repost. `people` has one value for all the ids that one person posts under.
     """
-    from pgent_lib.events.not_places.finding import not_places_by_own_posts  # these load Numba
+    from pgent_lib.filters.not_place_detection import not_places_by_own_posts  # these load Numba
     from pgent_lib.matching.place_names import NameFinder
-    from pgent_lib.matching.whereabouts import is_away, with_claims
 
     posts = _flagged(posts, pl.lit(not_places_by_own_posts(posts, places, settings)), settings.city.area)
     to_place, geotags = posts.filter(_TO_PLACE), posts.drop_nulls("lat").sort("created_at", "post_id")
-    to_place = to_place.filter(~is_away(with_claims(to_place, settings), geotags, settings))
+    to_place = to_place.filter(~is_away(with_stated_location(to_place, settings), geotags, settings))
     finder = NameFinder(places, settings.city.area)
 
     def named(batch: pl.DataFrame) -> pl.DataFrame:
@@ -136,10 +134,7 @@ _TO_PLACE = pl.col("lat").is_null() & ~pl.col("nowhere")
 
 
 def _flagged(posts: pl.DataFrame, is_not_place: pl.Expr, box: Edges) -> pl.DataFrame:
-    west, south, east, north = unwrapped(box)
-    tag_west, tag_east = (wrapped(pl.col(edge), middle(box)[1]) for edge in ("tag_west", "tag_east"))
-    apart = (tag_east < west) | (tag_west > east) | (pl.col("tag_north") < south) | (pl.col("tag_south") > north)
-    is_tagged_outside = apart & (tag_west <= tag_east) & pl.col("lat").is_null()
+    is_tagged_outside = ~tag_meets(box) & pl.col("lat").is_null()
     return posts.with_row_index("post").with_columns(nowhere=(is_not_place | is_tagged_outside).fill_null(False))
 
 

@@ -7,25 +7,32 @@ import polars as pl
 from pgent_lib.core.geometry import HIT_M, distance_m
 from pgent_lib.core.posts import geotagged, prepare_posts, untagged
 from pgent_lib.core.slots import week_of
-from pgent_lib.events.detection import detect_events
-from pgent_lib.events.not_places import sift
-from pgent_lib.matching.geocoding import geocode
-from pgent_lib.matching.models import fit_models
+from pgent_lib.events.slot_events import find_slot_events
+from pgent_lib.filters.not_place_detection import filter_geotags
+from pgent_lib.matching.geocoding import fit_models, geocode
 from pgent_lib.settings import Settings
-from pgent_lib.synthetic import BOX, ZONE
+from pgent_lib.synthetic import BOX, ZONE, make_city
 
+BOT = "bot_9"
 NOON = dt.datetime(2024, 1, 3, 1, tzinfo=dt.UTC)
 ZOO, BEACH, HOME, ABROAD = (-37.784, 144.951), (-37.868, 144.974), (-37.7, 145.1), (48.1, 11.5)
 
 
-def configured(**matching):
-    return Settings(city={"timezone": ZONE, "bbox": BOX}, matching=matching)
+def configured(detect=False, **matching):
+    """Detecting town tags and bots has its own tests and would take half the time here, so the bot is listed by id."""
+    return Settings(
+        city={"timezone": ZONE, "bbox": BOX}, not_places={"detect": detect, "bots": [BOT]}, matching=matching
+    )
+
+
+def city_with_bot(days, authors, **options):
+    return make_city(days, authors, **options).with_columns(pl.col("user_id").replace(f"synthetic_{authors}", BOT))
 
 
 def inputs(posts, slots, settings, places=None):
-    geotags = sift(geotagged(posts), places, settings)
+    geotags = filter_geotags(geotagged(posts), places, settings)
     models = fit_models(geotags, sorted({week_of(slot) for slot in slots}), settings, places)
-    return untagged(posts), geotags, detect_events(geotags, slots, settings), models
+    return untagged(posts), geotags, find_slot_events(geotags, slots, settings), models
 
 
 def run(posts, slots=None, places=None, **matching):
