@@ -17,11 +17,9 @@ import polars as pl
 from pgent_lib.core.posts import slot_at, slot_number
 from pgent_lib.heatmap.collector import release_maps
 from pgent_lib.heatmap.contributions import from_readings
-from pgent_lib.heatmap.export import to_frame
 from pgent_lib.heatmap.periods import assign_periods, list_periods
-from pgent_lib.heatmap.recipient import VERDICTS, draw_maps
+from pgent_lib.heatmap.recipient import RULES, VERDICTS, draw_maps, to_frame
 from pgent_lib.heatmap.series import Series
-from pgent_lib.heatmap.votes import RULES
 
 EPSILONS = (0.1, 0.3, 1)
 ABOVE = VERDICTS.index("above")

@@ -146,12 +146,11 @@ def draw(
     **chosen: Any,
 ) -> None:
     """Draw released maps at any resolution and threshold. It reads the public file alone and costs no privacy."""
-    from pgent_assets.insight.maps import read_maps
+    from pgent_assets.insight.exporting import read_maps
     from pgent_assets.insight.outputs import Output
-    from pgent_lib.heatmap.export import to_layers
-    from pgent_lib.heatmap.recipient import VERDICTS, Drawing, draw_maps
+    from pgent_lib.heatmap.recipient import VERDICTS, Drawing, draw_maps, to_layers
 
-    output = Output(home, out, source="public")
+    output = Output(home, out, title=title, credit=credit, source="public")
     maps, cells = read_maps(public_db or home.file("public"), **chosen)
     if len(names := sorted(set(maps["name"]))) > 1:
         warn(f"One threshold is applied to several series: {', '.join(names)}. Choose one with --name.")
@@ -164,9 +163,9 @@ def draw(
 
     drawings = map(counted, draw_maps(maps, cells, threshold=threshold, grid=grid, rule=vote))
     if output.is_figure:
-        from pgent_lib.heatmap.picture import sheets
+        from pgent_lib.figures.heatmaps import pages
 
-        say(output.draw(sheets(list(drawings), title, credit)))
+        say(output.draw(pages(list(drawings), output.wording)))
     else:
         say(output.write(to_layers(drawings), "heatmap"))
     shares = ", ".join(f"{tally[verdict] / len(maps) / grid**2:.1%} {verdict}" for verdict in reversed(VERDICTS))

@@ -1,10 +1,11 @@
-"""`pgent export`: a table of a home as a file for other programs, or as a figure."""
+"""Read what `pgent export` and `pgent heatmap draw` turn into a file for other programs, or into a figure."""
 
 import datetime as dt
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 import duckdb
 import polars as pl
@@ -13,17 +14,21 @@ from pgent_assets.home.database import Connection
 from pgent_assets.home.opening import open_store, released_file
 from pgent_assets.home.paths import Home
 from pgent_assets.home.store import Store
-from pgent_assets.insight import spot_maps
 from pgent_assets.insight.outputs import Output, write_counts
 from pgent_assets.planning import products, stages
 from pgent_assets.planning.freshness import Freshness
 from pgent_lib.catalog.counts import AREA_COUNTS, AREA_SHAPES, AREAS, COUNT_RELEASES, COUNTS
+from pgent_lib.catalog.heatmaps import HEATMAP_CELLS, HEATMAPS
 from pgent_lib.catalog.table import Table
 from pgent_lib.core.errors import PgentError
 from pgent_lib.counts.areas import Areas
 from pgent_lib.counts.periods import dates
-from pgent_lib.export import layers
+from pgent_lib.export import points
 from pgent_lib.figures import require_drawable
+from pgent_lib.heatmap.published import Release
+
+if TYPE_CHECKING:
+    from pgent_lib.figures.page import Page
 
 # Each table's first and last moment. A day starts at 02:00.
 _SPANS = {"events": ("first_slot", "last_slot")} | dict.fromkeys(
@@ -31,6 +36,16 @@ _SPANS = {"events": ("first_slot", "last_slot")} | dict.fromkeys(
 )
 _TERMS = "name, start, until, period, topic, area_set, partial, label_column, per, release"
 _MADE_BY = {"public": "`pgent release counts`", "restricted": "`pgent release posts`", "warehouse": "`pgent run`"}
+_SHAPES = f"""SELECT kind, shape FROM places WHERE shape IS NOT NULL AND kind IN ('street', 'water', 'park', 'beach')
+    UNION ALL SELECT kind, shape FROM scenery
+    UNION ALL SELECT 'area', shape FROM {AREAS}
+    WHERE area_set = (SELECT min(area_set) FROM {AREAS} WHERE area_set NOT LIKE 'h3:%')"""
+_DOTS = """SELECT lat, lon FROM places
+    WHERE shape IS NULL AND NOT EXISTS (FROM places WHERE kind = 'street' AND shape IS NOT NULL)"""
+_SOURCES = "SELECT source FROM places UNION SELECT source FROM scenery"
+_CHOSEN_MAPS = f"""FROM {HEATMAPS} WHERE name = coalesce($name, name) AND period = coalesce($period, period)
+    AND (until - INTERVAL 4 HOUR)::DATE >= coalesce($first_day::DATE, '-infinity')
+    AND slot::DATE <= coalesce($last_day::DATE, 'infinity')"""
 
 
 class Choice(NamedTuple):
@@ -63,9 +78,9 @@ def export_table(home: Home, choice: Choice, output: Output) -> list[str]:
         if table in (COUNTS, AREA_COUNTS):
             return write_counts(output, table, _series(reader, table, rows)) + remarks
         if output.is_figure:
-            return output.draw(spot_maps.pages(reader, table, rows, output)) + remarks
+            return output.draw([_point_map(reader, table, rows, output)]) + remarks
     # Programs have read the restricted tables as plain Parquet since the first version.
-    return output.write([layers.points(rows)], table.name, geoparquet=table.database != "restricted") + remarks
+    return output.write([points(rows)], table.name, geoparquet=table.database != "restricted") + remarks
 
 
 @contextmanager
@@ -113,6 +128,19 @@ def _series(reader: Connection, table: Table, rows: pl.DataFrame) -> list[tuple[
     ]
 
 
+def _point_map(reader: Connection, table: Table, rows: pl.DataFrame, output: Output) -> "Page":
+    from pgent_lib.figures.points import Backdrop, page  # Matplotlib is slow to load
+
+    if table.database != "warehouse":
+        return page(table.name, rows, output.wording, None)
+    if table.name == "geocodes":
+        rows = rows.join(reader.frame("SELECT post_id FROM confident_geocodes"), "post_id", "semi")
+    neighbourhoods = reader.frame("SELECT name, lat, lon FROM places WHERE kind = 'neighbourhood' ORDER BY ALL")
+    sources = reader.frame(_SOURCES)["source"].drop_nulls().sort().to_list()
+    backdrop = Backdrop(reader.frame(_SHAPES), neighbourhoods, reader.frame(_DOTS), sources)
+    return page(table.name, rows, output.wording, backdrop)
+
+
 def _staleness(reader: Connection, table: Table) -> list[str]:
     if not isinstance(reader, Store):
         return []
@@ -139,3 +167,32 @@ def _nothing_chosen(reader: Connection, table: Table) -> str:
         + "; ".join(f"{name!r}, {dates(start, until)}" for name, start, until in spans)
         + "."
     )
+
+
+def read_maps(
+    path: Path,
+    name: str | None = None,
+    period: str | None = None,
+    first_day: dt.date | None = None,
+    last_day: dt.date | None = None,
+) -> Release:
+    """Read the heatmaps that overlap the dates, where a day starts at 02:00."""
+    chosen = {"name": name, "period": period, "first_day": first_day, "last_day": last_day}
+    if not path.exists():
+        raise PgentError(f"{path} does not exist. Give the public.duckdb that `pgent heatmap release` made.")
+    with duckdb.connect() as connection, (file := Connection(connection)).attached("public", path):
+        if not file.value("SELECT count(*) FROM duckdb_tables() WHERE table_name = $name", name=HEATMAPS.name):
+            raise PgentError(f"{path} is not a public file. Give the home's public.duckdb.")
+        maps = file.frame(_CHOSEN_MAPS, **chosen)
+        if maps.is_empty():
+            raise PgentError(_no_map_chosen(path, file.frame(f"FROM {HEATMAPS}")))
+        cells = file.frame(f"FROM {HEATMAP_CELLS} SEMI JOIN maps USING ({', '.join(HEATMAPS.key)})", maps=maps)
+    return Release(maps, cells)
+
+
+def _no_map_chosen(path: Path, maps: pl.DataFrame) -> str:
+    if maps.is_empty():
+        return f"{path} holds no heatmap. Release one with `pgent heatmap release` or `pgent heatmap crowd`."
+    spans = maps.group_by("name", "period").agg(pl.col("slot").min(), pl.col("until").max()).sort("name", "period")
+    held = (f"{name!r} by {period}, {slot:%Y-%m-%d} to {until:%Y-%m-%d}" for name, period, slot, until in spans.rows())
+    return f"No map fits those options. {path} holds: {'; '.join(held)}."

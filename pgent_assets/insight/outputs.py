@@ -1,4 +1,4 @@
-"""Writing a user's `--out`, and saying who may see it."""
+"""Write a user's `--out` as a table or a figure, and say who may see it."""
 
 import glob
 import os
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, Self
+from typing import TYPE_CHECKING, Self
 
 import polars as pl
 
@@ -17,13 +17,12 @@ from pgent_assets.home.store import Store
 from pgent_lib.catalog.counts import COUNTS
 from pgent_lib.catalog.table import Database, Table
 from pgent_lib.core.drafts import require_folder
-from pgent_lib.export import TABLE_SUFFIXES
-from pgent_lib.figures import FIGURE_SUFFIXES
+from pgent_lib.counts.areas import Areas
+from pgent_lib.export import TABLE_SUFFIXES, Layer, outlines, write_layers
+from pgent_lib.figures import FIGURE_SUFFIXES, Wording
 
 if TYPE_CHECKING:
-    from pgent_lib.counts.areas import Areas
-    from pgent_lib.export.layers import Layer
-    from pgent_lib.figures.page import Wording
+    from pgent_lib.figures.page import Page
 
 SUFFIXES = (*TABLE_SUFFIXES, *FIGURE_SUFFIXES)
 _FURTHER_SHEET = "P-GENT, a further sheet"
@@ -35,13 +34,9 @@ _AUDIENCES = {
 }
 
 
-class Drawn(Protocol):
-    def save(self, path: Path, creator: str) -> None: ...
-
-
 @dataclass(frozen=True)
 class Output:
-    """Making one refuses a bad path, so do it before any work."""
+    """A file to write, and how to word it. Making one refuses a bad path, so make it before any work."""
 
     home: paths.Home
     path: Path
@@ -64,34 +59,26 @@ class Output:
         return replace(self, source=source, credit=credit or None, city=city)
 
     @property
-    def wording(self) -> "Wording":
-        from pgent_lib.figures.page import Wording
-
-        return Wording(self.title, self.credit, self.mark, self.city)
+    def wording(self) -> Wording:
+        return Wording(self.title, self.credit, _MARKS.get(self.source), self.city)
 
     @property
     def is_figure(self) -> bool:
         return self.path.suffix.lower() in FIGURE_SUFFIXES
 
-    @property
-    def mark(self) -> str | None:
-        return _MARKS.get(self.source)
-
-    def write(self, layers: Iterable["Layer"], table: str, *, geoparquet: bool = True) -> list[str]:
-        from pgent_lib.export.writing import write_layers
-
+    def write(self, layers: Iterable[Layer], table: str, *, geoparquet: bool = True) -> list[str]:
         sizes = []
 
-        def counted() -> Iterator["Layer"]:
+        def counted() -> Iterator[Layer]:
             for layer in layers:
                 sizes.append(len(layer.rows))
                 yield layer
 
         with paths.output(self.home, self.path, SUFFIXES, public=self.source == "public") as draft:
-            write_layers(counted(), draft, table, self.mark or "Public", geoparquet=geoparquet)
+            write_layers(counted(), draft, table, _MARKS.get(self.source, "Public"), geoparquet=geoparquet)
         return [f"Wrote {sum(sizes):,} rows to {self.path}", _AUDIENCES[self.source]]
 
-    def draw(self, pages: Iterable[Drawn]) -> list[str]:
+    def draw(self, pages: Iterable["Page"]) -> list[str]:
         """Pages after the first get -2, -3 and so on in their names. Together they replace an earlier figure's."""
         with ExitStack() as drafts:
             for number, page in enumerate(pages, start=1):
@@ -118,13 +105,11 @@ class Output:
         ]
 
 
-def write_counts(output: Output, table: Table, series: list[tuple[pl.DataFrame, "Areas"]]) -> list[str]:
-    """A figure takes one series."""
+def write_counts(output: Output, table: Table, series: list[tuple[pl.DataFrame, Areas]]) -> list[str]:
+    """Write any number of series as a table, or draw one."""
     if not output.is_figure:
-        from pgent_lib.export.layers import outlines
-
         return output.write((outlines(rows, areas) for rows, areas in series), table.name)
-    from pgent_lib.figures import counts
+    from pgent_lib.figures import counts  # Matplotlib is slow to load
 
     ((rows, areas),) = series
     return output.draw(

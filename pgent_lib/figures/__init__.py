@@ -1,10 +1,21 @@
 """Static maps for a paper. This file holds what commands check before any work, and does not load Matplotlib."""
 
+from typing import NamedTuple
+
 from pgent_lib.core.errors import PgentError
 
 FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
 SHOWN = ("authors", "located", "change", "share", "rate")  # what a figure of counts can shade
 MOST_MAPS = 1120
+
+
+class Wording(NamedTuple):
+    """What the user and the source of the data add to a figure."""
+
+    title: str | None = None
+    credit: str | None = None
+    warning: str | None = None  # for a figure that may not be published
+    city: str | None = None
 
 
 def choose_shown(show: str | None, *, is_subset: bool, has_rate: bool) -> str:

@@ -1,21 +1,26 @@
-"""The recipient: a verdict for each cell of their own grid, from the published frames alone. It costs no privacy."""
+"""Estimate each cell of a recipient's grid from the published frames, by smoothing or votes. It costs no privacy."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+import shapely
 from scipy.special import ndtr
 from threadpoolctl import ThreadpoolController
 
+from pgent_lib.catalog.table import EDGES
+from pgent_lib.core.boxes import Edges, wrapped
 from pgent_lib.core.errors import PgentError
-from pgent_lib.heatmap.nodes import Nodes, even_shares
-from pgent_lib.heatmap.published import KEY, Map, to_nodes
+from pgent_lib.export import Layer, Shapes
+from pgent_lib.heatmap.nodes import Nodes, even_shares, lattice, shares
+from pgent_lib.heatmap.published import KEY, Map, box_of, in_degrees, to_nodes
 from pgent_lib.heatmap.smoothing import inhabited, smooth
-from pgent_lib.heatmap.votes import prorate, ratio_moments, vote
 from pgent_lib.privacy.noise import noise_threshold
 
 VERDICTS = ("no_data", "below", "above")
+RULES = ("ratio", "one", "two", "weighted")  # of voting
 MAX_GRID = 1024
 
 
@@ -113,3 +118,72 @@ def _reaches(known: np.ndarray, side: int) -> np.ndarray:
         tuple(((at + 0.5) * side / size).astype(int) for at, size in zip(known.nonzero(), known.shape, strict=True))
     ] = True
     return reached
+
+
+def vote(nodes: Nodes, threshold: float, side: int, rule: str) -> tuple[np.ndarray, np.ndarray]:
+    """The paper's recipient: whether each cell is above the threshold, and whether any node voted on it.
+
+    A node's vote counts for the share of the cell that it covers, so a level casts one vote however many of its nodes
+    meet there. A node that seems to hold less than one person abstains.
+    """
+    voters = Nodes(*(column[nodes.people >= 1] for column in nodes))
+    area = np.prod(voters.boxes[:, 2:] - voters.boxes[:, :2], axis=1) * side**2  # in cells
+    positive = voters.total / voters.people >= threshold
+    weight = area * confidence(voters, threshold) if rule == "weighted" else area
+    ayes, cast = (prorate(voters.boxes, votes, side) for votes in (weight * positive, weight))
+    # "one" and "two" round a count of votes to the nearest whole. A tie is no majority, however its shares round.
+    return ayes > {"one": 0.5, "two": 1.5}.get(rule, cast * 0.500001), cast > 0
+
+
+def confidence(nodes: Nodes, threshold: float) -> np.ndarray:
+    """Cantelli's lower bound on the chance that a node's vote is right."""
+    mean, variance = ratio_moments(nodes.people, nodes.people_variance, nodes.total, nodes.total_variance)
+    return (mean - threshold) ** 2 / (variance + (mean - threshold) ** 2)
+
+
+def ratio_moments(
+    people: np.ndarray, people_variance: np.ndarray, total: np.ndarray, total_variance: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and variance of total / people, to second order in independent noise."""
+    ratio = total / people
+    return ratio * (1 + people_variance / people**2), (total_variance + ratio**2 * people_variance) / people**2
+
+
+def prorate(boxes: np.ndarray, amounts: np.ndarray, side: int, power: int = 1) -> np.ndarray:
+    """Spread each box's amount evenly over its area, and add up by cell. Variances take power 2."""
+    across, up = (shares(boxes[:, axis], boxes[:, axis + 2], side) ** power for axis in (0, 1))
+    return up.T @ (amounts[:, None] * across)
+
+
+def to_frame(drawing: Drawing) -> pl.DataFrame:
+    """A row for each cell, with its centre."""
+    west, south, east, north = _edges(box_of(drawing.map_), len(drawing.verdict))
+    numbers = (
+        pl.Series(name, getattr(drawing, name).ravel(), nan_to_null=True).round_sig_figs(6)
+        for name in ("estimate", "standard_error", "probability_above", "people")
+    )
+    name, period, slot = (pl.lit(drawing.map_[part], dtype).alias(part) for part, dtype in KEY.items())
+    return pl.select(
+        slot,
+        pl.Series("lat", (south + north) / 2).round(7),
+        pl.Series("lon", wrapped((west + east) / 2)).round(7),
+        pl.Series("verdict", VERDICTS).gather(drawing.verdict.ravel()),
+        *numbers,
+        name,
+        period,
+    ).with_columns(pl.col("probability_above").round(4))
+
+
+def to_layers(drawings: Iterable[Drawing]) -> Iterator[Layer]:
+    for drawing in drawings:
+        rows = to_frame(drawing)
+        yield Layer(rows, _cells(box_of(drawing.map_), len(drawing.verdict)), pl.int_range(len(rows), eager=True))
+
+
+@lru_cache(maxsize=1)  # the maps of a series share them
+def _cells(box: Edges, side: int) -> Shapes:
+    return Shapes("Polygon", lambda: shapely.box(*_edges(box, side)))
+
+
+def _edges(box: Edges, side: int) -> list[np.ndarray]:
+    return list(in_degrees(lattice(side, side), dict(zip(EDGES, box, strict=True))).values())

@@ -1,4 +1,4 @@
-"""The default recipient: the field behind a flat grid of two sums, as a Gaussian process.
+"""Smooth a noisy grid of means with a Gaussian process. It is the default way to draw sensor and topic maps.
 
 Each inhabited cell measures the field's mean over its area, with a known noise. A first fit treats the whole map
 alike, and so flattens peaks to calm the background. Later fits let the field vary more where the last one did.
@@ -31,7 +31,7 @@ class _Fit(NamedTuple):
 
 
 def inhabited(people: np.ndarray, noise_sd: float) -> np.ndarray:
-    """The cells whose count stands out from the noise, or is likely real among neighbours that mostly do.
+    """A sensor map's cells whose count stands out from the noise, or is likely real among neighbours that mostly do.
 
     Laplace tails are long, so a lone cell's bar grows with the number of cells: few empty maps have one that passes.
     """

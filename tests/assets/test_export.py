@@ -20,10 +20,10 @@ from polars.testing import assert_frame_equal
 
 from pgent_assets.home import paths
 from pgent_assets.orchestration.instance import open_instance
+from pgent_lib import export as writing
 from pgent_lib import figures
 from pgent_lib.core.errors import PgentError
-from pgent_lib.export import writing
-from pgent_lib.figures import choropleth
+from pgent_lib.figures import counts
 
 NAMES = ['=HYPERLINK("x")', "+1,\n\x1b2", "<b>&Gràcia $x^2$", "@007"]
 
@@ -197,7 +197,7 @@ def test_counts_in_an_earlier_version_s_public_file_are_refused(pgent, everythin
 
 
 def test_many_periods_go_on_further_sheets(export, tmp_path, monkeypatch):
-    monkeypatch.setattr(choropleth, "PERIODS_A_PAGE", 2)
+    monkeypatch.setattr(counts, "MAPS_A_SHEET", 2)
     export("map.svg", "--table=area_counts", "--name=daily", "--from=2017-04-11", "--to=2017-04-13", "--show=change")
     days = [
         [word for word in words_of(tmp_path / name) if re.fullmatch(r"\w+ \d+ Apr 2017", word)]
@@ -208,7 +208,7 @@ def test_many_periods_go_on_further_sheets(export, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("suffix", ["png", "svg", "pdf"])
 def test_a_figure_replaces_all_the_sheets_of_an_earlier_one_and_no_other_file(export, tmp_path, monkeypatch, suffix):
-    monkeypatch.setattr(choropleth, "PERIODS_A_PAGE", 1)
+    monkeypatch.setattr(counts, "MAPS_A_SHEET", 1)
     export(f"m[1].{suffix}", "--table=counts")
     assert (tmp_path / f"m[1]-2.{suffix}").exists()
     public = "--table=area_counts", "--name=zebras"

@@ -9,8 +9,7 @@ import shapely
 
 from pgent_lib.core.errors import PgentError
 from pgent_lib.counts.areas import Areas
-from pgent_lib.figures import counts
-from pgent_lib.figures.page import Wording
+from pgent_lib.figures import Wording, counts
 
 MONDAY, DAY = dt.datetime(2017, 4, 10, 2), dt.timedelta(1)
 
@@ -49,7 +48,7 @@ def overview(rows, show=None):
 
 def words(rows, areas=None, show=None):
     page = next(counts.pages(rows, areas or strips(rows["area"].n_unique() - 1), Wording(), show))
-    return " ".join(text.get_text() for text in page.figure.texts) + f" {page.caption.notes}"
+    return " ".join(text.get_text() for text in page.figure.texts)
 
 
 RATE = {"per": "residents", "rate": 10 * pl.col("authors")}
@@ -82,9 +81,8 @@ def test_a_share_of_one_or_two_located_authors_is_hatched():
 
 def test_labels_get_a_panel_each_with_its_own_highest_and_unplaced():
     rows = rows_of([[[9, 2]], [[0, 30]]])
-    assert [shading.heading for shading in overview(rows)] == ["need 0", "need 1"]
     text = words(rows)
-    assert "Highest: Strip 0000 (9); Strip 0001 (2)." in text and "Highest: Strip 0001 (30)." in text
+    assert "need 0 Highest: Strip 0000 (9); Strip 0001 (2)." in text and "need 1 Highest: Strip 0001 (30)." in text
     assert "2 of 13" in text and "2 of 32" in text
     assert text.count("Located authors (people)") == 1
 
@@ -95,7 +93,8 @@ def test_a_partial_period_is_marked_and_kept_out_of_the_mean():
     assert "Mean of the 2 whole days" in words(rows)
     assert "Mon 10 Apr 2017 (part)" in words(rows)
     (busiest,) = overview(rows.with_columns(partial=True))
-    assert busiest.values == [20] and busiest.is_partial
+    assert busiest.values == [20]
+    assert "Wed 12 Apr 2017 (only part of it is covered)" in words(rows.with_columns(partial=True))
 
 
 def test_the_busiest_areas_are_on_the_map_however_small_and_close():

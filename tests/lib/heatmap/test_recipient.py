@@ -6,10 +6,9 @@ import pytest
 from matplotlib.image import imread
 
 from pgent_lib.core.errors import PgentError
-from pgent_lib.export.writing import write_layers
-from pgent_lib.heatmap import picture
-from pgent_lib.heatmap.export import to_frame, to_layers
-from pgent_lib.heatmap.recipient import draw_maps
+from pgent_lib.export import write_layers
+from pgent_lib.figures import Wording, heatmaps
+from pgent_lib.heatmap.recipient import draw_maps, to_frame, to_layers
 
 pytestmark = pytest.mark.usefixtures("seeded_noise")
 
@@ -27,6 +26,11 @@ def town(release):
 
 def drawn(release, **options):
     return pl.concat(map(to_frame, draw_maps(*release, **{"threshold": 20, "grid": 50} | options)))
+
+
+def written(axes):
+    """The words on a map, but for its scale bar and degrees."""
+    return {text.get_text() for text in axes.texts if not text.get_text().endswith(("m", "°"))}
 
 
 def f1(cells):
@@ -107,8 +111,8 @@ def test_csv_and_geojson_hold_the_same_cells(town, tmp_path):
 
 
 def test_pictures_put_the_spot_in_the_north_west_and_overflow_to_more_sheets(town, tmp_path, monkeypatch):
-    monkeypatch.setattr(picture, "SHEET", 2)
-    _, second = picture.sheets(list(draw_maps(*town(periods=3, name="$\\frac$"), threshold=20, grid=16)))
+    monkeypatch.setattr(heatmaps, "MAPS_A_SHEET", 2)
+    _, second = heatmaps.pages(list(draw_maps(*town(periods=3, name="$\\frac$"), threshold=20, grid=16)), Wording())
     second.save(tmp_path / "map.png")
     pixels = imread(tmp_path / "map.png")
     row, column = np.nonzero(pixels[..., 0] - pixels[..., 2] > 0.5)
@@ -119,14 +123,14 @@ def test_pictures_put_the_spot_in_the_north_west_and_overflow_to_more_sheets(tow
 @pytest.mark.parametrize("kind", ["sensor", "crowd"])
 def test_an_empty_map_is_drawn_at_any_threshold(release, kind):
     (drawing,) = draw_maps(*release([], [], kind=kind, cells=1), threshold=-5, grid=1)
-    assert [text.get_text() for text in picture.sheet([drawing]).axes[0].texts] == ["no data"]
+    assert written(next(heatmaps.pages([drawing], Wording())).figure.axes[0]) == {"no data"}
 
 
 def test_a_crowd_s_picture_gives_a_block_s_whole_count_and_the_size_of_the_cells(release, no_noise):
     crowd = release([0.9] * 179, [0.1] * 179, kind="crowd", cells=4, bbox=(0.8, 0.05, 0.91, 0.16))
-    figure = picture.sheet(list(draw_maps(*crowd, threshold=2, grid=24)))
-    assert [text.get_text() for text in figure.axes[0].texts] == ["179"]
-    assert "people in each ruled cell of 510 m × 510 m" in [axes.get_ylabel() for axes in figure.axes]
+    (page,) = heatmaps.pages(list(draw_maps(*crowd, threshold=2, grid=24)), Wording())
+    assert written(page.figure.axes[0]) == {"179"}
+    assert "People in each ruled cell of 510 m × 510 m" in [text.get_text() for text in page.figure.texts]
 
 
 def test_bad_requests_name_the_cause(town):

@@ -3,9 +3,9 @@ import polars as pl
 import pytest
 
 from pgent_lib.heatmap.nodes import Nodes, lattice
+from pgent_lib.heatmap.recipient import confidence, prorate, vote
 from pgent_lib.heatmap.series import TreeShape
 from pgent_lib.heatmap.tree import Level, fan_out, make_consistent
-from pgent_lib.heatmap.votes import confidence, prorate, vote
 
 
 def nodes(*rows):

@@ -1,23 +1,70 @@
-"""Writing layers as one CSV, Parquet, GeoJSON or GeoPackage file."""
+"""Write rows and their shapes as a CSV, Parquet, GeoJSON or GeoPackage file."""
 
 import itertools
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
+from typing import Literal, NamedTuple
 
+import numpy as np
 import polars as pl
 import polars.selectors as cs
+import shapely
 
 from pgent_lib.core.errors import PgentError
-from pgent_lib.export.layers import Layer
+from pgent_lib.counts.areas import Areas
 
+TABLE_SUFFIXES = (".csv", ".parquet", ".geojson", ".gpkg")
 MAX_SHAPE_BYTES = 2_000_000_000
 _PIECE_BYTES, _ROW_BYTES = 30_000_000, 300
 _TIME = "%Y-%m-%d %H:%M:%S"
+_DECIMALS = 7  # a centimetre
+
+
+class Shapes:
+    """Distinct geometries. They are made only if the format holds shapes, and are encoded once."""
+
+    def __init__(self, kind: Literal["Point", "Polygon", "MultiPolygon"], make: Callable[[], np.ndarray]) -> None:
+        self.kind, self._make = kind, make
+
+    @cached_property
+    def wkb(self) -> pl.Series:
+        return pl.Series("geometry", shapely.to_wkb(self._make()).tolist(), pl.Binary)
+
+    @cached_property
+    def geojson(self) -> pl.Series:
+        rounded = shapely.transform(self._make(), lambda coordinates: coordinates.round(_DECIMALS))
+        return pl.Series("geometry", shapely.to_geojson(rounded).tolist(), pl.String)
+
+
+class Layer(NamedTuple):
+    """Rows, each with a point, an outline or no shape."""
+
+    rows: pl.DataFrame
+    shapes: Shapes
+    shape_of: pl.Series  # each row's place among the shapes, or null
+
+
+def points(rows: pl.DataFrame) -> Layer:
+    """Give each row the point at its `lat` and `lon`."""
+    spots = rows.select("lon", "lat").drop_nulls().unique()
+    found = rows.select("lon", "lat").join(spots.with_row_index(), ["lon", "lat"], "left", maintain_order="left")
+    return Layer(rows, Shapes("Point", lambda: shapely.points(spots.to_numpy())), found["index"])
+
+
+def outlines(rows: pl.DataFrame, areas: Areas) -> Layer:
+    """Give each row the outline of its `area`, as a multipolygon that is wound as GeoJSON asks."""
+
+    def make() -> np.ndarray:
+        parts, owners = shapely.get_parts(shapely.orient_polygons(areas.shapes), return_index=True)
+        return shapely.multipolygons(parts, indices=owners)
+
+    return Layer(rows, Shapes("MultiPolygon", make), rows["area"].cast(pl.Enum(areas.names)).to_physical())
 
 
 def write_layers(layers: Iterable[Layer], path: Path, table: str, audience: str, *, geoparquet: bool = True) -> None:
-    """By the name's ending. The layers have the same columns, and there is at least one."""
+    """Write one file, in the format of its ending. The layers have the same columns, and there is at least one."""
     about = {"pgent_format_version": "2", "pgent_table": table, "pgent_audience": audience}
     match path.suffix.lower():
         case ".csv":
@@ -61,7 +108,7 @@ def _write_geojson(layers: Iterable[Layer], path: Path, about: dict[str, str]) -
 
 
 def _write_geopackage(layers: Iterator[Layer], path: Path, table: str, about: dict[str, str]) -> None:
-    import pyogrio
+    import pyogrio  # it loads GDAL
 
     first = next(layers)
     pieces = (piece for layer in itertools.chain([first], layers) for piece in _pieces(layer, layer.shapes.wkb))
