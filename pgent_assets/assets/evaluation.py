@@ -14,9 +14,9 @@ from pgent_assets.planning.stage import lineage
 from pgent_assets.planning.timeline import Timeline
 from pgent_lib.catalog.evaluation import CALIBRATION, CURVES, EXPERIMENTS, SCORES, TABLES, WARNING
 from pgent_lib.catalog.posts import IS_GEOTAG, IS_TO_PLACE, SEEN
-from pgent_lib.evaluation.evaluate import Evaluation, evaluate
-from pgent_lib.evaluation.trial import TooFewGeotagsError
-from pgent_lib.evaluation.verdict import doubt, hit_rates, sample, stranger_share
+from pgent_lib.evaluation.evaluate import evaluate
+from pgent_lib.evaluation.holdout import TooFewGeotagsError
+from pgent_lib.evaluation.metrics import Evaluation, hit_rates, sample, stranger_share, warning_about
 
 
 class EvaluationConfig(dg.Config):
@@ -32,7 +32,7 @@ def evaluation(config: EvaluationConfig, store: StoreParam) -> tuple[Result, Res
     store.on_progress(SCORES.name, 0, 1)
     try:
         frames = _evaluate(store, config.sweeps)
-        warning = doubt(frames.scores, store.settings.matching.method)
+        warning = warning_about(frames.scores, store.settings.matching.method)
     except TooFewGeotagsError as too_few:  # the usual archive, not a failure
         frames, warning = Evaluation(*(table.schema().to_frame() for table in TABLES)), str(too_few)
     with store.transaction():

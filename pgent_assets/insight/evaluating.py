@@ -1,4 +1,4 @@
-"""The evaluation tables, in words and columns for a terminal."""
+"""Print the evaluation tables as text for a terminal."""
 
 from collections.abc import Iterator
 
@@ -6,18 +6,18 @@ import polars as pl
 
 from pgent_assets.home.store import Store
 from pgent_lib.catalog.evaluation import CURVES, EXPERIMENTS, SCORES, WARNING
-from pgent_lib.evaluation.verdict import confidence_for, hit_rates, precision_at, quoted, sample, stranger_share
+from pgent_lib.evaluation.metrics import confidence_for, hit_rates, precision_at, quoted, sample, stranger_share
 from pgent_lib.privacy.settings import PrivacySettings
 
 PRECISIONS = 0.5, 0.7, 0.8, 0.9, 0.95
 
 
 def describe_evaluation(store: Store) -> Iterator[str]:
-    """The details come first, so that the verdict is what stays on the screen."""
+    """The details come first, so that the headline is what stays on the screen."""
     scores, curves, experiments = (store.frame(f"FROM {table}") for table in (SCORES, CURVES, EXPERIMENTS))
     method, warning = store.settings.matching.method, store.meta("warehouse", WARNING)
     if scores.is_empty():
-        yield from (str(warning), *_own_opinion(store), "docs/accuracy.md has figures for archives like this one.")
+        yield from (str(warning), *_mean_confidence(store), "docs/accuracy.md has figures for archives like this one.")
         return
     yield from _score_tables(scores)
     yield from _experiment_tables(experiments, store.settings.privacy)
@@ -28,19 +28,19 @@ def describe_evaluation(store: Store) -> Iterator[str]:
         "",
     )
     yield from [warning] if warning else []
-    yield from _verdict(scores, method)
+    yield from _headline(scores, method)
     # The paper's matcher has its own threshold, which is not one on confidence.
     least = store.settings.matching.min_confidence if method == "ranker" else 0
     if sure := precision_at(curves, method, least):
         which = f"guesses with a confidence of {least:g} or more" if least else "guesses"
         yield f"Of the {which}, {quoted(sure)} were within 500 m ({sample(sure)})."
     yield "These posts once had geotags; posts that never had one are probably harder."
-    yield from _own_opinion(store)
+    yield from _mean_confidence(store)
     yield "Every figure is in the warehouse's evaluation tables, and `pgent report` charts them."
 
 
-def _own_opinion(store: Store) -> Iterator[str]:
-    """The one figure that is about the posts to place themselves."""
+def _mean_confidence(store: Store) -> Iterator[str]:
+    """State the ranker's mean confidence, which is the only figure about the real posts to place."""
     ((geocodes, confidence),) = store.rows(
         "SELECT count(*), avg(confidence) FROM geocodes WHERE above_threshold IS NULL"
     )
@@ -51,7 +51,7 @@ def _own_opinion(store: Store) -> Iterator[str]:
         )
 
 
-def _verdict(scores: pl.DataFrame, method: str) -> Iterator[str]:
+def _headline(scores: pl.DataFrame, method: str) -> Iterator[str]:
     rates, strangers = hit_rates(scores, method), stranger_share(scores)
     yield f"{quoted(rates['all'])} of the posts to place land within 500 m ({sample(rates['all'])})."
     for group, share, who in (("strangers", strangers, "no geotag"), ("returning", 1 - strangers, "geotags")):
@@ -68,14 +68,6 @@ def _thresholds(curves: pl.DataFrame, method: str) -> Iterator[str]:
             f"  {precision:.0%}: {row['confidence']:.2f}. It keeps {row['coverage']:.1%} of the posts, and "
             f"{quoted(row)} were right ({sample(row)})."
         )
-
-
-def _why_few_are_drawn(privacy: PrivacySettings) -> list[str]:
-    return [
-        f"`drawn` is the share of posts whose author could pay: at most {privacy.weekly_budget:g} a week "
-        f"(privacy.weekly_budget) and {privacy.draws_per_author} draws in all.",
-        "A larger epsilon buys fewer draws, so the release's recall can fall as epsilon grows.",
-    ]
 
 
 def _score_tables(scores: pl.DataFrame) -> Iterator[str]:
@@ -96,22 +88,23 @@ def _experiment_tables(experiments: pl.DataFrame, privacy: PrivacySettings) -> I
         table = rows.pivot("metric", index=["method", "setting"], values="value")
         yield from ("", f"Varying {experiment}", *_aligned(table))
         if experiment == "epsilon":
-            yield from _why_few_are_drawn(privacy)
+            yield (
+                f"`drawn` is the share of posts whose author could pay: at most {privacy.weekly_budget:g} a week "
+                f"(privacy.weekly_budget) and {privacy.draws_per_author} draws in all."
+            )
+            yield "A larger epsilon buys fewer draws, so the release's recall can fall as epsilon grows."
+
+
+def _cell(column: str, value: object) -> str:
+    if not isinstance(value, float):
+        return "-" if value is None else str(value)
+    if column == "setting":
+        return f"{value:g}"
+    return f"{value:,.0f}" if abs(value) >= 100 or column.endswith("_m") else f"{value:.3f}"
 
 
 def _aligned(table: pl.DataFrame) -> list[str]:
-    def cell(name: str, value: object) -> str:
-        if not isinstance(value, float):
-            return "-" if value is None else str(value)
-        return (
-            f"{value:g}"
-            if name == "setting"
-            else f"{value:,.0f}"
-            if abs(value) >= 100 or name.endswith("_m")
-            else f"{value:.3f}"
-        )
-
-    columns = [[column.name, *(cell(column.name, value) for value in column)] for column in table]
+    columns = [[column.name, *(_cell(column.name, value) for value in column)] for column in table]
     widths = [max(map(len, column)) for column in columns]
     return [
         "  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])

@@ -1,1 +1,1 @@
-"""Accuracy and utility, measured by hiding geotags."""
+"""Measure accuracy and utility on held-out geotags."""

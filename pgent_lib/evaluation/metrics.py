@@ -1,7 +1,10 @@
-"""How good a set of guesses is. Precision is hits over answers, and recall is hits over all posts.
+"""Accuracy metrics with their intervals, and what a test supports saying about them.
 
-Strangers and returning authors weigh as they do among the posts to place, not as they do among the questions.
+Precision is hits over answers, and recall is hits over all posts.
+Strangers and returning authors weigh as they do among the posts to place, not as they do among the test posts.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -17,11 +20,24 @@ _GROUPS = {"all": pl.lit(True), "strangers": pl.col("stranger"), "returning": ~p
 _SHARES = "hit_500m", "hit_1km", "answered", "precision"
 _OF_ANSWERS = "precision", "median_error_m", "calibration_error"
 _BIN = (pl.col("confidence") * BINS).floor().clip(0, BINS - 1).cast(pl.Int32).alias("bin")
+MIN_AUTHORS = 50  # of a group that matters
+MIN_SHARE = 0.2  # of the posts to place, for a group to matter
+MAX_INTERVAL = 0.2  # a share with a wider interval is given as that interval alone
+_GROUP_NAMES = {"strangers": "authors with no geotag", "returning": "authors who geotag"}
 
 
-def mark(questions: pl.DataFrame, guesses: pl.DataFrame) -> pl.DataFrame:
-    """Each question with its guess's columns, `error_m` (null without an answer) and `hit`."""
-    truth = questions.select("post_id", "user_id", "stranger", "share", "true_lat", "true_lon")
+class Evaluation(NamedTuple):
+    """The rows of the evaluation tables. They hold no text, author or position."""
+
+    scores: pl.DataFrame
+    curves: pl.DataFrame
+    calibration: pl.DataFrame
+    experiments: pl.DataFrame
+
+
+def with_errors(test_posts: pl.DataFrame, guesses: pl.DataFrame) -> pl.DataFrame:
+    """Join each test post to its guess, and add `error_m` (null without an answer) and `hit`."""
+    truth = test_posts.select("post_id", "user_id", "stranger", "share", "true_lat", "true_lon")
     return (
         truth.join(guesses, on="post_id", how="left", maintain_order="left")
         .with_columns(error_m=distance_m(*map(pl.col, ["true_lat", "true_lon", "lat", "lon"])))
@@ -29,18 +45,18 @@ def mark(questions: pl.DataFrame, guesses: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def weigh(marked: pl.DataFrame, counts: np.ndarray | None = None) -> np.ndarray:
+def weigh(scored: pl.DataFrame, counts: np.ndarray | None = None) -> np.ndarray:
     """Each post's weight, given how often it counts. The weights of a group of authors add up to its share."""
-    stranger, share = marked["stranger"].to_numpy(), marked["share"].to_numpy().clip(min=1e-6)
-    counts = np.ones(len(marked)) if counts is None else counts
+    stranger, share = scored["stranger"].to_numpy(), scored["share"].to_numpy().clip(min=1e-6)
+    counts = np.ones(len(scored)) if counts is None else counts
     strangers, others = ((counts @ group)[..., None] for group in (stranger, ~stranger))
     weights = counts * share / np.where(stranger, strangers, others).clip(min=1)
     return weights / weights.sum(axis=-1, keepdims=True)
 
 
-def precision_and_recall(marked: pl.DataFrame) -> dict[str, float | None]:
-    weights = weigh(marked)
-    hits, answers = weights @ marked["hit"].to_numpy(), weights @ marked["error_m"].is_not_null().to_numpy()
+def precision_and_recall(scored: pl.DataFrame) -> dict[str, float | None]:
+    weights = weigh(scored)
+    hits, answers = weights @ scored["hit"].to_numpy(), weights @ scored["error_m"].is_not_null().to_numpy()
     return {"precision": hits / answers if answers else None, "recall": hits, "f1": 2 * hits / (answers + 1)}
 
 
@@ -63,11 +79,11 @@ def interval(share: float, posts: pl.DataFrame, heaviest: float) -> tuple[float,
     return float(np.clip(low, 0, share)), float(np.clip(high, share, 1))
 
 
-def score(method: str, marked: pl.DataFrame) -> pl.DataFrame:
+def score(method: str, scored: pl.DataFrame) -> pl.DataFrame:
     """Every metric for each group of authors, with a 95% interval: Wilson's for a share, else by resampling authors."""
     rows = []
     for group, belongs in _GROUPS.items():
-        posts = marked.filter(belongs)
+        posts = scored.filter(belongs)
         if posts.is_empty():
             continue
         authors, author = np.unique(posts["user_id"].rank("dense").to_numpy(), return_inverse=True)
@@ -117,10 +133,10 @@ def _measure(posts: pl.DataFrame, weights: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
-def curve(method: str, marked: pl.DataFrame) -> pl.DataFrame:
+def curve(method: str, scored: pl.DataFrame) -> pl.DataFrame:
     """Precision, with its interval and sample, and recall as the threshold on confidence falls in hundredths."""
-    answers, rows = _answers(marked).with_columns((hundredths(pl.col("confidence")) / 100).round(2)), []
-    heaviest = weigh(marked).max()
+    answers, rows = _answers(scored).with_columns((hundredths(pl.col("confidence")) / 100).round(2)), []
+    heaviest = weigh(scored).max()
     for threshold in answers["confidence"].unique().sort(descending=True):
         kept = answers.filter(pl.col("confidence") >= threshold)
         recall, coverage = (min(float(part["weight"].sum()), 1) for part in (kept.filter("hit"), kept))
@@ -129,9 +145,9 @@ def curve(method: str, marked: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(rows, CURVES.schema(), orient="row")
 
 
-def calibration(method: str, marked: pl.DataFrame) -> pl.DataFrame:
+def calibration(method: str, scored: pl.DataFrame) -> pl.DataFrame:
     """The hit rate beside the mean confidence, in tenths of confidence."""
-    answers = _answers(marked).with_columns(_BIN).sort("bin", maintain_order=True)
+    answers = _answers(scored).with_columns(_BIN).sort("bin", maintain_order=True)
     rows = [
         (method, tenth, *np.average(part["confidence", "hit"], 0, part["weight"].to_numpy()).clip(0, 1), len(part))
         for (tenth,), part in answers.partition_by("bin", as_dict=True).items()
@@ -139,5 +155,70 @@ def calibration(method: str, marked: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(rows, CALIBRATION.schema(), orient="row")
 
 
-def _answers(marked: pl.DataFrame) -> pl.DataFrame:
-    return marked.with_columns(weight=weigh(marked)).drop_nulls("error_m")
+def _answers(scored: pl.DataFrame) -> pl.DataFrame:
+    return scored.with_columns(weight=weigh(scored)).drop_nulls("error_m")
+
+
+def hit_rates(scores: pl.DataFrame, method: str) -> dict[str, dict]:
+    """The row of each group of authors."""
+    rows = scores.filter(method=method, metric="hit_500m").iter_rows(named=True)
+    return {row["author_group"]: row for row in rows}
+
+
+def stranger_share(scores: pl.DataFrame) -> float:
+    """Of the posts to place, the share whose author has no geotag."""
+    shares = dict(scores.select("author_group", "share").rows())
+    return shares["strangers"] if "strangers" in shares else 1 - shares["returning"]
+
+
+def warning_about(scores: pl.DataFrame, method: str) -> str | None:
+    """A sentence that says why the figures are too rough to rely on, if they are."""
+    rates, strangers = hit_rates(scores, method), stranger_share(scores)
+    for (group, who), share in zip(_GROUP_NAMES.items(), (strangers, 1 - strangers), strict=True):
+        authors = rates[group]["authors"] if group in rates else 0
+        if share >= MIN_SHARE and authors < MIN_AUTHORS:
+            return (
+                f"Too few geotags to tell: {who} wrote {share:.1%} of the posts to place, and only {authors} "
+                "authors could stand in for them. The hit rate may be far off."
+            )
+    return None
+
+
+def confidence_for(curves: pl.DataFrame, method: str, precision: float) -> dict | None:
+    """The row of the lowest threshold whose whole interval reaches this precision, or None if the test has none."""
+    return _lowest_threshold(curves.filter(pl.col("low") >= precision, method=method))
+
+
+def precision_at(curves: pl.DataFrame, method: str, threshold: float) -> dict | None:
+    """The row of the guesses with at least this confidence, or None if the test had none."""
+    return _lowest_threshold(curves.filter(pl.col("confidence") >= threshold, method=method))
+
+
+def _lowest_threshold(curve: pl.DataFrame) -> dict | None:
+    """Its `value` is the precision, so that it reads like a row of scores. Earlier versions stored no interval."""
+    rows = curve.drop_nulls("low").sort("confidence").rename({"precision": "value", "answers": "posts"})
+    return rows.row(0, named=True) if len(rows) else None
+
+
+def percent(share: float | None) -> str:
+    return "–" if share is None else "over 99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def quoted(row: dict) -> str:
+    """A share as a percentage, or as a range where the test cannot pin it down."""
+    return _range(row) if row["high"] - row["low"] > MAX_INTERVAL else percent(row["value"])
+
+
+def sample(row: dict) -> str:
+    """A share's interval and sample, in words. Version 0.1.0 stored no number of authors."""
+    authors = f" by {counted(row['authors'], 'author')}" if row["authors"] else ""
+    interval = "a 95% interval" if quoted(row) == _range(row) else f"95% interval {_range(row)}"
+    return f"{interval}, from {counted(row['posts'], 'post')}{authors}"
+
+
+def _range(row: dict) -> str:
+    return f"{row['low']:.0%} to {row['high']:.0%}"

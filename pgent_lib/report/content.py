@@ -1,4 +1,4 @@
-"""What a report shows. A public report has no `findings`."""
+"""The data that a report shows. A public report has no `findings`."""
 
 import re
 from dataclasses import dataclass, field
@@ -10,20 +10,21 @@ from pgent_lib.catalog.counts import AREAS
 from pgent_lib.catalog.places import PLACES, SCENERY
 from pgent_lib.core.boxes import Edges
 from pgent_lib.core.errors import PgentError
+from pgent_lib.evaluation.metrics import Evaluation
 
 _TILE_URL = re.compile(r"https?://[\w.-]+(:\d+)?/(?=.*\{z\})(?=.*\{x\})(?=.*\{y\})([^\s{}]|\{[zxyr]\})+", re.ASCII)
 
 
 class Notice(NamedTuple):
-    """Something that was never run, is stale or is empty."""
+    """A warning at the top of the page."""
 
     text: str
     command: str | None = None  # what mends it, without `pgent`
 
 
 @dataclass(frozen=True)
-class Ground:
-    """What the city is drawn from, beside the built-in towns."""
+class Basemap:
+    """The data from which the basemap is drawn, beside the built-in towns."""
 
     places: pl.DataFrame = field(default_factory=lambda: PLACES.schema().to_frame())
     scenery: pl.DataFrame = field(default_factory=lambda: SCENERY.schema().to_frame())
@@ -67,21 +68,10 @@ class Series:
 
 
 @dataclass(frozen=True)
-class Evaluation:
-    """Its frames are empty if none was run."""
-
-    scores: pl.DataFrame
-    curves: pl.DataFrame
-    calibration: pl.DataFrame
-    experiments: pl.DataFrame
-    warning: str | None  # why there are no figures, or why they are rough
-
-
-@dataclass(frozen=True)
 class Findings:
     """The private results."""
 
-    totals: dict[str, int]  # posts, authors, geotags, to_place, confident
+    totals: dict[str, int]  # posts, authors, geotags, to_place, confident, released_slots, released_posts, noisy_places
     states: dict[str, str]  # `done`, `stale` or `missing`, for geocodes, seeds, events, counts and evaluation
     method: str
     min_confidence: float
@@ -90,12 +80,14 @@ class Findings:
     geocodes: pl.DataFrame  # the same, and confidence
     events: pl.DataFrame  # highest score first
     seeds: pl.DataFrame  # week, lat, lon
-    evaluation: Evaluation
+    evaluation: Evaluation  # empty if none was run
+    evaluation_warning: str | None  # why there are no figures, or why they are rough
     budget: list[str]  # what is spent, in words
-    released_slots: int
-    released_posts: int
-    noisy_places: int  # of those posts, the ones that did not draw `unknown`
     rejected: list[tuple[str, int]]  # reason, rows
+
+    @property
+    def confident(self) -> pl.DataFrame:
+        return self.geocodes.filter(pl.col("confidence") >= self.min_confidence)
 
 
 @dataclass(frozen=True)
@@ -105,7 +97,7 @@ class Content:
     timezone: str
     synthetic: bool
     slots: range  # by number
-    ground: Ground
+    basemap: Basemap
     series: list[Series]
     terms: list[str]  # the public file's own statements
     notices: list[Notice]

@@ -1,27 +1,23 @@
-"""Posts, events and seeds as the map's script takes them. No post's id, author or text is among them."""
+"""Pack posts, events and seeds for the map. No post's id, author or text is among them."""
 
 import math
 
 import numpy as np
 import polars as pl
 
+from pgent_lib.core.boxes import Edges, unwrapped
 from pgent_lib.core.posts import slot_number
 from pgent_lib.evaluation.metrics import hundredths
 from pgent_lib.report.content import Findings
-from pgent_lib.report.packing import Packed, Packer, pack, pack_columns, rows_before
+from pgent_lib.report.packing import Packed, Packer, pack, pack_columns, rows_before, view_around
 
 SPOT_DEGREES = 0.0001  # about 10 m
 MAX_ROWS = 1_200_000  # of geocodes, and of geotags; past it the spots grow
-MAX_EVENTS = 20_000
+MAX_EVENTS, FRAMED_EVENTS = 20_000, 10
 _SPOT = ["lat", "lon", "name"]
 
 
-def at_least(confidence: float) -> int:
-    """A threshold in hundredths, rounded up."""
-    return math.ceil(confidence * 100 - 1e-9)
-
-
-def pack_findings(findings: Findings, slots: range, packer: Packer) -> Packed:
+def pack_findings(findings: Findings, box: Edges, slots: range, packer: Packer) -> Packed:
     geocodes = findings.geocodes.with_columns(hundredths(pl.col("confidence")).cast(pl.UInt8))
     in_time = slot_number().is_between(slots.start, slots.stop, "left")
     timeline = findings.timeline.filter(in_time).select(slot_number() - slots.start, "posts")
@@ -32,7 +28,7 @@ def pack_findings(findings: Findings, slots: range, packer: Packer) -> Packed:
         stop=slot_number("last_slot") + 1,
     )
     return {
-        "confidence": at_least(findings.min_confidence),
+        "confidence": math.ceil(findings.min_confidence * 100 - 1e-9),
         "posts": {
             "bySlot": pack(np.bincount(timeline["slot_number"], timeline["posts"], minlength=len(slots))),
             "atLeast": np.bincount(geocodes["confidence"], minlength=101)[::-1].cumsum()[::-1].tolist(),
@@ -41,6 +37,7 @@ def pack_findings(findings: Findings, slots: range, packer: Packer) -> Packed:
                 findings.geotags.filter(in_time).with_columns(confidence=pl.lit(100, pl.UInt8)), slots, packer
             ),
         },
+        "view": packer.points(_view(findings, box, packer)),
         "events": packer.points(events),
         "seeds": packer.points(findings.seeds.with_columns(week=slot_number("week"))),
     }
@@ -48,10 +45,8 @@ def pack_findings(findings: Findings, slots: range, packer: Packer) -> Packed:
 
 def _by_spot(posts: pl.DataFrame, slots: range, packer: Packer) -> Packed:
     """The number of posts for each slot, spot and confidence. Posts that name different places are different spots."""
-    size, rows = (
-        SPOT_DEGREES,
-        posts.select(slot_number(), "lat", "lon", pl.col("name").fill_null(""), "confidence", posts=pl.lit(1)),
-    )
+    size = SPOT_DEGREES
+    rows = posts.select(slot_number(), "lat", "lon", pl.col("name").fill_null(""), "confidence", posts=pl.lit(1))
     while True:
         rounded = rows.with_columns((pl.col("lat", "lon") / size).round() * size)
         rows = rounded.group_by(pl.exclude("posts")).agg(pl.col("posts").sum())
@@ -64,3 +59,13 @@ def _by_spot(posts: pl.DataFrame, slots: range, packer: Packer) -> Packed:
         "spots": packer.points(spots.drop("spot")),
         "rowsBefore": rows_before(rows["slot_number"], slots),
     }
+
+
+def _view(findings: Findings, box: Edges, packer: Packer) -> pl.DataFrame:
+    """The south-west and north-east corners of the view of a private page."""
+    shown = findings.confident if len(findings.confident) + len(findings.geotags) else findings.geocodes
+    points = packer.near(pl.concat(frame.select("lat", "lon", weight=1) for frame in (findings.geotags, shown)))
+    if points.is_empty():
+        west, south, east, north = unwrapped(box)
+        return pl.DataFrame({"lat": [south, north], "lon": [west, east]}).cast(pl.Float64)
+    return view_around(points, packer.near(findings.events.head(FRAMED_EVENTS)))

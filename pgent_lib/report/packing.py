@@ -1,4 +1,4 @@
-"""Columns, points and shapes in the compact form that scripts/data.js reads."""
+"""Pack columns, points, shapes and views in the compact form that scripts/data.js reads."""
 
 import base64
 import json
@@ -15,6 +15,8 @@ from pgent_lib.core.boxes import wrapped
 
 PER_DEGREE = 100_000  # positions are whole numbers, about a metre apart
 MAX_VERTICES = 150_000  # in one layer of shapes
+BULK, MARGIN_DEGREES = (0.03, 0.97), 0.006  # a view leaves out the furthest points
+EVENT_REACH = 0.5  # it grows by up to this share on each side, to take in events
 Packed = dict[str, Any]
 
 
@@ -81,3 +83,14 @@ def largest_first(areas: pl.DataFrame, packer: Packer) -> tuple[pl.DataFrame, np
 def points_on(shapes: np.ndarray) -> pl.DataFrame:
     inside = shapely.point_on_surface(shapes)
     return pl.DataFrame({"lat": shapely.get_y(inside), "lon": shapely.get_x(inside)})
+
+
+def view_around(points: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
+    """The south-west and north-east corners of a view of most of the points' weight, and of the events near it."""
+    corners = {}
+    for axis in ("lat", "lon"):
+        low, high = np.quantile(points[axis], BULK, weights=points["weight"].to_numpy(), method="inverted_cdf")
+        reach = EVENT_REACH * (high - low)
+        shown = [low, high, *events[axis].filter(events[axis].is_between(low - reach, high + reach))]
+        corners[axis] = [min(shown) - MARGIN_DEGREES, max(shown) + MARGIN_DEGREES]
+    return pl.DataFrame(corners)

@@ -1,4 +1,4 @@
-"""The report as one HTML page that needs no network."""
+"""Render the report as one HTML page that needs no network."""
 
 import base64
 import datetime as dt
@@ -6,37 +6,45 @@ from importlib import resources
 from typing import Any
 
 import numpy as np
+import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pgent_lib.core import slots
 from pgent_lib.core.boxes import Edges, middle
 from pgent_lib.core.geometry import HIT_M
 from pgent_lib.counts.change import STANDS_OUT
-from pgent_lib.evaluation import verdict
-from pgent_lib.report import accuracy
-from pgent_lib.report.content import Content, Tiles
-from pgent_lib.report.framing import posts_view
-from pgent_lib.report.ground import credits_of, pack_ground
+from pgent_lib.evaluation import metrics
+from pgent_lib.report.basemap import credits_of, pack_basemap
+from pgent_lib.report.content import Content, Findings, Tiles
 from pgent_lib.report.marks import pack_findings
-from pgent_lib.report.packing import PER_DEGREE, Packed, Packer
+from pgent_lib.report.packing import PER_DEGREE, Packed, Packer, pack_columns
 from pgent_lib.report.series import pack_series
 
 LEAFLET = resources.files("xstatic.pkg.leaflet") / "data"
 FILES = resources.files(__package__)
 UNITS = ["slot", "day", "week", "range", "all"]
+PRECISIONS = range(30, 100)  # in percent
+METHODS = {
+    "ranker": "weighs place names, words and the author's past",
+    "paper": "compares a post's words with those of the slot's events",
+    "neighbour_vote": "the most similar geotagged posts vote",
+    "grid": "the map square whose words are most like the post's",
+    "usual_place": "where the author geotagged most",
+    "busiest_place": "always the same, busiest square",
+    "random_cell": "any square that has a geotag",
+}
 
 
 def render(content: Content, tiles: Tiles | None = None) -> str:
-    templates = Environment(
-        loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True
-    )
-    templates.filters |= {"count": "{:,}".format, "counted": _counted}
-    templates.filters |= {"percent": verdict.percent, "quoted": verdict.quoted, "sample": verdict.sample}
+    loader = PackageLoader(__package__)
+    templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    templates.filters |= {"count": "{:,}".format, "counted": metrics.counted}
+    templates.filters |= {"percent": metrics.percent, "quoted": metrics.quoted, "sample": metrics.sample}
     findings = content.findings
     data = _pack_map(content, content.box) if content.box and content.slots else {}
     data |= {
         "tiles": tiles and tiles.url,
-        "evaluation": accuracy.pack_charts(findings.evaluation, findings.method) if data and findings else None,
+        "evaluation": _pack_charts(findings.evaluation, findings.method) if data and findings else None,
     }
     return templates.get_template("page.html").render(
         content=content,
@@ -44,9 +52,9 @@ def render(content: Content, tiles: Tiles | None = None) -> str:
         data=data,
         dates=_dates(content),
         hit_m=HIT_M,
-        accuracy=findings and accuracy.summarise(findings),
-        meanings=accuracy.METHODS,
-        precisions=accuracy.PRECISIONS,
+        accuracy=findings and _accuracy(findings),
+        meanings=METHODS,
+        precisions=PRECISIONS,
         units=_units(content),
         credits=credits_of(content),
         tiles=tiles,
@@ -82,10 +90,9 @@ def _pack_map(content: Content, box: Edges) -> Packed:
         "perDegree": PER_DEGREE,
         "originMs": int(np.datetime64(slots.ORIGIN, "ms").astype(int)),
         "slots": [content.slots.start, content.slots.stop],
-        "view": content.findings and packer.points(posts_view(content.findings, box, packer)),
         "series": [pack_series(series, packer) for series in content.series],
-        **pack_ground(content, box, packer),
-        **(pack_findings(content.findings, content.slots, packer) if content.findings else {}),
+        **pack_basemap(content, box, packer),
+        **(pack_findings(content.findings, box, content.slots, packer) if content.findings else {}),
     }
 
 
@@ -93,5 +100,38 @@ def _files(folder: str) -> list[Any]:
     return sorted((FILES / folder).iterdir(), key=lambda file: file.name)
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def _accuracy(findings: Findings) -> dict[str, Any] | None:
+    """The hit rates by group of authors, the precision of the placed posts, and every method, best first."""
+    scores, method = findings.evaluation.scores.drop_nulls("value"), findings.method
+    if "all" not in (rates := metrics.hit_rates(scores, method)):
+        return None
+    # The paper's matcher has its own threshold, which is not one on confidence.
+    least = findings.min_confidence if method == "ranker" else 0
+    scores = findings.evaluation.scores.filter(author_group="all")
+    intervals = scores.filter(metric="hit_500m").select("method", "low", "high")
+    methods = scores.pivot("metric", index="method", values="value").join(intervals, on="method")
+    return {
+        "rates": rates,
+        "confident": metrics.precision_at(findings.evaluation.curves, method, least),
+        "methods": methods.sort("hit_500m", "method", descending=True, nulls_last=True).to_dicts(),
+    }
+
+
+def _pack_charts(evaluation: metrics.Evaluation, method: str) -> Packed | None:
+    # Earlier versions stored no interval, and without one a curve promises nothing.
+    curve = evaluation.curves.filter(method=method).drop_nulls("low").sort("confidence", descending=True)
+    if curve.is_empty():
+        return None
+    picks = {}
+    for percent in PRECISIONS:
+        if row := metrics.confidence_for(curve, method, percent / 100):
+            picks[percent] = row | {"tested": f"{metrics.quoted(row)} ({metrics.sample(row)})"}
+    # The paper's scores are not probabilities, so they promise nothing that calibration could check.
+    bins = evaluation.calibration.filter(pl.col("method") != "paper", method=method).sort("bin")
+    noise = evaluation.experiments.filter(experiment="epsilon", method="release").drop_nulls().sort("setting")
+    return {
+        "picks": picks,
+        "curve": pack_columns(curve.select("confidence", "precision", "low", "coverage")),
+        "calibration": pack_columns(bins.select("confidence", "hit_rate", "posts")),
+        "noise": pack_columns(noise.select("setting", "metric", "value")),
+    }

@@ -1,4 +1,4 @@
-"""Counts by area and heatmaps, in the one form that the map shades."""
+"""Turn counts by area and heatmaps into series, the one form that the map shades."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -11,21 +11,14 @@ from pgent_lib.catalog.table import EDGES
 from pgent_lib.core.boxes import Edges, wrapped
 from pgent_lib.core.posts import slot_number
 from pgent_lib.core.slots import SLOTS_PER_DAY
+from pgent_lib.evaluation.metrics import counted
 from pgent_lib.privacy.noise import noise_threshold
+from pgent_lib.report import packing
 from pgent_lib.report.content import Notice, Series
-from pgent_lib.report.framing import series_view
-from pgent_lib.report.packing import (
-    Packed,
-    Packer,
-    largest_first,
-    pack,
-    pack_columns,
-    pack_shapes,
-    points_on,
-    rows_before,
-)
+from pgent_lib.report.packing import Packed, Packer, pack, pack_columns
 
 MAX_ROWS = 300_000  # in all series together
+CLEAR = 5  # standard errors, over all periods
 NO_LABEL = "no label"
 COUNTS = (
     pl.col("authors").alias("value"),
@@ -143,7 +136,7 @@ def slots_of(all_series: list[Series], posted: Sequence[range] = ()) -> range:
 
 def pack_series(series: Series, packer: Packer) -> Packed:
     """The row with no area gets the number after the last area's. Labels are numbered from the largest."""
-    areas, shapes = largest_first(series.areas, packer)
+    areas, shapes = packing.largest_first(series.areas, packer)
     sizes = series.rows.group_by("label").agg(pl.col("value").sum())
     labels = sizes.sort(pl.col("label") == NO_LABEL, -pl.col("value"), "label")["label"]
     rows = series.rows.with_columns(
@@ -160,11 +153,11 @@ def pack_series(series: Series, packer: Packer) -> Packed:
         "measures": list(series.measures.items()),
         "labels": pack(labels),
         "noiseThreshold": noise_threshold(cells),
-        "view": packer.points(series_view(series, packer)),
+        "view": packer.points(_view(series, packer)),
         "names": pack(areas["area"]),
-        "shapes": pack_shapes(shapes),
-        "centres": packer.points(points_on(shapes)),
-        "periods": pack_columns(periods) | {"rowsBefore": rows_before(rows["start"], periods["start"])},
+        "shapes": packing.pack_shapes(shapes),
+        "centres": packer.points(packing.points_on(shapes)),
+        "periods": pack_columns(periods) | {"rowsBefore": packing.rows_before(rows["start"], periods["start"])},
         "rows": pack_columns(rows.drop("start", "until", "partial")),
     }
 
@@ -176,7 +169,20 @@ def _who(topic: str | None) -> str:
 def _terms(periods: pl.DataFrame) -> str:
     """The epsilon of sensor maps and of earlier versions' maps, which have no sensitivity, is for each period."""
     period = periods["period"][0].replace("all", "period")
-    length = f"{len(periods):,} {period}{'s' * (len(periods) > 1)}"
     listed = " or ".join(f"{epsilon:g}" for epsilon in periods["epsilon"].unique().sort())
     unit = f"each person and {period}" if periods["sensitivity"].has_nulls() else "a whole release"
-    return f"{length}, at an epsilon of {listed} for {unit}."
+    return f"{counted(len(periods), period)}, at an epsilon of {listed} for {unit}."
+
+
+def _view(series: Series, packer: Packer) -> pl.DataFrame:
+    """The corners of a view around the estimated authors or, for a heatmap, the cells clear of the noise."""
+    weight = pl.col("value").sum()
+    if series.layer == "heatmaps":
+        measured = pl.col("measured").sum()
+        weight = pl.when(measured > CLEAR * pl.col("variance").sum().sqrt()).then(measured.sqrt())
+    areas = series.areas.join(series.rows.group_by("area").agg(weight=weight), on="area")
+    if (busy := areas.filter(pl.col("weight") > 0)).is_empty():
+        busy = series.areas.with_columns(weight=1)
+    lon, lat = shapely.bounds(packer.read_shapes(busy["shape"])).reshape(-1, 2).T
+    points = pl.DataFrame({"lon": lon, "lat": lat, "weight": busy["weight"].to_numpy().repeat(2)})
+    return packing.view_around(points, points.clear())

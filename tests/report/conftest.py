@@ -1,10 +1,15 @@
+import functools
 import re
 import shutil
 from contextlib import ExitStack
 
 import pytest
 
+from pgent_assets.home.opening import open_store
+from pgent_assets.home.paths import Home
+from pgent_assets.insight.reporting import private_content
 from pgent_lib import synthetic
+from pgent_lib.report.page import render
 
 SCREENS = {
     "desktop": {"viewport": {"width": 1280, "height": 800}},
@@ -20,7 +25,7 @@ class Reader:
 
     def press(self, selector, **where):
         control = self.page.locator(selector).first
-        (control.tap if self.by_touch else control.click)(**where)
+        (control.tap if self.by_touch else control.click)(force=True, **where)  # nothing here is animated
 
     def drag(self, selector, start, end, fingers=1):
         """Between two points, given as shares of the element's width and height."""
@@ -71,13 +76,19 @@ class Reader:
         return self.page.evaluate("document.documentElement.scrollWidth > screen.width")
 
 
+@pytest.fixture(scope="module")
+def screens(browser):
+    """A module's pages share one browser context for each screen, in which they open quicker."""
+    return functools.cache(lambda screen: browser.new_context(**SCREENS[screen], offline=True))
+
+
 @pytest.fixture
-def read(browser):
+def read(screens):
     """Opens a report offline. The test fails on any console error, dialog or request for something else."""
     faults = []
 
     def open_report(file, screen="desktop"):
-        page = pages.enter_context(browser.new_page(**SCREENS[screen], offline=True))
+        page = pages.enter_context(screens(screen).new_page())
         page.on("console", lambda message: message.type in ("error", "warning") and faults.append(message.text))
         page.on("pageerror", lambda error: faults.append(error))
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
@@ -109,6 +120,18 @@ def studied(pgent, city_file, city_options, tmp_path_factory):
     ):
         pgent(*command, "--home", folder / "home")
     return folder / "home"
+
+
+@pytest.fixture(scope="session")
+def write_page():
+    """Writes a home's private page without a run of Dagster."""
+
+    def write(home):
+        with open_store(Home(home), read_only=True) as store:
+            (home / "report.html").write_text(render(private_content(store)), encoding="utf-8")
+        return home / "report.html"
+
+    return write
 
 
 @pytest.fixture

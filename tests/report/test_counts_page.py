@@ -8,7 +8,7 @@ import pytest
 import shapely
 
 from pgent_lib.report import series
-from pgent_lib.report.content import Content, Ground
+from pgent_lib.report.content import Basemap, Content
 from pgent_lib.report.page import render
 
 MONDAY, DAY = dt.datetime(2017, 4, 10, 2), dt.timedelta(days=1)
@@ -50,7 +50,7 @@ def counts_of(names, days, labels, located):
 
 
 def save(file, shown):
-    content = Content(None, series.box_of(shown), "UTC", False, series.slots_of(shown), Ground(), shown, [], [])
+    content = Content(None, series.box_of(shown), "UTC", False, series.slots_of(shown), Basemap(), shown, [], [])
     file.write_text(render(content), encoding="utf-8")
     return file
 

@@ -10,10 +10,9 @@ import pytest
 import shapely
 
 from pgent_lib.report import page, series
-from pgent_lib.report.content import Content, Ground, Series
-from pgent_lib.report.ground import pack_ground
+from pgent_lib.report.basemap import built_up, pack_basemap, sea_beside, streets_through
+from pgent_lib.report.content import Basemap, Content, Series
 from pgent_lib.report.packing import Packer
-from pgent_lib.report.sketching import built_up, sea_beside, streets_through
 
 # Linear RGB as seen with each kind of dichromacy: Machado, Oliveira and Fernandes (2009), at severity 1.
 SEEN_WITH = {
@@ -55,9 +54,9 @@ def test_built_up_land_covers_a_crowd_of_points_and_not_a_lone_one():
 def test_a_collection_of_shapes_is_drawn_by_its_parts():
     mixed = shapely.from_wkt("GEOMETRYCOLLECTION(POINT(0 0), LINESTRING(0 0, 0.1 0.1))").wkb
     row = {"name": "High Street", "kind": "street", "lat": 0.0, "lon": 0.0, "major": False, "source": ""}
-    ground = Ground(pl.DataFrame([row | {"shape": mixed}]))
-    content = Content(None, (0, 0, 1, 1), "UTC", False, range(6), ground, [], [], [])
-    assert pack_ground(content, content.box, Packer(0))["shapes"]["streets"]["shapes"] == 1
+    basemap = Basemap(pl.DataFrame([row | {"shape": mixed}]))
+    content = Content(None, (0, 0, 1, 1), "UTC", False, range(6), basemap, [], [], [])
+    assert pack_basemap(content, content.box, Packer(0))["shapes"]["streets"]["shapes"] == 1
 
 
 def test_a_series_too_long_for_the_page_keeps_its_latest_periods_and_says_so(monkeypatch):
@@ -72,7 +71,7 @@ def test_a_series_too_long_for_the_page_keeps_its_latest_periods_and_says_so(mon
 
 @pytest.mark.parametrize("vision", SEEN_WITH)
 def test_marks_and_shades_can_be_told_apart(vision):
-    colours = dict(re.findall(r"--([\w-]+): #(\w{6});", (page.FILES / "styles" / "colours.css").read_text()))
+    colours = dict(re.findall(r"--([\w-]+): #(\w{6});", (page.FILES / "styles" / "page.css").read_text()))
 
     def lab(name):
         rgb = np.array(list(bytes.fromhex(colours[name]))) / 255

@@ -196,7 +196,7 @@ def test_marks_answer_to_hovering_and_a_search_pins_only_the_chosen_time(read, s
         assert reader.rows("#events")[0][0] == "1"
 
 
-def test_a_disc_is_named_by_what_its_own_posts_name(pgent, read, copied):
+def test_a_disc_is_named_by_what_its_own_posts_name(write_page, read, copied):
     with duckdb.connect(copied / "warehouse.duckdb") as connection:
         connection.execute(
             """CREATE TEMP TABLE piles AS SELECT post_id, pile, -37.6 AS lat, 145.2 + pile / 10 AS lon FROM (
@@ -208,8 +208,7 @@ def test_a_disc_is_named_by_what_its_own_posts_name(pgent, read, copied):
             UPDATE posts SET text = ['Hi @ Old Quarter, Kew', 'At #cafeblau', 'Hi @ home of ' || user_id][pile + 1]
             FROM piles WHERE posts.post_id = piles.post_id"""
         )
-    pgent("report", "--home", copied)
-    reader = read(copied / "report.html")
+    reader = read(write_page(copied))
     for pile, title in enumerate(("Old Quarter", "Café Blau", "30 geocoded posts")):
         reader.look_at(-37.6, 145.2 + pile / 10, 15)
         reader.page.press("#map", "Enter")
@@ -266,7 +265,7 @@ def test_one_finger_scrolls_the_page_and_two_move_the_map(read, studied):
     assert reader.centre()[1] < centre[1]
 
 
-def test_words_and_names_stay_text(pgent, read, copied):
+def test_words_and_names_stay_text(write_page, read, copied):
     with duckdb.connect(copied / "warehouse.duckdb") as connection:
         for change in (
             "events SET keywords = [$1], place_name = $1",
@@ -276,8 +275,7 @@ def test_words_and_names_stay_text(pgent, read, copied):
         ):
             connection.execute(f"UPDATE {change}", [ATTACK])
         connection.execute("INSERT INTO rejected_rows (file, line, reason) VALUES ('posts.csv', 1, $1)", [ATTACK])
-    pgent("report", "--home", copied)
-    reader = read(copied / "report.html")
+    reader = read(write_page(copied))
     reader.press("[data-layer=counts]")
     reader.page.fill("#search", "<img")
     reader.press("#events tbody tr")
@@ -286,11 +284,10 @@ def test_words_and_names_stay_text(pgent, read, copied):
     assert not reader.page.locator("img").count()
 
 
-def test_what_is_missing_or_stale_says_so_with_its_command(pgent, read, city_file, city, copied, tmp_path):
+def test_what_is_missing_or_stale_says_so_with_its_command(pgent, write_page, read, city_file, copied, tmp_path):
     home = tmp_path / "ingested"
     pgent("ingest", city_file, "--home", home)
-    pgent("report", "--home", home)
-    reader = read(home / "report.html")
+    reader = read(write_page(home))
     for part, command in (
         ("#total-placed", "run"),
         ("#event-panel", "run"),
@@ -304,18 +301,17 @@ def test_what_is_missing_or_stale_says_so_with_its_command(pgent, read, city_fil
     assert "Melbourne" in reader.text("#in-view")
 
     pgent("ingest", city_file, "--set=matching.history_days=3", "--home", copied)
-    pgent("report", "--home", copied)
-    reader = read(copied / "report.html")
+    reader = read(write_page(copied))
     for stale in ("geocodes", "events", "counts", "evaluation"):
         assert f"Stale {stale}" in reader.text("#notices")
     assert "stale test" in reader.text("#total-accuracy")
 
 
-def test_ten_posts_make_a_page(pgent, read, city, tmp_path):
+def test_ten_posts_make_a_page(pgent, write_page, read, city, tmp_path):
     city.sample(10, seed=1).write_parquet(tmp_path / "ten.parquet")
-    for command in (("run", tmp_path / "ten.parquet"), ("evaluate",), ("report",)):
+    for command in (("run", tmp_path / "ten.parquet"), ("evaluate",)):
         pgent(*command, "--home", tmp_path / "home")
-    reader = read(tmp_path / "home" / "report.html", "phone")
+    reader = read(write_page(tmp_path / "home"), "phone")
     assert reader.numbers("#total-posts")[0] == 10
     assert "too few geotags" in reader.text("#total-accuracy")
     assert "No crowd was unusual enough" in reader.text("#event-panel")

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from pgent_lib.report import series
-from pgent_lib.report.content import Content, Ground
+from pgent_lib.report.content import Basemap, Content
 from pgent_lib.report.page import render
 
 MONDAY, WEEK = dt.datetime(2017, 4, 10, 2), dt.timedelta(weeks=1)
@@ -83,7 +83,7 @@ def grid_page(file, people, *, west=2.0, kind="crowd", values=None):
     )
     maps = maps.with_columns(partial=False, sensitivity=None if kind == "sensor" else 1.0)
     shown = list(series.heatmaps(maps, cells))
-    content = Content(None, series.box_of(shown), "UTC", False, series.slots_of(shown), Ground(), shown, [], [])
+    content = Content(None, series.box_of(shown), "UTC", False, series.slots_of(shown), Basemap(), shown, [], [])
     file.write_text(render(content), encoding="utf-8")
     return file
 

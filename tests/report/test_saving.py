@@ -99,7 +99,7 @@ def test_tiles_are_asked_for_only_once_the_reader_switches_them_on(pgent, studie
         assert "<b>Ours</b>" in page.inner_text(".leaflet-control-attribution")
 
 
-def test_a_city_across_the_antimeridian_is_one_map(pgent, read, tmp_path):
+def test_a_city_across_the_antimeridian_is_one_map(pgent, write_page, read, tmp_path):
     moved = pl.col("lon") + 180 - 144.97
     city = synthetic.make_city(days=2, authors=60).drop("true_lat", "true_lon")
     city = city.with_columns(lon=(moved + 180) % 360 - 180)
@@ -107,8 +107,7 @@ def test_a_city_across_the_antimeridian_is_one_map(pgent, read, tmp_path):
     city.write_parquet(tmp_path / "posts.parquet")
     where = "--bbox", "179.5,-38.3,-179.5,-37.4", "--timezone", "Pacific/Auckland"
     pgent("run", tmp_path / "posts.parquet", *where, "--home", tmp_path / "home")
-    pgent("report", "--home", tmp_path / "home")
-    reader = read(tmp_path / "home" / "report.html")
+    reader = read(write_page(tmp_path / "home"))
     assert reader.centre()[1] == pytest.approx(180, abs=0.2)
     reader.look_at(-37.8, 180, 9.5)
     assert sum(mark["posts"] for mark in reader.marks("geocodes")) == reader.numbers("#geocodes-total")[0] > 0

@@ -1,12 +1,11 @@
 // Shading areas by their figures, with the key and the table that go with it.
 
 import { data, latLng, shapesOf } from "data";
-import { byId, colour, counted, html, number, percent } from "dom";
-import { wayTo } from "names";
+import { byId, colour, counted, html, listRow, number, percent } from "dom";
+import { wayTo } from "labels";
 import { map, rendererIn } from "map";
 import { activeSeries, figuresOf, highest, isOutside, legendOf, measureOf, standouts } from "series";
-import { describe, describeDay } from "slots";
-import { SHADING, overlaps, state, watch } from "state";
+import { SHADING, describe, describeDay, overlaps, state, watch } from "state";
 
 const SHADES = 5;
 const WIDEST_SHARE = 0.5; // a share with a wider interval rests on too few authors to be shaded
@@ -130,13 +129,8 @@ function areaRow(figure) {
   const dates = standouts.filter(isOwn).map(({ time }) => describeDay(time[0]));
   const more = dates.length > LISTED_DATES ? ` and ${dates.length - LISTED_DATES} more` : "";
   const note = dates.length ? [html("small", { class: "stands-out" }, `▲ stood out: ${dates.slice(0, LISTED_DATES).join(", ")}${more}`)] : [];
-  const cell = ([value, range]) => html("td", { class: "number" }, value, html("small", {}, range));
-  return html(
-    "tr",
-    { onclick: () => map.fire("showarea", { area: figure.area }) },
-    html("td", {}, html("button", { class: "link" }, nameOf(series, figure.area)), ...note),
-    ...measures.map((measure) => cell(cellsOf(figure, measure))),
-  );
+  const cells = measures.map((measure) => cellsOf(figure, measure)).map(([value, range]) => [value, html("small", {}, range)]);
+  return listRow(() => map.fire("showarea", { area: figure.area }), nameOf(series, figure.area), note, cells);
 }
 
 function showTable() {

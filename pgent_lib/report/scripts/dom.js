@@ -16,6 +16,12 @@ export const html = (tag, attributes = {}, ...children) => fill(document.createE
 export const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
+// A row of a list: a name that the keyboard can press, notes under it, and a cell for each figure.
+export function listRow(onclick, name, notes, figures) {
+  const first = html("td", {}, html("button", { class: "link" }, name), ...notes);
+  return html("tr", { onclick }, first, ...figures.map((parts) => html("td", { class: "number" }, ...[parts].flat())));
+}
+
 function remembered(compute) {
   const known = new Map();
   return (key) => known.get(key) ?? known.set(key, compute(key)).get(key);

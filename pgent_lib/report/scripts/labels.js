@@ -1,8 +1,38 @@
-// Names on the map. They come in order of importance, and each is drawn if it suits the zoom and finds room.
+// The city's names, most important first. Each is drawn if it suits the zoom and finds room.
 
-import { byId, colour } from "dom";
-import { names, rowsIn, styleOf } from "names";
-import { placeNamedBy } from "posts";
+import { data, latLng } from "data";
+import { byId, colour, number } from "dom";
+import { coordinates, map, projected } from "map";
+
+const COMPASS = ["N", "NE", "E", "SE", "S", "SW", "W", "NW"];
+
+export const names = { ...data.labels, ...projected(data.labels) };
+
+const styleOf = (row) => data.labelStyles[names.style[row]];
+
+const rowsByStyle = Object.fromEntries(data.labelStyles.map((style) => [style, []]));
+names.style.forEach((_, row) => rowsByStyle[styleOf(row)].push(row));
+
+const rowsIn = (style) => rowsByStyle[style];
+
+export function nearestName(position, styles) {
+  const { x, y } = map.project(position, 0);
+  let [best, least] = [null, Infinity];
+  for (const row of styles.flatMap(rowsIn)) {
+    const squared = (names.x[row] - x) ** 2 + (names.y[row] - y) ** 2;
+    if (squared < least) [best, least] = [row, squared];
+  }
+  if (best === null) return null;
+  const turns = Math.atan2(x - names.x[best], names.y[best] - y) / (2 * Math.PI);
+  const metres = position.distanceTo(latLng(names, best));
+  return { name: names.name[best], style: styleOf(best), metres, direction: COMPASS.at(Math.round(8 * turns)) };
+}
+
+// From the nearest town or district.
+export function wayTo(position) {
+  const centre = nearestName(position, ["town", "district"]);
+  return centre ? `${number(centre.metres / 1000, 1)} km ${centre.direction} of ${centre.name}` : coordinates(position);
+}
 
 // Where a name is tried, until it clears the marks: pixels from its point to its near edge.
 const ON = [[0, 0]];
@@ -102,10 +132,8 @@ export function drawLabels(pen, view, { posts, pins, leading }) {
     write(names.name[row], STYLES.town, view.x(names.x[row]), view.y(names.y[row]), [...STYLES.town.spots, ...beside(26)]);
   }
   for (const { event, x, y, radius } of pins.slice(0, view.width / 160)) write(event.title, STYLES.event, x, y, beside(radius + 5));
-  const named = posts.filter((mark) => mark.radius >= NAMED_RADIUS_PX).map((mark) => [mark, ...placeNamedBy(mark)]);
-  for (const [{ x, y, radius }, name] of named.filter(([, name]) => name).slice(0, view.width / 100)) {
-    write(name, STYLES.mark, x, y, beside(radius + 5));
-  }
+  const named = posts.filter(({ radius, name }) => name && radius >= NAMED_RADIUS_PX);
+  for (const { x, y, radius, name } of named.slice(0, view.width / 100)) write(name, STYLES.mark, x, y, beside(radius + 5));
   for (let row = 0, tries = 0; row < names.x.length && tries < MAX_TRIES; row++) {
     const style = STYLES[styleOf(row)];
     if (view.zoom < style.fromZoom) continue;

@@ -40,7 +40,7 @@ watch(["layers", "series"], () => {
 });
 
 // Each pane lies above those made before it.
-["land", "fabric", "ground", "areas", "marks"].forEach((name, at) => {
+["land", "fabric", "basemap", "areas", "marks"].forEach((name, at) => {
   Object.assign(map.createPane(name).style, { zIndex: name === "land" ? 150 : 300 + at, pointerEvents: "none" });
 });
 

@@ -1,20 +1,82 @@
-// Everything that is drawn as a point: posts, seeds and events, and the names over them.
+// Everything that is drawn as a point: posts, summed for the chosen time and confidence, seeds and events.
 
 import { leadingAreas } from "areas";
 import { data, rowsOf } from "data";
-import { byId, colour, counted, html, number } from "dom";
+import { byId, clamp, colour, counted, html, number } from "dom";
 import { listedEvents } from "events";
 import { drawLabels } from "labels";
 import { canvasIn, projected } from "map";
-import { KINDS, gather, postsAt } from "posts";
-import { LENGTHS } from "slots";
-import { SHADING, isOn, overlaps, state, watch } from "state";
+import { LENGTHS, SHADING, isOn, overlaps, state, watch } from "state";
 
+const NAMING_SHARE = 0.2;
+const NEIGHBOURS = [-1, 0, 1].flatMap((across) => [-1, 0, 1].map((down) => (across << 14) + down)).filter(Boolean);
 const SQUARE_PX = 16;
 const [MIN_RADIUS_PX, MAX_RADIUS_PX, ONE_POST_PX] = [1.6, 20, 5];
 const EVENT_RADIUS_PX = 10;
 const PIN_PX = 16; // from an event to the middle of its pin
 const CLEARED_MARKS = 40; // the largest, which no name may cover
+const KINDS = data.posts ? ["geotags", "geocodes"] : [];
+export const spots = Object.fromEntries(KINDS.map((kind) => [kind, projected(data.posts[kind].spots)]));
+
+// The posts at each spot, and their total. Geotags have a confidence of 100.
+function postsAt(kind, time, least) {
+  const { rowsBefore, spot, confidence, posts } = data.posts[kind];
+  const [from, to] = time.map((slot) => rowsBefore[clamp(slot - data.slots[0], 0, rowsBefore.length - 1)]);
+  const bySpot = new Uint32Array(spots[kind].x.length);
+  let total = 0;
+  for (let row = from; row < to; row++) {
+    if (confidence[row] < least) continue;
+    bySpot[spot[row]] += posts[row];
+    total += posts[row];
+  }
+  return { bySpot, total };
+}
+
+// Spots that are close on the screen become one mark, at their centre of gravity.
+function gather(kind, bySpot, view) {
+  const { x, y } = spots[kind];
+  const { name } = data.posts[kind].spots;
+  // Squares are fixed to the Earth, so that marks stay as they are when the map is dragged.
+  const [left, top] = [view.x(0), view.y(0)];
+  const squareAt = (across, down) => ((((across - left) / SQUARE_PX) & 0x3fff) << 14) | (((down - top) / SQUARE_PX) & 0x3fff);
+  const marks = new Map();
+  for (let spot = 0; spot < bySpot.length; spot++) {
+    if (!bySpot[spot]) continue;
+    const [across, down] = [view.x(x[spot]), view.y(y[spot])];
+    if (!view.holds(across, down)) continue;
+    const square = squareAt(across, down);
+    if (!marks.has(square)) marks.set(square, { kind, posts: 0, x: 0, y: 0, names: [] });
+    absorb(marks.get(square), bySpot[spot], across, down);
+    if (name[spot]) marks.get(square).names.push([name[spot], bySpot[spot]]);
+  }
+  // A square's edge can cut a pile in two, so larger marks take in their closest neighbours.
+  for (const [square, mark] of [...marks].sort((a, b) => b[1].posts - a[1].posts)) {
+    if (!marks.has(square)) continue;
+    for (const step of NEIGHBOURS) {
+      const other = marks.get(square + step);
+      if (!other || other.posts > mark.posts || Math.hypot(other.x - mark.x, other.y - mark.y) > 0.7 * SQUARE_PX) continue;
+      absorb(mark, other.posts, other.x, other.y);
+      mark.names = mark.names.concat(other.names);
+      marks.delete(square + step);
+    }
+  }
+  return [...marks.values()];
+}
+
+// The place that most of a mark's own posts name, and how many do. A few posts among many name nothing.
+export function placeNamedBy(mark) {
+  const posts = new Map();
+  for (const [name, count] of mark.names) posts.set(name, (posts.get(name) ?? 0) + count);
+  const [first] = [...posts].sort((a, b) => b[1] - a[1]);
+  return first?.[1] >= NAMING_SHARE * mark.posts ? first : [];
+}
+
+function absorb(mark, posts, x, y) {
+  mark.posts += posts;
+  mark.x += ((x - mark.x) * posts) / mark.posts;
+  mark.y += ((y - mark.y) * posts) / mark.posts;
+}
+
 const seeds = data.seeds ? rowsOf({ ...data.seeds, ...projected(data.seeds) }) : [];
 
 export let drawn = []; // what a click can hit, topmost last
@@ -32,7 +94,7 @@ function count() {
 }
 
 function drawPosts(pen, view) {
-  const marks = KINDS.filter(isOn).flatMap((kind) => gather(kind, sums[kind].bySpot, view, SQUARE_PX));
+  const marks = KINDS.filter(isOn).flatMap((kind) => gather(kind, sums[kind].bySpot, view));
   marks.sort((a, b) => b.posts - a.posts);
   const most = marks.reduce((posts, mark) => Math.max(posts, mark.posts), 0);
   const unit = Math.min(ONE_POST_PX, Math.min(MAX_RADIUS_PX, view.width / 26) / Math.sqrt(most));
@@ -112,7 +174,8 @@ const paint = canvasIn("marks", (pen, view) => {
   const posts = drawPosts(pen, view);
   const crosses = isOn("seeds") ? drawSeeds(pen, view) : [];
   const pins = isOn("events") ? drawEvents(pen, view) : [];
-  drawLabels(pen, view, { posts: posts.slice(0, CLEARED_MARKS), pins, leading: leadingAreas() });
+  const largest = posts.slice(0, CLEARED_MARKS).map((mark) => ({ ...mark, name: placeNamedBy(mark)[0] }));
+  drawLabels(pen, view, { posts: largest, pins, leading: leadingAreas() });
   drawn = [...posts, ...crosses, ...pins.toReversed()];
 });
 

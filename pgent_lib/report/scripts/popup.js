@@ -1,15 +1,13 @@
 // What pointing, a click, a tap or Enter says about a point of the map.
 
-import { byId, counted, html, number } from "dom";
 import { describeArea, districtAt, figureAt, figureOf, pointOut } from "areas";
 import { latLng } from "data";
-import { nearestName, wayTo } from "names";
+import { byId, counted, html, number } from "dom";
+import { nearestName, wayTo } from "labels";
 import { coordinates, goTo, map } from "map";
-import { drawn } from "marks";
-import { placeNamedBy } from "posts";
+import { drawn, placeNamedBy } from "marks";
 import { activeSeries, isOutside } from "series";
-import { describeTimes } from "slots";
-import { SHADING, watch } from "state";
+import { SHADING, describeTimes, watch } from "state";
 
 const REACH_PX = 12;
 const AREA_ZOOM = 13; // at most; an area is shown among its neighbours

@@ -7,11 +7,9 @@ from sklearn.cluster import DBSCAN
 from pgent_lib import synthetic
 from pgent_lib.catalog.evaluation import TABLES
 from pgent_lib.core.posts import prepare_posts
-from pgent_lib.evaluation.evaluate import evaluate
-from pgent_lib.evaluation.experiments import EPSILONS, changed
-from pgent_lib.evaluation.rivals import guess_with_rivals
-from pgent_lib.evaluation.sweeps import dbscan
-from pgent_lib.evaluation.trial import MAX_QUESTIONS_PER_AUTHOR, TooFewGeotagsError, set_trials
+from pgent_lib.evaluation.baselines import guess_with_baselines
+from pgent_lib.evaluation.evaluate import EPSILONS, changed, dbscan, evaluate
+from pgent_lib.evaluation.holdout import MAX_TEST_POSTS_PER_AUTHOR, TooFewGeotagsError, make_holdouts
 from pgent_lib.events.detection import detect_events
 from pgent_lib.privacy.menu import choose_menus, menu_size
 from pgent_lib.settings import Settings
@@ -27,7 +25,7 @@ def posts():
 @pytest.fixture(scope="module")
 def evaluation(posts):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("pgent_lib.evaluation.trial.MAX_GEOTAGS_IN_FOLDS", 5_000)  # two folds are quicker than seven
+        patch.setattr("pgent_lib.evaluation.holdout.MAX_GEOTAGS_IN_FOLDS", 5_000)  # two folds are quicker than seven
         return evaluate(posts, SETTINGS, sweeps=True)
 
 
@@ -37,23 +35,23 @@ def series_of(evaluation, experiment, method, metric):
 
 
 def test_no_stage_sees_a_hidden_geotag(posts):
-    trial = set_trials(posts.with_columns(tag_name=pl.lit("the answer")), SETTINGS)[-1]
-    assert trial.posts.join(trial.questions, on="post_id", how="semi")["tag_name"].count() == 0
-    assert not set(trial.questions["post_id"]) & set(trial.geotags["post_id"])
-    known = trial.questions.join(trial.geotags, on="user_id").filter(pl.col("slot_right") <= pl.col("slot"))
-    assert set(known["post_id"]) == set(trial.questions.filter(stranger=False)["post_id"])
-    assert set(trial.questions["post_id"]) <= set(trial.posts["post_id"])
-    assert trial.posts["lat"].count() == 0
-    assert "true_lat" not in trial.posts
-    assert trial.questions["user_id"].value_counts()["count"].max() <= MAX_QUESTIONS_PER_AUTHOR
+    holdout = make_holdouts(posts.with_columns(tag_name=pl.lit("the answer")), SETTINGS)[-1]
+    assert holdout.posts.join(holdout.test_posts, on="post_id", how="semi")["tag_name"].count() == 0
+    assert not set(holdout.test_posts["post_id"]) & set(holdout.geotags["post_id"])
+    known = holdout.test_posts.join(holdout.geotags, on="user_id").filter(pl.col("slot_right") <= pl.col("slot"))
+    assert set(known["post_id"]) == set(holdout.test_posts.filter(stranger=False)["post_id"])
+    assert set(holdout.test_posts["post_id"]) <= set(holdout.posts["post_id"])
+    assert holdout.posts["lat"].count() == 0
+    assert "true_lat" not in holdout.posts
+    assert holdout.test_posts["user_id"].value_counts()["count"].max() <= MAX_TEST_POSTS_PER_AUTHOR
 
 
 def test_each_fold_hides_other_authors_and_no_bot_is_asked_about(posts):
-    trials = set_trials(posts, changed(SETTINGS, "not_places", bots=("synthetic_600",)))
-    unknown = [set(trial.questions["user_id"]) - set(trial.geotags["user_id"]) for trial in trials]
-    assert len(trials) > 1
+    holdouts = make_holdouts(posts, changed(SETTINGS, "not_places", bots=("synthetic_600",)))
+    unknown = [set(holdout.test_posts["user_id"]) - set(holdout.geotags["user_id"]) for holdout in holdouts]
+    assert len(holdouts) > 1
     assert len(set.union(*unknown)) > 0.9 * sum(map(len, unknown))
-    assert not any(trial.questions["text"].str.starts_with("Weather station").any() for trial in trials)
+    assert not any(holdout.test_posts["text"].str.starts_with("Weather station").any() for holdout in holdouts)
 
 
 def test_strangers_weigh_as_they_do_among_the_posts_to_place(posts):
@@ -61,21 +59,22 @@ def test_strangers_weigh_as_they_do_among_the_posts_to_place(posts):
     by_strangers = posts.sort("slot", "lat", nulls_last=True).filter(pl.col("lat").is_null(), so_far == 0)
     expected = len(by_strangers) / posts["lat"].null_count()
     testable = posts.filter(ever > 0)
-    for trials in (set_trials(posts, SETTINGS), set_trials(testable, SETTINGS, None, len(posts) - len(testable))):
-        shares = dict(trials[0].questions.select("stranger", "share").rows())
+    for given in (posts, testable):
+        holdouts = make_holdouts(given, SETTINGS, more_strangers=len(posts) - len(given))
+        shares = dict(holdouts[0].test_posts.select("stranger", "share").rows())
         assert shares == pytest.approx({True: expected, False: 1 - expected})
 
 
-def test_rivals_repeat_in_any_row_order_and_know_no_later_place(posts):
-    trial = set_trials(posts, SETTINGS)[0]
-    shuffled = set_trials(posts.sample(fraction=1, shuffle=True, seed=0), SETTINGS)[0]
-    first_slot = trial.questions.filter(slot=trial.slots[0]).select("post_id")
-    moved = pl.when(pl.col("slot") >= trial.slots[0]).then(-37.99).otherwise("lat").alias("lat")
-    again = guess_with_rivals(shuffled, SETTINGS)
-    misled = guess_with_rivals(trial._replace(geotags=trial.geotags.with_columns(moved)), SETTINGS)
-    for rival, guesses in guess_with_rivals(trial, SETTINGS).items():
-        assert_frame_equal(guesses, again[rival], check_row_order=False, check_exact=True)
-        early = (frame.join(first_slot, on="post_id") for frame in (guesses, misled[rival]))
+def test_baselines_repeat_in_any_row_order_and_know_no_later_place(posts):
+    holdout = make_holdouts(posts, SETTINGS)[0]
+    shuffled = make_holdouts(posts.sample(fraction=1, shuffle=True, seed=0), SETTINGS)[0]
+    first_slot = holdout.test_posts.filter(slot=holdout.slots[0]).select("post_id")
+    moved = pl.when(pl.col("slot") >= holdout.slots[0]).then(-37.99).otherwise("lat").alias("lat")
+    again = guess_with_baselines(shuffled, SETTINGS)
+    misled = guess_with_baselines(holdout._replace(geotags=holdout.geotags.with_columns(moved)), SETTINGS)
+    for baseline, guesses in guess_with_baselines(holdout, SETTINGS).items():
+        assert_frame_equal(guesses, again[baseline], check_row_order=False, check_exact=True)
+        early = (frame.join(first_slot, on="post_id") for frame in (guesses, misled[baseline]))
         assert_frame_equal(*early, check_row_order=False)
 
 
@@ -104,10 +103,10 @@ def test_more_privacy_and_higher_thresholds_cost_recall(evaluation):
 
 
 def test_a_small_epsilons_menu_is_the_start_of_a_large_ones_as_the_experiment_assumes(posts):
-    trial = set_trials(posts, SETTINGS)[0]
-    clusters = detect_events(trial.geotags, trial.slots, SETTINGS).clusters
+    holdout = make_holdouts(posts, SETTINGS)[0]
+    clusters = detect_events(holdout.geotags, holdout.slots, SETTINGS).clusters
     strong, weak = (changed(SETTINGS, "privacy", epsilon=epsilon) for epsilon in (1, 10))
-    short, long = (choose_menus(trial.geotags, clusters, trial.slots, settings) for settings in (strong, weak))
+    short, long = (choose_menus(holdout.geotags, clusters, holdout.slots, settings) for settings in (strong, weak))
     assert 0 < len(short) < len(long)
     assert_frame_equal(short, long.filter(pl.col("place") <= menu_size(strong.privacy)))
 
@@ -122,7 +121,7 @@ def test_sweeps_vary_keywords_and_clustering(evaluation):
 
 
 @pytest.mark.parametrize("least", [1, 3, 6])
-def test_the_rival_dbscan_agrees_with_scikit_learn(least):
+def test_the_baseline_dbscan_agrees_with_scikit_learn(least):
     points = np.random.default_rng(least).uniform(0, 1000, (600, 3))
     labels, reference = dbscan(points, eps=90, tau=90, min_authors=least), DBSCAN(90, min_samples=least).fit(points)
     cores = reference.core_sample_indices_

@@ -2,12 +2,12 @@
 
 import { data, shapesOf } from "data";
 import { byId, clamp, colour } from "dom";
-import { names } from "names";
+import { names } from "labels";
 import { canvasIn, map, rendererIn } from "map";
-import { spots } from "posts";
+import { spots } from "marks";
 
 const { shapes } = data;
-const [land, renderer] = ["land", "ground"].map(rendererIn);
+const [land, renderer] = ["land", "basemap"].map(rendererIn);
 const filled = (name) => ({ stroke: false, fillColor: colour(name), fillOpacity: 1, fillRule: "nonzero" });
 const add = (make, paths, style) => make(shapesOf(paths).flat(), { renderer, interactive: false, ...style }).addTo(map);
 

@@ -1,4 +1,4 @@
-"""Simple ways to place a post, for the matchers to beat. Each knows the geotags of the days before the post."""
+"""Baseline geolocation methods for the matchers to beat. Each knows the geotags of the days before the post."""
 
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from pgent_lib.core.geometry import HIT_M, squared_apart
 from pgent_lib.core.kernels import kernel
 from pgent_lib.core.posts import inside, slot_number
 from pgent_lib.core.slots import SLOTS_PER_DAY
-from pgent_lib.evaluation.trial import SALT, Trial
+from pgent_lib.evaluation.holdout import SALT, Holdout
 from pgent_lib.events.archive import with_metres
 from pgent_lib.events.keywords import smoothed_idf
 from pgent_lib.matching.hiding import lots
@@ -28,56 +28,56 @@ _CHUNK = 250
 
 
 class Day(NamedTuple):
-    """Some questions of one day and the archive before it, each with its TF-IDF vectors."""
+    """Some test posts of one day and the archive before it, each with its TF-IDF vectors."""
 
-    questions: pl.DataFrame
-    question_terms: sparse.csr_array
+    test_posts: pl.DataFrame
+    test_terms: sparse.csr_array
     archive: pl.DataFrame
     archive_terms: sparse.csr_array
 
 
-def guess_with_rivals(trial: Trial, settings: Settings) -> dict[str, pl.DataFrame]:
-    """Each rival's guesses: post_id, lat, lon and confidence."""
+def guess_with_baselines(holdout: Holdout, settings: Settings) -> dict[str, pl.DataFrame]:
+    """Each baseline's guesses: post_id, lat, lon and confidence."""
     day = (slot_number() // SLOTS_PER_DAY).alias("day")
     cell = pl.struct(pl.col("x", "y") // CELL_M).rank("dense").cast(pl.Int64) - 1
-    archive = with_metres(trial.geotags.filter(inside(settings.city.area)).tail(MAX_ARCHIVE), settings)
+    archive = with_metres(holdout.geotags.filter(inside(settings.city.area)).tail(MAX_ARCHIVE), settings)
     archive = archive.with_columns(day, cell=cell).with_row_index("voter")
-    questions = trial.questions.select("post_id", "user_id", "text", day)
-    archive_terms, question_terms = _vectorise(archive["text"], questions["text"])
+    test_posts = holdout.test_posts.select("post_id", "user_id", "text", day)
+    archive_terms, test_terms = _vectorise(archive["text"], test_posts["text"])
 
     none = pl.DataFrame(schema={"post_id": pl.String} | dict.fromkeys(["lat", "lon", "confidence"], pl.Float64))
-    guesses = {rival: [none] for rival in (grid, random_cell, busiest_place, usual_place, neighbour_vote)}
-    for number in questions["day"].unique().sort():
-        asked, known = np.flatnonzero(questions["day"] == number), int((archive["day"] < number).sum())
-        today = Day(questions[asked], question_terms[asked], archive[:known], archive_terms[:known])
-        for rival in guesses if known else ():
-            guesses[rival].append(rival(today).select(none.columns).cast(none.schema))
-    return {rival.__name__: pl.concat(days) for rival, days in guesses.items()}
+    guesses = {baseline: [none] for baseline in (grid, random_cell, busiest_place, usual_place, neighbour_vote)}
+    for number in test_posts["day"].unique().sort():
+        asked, known = np.flatnonzero(test_posts["day"] == number), int((archive["day"] < number).sum())
+        today = Day(test_posts[asked], test_terms[asked], archive[:known], archive_terms[:known])
+        for baseline in guesses if known else ():
+            guesses[baseline].append(baseline(today).select(none.columns).cast(none.schema))
+    return {baseline.__name__: pl.concat(days) for baseline, days in guesses.items()}
 
 
 def grid(day: Day) -> pl.DataFrame:
     """The cell whose posts, taken as one text, are most like the post."""
     cells, cell = _cells(day.archive), np.unique(day.archive["cell"].to_numpy(), return_inverse=True)[1]
     members = sparse.csr_array((np.ones(len(cell), np.float32), (cell, np.arange(len(cell)))))
-    best, cosine = _most_similar(day.question_terms, _unit_rows(members @ day.archive_terms), 1)
-    guesses = day.questions.hstack(cells[best[:, 0]]).with_columns(confidence=cosine[:, 0].clip(max=1))
+    best, cosine = _most_similar(day.test_terms, _unit_rows(members @ day.archive_terms), 1)
+    guesses = day.test_posts.hstack(cells[best[:, 0]]).with_columns(confidence=cosine[:, 0].clip(max=1))
     return guesses.filter(pl.col("confidence") > 0)
 
 
 def random_cell(day: Day) -> pl.DataFrame:
     cells = _cells(day.archive)
-    drawn = (lots(day.questions["post_id"], f"{SALT} cell") * len(cells)).astype(np.int64)
-    return day.questions.hstack(cells[drawn]).with_columns(confidence=1 / len(cells))
+    drawn = (lots(day.test_posts["post_id"], f"{SALT} cell") * len(cells)).astype(np.int64)
+    return day.test_posts.hstack(cells[drawn]).with_columns(confidence=1 / len(cells))
 
 
 def busiest_place(day: Day) -> pl.DataFrame:
     cells = _cells(day.archive).with_columns(confidence=pl.col("authors") / pl.col("authors").sum())
-    return day.questions.join(cells.sort("authors", "cell").tail(1), how="cross")
+    return day.test_posts.join(cells.sort("authors", "cell").tail(1), how="cross")
 
 
 def usual_place(day: Day) -> pl.DataFrame:
     """The cell in which the author geotagged most. Strangers get no answer."""
-    own = day.archive.join(day.questions, on="user_id", how="semi")
+    own = day.archive.join(day.test_posts, on="user_id", how="semi")
     usual = (
         own.group_by("user_id", "cell")
         .agg(pl.col("lat", "lon").median(), posts=pl.len())
@@ -85,21 +85,21 @@ def usual_place(day: Day) -> pl.DataFrame:
         .sort("posts", "cell")
         .unique("user_id", keep="last")
     )
-    return day.questions.join(usual, on="user_id")
+    return day.test_posts.join(usual, on="user_id")
 
 
 def neighbour_vote(day: Day) -> pl.DataFrame:
     """The most similar posts and the author's latest geotags vote. The voter with most support nearby wins."""
-    similar, cosine = _most_similar(day.question_terms, day.archive_terms, VOTERS)
+    similar, cosine = _most_similar(day.test_terms, day.archive_terms, VOTERS)
     by_text = pl.DataFrame(
         {
-            "post_id": day.questions["post_id"].gather(np.arange(len(similar)).repeat(VOTERS)),
+            "post_id": day.test_posts["post_id"].gather(np.arange(len(similar)).repeat(VOTERS)),
             "voter": similar.ravel().astype(np.uint32),
             "vote": cosine.ravel().astype(np.float64) ** 2,
         }
     )
-    latest = day.archive.join(day.questions, on="user_id", how="semi").sort("voter").group_by("user_id").tail(VOTERS)
-    by_author = day.questions.join(latest.select("user_id", "voter"), on="user_id")
+    latest = day.archive.join(day.test_posts, on="user_id", how="semi").sort("voter").group_by("user_id").tail(VOTERS)
+    by_author = day.test_posts.join(latest.select("user_id", "voter"), on="user_id")
     votes = pl.concat([by_text, by_author.select("post_id", "voter", vote=OWN_VOTE)]).filter(pl.col("vote") > 0)
     # Whole millionths add up to the same sum in any order.
     votes = votes.with_columns((pl.col("vote") * 1e6).cast(pl.Int64))
@@ -123,14 +123,14 @@ def _cells(archive: pl.DataFrame) -> pl.DataFrame:
     return archive.group_by("cell").agg(middle, authors=pl.col("user_id").n_unique()).sort("cell")
 
 
-def _vectorise(archive: pl.Series, questions: pl.Series) -> tuple[sparse.csr_array, sparse.csr_array]:
+def _vectorise(archive: pl.Series, test_posts: pl.Series) -> tuple[sparse.csr_array, sparse.csr_array]:
     """Unit TF-IDF vectors of words and word pairs. The IDF comes from the whole archive, later days included."""
-    tokens = tokenize(pl.concat([archive, questions]))
+    tokens = tokenize(pl.concat([archive, test_posts]))
     text = np.arange(len(tokens.starts) - 1).repeat(np.diff(tokens.starts))
     pairs = np.flatnonzero(~tokens.breaks) - 1
     hashes = np.append(tokens.hashes, hash_spans(tokens.hashes, tokens.sizes, pairs, np.full_like(pairs, 2)))
     vocabulary, term = np.unique(hashes, return_inverse=True)
-    shape = (len(archive) + len(questions), len(vocabulary))
+    shape = (len(archive) + len(test_posts), len(vocabulary))
     counts = sparse.csr_array((np.ones(len(term), np.float32), (np.append(text, text[pairs]), term)), shape)
     having = np.bincount(counts[: len(archive)].indices, minlength=len(vocabulary))
     useful = np.flatnonzero((having >= 2) & (having <= max(MAX_TERM_SHARE * len(archive), 2)))
