@@ -1,4 +1,4 @@
-"""What every asset takes from its table's declaration, and its guard against leaky logs."""
+"""What the assets share: descriptions and checks from the catalog, and error messages that quote no post."""
 
 import datetime as dt
 import functools
@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import dagster as dg
+from pydantic import Field
 
 from pgent_assets.home import intake
 from pgent_assets.home.failures import is_interruption, safe_message
@@ -16,6 +17,14 @@ from pgent_lib.catalog.table import Table
 from pgent_lib.core.errors import PgentError
 
 CHECK = "valid_rows"
+
+
+class ScopeConfig(dg.Config):
+    """The configuration that counts and maps share."""
+
+    topic: list[str] = Field([], description="Count only the authors who mention one of these, such as flood*.")
+    first_day: str | None = Field(None, description="First local date, as 2017-04-22.")
+    last_day: str | None = Field(None, description="Last local date, included.")
 
 
 def described(table: Table, group: str) -> dict[str, Any]:
@@ -39,7 +48,7 @@ def check_spec(table: Table) -> dg.AssetCheckSpec:
 
 
 def check_rows(store: Store, table: Table, where: str = "true", **arguments: Any) -> dg.AssetCheckResult:
-    """Only counts are reported: a failing row could identify someone."""
+    """Check the table's rules. Only counts are reported, since a failing row could identify someone."""
     rules = table.rules()
     (counts,) = store.rows(f"SELECT {', '.join(rules.values())} FROM {table} WHERE {where}", **arguments)
     metadata = dict(zip(rules, counts, strict=True))
@@ -47,7 +56,7 @@ def check_rows(store: Store, table: Table, where: str = "true", **arguments: Any
 
 
 def require_posts(store: Store, *, by: str) -> None:
-    """The first asset after them also settles the city."""
+    """Refuse to run on stale posts, and save the city's settings if no earlier asset has."""
     if not intake.posts_are_current(store):
         raise PgentError(f"{by} needs posts, which is missing or stale. Launch the job catch_up, or use `pgent run`.")
     if store.settings.city != intake.city_of_posts(store) or not store.settings.city.bbox:
@@ -56,7 +65,7 @@ def require_posts(store: Store, *, by: str) -> None:
 
 
 def runs_alone() -> bool:
-    """Then an asset that is given nothing to do should fail. Among many, it may simply not be needed."""
+    """Whether the run has no other asset. Only then is it an error for an asset to have no input."""
     context = dg.OpExecutionContext.get()
     return context.job_def.asset_layer.executable_asset_keys == context.selected_asset_keys
 
@@ -70,7 +79,7 @@ def day_of(text: str | None) -> dt.date | None:
 
 
 def guarded(compute: Callable) -> Callable:
-    """Dagster stores a failure's message, so it gets the safe one."""
+    """Replace an error by a failure whose message cannot quote a post, since Dagster stores it."""
 
     @functools.wraps(compute)
     def wrapper(*arguments: Any, **keywords: Any) -> Any:

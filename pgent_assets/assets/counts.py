@@ -6,14 +6,13 @@ from dagster import MaterializeResult as Result
 from pydantic import Field
 
 from pgent_assets.assets import picture, spending
-from pgent_assets.assets.common import check_rows, check_spec, described, guarded
-from pgent_assets.assets.scope import ScopeConfig
+from pgent_assets.assets.common import ScopeConfig, check_rows, check_spec, described, guarded
 from pgent_assets.assets.spending import SpendConfig, preview_metadata
 from pgent_assets.counting import area_sets, exact
 from pgent_assets.home.store import Store
-from pgent_assets.orchestration.resources import PreviewsParam, StoreParam
+from pgent_assets.orchestration.resources import PreparedParam, PreviewsParam, StoreParam
 from pgent_assets.planning import products
-from pgent_assets.planning.stage import lineage
+from pgent_assets.planning.stages import lineage
 from pgent_lib.catalog import counts as tables
 from pgent_lib.catalog.table import Table
 from pgent_lib.counts.areas import Areas
@@ -58,13 +57,15 @@ def counts(config: CountsConfig, store: StoreParam) -> tuple[Result, Result]:
     check_specs=[check_spec(tables.AREA_COUNTS)],
 )
 @guarded
-def area_counts(config: AreaCountsConfig, store: StoreParam, previews: PreviewsParam) -> spending.Results:
+def area_counts(
+    config: AreaCountsConfig, store: StoreParam, prepared: PreparedParam, previews: PreviewsParam
+) -> spending.Results:
     from pgent_assets.release.counts import propose
 
     def question() -> ReleaseQuestion:
         return ReleaseQuestion.parse(config.model_dump(exclude=set(SpendConfig.model_fields)), "the counts")
 
-    if not (bill := spending.release(store, config, lambda: propose(store, question()), previews)):
+    if not (bill := spending.release(store, config, lambda: propose(store, question()), prepared, previews)):
         yield check_rows(store, tables.RELEASED_COUNTS)
         return
     area_sets.keep(store, area_sets.find(store, question()))

@@ -10,7 +10,7 @@ from pgent_assets.home.intake import city_of_posts, city_places, require_evidenc
 from pgent_assets.home.store import Store
 from pgent_assets.orchestration.resources import StoreParam
 from pgent_assets.planning import products
-from pgent_assets.planning.stage import lineage
+from pgent_assets.planning.stages import lineage
 from pgent_assets.planning.timeline import Timeline
 from pgent_lib.catalog.evaluation import CALIBRATION, CURVES, EXPERIMENTS, SCORES, TABLES, WARNING
 from pgent_lib.catalog.posts import IS_GEOTAG, IS_TO_PLACE, SEEN

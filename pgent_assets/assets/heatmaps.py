@@ -6,12 +6,11 @@ import dagster as dg
 from pydantic import Field
 
 from pgent_assets.assets import picture, spending
-from pgent_assets.assets.common import check_rows, check_spec, described, guarded, runs_alone
-from pgent_assets.assets.scope import ScopeConfig
+from pgent_assets.assets.common import ScopeConfig, check_rows, check_spec, described, guarded, runs_alone
 from pgent_assets.assets.spending import SpendConfig, preview_metadata
 from pgent_assets.home.store import Store
 from pgent_assets.ingestion.readings import load_readings
-from pgent_assets.orchestration.resources import PreviewsParam, StoreParam
+from pgent_assets.orchestration.resources import PreparedParam, PreviewsParam, StoreParam
 from pgent_assets.release import maps
 from pgent_assets.release.proposal import Proposal
 from pgent_lib.catalog.heatmaps import HEATMAP_CELLS, HEATMAPS, READINGS, RELEASED_CELLS, RELEASED_MAPS
@@ -60,14 +59,16 @@ def readings(config: ReadingsConfig, store: StoreParam) -> dg.MaterializeResult:
     check_specs=[check_spec(HEATMAP_CELLS)],
 )
 @guarded
-def heatmaps(config: HeatmapsConfig, store: StoreParam, previews: PreviewsParam) -> spending.Results:
+def heatmaps(
+    config: HeatmapsConfig, store: StoreParam, prepared: PreparedParam, previews: PreviewsParam
+) -> spending.Results:
     def propose() -> Proposal:
         from pgent_assets.release import crowd_maps, sensor_maps
 
         series = maps.series_of(store, config.model_dump(exclude=set(SpendConfig.model_fields)))
         return (sensor_maps if series.kind == "sensor" else crowd_maps).propose(store, series)
 
-    if not (bill := spending.release(store, config, propose, previews)):
+    if not (bill := spending.release(store, config, propose, prepared, previews)):
         yield check_rows(store, RELEASED_CELLS)
         return
     shown = _picture(store, bill.proposal.series)

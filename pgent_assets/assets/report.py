@@ -6,7 +6,7 @@ from pydantic import Field
 from pgent_assets.assets.common import guarded
 from pgent_assets.orchestration.resources import StoreParam
 from pgent_assets.planning import products
-from pgent_assets.planning.stage import lineage
+from pgent_assets.planning.stages import lineage
 from pgent_lib.core.errors import PgentError
 
 

@@ -14,7 +14,7 @@ from pgent_assets.home import limits
 from pgent_assets.home.store import Store
 from pgent_assets.orchestration.internals import DEFINITIONS, PARTITION_TAGS, is_retry
 from pgent_assets.orchestration.jobs import SPENDS, job_for
-from pgent_assets.orchestration.resources import LogEntry
+from pgent_assets.orchestration.resources import LogEntry, Prepared
 from pgent_assets.release import accountant
 from pgent_assets.release.accountant import Bill
 from pgent_assets.release.preview import NOTHING_NEW, Preview
@@ -46,16 +46,20 @@ def released_spec(table: Table, group: str, **arguments: Any) -> dg.AssetSpec:
 
 
 def release(
-    store: Store, config: SpendConfig, propose: Callable[[], Proposal], previews: list[LogEntry]
+    store: Store, config: SpendConfig, propose: Callable[[], Proposal], prepared: Prepared, previews: list[LogEntry]
 ) -> Bill | None:
     """Release the proposal if the user has consented. Otherwise add its preview to `previews`, and return None.
 
     A retry is always a preview: with newer posts or settings it could charge for more than was consented to.
     """
     context = dg.AssetExecutionContext.get()
-    if store.agreed or (config.spend and not config.dry_run and not is_retry(context.run)):
+    if prepared.bill:
+        return accountant.release(store, prepared.bill)
+    if config.spend and not config.dry_run and not is_retry(context.run):
         limits.set_settings(store, config.settings)
-        return accountant.release(store, propose, config.confirm)
+        bill = accountant.price(store, propose())
+        config.confirm(bill.preview)
+        return accountant.release(store, bill)
     try:
         with _unsaved_settings(store, config.settings):
             previews.append(_log_entry(context, config, accountant.price(store, propose()).preview))
@@ -71,7 +75,7 @@ def preview_metadata(bill: Bill) -> dict[str, dg.MetadataValue]:
 
 @contextmanager
 def _unsaved_settings(store: Store, changes: dict[str, Any]) -> Iterator[None]:
-    """The run's other steps must not see them either."""
+    """Apply settings for a moment, so that neither the home nor the run's other steps keep them."""
     before = store.settings, store.saves_settings
     store.saves_settings = False
     try:

@@ -137,7 +137,7 @@ def working_in(home: Home, assignments: Iterable[str] = (), **city: str | None) 
 
     from pgent_assets.home import limits, settings_file
     from pgent_assets.home.opening import open_store
-    from pgent_assets.orchestration.standing import mirroring
+    from pgent_assets.orchestration.status import mirroring
 
     changes = {f"city.{key}": value for key, value in city.items() if value is not None}
     changes |= key_values(assignments, "--set")

@@ -30,6 +30,6 @@ def ui(port: int, assets: Path | None, home: Home) -> None:
     except OSError:
         raise PgentError(f"Port {port} is in use or not allowed. Choose another with --port.") from None
     say([f"Dagster for {home.path} is starting at http://{HOST}:{port} (Ctrl-C stops it)."])
-    from pgent_assets.orchestration.server import serve
+    from pgent_assets.orchestration.instance import serve
 
     serve(home, HOST, port, assets)

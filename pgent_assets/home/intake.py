@@ -142,10 +142,8 @@ def places_inside(store: Store, city: CitySettings) -> int:
 def city_places(store: Store) -> "pl.DataFrame":
     """The gazetteer as the stages read it. Every batch of a run shares one copy, since it can be large."""
     key = store.meta("warehouse", "places_digest"), store.settings.city.bbox or city_of_posts(store).area
-    if store.city_places[0] != key:
-        query = f"SELECT * EXCLUDE (source, file) FROM places WHERE {in_box('lat', 'lon')}"
-        store.city_places = key, store.frame(query, box=list(key[1]))
-    return store.city_places[1]
+    query = f"SELECT * EXCLUDE (source, file) FROM places WHERE {in_box('lat', 'lon')}"
+    return store.cached_frame("places", key, lambda: store.frame(query, box=list(key[1])))
 
 
 def _count_inside(store: Store, rows: str, box: Edges | None) -> int:

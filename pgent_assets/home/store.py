@@ -6,7 +6,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING
 
 import duckdb
 
@@ -16,6 +16,9 @@ from pgent_assets.home.paths import Home
 from pgent_lib.catalog.table import Database
 from pgent_lib.core.errors import PgentError
 from pgent_lib.settings import Settings
+
+if TYPE_CHECKING:
+    import polars as pl
 
 log = logging.getLogger("pgent")
 
@@ -32,11 +35,14 @@ class Store(Connection):
         self.on_progress: Callable[[str, int, int], None] = lambda task, done, total: None
         self.tell = wait or log.warning
         self.saves_settings = True  # but not in a dry run
-        self.agreed: Any = None  # the bill of a release whose preview was just accepted
-        self.prepared: Any = None  # the counts that a command found while Dagster was loading
-        self.city_places: tuple[Any, Any] = None, None  # what `intake.city_places` read last
-        self.geotags: tuple[Any, Any] = None, None  # what `Batch.geotags` read last
+        self._frames: dict[str, tuple[object, pl.DataFrame]] = {}
         self._waits = wait is not None
+
+    def cached_frame(self, name: str, version: object, read: Callable[[], "pl.DataFrame"]) -> "pl.DataFrame":
+        """A large frame that many batches share. It is read again only when its `version` has changed."""
+        if name not in self._frames or self._frames[name][0] != version:
+            self._frames[name] = version, read()
+        return self._frames[name][1]
 
     def open_file(self, database: Database, *, read_only: bool) -> None:
         """Attach a file, waiting for whoever has it open. One that does not exist yet reads as empty."""

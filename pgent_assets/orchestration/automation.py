@@ -11,7 +11,7 @@ from pydantic import Field
 from pgent_assets.assets.common import day_of, guarded
 from pgent_assets.home import limits
 from pgent_assets.home.paths import Home
-from pgent_assets.orchestration import pipeline, standing
+from pgent_assets.orchestration import pipeline, status
 from pgent_assets.orchestration.mirror import mirror_if_free
 from pgent_assets.orchestration.resources import StoreParam
 from pgent_assets.planning.timeline import Timeline
@@ -42,13 +42,13 @@ def ingest_and_materialize(config: CatchUpConfig, store: StoreParam) -> None:
     if any(key.startswith("privacy") for key in config.settings):
         raise PgentError("This job does not change privacy settings. Use a job that spends, or --set on a command.")
     limits.set_settings(store, config.settings)
-    before, known = Timeline(store), standing.refused_files(store)
+    before, known = Timeline(store), status.refused_files(store)
     pipeline.ingest(store, find_inputs(config.files))
     timeline = Timeline(store)
     new = timeline.grown_since(before)
     if config.closed_at:
         new.add(slots.number_at(dt.datetime.fromisoformat(config.closed_at), timeline.zone) - 1)
-    refusals = [refusal for refusal in standing.refused_files(store) if refusal not in known]
+    refusals = [refusal for refusal in status.refused_files(store) if refusal not in known]
     if timeline.count("posts") or not refusals:
         places = find_gazetteers(config.places)
         pipeline.run(store, [], *days, places=places, releasable=new if config.only_new_posts else None)

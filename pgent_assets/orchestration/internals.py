@@ -1,11 +1,11 @@
-"""Every reach into Dagster's internals. `dagster.yaml` names this module, so each of Dagster's processes imports it.
+"""Every use of Dagster's private modules, which is why its version is pinned.
 
-Check it against each new minor version of Dagster: tests/assets/test_internals.py compares it with the stock code.
+Importing this changes nothing in Dagster. Three of its functions are replaced, but only once our own event log is
+opened or our own server started, and each leaves other people's assets to the original.
 """
 
 import datetime as dt
 import functools
-import itertools
 import json
 import sqlite3
 import string
@@ -14,12 +14,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
-from zoneinfo import ZoneInfo
 
 import dagster as dg
 import sqlalchemy as db
 from dagster._core.definitions import data_version as versions
-from dagster._core.definitions.partitions.definition import time_window
 from dagster._core.events import EngineEventData, StepMaterializationData
 from dagster._core.execution import job_backfill
 from dagster._core.execution.plan import execute_step
@@ -29,7 +27,6 @@ from dagster._core.storage.event_log import ConsolidatedSqliteEventLogStorage
 from filelock import FileLock, Timeout
 
 from pgent_assets.home.paths import replacing
-from pgent_lib.core import slots
 
 DEFINITIONS = "pgent_assets.definitions"
 CODE_VERSION, DATA_VERSION = versions.CODE_VERSION_TAG, versions.DATA_VERSION_TAG
@@ -79,6 +76,8 @@ class EventLog(ConsolidatedSqliteEventLogStorage):
         db.event.listen(self._engine, "connect", _prepare)
         self._held: list[FileLock] = []
         super().__init__(str(self.folder), inst_data)
+        _replace(execute_step, "_get_output_asset_events", _last_slot_only)
+        _replace(versions.CachingStaleStatusResolver, "_get_stale_causes_materialized", _causes_from_fingerprints)
 
     @classmethod
     def from_config_value(cls, inst_data: Any, config_value: Any) -> Self:
@@ -99,7 +98,7 @@ class EventLog(ConsolidatedSqliteEventLogStorage):
             _discard(self._held.pop())
 
     def store_slots(self, records: Sequence[SlotRecord]) -> None:
-        """Follow them with an ordinary materialization, by which Dagster notices that the asset has changed."""
+        """Record materializations in bulk. An ordinary one must follow, or Dagster will not notice the change."""
         if not records:
             return
         now = time.time()
@@ -180,7 +179,7 @@ class EventLog(ConsolidatedSqliteEventLogStorage):
         return {name: set(own) for name, own in json.loads(file.read_text())["stale"].items()} if file.exists() else {}
 
     def save_stale(self, stale: Mapping[str, Sequence[str | None]]) -> None:
-        """The stale partitions of each asset that the planner judges. None stands for an unpartitioned one."""
+        """Store the stale partitions of each of our assets. None stands for an unpartitioned asset."""
         with replacing(self.folder / "stale.json") as draft:
             draft.write_text(json.dumps({"format_version": 1, "stale": stale}))
 
@@ -279,6 +278,7 @@ def serving(instance: dg.DagsterInstance) -> Iterator[tuple[Any, Callable[[], No
     from dagster_webserver.app import create_app_from_workspace_process_context
 
     controller.DEFAULT_DAEMON_INTERVAL_SECONDS = BACKFILL_POLL_S  # type: ignore[assignment]
+    _replace(job_backfill, "create_backfill_run", _retry_range)
     target = ModuleTarget(DEFINITIONS, None, instance.root_directory, None)
     with (
         WorkspaceProcessContext(instance, target, dg.__version__, code_server_log_level="error") as workspace,
@@ -287,24 +287,20 @@ def serving(instance: dg.DagsterInstance) -> Iterator[tuple[Any, Callable[[], No
         yield create_app_from_workspace_process_context(workspace), workspace.reload_workspace
 
 
-def _wrapping(owner: Any, name: str) -> Callable[[Callable], None]:
-    """Puts a function in the place of Dagster's own, which it gets as its first argument."""
-
-    def install(wrapper: Callable) -> None:
-        stock = getattr(owner, name)
-        setattr(owner, name, functools.wraps(stock)(lambda *given, **named: wrapper(stock, *given, **named)))
-
-    return install
+@functools.cache
+def _replace(owner: Any, name: str, replacement: Callable) -> None:
+    """Replace one of Dagster's functions, once. The replacement gets the original as its first argument."""
+    stock = getattr(owner, name)
+    setattr(owner, name, functools.wraps(stock)(lambda *given, **named: replacement(stock, *given, **named)))
 
 
-@_wrapping(execute_step, "_get_output_asset_events")
 def _last_slot_only(stock: Callable, key: dg.AssetKey, partitions: Sequence[str], output: Any, *rest: Any) -> Any:
+    """Skip the materializations that `EventLog.store_slots` has recorded already."""
     in_bulk = RECORDED_IN_BULK in (getattr(output, "tags", None) or {})
     return stock(key, partitions[-1:] if in_bulk else partitions, output, *rest)
 
 
-@_wrapping(versions.CachingStaleStatusResolver, "_get_stale_causes_materialized")
-def _causes_by_the_planner(stock: Callable, resolver: Any, key: Any) -> Iterator[versions.StaleCause]:
+def _causes_from_fingerprints(stock: Callable, resolver: Any, key: Any) -> Iterator[versions.StaleCause]:
     """Dagster sees a changed setting as a new code version, but cannot tell which slots a late post reaches."""
     if not hasattr(resolver, "planned_stale"):
         log = event_log(resolver._instance)
@@ -320,31 +316,12 @@ def _causes_by_the_planner(stock: Callable, resolver: Any, key: Any) -> Iterator
         yield versions.StaleCause(key, versions.StaleCauseCategory.DATA, "has new inputs or settings")
 
 
-@_wrapping(job_backfill, "create_backfill_run")
-def _retry(stock: Callable, context: Any, instance: dg.DagsterInstance, *given: Any) -> dg.DagsterRun | None:
-    """Dagster cannot retry a range from failure, and a retry drops the configuration."""
-    *job, backfill, keys, run_tags, run_config = given
-    if parent := backfill.tags.get(tags.PARENT_BACKFILL_ID_TAG):
-        same = {
-            tags.BACKFILL_ID_TAG: parent,
-            **{key: run_tags[key] for key in PARTITION_TAGS if key in run_tags},
-        }
-        if backfill.from_failure and instance.get_runs(
-            dg.RunsFilter(tags=same, statuses=[dg.DagsterRunStatus.SUCCESS])
-        ):
-            return None
-        root = instance.get_backfill(backfill.tags[tags.ROOT_BACKFILL_ID_TAG])
-        run_config = (root and root.run_config) or run_config
+def _retry_range(stock: Callable, context: Any, instance: dg.DagsterInstance, *given: Any) -> dg.DagsterRun | None:
+    """Re-execute a backfill of one of our jobs. Dagster skips a cancelled range, and drops the configuration."""
+    location, job, partitions, backfill, keys, run_tags, run_config = given
+    first = instance.get_backfill(backfill.tags.get(tags.ROOT_BACKFILL_ID_TAG, ""))
+    if first and not job.name.startswith("__"):  # users' assets are only in Dagster's hidden job
+        run_config = first.run_config or run_config
         run_tags = {**run_tags, **({RESUMING: "true"} if backfill.from_failure else {})}
         backfill = backfill._replace(from_failure=False)
-    return stock(context, instance, *job, backfill, keys, run_tags, run_config)
-
-
-@_wrapping(time_window, "cron_string_iterator")
-def _slot_starts(stock: Callable, start_timestamp: float, cron_string: str, execution_timezone: str) -> Iterator[Any]:
-    """By arithmetic, which is many times quicker than by a cron library."""
-    if cron_string != slots.CRON:
-        return stock(start_timestamp, cron_string, execution_timezone)
-    zone = execution_timezone
-    first = slots.number_at(dt.datetime.fromtimestamp(start_timestamp, dt.UTC), zone)
-    return (slots.start_of(number, zone).astimezone(ZoneInfo(zone)) for number in itertools.count(first))
+    return stock(context, instance, location, job, partitions, backfill, keys, run_tags, run_config)

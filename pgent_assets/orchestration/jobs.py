@@ -1,12 +1,19 @@
 """The named jobs. A command's run bears the name of the job that does the same in the UI."""
 
 from collections.abc import Collection
-from typing import NamedTuple
+from pathlib import Path
+from typing import Literal, NamedTuple
 
-from pgent_assets.orchestration.graph import SPENDING
+import dagster as dg
+from pydantic import Field
+
+from pgent_assets.assets.common import day_of, guarded
+from pgent_assets.home.paths import Home
+from pgent_assets.orchestration.resources import StoreParam
 from pgent_assets.planning import products, stages
+from pgent_lib.catalog import EXPORTED, release
 
-_PRIVATE_STAGES = tuple(stage.name for stage in stages.STAGES if stage.name not in SPENDING)
+_PRIVATE_STAGES = tuple(stage.name for stage in stages.STAGES if not stage.is_release)
 SPENDS = (
     "With `spend: true` in its configuration, a run releases for good and charges the privacy budget. "
     "Any other run, and every retry, is a free preview."
@@ -22,7 +29,8 @@ class Job(NamedTuple):
 JOBS = (
     Job("ingest", ("posts",), "`pgent ingest`: reads files of posts."),
     Job("add_places", ("places",), "`pgent places`: reads a gazetteer."),
-    Job("find_events", (products.EVENTS.name,), "Joins the clusters of all slots into named events."),
+    Job("refresh_events", (products.EVENTS.name,), "Finds unusual crowds in the geotags and the confident geocodes."),
+    Job("find_events", (products.EVENTS.name,), "Another name for `refresh_events`."),
     Job(
         "backfill",
         (products.NOT_PLACES.name, *_PRIVATE_STAGES, products.EVENTS.name),
@@ -39,9 +47,57 @@ JOBS = (
 
 
 def job_for(assets: Collection[str]) -> str:
-    """The first job that has them all, or else the one that has those that spend."""
-    for wanted in (set(assets), SPENDING.intersection(assets)):
-        for job in JOBS:
-            if wanted and wanted.issubset(job.assets):
-                return job.name
-    return "_and_".join(assets)
+    """The name of the first job that has all the assets."""
+    return next((job.name for job in JOBS if set(assets).issubset(job.assets)), "_and_".join(assets))
+
+
+class ExportConfig(dg.Config):
+    out: str = Field(description="The file, in the home unless the path is absolute. Its ending gives its format.")
+    table: Literal[*EXPORTED] = Field(  # type: ignore[valid-type]
+        release.SANITIZED_GEOCODES.name, description="Only area_counts may be published."
+    )
+    name: str | None = Field(None, description="Only this series of area_counts.")
+    first_day: str | None = Field(None, description="First local date, as 2017-04-22.")
+    last_day: str | None = Field(None, description="Last local date, included.")
+    show: str = Field("authors", description="What a figure of counts shades, as --show.")
+    title: str | None = Field(None, description="A figure's title.")
+    credit: str | None = Field(None, description="A figure's credit line.")
+
+
+class SheetConfig(dg.Config):
+    out: str | None = Field(None, description="The page. Unset: release_sheet.html in the home.")
+
+
+def export_jobs(home: Home) -> list[dg.JobDefinition]:
+    """The jobs that write a file and no asset. Their imports are late, since every command loads this module."""
+
+    @dg.op
+    @guarded
+    def export_table(config: ExportConfig) -> None:
+        from pgent_assets.insight import exporting, outputs
+
+        days = day_of(config.first_day), day_of(config.last_day)
+        output = outputs.Output(home, _path(home, config.out), config.show, config.title, config.credit)
+        lines = exporting.export_table(home, exporting.Choice(EXPORTED[config.table], config.name, *days), output)
+        dg.get_dagster_logger().info("\n".join(lines))
+
+    @dg.op
+    @guarded
+    def release_sheet(config: SheetConfig, store: StoreParam) -> None:
+        from pgent_assets.release.sheet import write_sheet
+
+        dg.get_dagster_logger().info(f"Wrote {write_sheet(store, _path(home, config.out) if config.out else None)}")
+
+    @dg.job(description="`pgent export`: a table as a file for a spreadsheet or a GIS, or as a map.")
+    def export() -> None:
+        export_table()
+
+    @dg.job(description="`pgent release sheet`: one page for an ethics board. It spends nothing.")
+    def write_release_sheet() -> None:
+        release_sheet()
+
+    return [export, write_release_sheet]
+
+
+def _path(home: Home, out: str) -> Path:
+    return home.path / Path(out).expanduser()

@@ -12,14 +12,12 @@ from pgent_assets.home.database import LockedError
 from pgent_assets.home.opening import open_store
 from pgent_assets.home.paths import Home
 from pgent_assets.home.store import Store
-from pgent_assets.orchestration import standing
-from pgent_assets.orchestration.graph import SPENDING, build_assets
-from pgent_assets.orchestration.instance import close_killed_runs
+from pgent_assets.orchestration import status
+from pgent_assets.orchestration.graph import SPENDING, build_assets, key_of
 from pgent_assets.orchestration.internals import TOTAL_ROWS, EventLog, SlotRecord, event_log
-from pgent_assets.orchestration.partitions import key_of
 from pgent_assets.planning import products, stages
 from pgent_assets.planning.freshness import Freshness
-from pgent_assets.planning.stage import Stage
+from pgent_assets.planning.stages import Stage
 from pgent_lib.catalog import GROUPS
 from pgent_lib.catalog.places import PLACES
 from pgent_lib.catalog.posts import POSTS, REJECTED_ROWS
@@ -31,7 +29,7 @@ from pgent_lib.core.slots import slot_number
 def mirror(store: Store, instance: dg.DagsterInstance, ending_run: str | None = None) -> None:
     if not (log := event_log(instance)):
         return
-    close_killed_runs(instance)
+    _fail_killed_runs(instance, log)
     freshness = Freshness(store)
     timeline = freshness.timeline
     timeline.save_span(store.home)
@@ -49,12 +47,12 @@ def mirror(store: Store, instance: dg.DagsterInstance, ending_run: str | None = 
     _restore_tables(store, instance)
     _mirror_inputs(store, instance)
     log.save_stale(stale | dict.fromkeys(SPENDING, ()))  # a release is final, and "Unsynced" would invite another
-    _report_checks(instance, standing.verdicts(store))
-    standing.mark_mirrored(store, log.folder)
+    _report_checks(instance, status.verdicts(store))
+    status.mark_mirrored(store, log.folder)
 
 
 def mirror_if_free(home: Home, instance: dg.DagsterInstance) -> None:
-    """Raises `LockedError` if it is not. The run that holds the home then does it as it ends."""
+    """Mirror a home that nobody has open. A busy one raises `LockedError`: the run that holds it mirrors it."""
     try:
         settings_file.load(home)
         if home.file("warehouse").exists() or home.file("ledger").exists():
@@ -62,14 +60,14 @@ def mirror_if_free(home: Home, instance: dg.DagsterInstance) -> None:
                 mirror(store, instance)
     except PgentError as refusal:
         if not isinstance(refusal, LockedError):
-            _report_checks(instance, [standing.Verdict("posts", standing.HOME_OPENS, False, str(refusal))])
+            _report_checks(instance, [status.Verdict("posts", status.HOME_OPENS, False, str(refusal))])
         raise
 
 
 def slot_records(
     freshness: Freshness, stage: Stage, slots: Sequence[int], run: dg.DagsterRun | None
 ) -> list[SlotRecord]:
-    """Those of no run are of no known code version."""
+    """The materialization of each slot that is done. Without a run, its code version is unknown."""
     store, zone, recorded = freshness.store, freshness.timeline.zone, freshness.recorded(stage)
     with store.reading(stage.table.database):
         counted = store.rows(f"SELECT {slot_number('slot')}, count(*) FROM {stage.table} GROUP BY 1")
@@ -83,6 +81,13 @@ def slot_records(
     ]
 
 
+def _fail_killed_runs(instance: dg.DagsterInstance, log: EventLog) -> None:
+    """Without the daemon's monitoring, a killed run would look active for ever and fill Dagster's queue."""
+    for run in instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING])):
+        if not log.is_alive(run.run_id) and instance.get_run_by_id(run.run_id) == run:
+            instance.report_run_failed(run, "The process ended before the run did. The next run finishes its work.")
+
+
 def _mirror_slots(
     freshness: Freshness,
     instance: dg.DagsterInstance,
@@ -92,17 +97,20 @@ def _mirror_slots(
     stale: set[int],
     running: set[str],
 ) -> None:
+    """Wipe the partitions that the home no longer has, and record those that Dagster lacks or shows as failed."""
     asset = dg.AssetKey(stage.name)
-    told = log.data_versions(asset)
+    reported = log.data_versions(asset)
     keys = {slot: key_of(slot, freshness.timeline.zone) for slot in sorted(recorded)}
-    if gone := told.keys() - keys.values():
+    if gone := reported.keys() - keys.values():
         log.wipe_asset_partitions(asset, sorted(gone))
     failed = {key for key, run_id in log.unfinished_slots(asset).items() if run_id not in running}
-    untold = [
-        slot for slot, key in keys.items() if told.get(key) != recorded[slot] or (key in failed and slot not in stale)
+    unreported = [
+        slot
+        for slot, key in keys.items()
+        if reported.get(key) != recorded[slot] or (key in failed and slot not in stale)
     ]
-    if untold:
-        *earlier, last = slot_records(freshness, stage, untold, None)
+    if unreported:
+        *earlier, last = slot_records(freshness, stage, unreported, None)
         log.store_slots(earlier)
         instance.report_runless_asset_event(last.materialization())
 
@@ -113,11 +121,11 @@ def _mirror_products(store: Store, instance: dg.DagsterInstance) -> None:
         for product in products.PRODUCTS
         for name in (product.name, *product.also)
     }
-    told = instance.get_latest_materialization_events(made)
+    reported = instance.get_latest_materialization_events(made)
     for key in made:
-        if made[key] and not told.get(key):
+        if made[key] and not reported.get(key):
             instance.report_runless_asset_event(dg.AssetMaterialization(key))
-        elif told.get(key) and not made[key]:
+        elif reported.get(key) and not made[key]:
             instance.wipe_assets([key])
 
 
@@ -134,11 +142,11 @@ def _restore_tables(store: Store, instance: dg.DagsterInstance) -> None:
 
 
 def _mirror_inputs(store: Store, instance: dg.DagsterInstance) -> None:
-    """Beside posts, an empty gazetteer counts as made, or Dagster would warn of it before each backfill."""
+    """Update the row counts. An empty gazetteer counts as materialized, or Dagster would warn at each backfill."""
     rows = {dg.AssetKey(table.name): _count(store, table) for table in (POSTS, REJECTED_ROWS, PLACES)}
-    told = instance.get_latest_materialization_events(rows)
+    reported = instance.get_latest_materialization_events(rows)
     for key, count in rows.items():
-        event = told.get(key)
+        event = reported.get(key)
         said = event and event.asset_materialization and event.asset_materialization.metadata.get(TOTAL_ROWS)
         if said != dg.MetadataValue.int(count) and (event or rows[dg.AssetKey(POSTS.name)]):
             instance.report_runless_asset_event(dg.AssetMaterialization(key, metadata={TOTAL_ROWS: count}))
@@ -149,14 +157,14 @@ def _count(store: Store, table: Table) -> int:
         return store.value(f"SELECT count(*) FROM {table}")
 
 
-def _report_checks(instance: dg.DagsterInstance, verdicts: list[standing.Verdict]) -> None:
-    """Only what is news. Dagster hides an evaluation that is older than its asset's latest materialization."""
+def _report_checks(instance: dg.DagsterInstance, verdicts: list[status.Verdict]) -> None:
+    """Report the results that have changed or that predate a materialization, which Dagster would hide."""
     keys = [dg.AssetCheckKey(dg.AssetKey(verdict.asset), verdict.check) for verdict in verdicts]
     checked = instance.event_log_storage.get_latest_asset_check_execution_by_key(keys)
     made = instance.get_latest_materialization_events({key.asset_key for key in keys})
     for key, verdict in zip(keys, verdicts, strict=True):
         check, materialization = checked.get(key), made.get(key.asset_key)
-        if not (check or materialization or not (verdict.passed or verdict.check == standing.UP_TO_DATE)):
+        if not (check or materialization or not (verdict.passed or verdict.check == status.UP_TO_DATE)):
             continue
         said = check and getattr(check.evaluation, "description", None)  # one that is only planned has none
         if said != verdict.words or (check and materialization and check.create_timestamp < materialization.timestamp):
@@ -168,4 +176,4 @@ def _report_checks(instance: dg.DagsterInstance, verdicts: list[standing.Verdict
 
 
 def severity_of(check: str) -> dg.AssetCheckSeverity:
-    return dg.AssetCheckSeverity.WARN if check == standing.UP_TO_DATE else dg.AssetCheckSeverity.ERROR
+    return dg.AssetCheckSeverity.WARN if check == status.UP_TO_DATE else dg.AssetCheckSeverity.ERROR

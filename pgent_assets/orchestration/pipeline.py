@@ -11,7 +11,7 @@ from pgent_assets.ingestion import gazetteer
 from pgent_assets.orchestration.compiling import compiling_beside
 from pgent_assets.planning import products, stages
 from pgent_assets.planning.freshness import Freshness
-from pgent_assets.planning.stage import Stage
+from pgent_assets.planning.stages import Stage
 from pgent_assets.planning.timeline import consecutive
 from pgent_lib.core.errors import PgentError
 

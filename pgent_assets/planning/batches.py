@@ -1,28 +1,40 @@
-"""A stage's slots, cut into batches that fit in memory, and the rows that each batch reads."""
+"""Computing a stage's slots in batches that fit in memory, in this process or on a Dask cluster.
+
+Only this process reads and writes. A batch's rows and its progress are one transaction.
+"""
 
 import datetime as dt
-from collections.abc import Iterator
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
 from pgent_assets.home.intake import city_places
 from pgent_assets.home.store import Store
 from pgent_assets.planning import not_places, products, stages
-from pgent_assets.planning.stage import Stage, Window
+from pgent_assets.planning.freshness import Freshness
+from pgent_assets.planning.stages import Stage, Window
 from pgent_assets.planning.timeline import Kind, Timeline
 from pgent_lib.catalog.posts import IS_GEOTAG, IS_TO_PLACE, SEEN
 from pgent_lib.core import posts
+from pgent_lib.core.errors import PgentError
 from pgent_lib.core.slots import ORIGIN, SLOT, SLOTS_PER_WEEK, first_of_week, week_of
 from pgent_lib.events.detection import Events
 from pgent_lib.events.not_places import leave_out
 from pgent_lib.matching.settings import HAUNT_POSTS
 from pgent_lib.settings import Settings
 
+CONNECT_TIMEOUT_S = 10
+
 
 @dataclass(frozen=True)
 class Batch:
-    """Consecutive slots of one stage."""
+    """Consecutive slots of one stage, and the rows that it reads for them."""
 
     store: Store
     timeline: Timeline
@@ -47,16 +59,16 @@ class Batch:
         return {"first": self.timeline.name(self.numbers[0]), "last": self.timeline.name(self.numbers[-1])}
 
     def geotags(self) -> pl.DataFrame:
-        """Less town tags and bots. Whatever learns from earlier slots must pass them through `as_of`."""
+        """The geotags of the stage's window, without town tags and bots. For earlier slots, filter with `as_of`."""
         store = self.store
-        key = products.fingerprint(store, products.NOT_PLACES)
-        if store.geotags[0] != key:  # every batch of every stage reads a stretch of the same ones
+
+        def read() -> pl.DataFrame:
             found = posts.geotagged(store.frame(f"SELECT {SEEN} FROM posts WHERE {IS_GEOTAG}"))
-            store.geotags = key, leave_out(found, not_places.listed(store))
-        start, stop = store.geotags[1]["slot"].search_sorted(
-            pl.Series([*self._span(self.stage.geotags).values()]), "left"
-        )
-        return store.geotags[1][start:stop]
+            return leave_out(found, not_places.listed(store))
+
+        geotags = store.cached_frame("geotags", products.fingerprint(store, products.NOT_PLACES), read)
+        start, stop = geotags["slot"].search_sorted(pl.Series([*self._span(self.stage.geotags).values()]), "left")
+        return geotags[start:stop]
 
     def places(self) -> pl.DataFrame:
         assert self.stage.gazetteer, "a stage reads only what its fingerprint covers"
@@ -76,7 +88,7 @@ class Batch:
         return self.store.frame(rows, **self.bounds).sort(order)
 
     def _to_place(self) -> pl.DataFrame:
-        """Those of these slots, and the latest earlier ones of the same authors."""
+        """The posts to place in these slots, and the latest earlier posts of the same authors."""
         within = f"{IS_TO_PLACE} AND slot >= $start AND slot < $stop"
         return self.store.frame(
             f"""
@@ -98,7 +110,7 @@ class Batch:
 
 
 def batches(store: Store, timeline: Timeline, stage: Stage, numbers: list[int]) -> Iterator[Batch]:
-    """Each batch indexes the history anew, so a dense week is cut only if it must be. Sparse weeks go together."""
+    """Cut the slots into batches. Each indexes the history anew, so sparse weeks share one."""
     compute = store.settings.compute
     kind: Kind = "posts" if stage.posts else "geotags"
     most = compute.batch_posts * stage.batch_scale
@@ -116,3 +128,90 @@ def batches(store: Store, timeline: Timeline, stage: Stage, numbers: list[int]) 
         batch.append(number)
     if batch:
         yield Batch(store, timeline, stage, batch)
+
+
+class Task:
+    """A library call with its inputs. Unlike `functools.partial`, it does not print them when Dask logs a failure."""
+
+    def __init__(self, function: Callable[..., pl.DataFrame], *arguments: Any) -> None:
+        self._function, self._arguments = function, arguments
+
+    def __call__(self) -> pl.DataFrame:
+        return self._function(*self._arguments)
+
+
+def compute_slots(freshness: Freshness, stage: Stage, numbers: list[int], task_for: Callable[[Batch], Task]) -> None:
+    """Compute the slots, and replace their rows in the warehouse."""
+    store = freshness.store
+    done = _copy_from_same_week(store, freshness, stage, numbers) if stage.weekly else set()
+    todo = list(batches(store, freshness.timeline, stage, [number for number in numbers if number not in done]))
+    computed = _results(map(task_for, todo), store.settings.compute.dask_scheduler)
+    for batch, rows in zip(todo, computed, strict=True):
+        _replace(batch, freshness, rows)
+        done.update(batch.numbers)
+        store.on_progress(stage.name, len(done), len(numbers))
+
+
+def _copy_from_same_week(store: Store, freshness: Freshness, stage: Stage, numbers: list[int]) -> set[int]:
+    """Copy a weekly result from another slot of the same week, where one is up to date. Returns the slots filled."""
+    others = sorted(freshness.recorded(stage).keys() - numbers)
+    donors = {first_of_week(n): n for n in set(others).difference(freshness.outdated(stage, others))}
+    copies = [number for number in numbers if first_of_week(number) in donors]
+    for batch in batches(store, freshness.timeline, stage, copies):
+        sources = {donors[first_of_week(number)] for number in batch.numbers}
+        rows = [Batch(store, freshness.timeline, stage, [source]).read(stage) for source in sorted(sources)]
+        _replace(batch, freshness, pl.concat(rows))
+    return set(copies)
+
+
+def _replace(batch: Batch, freshness: Freshness, rows: pl.DataFrame) -> None:
+    store, stage = batch.store, batch.stage
+    if stage.weekly:
+        weeks = pl.DataFrame({"slot": batch.slots}).with_columns(posts.week_start())
+        rows = weeks.join(rows, on="week", maintain_order="left_right")
+    with store.transaction():
+        store.execute(f"DELETE FROM {stage.table} WHERE slot BETWEEN $first AND $last", **batch.bounds)
+        store.insert(stage.table, rows)
+        freshness.record(stage, batch.numbers)
+
+
+def _results(tasks: Iterable[Task], scheduler: str | None) -> Iterator[pl.DataFrame]:
+    """Each task's result, in order. The caller reads and writes while tasks run, but only one task ahead of them."""
+    with _executor(scheduler) as (executor, workers):
+        running: deque[Future] = deque()
+        for task in tasks:
+            running.append(executor.submit(task))
+            if len(running) > workers:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+
+@contextmanager
+def _executor(scheduler: str | None) -> Iterator[tuple[Executor, int]]:
+    if scheduler is None:
+        thread = ThreadPoolExecutor(1)  # the library spreads each task over the cores itself
+        try:
+            yield thread, 1
+        finally:
+            thread.shutdown(cancel_futures=True)
+        return
+    with _connect(scheduler) as client, warnings.catch_warnings():
+        # The scheduler keeps the inputs on purpose, to run a task again if its worker dies.
+        warnings.filterwarnings("ignore", "Sending large graph")
+        yield client.get_executor(pure=False), len(client.nthreads())
+
+
+def _connect(scheduler: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise PgentError(
+            "compute.dask_scheduler needs P-GENT's `dask` extra. Add it with `pip install distributed`."
+        ) from None
+    try:
+        return Client(scheduler, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
+    except (OSError, ValueError):
+        raise PgentError(
+            f"No Dask scheduler answers at {scheduler}. Start it, or unset compute.dask_scheduler."
+        ) from None

@@ -1,14 +1,12 @@
-"""Fingerprints: one for each stage and slot, from the code version, the settings and the inputs."""
+"""Which slots are done, stale or missing, by a fingerprint of each one's code version, settings and inputs."""
 
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
 from pgent_assets.home.store import Store
-from pgent_assets.planning.stage import Stage, reads_gazetteer
-from pgent_assets.planning.stages import STAGES
+from pgent_assets.planning.stages import STAGES, Stage, Versions, reads_gazetteer
 from pgent_assets.planning.timeline import Timeline
-from pgent_assets.planning.versions import Versions
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.hashing import fingerprint_of
 from pgent_lib.core.slots import first_of_week, slot_number
@@ -22,7 +20,7 @@ class Tally(NamedTuple):
 
 @lru_cache(maxsize=16)
 def _known(*inputs: object) -> dict[int, str]:
-    """A stage's fingerprints so far. Every step of a run asks for them again."""
+    """The cache of a stage's fingerprints for these inputs. Every step of a run asks for them again."""
     return {}
 
 
@@ -64,7 +62,7 @@ class Freshness:
         return tally
 
     def outdated(self, stage: Stage, slots: Iterable[int]) -> list[int]:
-        """Those that are missing or stale."""
+        """The slots that are missing or stale."""
         _, stale, missing = self.tally(stage, slots)
         return sorted(stale + missing)
 
@@ -76,7 +74,7 @@ class Freshness:
             )
 
     def record(self, stage: Stage, slots: list[int]) -> None:
-        """Call it in the transaction that writes the slots."""
+        """Mark the slots as done. Call it in the transaction that writes them."""
         self.invalidate(stage, slots)
         self.store.execute(
             f"INSERT INTO {stage.recorded_in}.progress SELECT $asset, unnest($slots), unnest($fingerprints)",

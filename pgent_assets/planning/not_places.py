@@ -10,7 +10,7 @@ from pgent_lib.catalog.posts import IS_GEOTAG, SEEN
 
 
 def listed(store: Store) -> pl.DataFrame:
-    """The list as the posts stand now, even if the table is behind them."""
+    """The current list. If the table is stale, it is computed without being stored."""
     if products.state(store, products.NOT_PLACES) == "done":
         return store.frame(f"FROM {NOT_PLACES}")
     return _find(store)

@@ -1,17 +1,15 @@
-"""The assets that look across slots, and whether each is up to date. Raise `code_version` when a result changes."""
+"""The unpartitioned assets, and whether each is up to date. Raise `code_version` when a result changes."""
 
 from typing import Literal
 
 from pgent_assets.home.store import Store
-from pgent_assets.planning.stage import NOT_PLACES, Product, Stage, reads_gazetteer
-from pgent_assets.planning.stages import CLUSTERS, GEOCODES, STAGES
-from pgent_assets.planning.versions import Versions
+from pgent_assets.planning.stages import GEOCODES, NOT_PLACES, STAGES, Product, Stage, Versions, reads_gazetteer
 from pgent_lib.catalog import evaluation
 from pgent_lib.core.hashing import fingerprint_of
 
 State = Literal["done", "stale", "missing"]
 
-EVENTS = Product("events", "4", (NOT_PLACES, CLUSTERS, GEOCODES), ("events", "matching"), gazetteer=True)
+EVENTS = Product("events", "4", (NOT_PLACES, GEOCODES), ("events", "matching"), gazetteer=True)
 COUNTS = Product("counts", "1", (NOT_PLACES, GEOCODES), ("counts",), gazetteer=True)
 EVALUATION = Product(
     "evaluation", "1", gazetteer=True, reruns=STAGES, also=tuple(t.name for t in evaluation.TABLES[1:])
@@ -21,7 +19,7 @@ PRODUCTS = (NOT_PLACES, EVENTS, COUNTS, EVALUATION, REPORT)
 
 
 def record(store: Store, product: Product) -> None:
-    """Call it in the transaction that writes the product."""
+    """Mark the product as up to date. Call it in the transaction that writes it."""
     store.set_meta("warehouse", f"{product.name}_fingerprint", fingerprint(store, product))
 
 
@@ -46,6 +44,7 @@ def fingerprint(store: Store, product: Product) -> str:
 
 
 def contents(store: Store, asset: Stage | Product) -> object:
+    """A value that changes whenever the asset's stored rows do."""
     if isinstance(asset, Product):
         return recorded(store, asset)
     sql = f"SELECT asset, sum(hash(fingerprint)) FROM {asset.recorded_in}.progress GROUP BY asset"

@@ -48,7 +48,7 @@ class Timeline:
         return slots.name_of(number, self.zone)
 
     def periods(self) -> list[range]:
-        """The stretches of slots that hold the archive. A few posts far before or after the rest make no period."""
+        """The ranges of slots that hold the archive, without the few posts far before or after the rest."""
         periods: list[range] = []
         for number in self._numbers:
             if periods and number - periods[-1].stop <= self._max_gap:

@@ -6,7 +6,7 @@ from pgent_lib.catalog.table import Database, Table, meta, progress
 # Raise a file's version with any change to its tables, and add a step to `pgent_assets.home.migrations`.
 FORMAT_VERSIONS: dict[Database, int] = {"warehouse": 2, "ledger": 2, "restricted": 2, "public": 2}
 
-# A group's assets are in the module of the same name in `pgent_assets.assets`.
+# `pgent_assets.orchestration.graph` finds a group's assets by its name.
 GROUPS: dict[str, tuple[Table, ...]] = {
     group.__name__.rpartition(".")[2]: group.TABLES
     for group in (posts, places, events, geocodes, counts, release, heatmaps, evaluation)

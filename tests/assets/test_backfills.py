@@ -9,8 +9,8 @@ import pytest
 from pgent_assets.home.opening import open_store
 from pgent_assets.home.paths import Home
 from pgent_assets.orchestration import pipeline
+from pgent_assets.orchestration.graph import key_of, slot_partitions
 from pgent_assets.orchestration.launch import materialize
-from pgent_assets.orchestration.partitions import key_of, slot_partitions
 from pgent_assets.planning import stages
 from pgent_lib import synthetic
 from pgent_lib.core import slots

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from pgent_assets.planning import products, stages
-from pgent_assets.planning.stage import lineage
+from pgent_assets.planning.stages import lineage
 from pgent_lib import synthetic
 from pgent_lib.core.errors import PgentError
 

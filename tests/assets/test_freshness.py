@@ -12,7 +12,7 @@ from pgent_assets.home.paths import Home
 from pgent_assets.orchestration.instance import open_instance
 from pgent_assets.planning import stages
 from pgent_assets.planning.freshness import Freshness
-from pgent_assets.planning.versions import Versions
+from pgent_assets.planning.stages import Versions
 from pgent_lib.core.errors import PgentError
 from pgent_lib.settings import Settings
 

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from pgent_assets.home.paths import Home
-from pgent_assets.orchestration.partitions import slot_partitions
+from pgent_assets.orchestration.graph import slot_partitions
 from pgent_lib.arrivals.loading import load_posts
 from pgent_lib.core.errors import PgentError
 from pgent_lib.settings import Settings

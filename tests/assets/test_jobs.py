@@ -15,7 +15,7 @@ from pgent_assets.orchestration.graph import SPENDING
 from pgent_assets.orchestration.instance import open_instance
 from pgent_assets.orchestration.internals import RANGE
 from pgent_assets.planning import products, stages
-from pgent_assets.planning.stage import lineage
+from pgent_assets.planning.stages import lineage
 from pgent_lib import synthetic
 
 MANUAL = (Path(__file__).parents[2] / "docs/operation.md").read_text()

@@ -261,7 +261,7 @@ def test_a_planted_string_reaches_no_released_byte_output_or_log(pgent, release,
 
 
 def test_an_unexpected_error_does_not_quote_data(pgent, files_with, home, monkeypatch):
-    monkeypatch.setattr("pgent_assets.assets.events.find_seeds", lambda *_: int(SECRET))
+    monkeypatch.setattr("pgent_assets.assets.stages.find_seeds", lambda *_: int(SECRET))
     with pytest.raises(PgentError, match="Unexpected ValueError") as failure:
         pgent("run", "--set=seeds.history_days=5", "--home", home)
     assert SECRET not in str(failure.value)

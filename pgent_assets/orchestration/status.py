@@ -1,4 +1,4 @@
-"""What the UI has to say about a home, and whether it has been told. It imports Dagster only to tell it."""
+"""A home's status as asset checks, and whether Dagster's records are up to date with it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +10,7 @@ from pgent_assets.home.paths import Home
 from pgent_assets.home.store import Store
 from pgent_assets.planning import products, stages
 from pgent_assets.planning.freshness import Freshness
-from pgent_assets.planning.versions import Versions
+from pgent_assets.planning.stages import Versions
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.hashing import fingerprint_of
 
@@ -35,7 +35,7 @@ def verdicts(store: Store) -> list[Verdict]:
     for stage in stages.STAGES:
         done, stale, missing = freshness.tally(stage, slots)
         words = f"{len(done):,} done, {len(stale):,} stale, {len(missing):,} missing."
-        unwanted = stale if stage.recorded_in == "warehouse" else []  # a failed check would invite another release
+        unwanted = [] if stage.is_release else stale  # a failed check would invite another release
         if todo := sorted(stale + missing if stage in wanted else unwanted):
             words += f" Not up to date: {freshness.timeline.describe(todo)}."
         found.append(Verdict(stage.name, UP_TO_DATE, not todo, words))
@@ -47,17 +47,15 @@ def verdicts(store: Store) -> list[Verdict]:
 
 
 def refused_files(store: Store) -> list[str]:
+    """Why each refused file in the inbox was refused."""
     inbox = {str(file.resolve()) for file in store.home.inbox_files()}
-    return [
-        row[1]
-        for row in store.rows("SELECT DISTINCT file, reason FROM rejected_rows WHERE line IS NULL")
-        if row[0] in inbox
-    ]
+    refused = store.rows("SELECT DISTINCT file, reason FROM rejected_rows WHERE line IS NULL")
+    return [reason for file, reason in refused if file in inbox]
 
 
 @contextmanager
 def mirroring(store: Store) -> Iterator[None]:
-    """Around a command's work, so that the UI learns of it, and of whatever a killed command left untold."""
+    """Update Dagster's records after a command's work. Dagster is imported only if they are out of date."""
     try:
         yield
     except PgentError:
@@ -81,12 +79,12 @@ def is_mirrored(store: Store) -> bool:
 
 
 def mark_mirrored(store: Store, history: Path) -> None:
-    """`history` is not the home's own under a plain `dagster dev`."""
+    """`history` is the instance's folder, which lies outside the home under `dagster dev`."""
     (history / _receipt(store.home).name).write_text(_digest(store))
 
 
 def forget_mirrored(home: Home) -> None:
-    """Before a run, so that one that is killed is followed up."""
+    """Call it before a run, so that the next command updates Dagster's records if the run is killed."""
     _receipt(home).unlink(missing_ok=True)
 
 
