@@ -17,7 +17,7 @@ from pgent_assets.orchestration.internals import log_with_links
 from pgent_lib.core.errors import PgentError
 
 if TYPE_CHECKING:
-    from pgent_assets.counting.exact import Answer
+    from pgent_assets.counts.exact import Answer
     from pgent_assets.release.accountant import Bill
 
 
