@@ -4,7 +4,7 @@ import datetime as dt
 import functools
 import inspect
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import dagster as dg
@@ -17,6 +17,11 @@ from pgent_lib.catalog.table import Table
 from pgent_lib.core.errors import PgentError
 
 CHECK = "valid_rows"
+SPENDS = (
+    "With `spend: true` in its configuration, a run releases for good and charges the privacy budget. "
+    "Any other run, and every retry, is a free preview."
+)
+Results = Iterator[dg.MaterializeResult | dg.AssetCheckResult]
 
 
 class ScopeConfig(dg.Config):
@@ -27,30 +32,51 @@ class ScopeConfig(dg.Config):
     last_day: str | None = Field(None, description="Last local date, included.")
 
 
-def described(table: Table, group: str) -> dict[str, Any]:
-    """Arguments that both `dg.asset` and `dg.AssetSpec` take."""
+def table_assets(
+    tables: Sequence[Table], group: str, deps: Sequence[str] = (), checked: Table | None = None, **options: Any
+) -> Callable[[Callable], dg.AssetsDefinition]:
+    """Make a function the asset of the tables that it writes. The first names it, and by default is the one checked."""
+    checked = checked or tables[0]
+    rules = f"No rows with: {'; '.join(checked.rules())}."
+    check = dg.AssetCheckSpec(CHECK, asset=checked.name, description=rules, blocking=True)
+    specs = [_spec(table, group, deps) for table in tables]
+    define = dg.multi_asset(name=tables[0].name, specs=specs, check_specs=[check], **options)
+    return lambda compute: define(guarded(compute))
+
+
+def _spec(table: Table, group: str, deps: Sequence[str]) -> dg.AssetSpec:
+    is_released = table.database != "warehouse"
     columns = [
         dg.TableColumn(c.name, c.type, c.description, dg.TableColumnConstraints(nullable=c.nullable))
         for c in table.columns
     ]
-    return {
-        "key": table.name,
-        "description": table.description,
-        "group_name": group,
-        "kinds": {"duckdb"},
-        "metadata": {"dagster/column_schema": dg.TableSchema(columns), "dagster/table_name": str(table)},
-    }
+    return dg.AssetSpec(
+        table.name,
+        deps=deps,
+        description=f"{table.description}\n\n{SPENDS}" if is_released else table.description,
+        skippable=is_released,  # a preview materializes nothing
+        group_name=group,
+        kinds={"duckdb"},
+        metadata={"dagster/column_schema": dg.TableSchema(columns), "dagster/table_name": str(table)},
+    )
 
 
-def check_spec(table: Table) -> dg.AssetCheckSpec:
-    description = f"No rows with: {'; '.join(table.rules())}."
-    return dg.AssetCheckSpec(CHECK, asset=table.name, description=description, blocking=True)
+def materialized(store: Store, table: Table, metadata: dict | None = None, **fields: Any) -> dg.MaterializeResult:
+    """The result for a table that was just written, with its row count, and its check if it has one."""
+    is_checked = (
+        dg.AssetCheckKey(dg.AssetKey(table.name), CHECK) in dg.AssetExecutionContext.get().assets_def.check_keys
+    )
+    with store.reading(table.database):
+        metadata = {"dagster/row_count": store.value(f"SELECT count(*) FROM {table}"), **(metadata or {})}
+    checks = [check_rows(store, table)] if is_checked else []
+    return dg.MaterializeResult(asset_key=table.name, metadata=metadata, check_results=checks, **fields)
 
 
 def check_rows(store: Store, table: Table, where: str = "true", **arguments: Any) -> dg.AssetCheckResult:
     """Check the table's rules. Only counts are reported, since a failing row could identify someone."""
     rules = table.rules()
-    (counts,) = store.rows(f"SELECT {', '.join(rules.values())} FROM {table} WHERE {where}", **arguments)
+    with store.reading(table.database):
+        (counts,) = store.rows(f"SELECT {', '.join(rules.values())} FROM {table} WHERE {where}", **arguments)
     metadata = dict(zip(rules, counts, strict=True))
     return dg.AssetCheckResult(asset_key=table.name, check_name=CHECK, passed=not any(counts), metadata=metadata)
 

@@ -2,23 +2,19 @@
 
 import dagster as dg
 import polars as pl
-from dagster import MaterializeResult as Result
 from pydantic import Field
 
 from pgent_assets.assets import picture, spending
-from pgent_assets.assets.common import ScopeConfig, check_rows, check_spec, described, guarded
+from pgent_assets.assets.common import Results, ScopeConfig, check_rows, materialized, table_assets
 from pgent_assets.assets.spending import SpendConfig, preview_metadata
 from pgent_assets.counts import exact, inputs
-from pgent_assets.home.store import Store
 from pgent_assets.orchestration.resources import PreparedParam, PreviewsParam, StoreParam
 from pgent_assets.planning import products
 from pgent_assets.planning.stages import lineage
-from pgent_lib.catalog import counts as tables
-from pgent_lib.catalog.table import Table
+from pgent_assets.release.counts import propose
+from pgent_lib.catalog.counts import AREA_COUNTS, AREA_SHAPES, AREAS, COUNT_RELEASES, COUNTS
 from pgent_lib.counts.areas import Areas
 from pgent_lib.counts.query import Query, ReleaseQuery
-
-_RELEASED = tables.AREA_COUNTS, tables.COUNT_RELEASES, tables.AREA_SHAPES
 
 
 class CountsConfig(ScopeConfig):
@@ -38,56 +34,37 @@ class AreaCountsConfig(CountsConfig, SpendConfig):
     name: str | None = Field(None, description="Name of a new series. Unset: from its areas, period and topic.")
 
 
-@dg.multi_asset(
-    specs=[
-        dg.AssetSpec(**described(tables.COUNTS, "counts"), deps=lineage(products.COUNTS)),
-        dg.AssetSpec(**described(tables.AREAS, "counts")),
-    ],
-    check_specs=[check_spec(tables.COUNTS)],
-)
-@guarded
-def counts(config: CountsConfig, store: StoreParam) -> tuple[Result, Result]:
-    found: exact.Answer = store.prepared or exact.answer(store, Query.parse(config.model_dump(), "the counts"))
-    store.prepared = None
+@table_assets([COUNTS, AREAS], "counts", lineage(products.COUNTS))
+def counts(config: CountsConfig, store: StoreParam, prepared: PreparedParam) -> Results:
+    found = prepared.counts or exact.answer(store, Query.parse(config.model_dump(), "the counts"))
     exact.record(store, found)
     located, authors = found.rows.select(pl.sum("located", "authors")).row(0)
     metadata = {"located share": round(located / (authors or 1), 2), "map": _map(found.areas, found.rows)}
-    return _result(store, tables.COUNTS, metadata, checked=True), _result(store, tables.AREAS, {})
+    yield materialized(store, COUNTS, metadata)
+    yield materialized(store, AREAS)
 
 
-@dg.multi_asset(
-    specs=[spending.released_spec(table, "counts", deps=["posts", "places"]) for table in _RELEASED],
-    check_specs=[check_spec(tables.AREA_COUNTS)],
-)
-@guarded
+@table_assets([AREA_COUNTS, COUNT_RELEASES, AREA_SHAPES], "counts", ["posts", "places"])
 def area_counts(
     config: AreaCountsConfig, store: StoreParam, prepared: PreparedParam, previews: PreviewsParam
-) -> spending.Results:
-    from pgent_assets.release.counts import propose
-
+) -> Results:
     def query() -> ReleaseQuery:
         return ReleaseQuery.parse(config.model_dump(exclude=set(SpendConfig.model_fields)), "the counts")
 
     if not (bill := spending.release(store, config, lambda: propose(store, query()), prepared, previews)):
-        yield check_rows(store, tables.RELEASED_COUNTS)
+        yield check_rows(store, AREA_COUNTS)
         return
     if bill.proposal.areas:
         inputs.store_areas(store, bill.proposal.areas)
     name, metadata = bill.proposal.series, preview_metadata(bill)
     rows, shapes = (
-        store.frame(f"FROM ({table.source}) WHERE name = $name", name=name)
-        for table in (tables.AREA_COUNTS, tables.AREA_SHAPES)
+        store.frame(f"FROM ({table.source}) WHERE name = $name", name=name) for table in (AREA_COUNTS, AREA_SHAPES)
     )
     if len(rows):
         metadata["map"] = _map(Areas.from_frame(name, shapes), rows)
-    yield _result(store, tables.RELEASED_COUNTS, metadata, checked=True)
-    yield _result(store, tables.RELEASED_PERIODS, {})
-    yield _result(store, tables.RELEASED_SHAPES, {})
-
-
-def _result(store: Store, table: Table, metadata: dict, *, checked: bool = False) -> Result:
-    metadata = {"dagster/row_count": store.value(f"SELECT count(*) FROM {table}"), **metadata}
-    return Result(asset_key=table.name, metadata=metadata, check_results=[check_rows(store, table)] if checked else [])
+    yield materialized(store, AREA_COUNTS, metadata)
+    yield materialized(store, COUNT_RELEASES)
+    yield materialized(store, AREA_SHAPES)
 
 
 def _map(areas: Areas, rows: pl.DataFrame) -> dg.MarkdownMetadataValue:

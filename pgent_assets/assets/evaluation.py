@@ -2,17 +2,16 @@
 
 import dagster as dg
 import polars as pl
-from dagster import MaterializeResult as Result
 from pydantic import Field
 
-from pgent_assets.assets.common import check_rows, check_spec, described, guarded
+from pgent_assets.assets.common import Results, materialized, table_assets
 from pgent_assets.home.intake import city_of_posts, city_places, require_evidence
 from pgent_assets.home.store import Store
 from pgent_assets.orchestration.resources import StoreParam
 from pgent_assets.planning import products
 from pgent_assets.planning.stages import lineage
 from pgent_assets.planning.timeline import Timeline
-from pgent_lib.catalog.evaluation import CALIBRATION, CURVES, EXPERIMENTS, SCORES, TABLES, WARNING
+from pgent_lib.catalog.evaluation import SCORES, TABLES, WARNING
 from pgent_lib.catalog.posts import IS_GEOTAG, IS_TO_PLACE, SEEN
 from pgent_lib.evaluation.evaluate import Evaluation, evaluate
 from pgent_lib.evaluation.trial import TooFewGeotagsError
@@ -23,12 +22,8 @@ class EvaluationConfig(dg.Config):
     sweeps: bool = Field(False, description="Also run the slow sweeps over keywords and clustering.")
 
 
-@dg.multi_asset(
-    specs=[dg.AssetSpec(**described(table, "evaluation"), deps=lineage(products.EVALUATION)) for table in TABLES],
-    check_specs=[check_spec(SCORES)],
-)
-@guarded
-def evaluation(config: EvaluationConfig, store: StoreParam) -> tuple[Result, Result, Result, Result]:
+@table_assets(TABLES, "evaluation", lineage(products.EVALUATION))
+def evaluation(config: EvaluationConfig, store: StoreParam) -> Results:
     store.on_progress(SCORES.name, 0, 1)
     try:
         frames = _evaluate(store, config.sweeps)
@@ -43,12 +38,8 @@ def evaluation(config: EvaluationConfig, store: StoreParam) -> tuple[Result, Res
         products.record(store, products.EVALUATION)
     store.on_progress(SCORES.name, 1, 1)
     headline = _headline(frames.scores) | ({"warning": warning} if warning else {})
-    return (
-        Result(asset_key=SCORES.name, metadata=headline, check_results=[check_rows(store, SCORES)]),
-        Result(asset_key=CURVES.name),
-        Result(asset_key=CALIBRATION.name),
-        Result(asset_key=EXPERIMENTS.name),
-    )
+    for table in TABLES:
+        yield materialized(store, table, headline if table is SCORES else None)
 
 
 def _headline(scores: pl.DataFrame) -> dict:

@@ -1,24 +1,23 @@
-"""From readings or posts to private heatmaps."""
+"""Sensor readings, and the released maps of readings or of crowds."""
 
 from typing import Any, Literal
 
 import dagster as dg
+import shapely
 from pydantic import Field
 
 from pgent_assets.assets import picture, spending
-from pgent_assets.assets.common import ScopeConfig, check_rows, check_spec, described, guarded, runs_alone
+from pgent_assets.assets.common import Results, ScopeConfig, check_rows, materialized, runs_alone, table_assets
 from pgent_assets.assets.spending import SpendConfig, preview_metadata
 from pgent_assets.home.store import Store
 from pgent_assets.ingestion.readings import load_readings
 from pgent_assets.orchestration.resources import PreparedParam, PreviewsParam, StoreParam
 from pgent_assets.release import counts, sensor_maps
 from pgent_assets.release.proposal import Proposal
-from pgent_lib.catalog.heatmaps import HEATMAP_CELLS, HEATMAPS, READINGS, RELEASED_CELLS
+from pgent_lib.catalog.heatmaps import HEATMAP_CELLS, HEATMAPS, READINGS
 from pgent_lib.core.errors import PgentError
 from pgent_lib.heatmap.series import CrowdSeries, Series
 from pgent_lib.reading.files import find_files
-
-GROUP = "heatmaps"
 
 
 class ReadingsConfig(dg.Config):
@@ -40,30 +39,17 @@ class HeatmapsConfig(ScopeConfig, SpendConfig):
     tree: dict[str, Any] = Field({}, description="Its depth, alpha, beta, max_fan_out or min_people.")
 
 
-@dg.asset(**described(READINGS, GROUP), check_specs=[check_spec(READINGS)])
-@guarded
-def readings(config: ReadingsConfig, store: StoreParam) -> dg.MaterializeResult:
+@table_assets([READINGS], "heatmaps")
+def readings(config: ReadingsConfig, store: StoreParam) -> Results:
     if runs_alone() and not config.files:
         raise PgentError("No readings were named. In the Launchpad, list their `files`.")
     files = [file.resolve() for file in find_files(config.files)] if config.files else []
     rejected = load_readings(store, files, row_is_person=config.row_is_person) if files else 0
-    return dg.MaterializeResult(
-        metadata={"dagster/row_count": store.value(f"SELECT count(*) FROM {READINGS}"), "rejected": rejected},
-        check_results=[check_rows(store, READINGS)],
-    )
+    yield materialized(store, READINGS, {"rejected": rejected})
 
 
-@dg.multi_asset(
-    specs=[
-        spending.released_spec(table, GROUP, deps=[READINGS.name, "posts", "places"])
-        for table in (HEATMAPS, HEATMAP_CELLS)
-    ],
-    check_specs=[check_spec(HEATMAP_CELLS)],
-)
-@guarded
-def heatmaps(
-    config: HeatmapsConfig, store: StoreParam, prepared: PreparedParam, previews: PreviewsParam
-) -> spending.Results:
+@table_assets([HEATMAPS, HEATMAP_CELLS], "heatmaps", [READINGS.name, "posts", "places"], checked=HEATMAP_CELLS)
+def heatmaps(config: HeatmapsConfig, store: StoreParam, prepared: PreparedParam, previews: PreviewsParam) -> Results:
     def propose() -> Proposal:
         stated = config.model_dump(exclude={"kind", *SpendConfig.model_fields}, exclude_defaults=True)
         if config.kind == "sensor":
@@ -71,22 +57,15 @@ def heatmaps(
         return counts.propose_map(store, CrowdSeries.parse(stated, "the heatmap"))
 
     if not (bill := spending.release(store, config, propose, prepared, previews)):
-        yield check_rows(store, RELEASED_CELLS)
+        yield check_rows(store, HEATMAP_CELLS)
         return
     shown = _picture(store, bill.proposal.series)
-    terms, cells = (
-        {"dagster/row_count": store.value(f"SELECT count(*) FROM ({table.source})")} | shown
-        for table in (HEATMAPS, HEATMAP_CELLS)
-    )
-    yield dg.MaterializeResult(asset_key=HEATMAPS.name, metadata=terms | preview_metadata(bill))
-    check = check_rows(store, RELEASED_CELLS)
-    yield dg.MaterializeResult(asset_key=HEATMAP_CELLS.name, metadata=cells, check_results=[check])
+    yield materialized(store, HEATMAPS, shown | preview_metadata(bill))
+    yield materialized(store, HEATMAP_CELLS, shown)
 
 
 def _picture(store: Store, name: str) -> dict[str, dg.MetadataValue]:
     """Of the series' fullest map, without the cells that are within the noise."""
-    import shapely
-
     cells = store.frame(
         f"""WITH cells AS (FROM ({HEATMAP_CELLS.source}) WHERE name = $name AND is_leaf)
         SELECT west, south, east, north, if(people > 3 * people_se, people, 0) AS people FROM cells

@@ -5,7 +5,7 @@ from pathlib import Path
 import dagster as dg
 from pydantic import Field
 
-from pgent_assets.assets.common import check_rows, check_spec, described, guarded, runs_alone
+from pgent_assets.assets.common import Results, materialized, runs_alone, table_assets
 from pgent_assets.ingestion import gazetteer
 from pgent_assets.ingestion.ingest import ingest
 from pgent_assets.orchestration.resources import StoreParam
@@ -23,29 +23,16 @@ class PostsConfig(dg.Config):
     any_city: bool = Field(False, description="Also take files whose geotags all lie outside the city.")
 
 
-@dg.multi_asset(
-    specs=[dg.AssetSpec(**described(table, "input")) for table in (POSTS, REJECTED_ROWS)],
-    check_specs=[check_spec(POSTS)],
-)
-@guarded
-def posts(config: PostsConfig, store: StoreParam) -> tuple[dg.MaterializeResult, dg.MaterializeResult]:
+@table_assets([POSTS, REJECTED_ROWS], "input")
+def posts(config: PostsConfig, store: StoreParam) -> Results:
     is_from_ui = dg.OpExecutionContext.get().run.remote_job_origin is not None
     if is_from_ui and not (config.files or store.home.inbox_files() or Timeline(store).count("posts")):
         raise PgentError("No posts were named. In the Launchpad, list their `files`, or put them in the home's inbox.")
     ingest(store, find_inputs(config.files), any_city=config.any_city)
     timeline = Timeline(store)
-    return (
-        dg.MaterializeResult(
-            asset_key=POSTS.name,
-            metadata={"dagster/row_count": timeline.count("posts"), "geotagged": timeline.count("geotags")},
-            data_version=dg.DataVersion(fingerprint_of(timeline.digest("posts"))),
-            check_results=[check_rows(store, POSTS)],
-        ),
-        dg.MaterializeResult(
-            asset_key=REJECTED_ROWS.name,
-            metadata={"dagster/row_count": store.value("SELECT count(*) FROM rejected_rows")},
-        ),
-    )
+    version = dg.DataVersion(fingerprint_of(timeline.digest("posts")))
+    yield materialized(store, POSTS, {"geotagged": timeline.count("geotags")}, data_version=version)
+    yield materialized(store, REJECTED_ROWS)
 
 
 class PlacesConfig(dg.Config):
@@ -56,17 +43,12 @@ class PlacesConfig(dg.Config):
     remove: list[str] = Field([], description="Files whose places are to be taken out again.")
 
 
-@dg.asset(**described(PLACES, "input"), check_specs=[check_spec(PLACES)])
-@guarded
-def places(config: PlacesConfig, store: StoreParam) -> dg.MaterializeResult:
+@table_assets([PLACES], "input")
+def places(config: PlacesConfig, store: StoreParam) -> Results:
     if runs_alone() and not (config.files or config.fetch or config.remove or gazetteer.unread(store, [])):
         raise PgentError("No gazetteer was named. In the Launchpad, list its `files`, or set `fetch` to true.")
     if config.remove:
         gazetteer.remove(store, [Path(file).expanduser().resolve() for file in config.remove])
     fetched = [gazetteer.fetch(store, config.server)] if config.fetch else []
     gazetteer.update(store, [*find_gazetteers(config.files), *fetched], config.name_column)
-    return dg.MaterializeResult(
-        metadata={"dagster/row_count": store.value("SELECT count(*) FROM places")},
-        data_version=dg.DataVersion(store.meta("warehouse", "places_digest") or "none"),
-        check_results=[check_rows(store, PLACES)],
-    )
+    yield materialized(store, PLACES, data_version=dg.DataVersion(store.meta("warehouse", "places_digest") or "none"))

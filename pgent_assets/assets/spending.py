@@ -9,21 +9,16 @@ import dagster as dg
 import yaml
 from pydantic import Field
 
-from pgent_assets.assets.common import described
 from pgent_assets.home import limits
 from pgent_assets.home.store import Store
 from pgent_assets.orchestration.internals import DEFINITIONS, PARTITION_TAGS, is_retry
-from pgent_assets.orchestration.jobs import SPENDS, job_for
+from pgent_assets.orchestration.jobs import job_for
 from pgent_assets.orchestration.resources import LogEntry, Prepared
 from pgent_assets.release import accountant
 from pgent_assets.release.accountant import Bill
 from pgent_assets.release.preview import NOTHING_NEW, Preview
 from pgent_assets.release.proposal import Proposal
-from pgent_lib.catalog.table import Table
 from pgent_lib.core.errors import PgentError
-
-# A preview yields only the asset's check, which Dagster would otherwise show as skipped.
-Results = Iterator[dg.MaterializeResult | dg.AssetCheckResult]
 
 
 class SpendConfig(dg.Config):
@@ -39,17 +34,12 @@ class SpendConfig(dg.Config):
             preview.refuse_mistakes("set `ignore_mistakes` in the job's configuration")
 
 
-def released_spec(table: Table, group: str, **arguments: Any) -> dg.AssetSpec:
-    """It is skippable, since a preview materializes nothing."""
-    spec = dg.AssetSpec(**described(table, group), **arguments, skippable=True)
-    return spec.replace_attributes(description=f"{table.description}\n\n{SPENDS}")
-
-
 def release(
     store: Store, config: SpendConfig, propose: Callable[[], Proposal], prepared: Prepared, previews: list[LogEntry]
 ) -> Bill | None:
     """Release the proposal if the user has consented. Otherwise add its preview to `previews`, and return None.
 
+    The asset must then still yield its check, which Dagster would otherwise show as skipped.
     A retry is always a preview: with newer posts or settings it could charge for more than was consented to.
     """
     context = dg.AssetExecutionContext.get()

@@ -41,14 +41,14 @@ def counts(
     """
     from pgent_assets.counts.exact import summary
     from pgent_assets.insight.outputs import Output, write_counts
-    from pgent_assets.orchestration import counting
+    from pgent_assets.orchestration import pipeline
     from pgent_lib.catalog.counts import COUNTS
     from pgent_lib.counts.query import Query
 
     query, output = Query.parse(stated, "the counts"), out and Output(home, out, show, title, credit)
     home.require_data()
     with working_in(home, assignments) as store:
-        found = counting.count(store, query)
+        found = pipeline.count(store, query)
         lines = summary(found)
         if output:
             output = output.of("warehouse", is_synthetic=bool(store.meta("warehouse", "synthetic")))

@@ -41,7 +41,7 @@ def demo(home: Home) -> None:
 
 def _do_the_job(store: "Store") -> None:
     """Nobody is real, so no release waits for consent."""
-    from pgent_assets.orchestration import counting, pipeline, releasing
+    from pgent_assets.orchestration import pipeline
     from pgent_assets.orchestration.launch import materialize
     from pgent_assets.planning import products
     from pgent_assets.planning.timeline import Timeline
@@ -49,9 +49,9 @@ def _do_the_job(store: "Store") -> None:
 
     folder = store.home.path
     pipeline.run(store, [folder / POSTS], places=[folder / PLACES], release=False)
-    counting.count(store, Query(by=str(folder / DISTRICTS), period="day"))
-    counting.release(store, ReleaseQuery(by=str(folder / DISTRICTS), epsilon=2), confirm=lambda preview: None)
-    releasing.release_posts(store, Timeline(store).closed_slots(), confirm=lambda preview: None)
+    pipeline.count(store, Query(by=str(folder / DISTRICTS), period="day"))
+    pipeline.release_counts(store, ReleaseQuery(by=str(folder / DISTRICTS), epsilon=2), confirm=lambda preview: None)
+    pipeline.release_posts(store, Timeline(store).closed_slots(), confirm=lambda preview: None)
     evaluation: dict[str, dict] = {} if products.state(store, products.EVALUATION) == "done" else {"evaluation": {}}
     materialize(store, evaluation | {"report": {}})
 

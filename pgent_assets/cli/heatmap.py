@@ -178,9 +178,9 @@ def draw(
 
 
 def _collect(store: "Store", config: dict[str, Any], proposal: "Proposal", consent: Consent) -> list[str]:
-    from pgent_assets.orchestration import releasing
+    from pgent_assets.orchestration import pipeline
 
-    preview = releasing.release(store, proposal, consent, {"heatmaps": config}).preview
+    preview = pipeline.release(store, proposal, consent, {"heatmaps": config}).preview
     if not preview:
         return ["A period is released once it has closed. Another --name releases it again, and charges again."]
     public, name = shlex.quote(str(store.home.file("public"))), shlex.quote(proposal.series)

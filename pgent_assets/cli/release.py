@@ -71,13 +71,13 @@ def sheet(out: Path | None, home: Home) -> None:
 
 
 def release_counts(home: Home, assignments: tuple[str, ...], consent: Consent, **stated: Any) -> None:
-    from pgent_assets.orchestration import counting
+    from pgent_assets.orchestration import pipeline
     from pgent_lib.counts.query import ReleaseQuery
 
     query = ReleaseQuery.parse(stated, "the counts")
     home.require_data()
     with working_in(home, assignments) as store:
-        proposal, _, preview = counting.release(store, query, consent)
+        proposal, _, preview = pipeline.release_counts(store, query, consent)
     name = shlex.quote(proposal.series)
     if preview:
         say([f"Periods released as {name} at epsilon {query.epsilon:g}: {len(preview.periods):,}."])
@@ -98,7 +98,7 @@ def release_posts(
     *,
     again: bool,
 ) -> None:
-    from pgent_assets.orchestration import pipeline, releasing
+    from pgent_assets.orchestration import pipeline
     from pgent_assets.planning.timeline import Timeline
     from pgent_assets.release import summary
     from pgent_assets.release.posts import about_empty_menus
@@ -108,7 +108,7 @@ def release_posts(
         pipeline.run(store, [], first_day, last_day, release=False)
         timeline = Timeline(store)
         slots = timeline.closed_slots(first_day, last_day)
-        bill = releasing.release_posts(store, slots, consent, again=again)
+        bill = pipeline.release_posts(store, slots, consent, again=again)
         lines = [f"New draws: {len(bill.paid):,}."] * bool(bill.preview)
         if slots and not again:
             lines += about_empty_menus(store, timeline.name(slots[0]), timeline.name(slots[-1]))

@@ -5,7 +5,6 @@ import functools
 import importlib
 import warnings
 from collections.abc import Iterable
-from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import dagster as dg
@@ -28,18 +27,12 @@ SPENDING = {
 }
 
 
-class Partitioning(NamedTuple):
-    """The parts of a stage's asset that differ from home to home."""
-
-    partitions: dg.PartitionsDefinition
-    versions: Versions | None  # None while the settings cannot be read
-
-
 def build_assets(home: Home, settings: Settings | None, names: Iterable[str] = MODULES) -> list[dg.AssetsDefinition]:
-    partitioning = Partitioning(slot_partitions(home), Versions(settings) if settings else None)
+    """A stage's asset depends on the home's slots and, if they can be read, its settings. So it is built here."""
+    partitions, versions = slot_partitions(home), Versions(settings) if settings else None
     found = (getattr(importlib.import_module(f"pgent_assets.assets.{MODULES[name]}"), name, None) for name in names)
     return [
-        asset if isinstance(asset, dg.AssetsDefinition) else asset(partitioning) for asset in found if callable(asset)
+        one if isinstance(one, dg.AssetsDefinition) else one(partitions, versions) for one in found if callable(one)
     ]
 
 

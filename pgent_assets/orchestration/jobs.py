@@ -7,17 +7,13 @@ from typing import Literal, NamedTuple
 import dagster as dg
 from pydantic import Field
 
-from pgent_assets.assets.common import day_of, guarded
+from pgent_assets.assets.common import SPENDS, day_of, guarded
 from pgent_assets.home.paths import Home
 from pgent_assets.orchestration.resources import StoreParam
 from pgent_assets.planning import products, stages
 from pgent_lib.catalog import EXPORTED, release
 
 _PRIVATE_STAGES = tuple(stage.name for stage in stages.STAGES if not stage.is_release)
-SPENDS = (
-    "With `spend: true` in its configuration, a run releases for good and charges the privacy budget. "
-    "Any other run, and every retry, is a free preview."
-)
 
 
 class Job(NamedTuple):

@@ -4,15 +4,17 @@ They drift apart whenever a post or setting changes, a run is cut short or `dags
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import dagster as dg
 
+from pgent_assets.assets.picture import bars
 from pgent_assets.home import intake, settings_file
 from pgent_assets.home.database import LockedError
 from pgent_assets.home.opening import open_store
 from pgent_assets.home.paths import Home
 from pgent_assets.home.store import Store
-from pgent_assets.orchestration import status
+from pgent_assets.orchestration import internals, status
 from pgent_assets.orchestration.graph import SPENDING, build_assets, key_of
 from pgent_assets.orchestration.internals import TOTAL_ROWS, EventLog, SlotRecord, event_log
 from pgent_assets.planning import products, stages
@@ -64,7 +66,30 @@ def mirror_if_free(home: Home, instance: dg.DagsterInstance) -> None:
         raise
 
 
-def slot_records(
+def record_slots(
+    context: dg.AssetExecutionContext, freshness: Freshness, stage: Stage, slots: list[int]
+) -> dict[str, Any]:
+    """Record all slots but the last in bulk. Returns the last one's fields, for Dagster to record."""
+    records, log = _slot_records(freshness, stage, slots, context.run), event_log(context.instance)
+    last = records.pop() if records and records[-1].partition == context.partition_key_range.end else None
+    tags = {
+        internals.CODE_VERSION: freshness.versions[stage]
+    }  # the first run settles the city after Dagster has loaded
+    if log:
+        log.store_slots(records)
+        tags[internals.RECORDED_IN_BULK] = "true"
+    if not last:
+        return {"tags": tags}
+    metadata: dict[str, Any] = {TOTAL_ROWS: last.total_rows}
+    if log or not records:  # otherwise Dagster would repeat it for every slot
+        metadata[internals.SLOT_ROWS] = last.rows
+    if log and records:
+        counts = [record.rows for record in (*records, last)]
+        metadata["rows in this run"] = bars(counts, "Rows a slot", records[0].partition, last.partition)
+    return {"tags": tags, "metadata": metadata, "data_version": dg.DataVersion(last.data_version)}
+
+
+def _slot_records(
     freshness: Freshness, stage: Stage, slots: Sequence[int], run: dg.DagsterRun | None
 ) -> list[SlotRecord]:
     """The materialization of each slot that is done. Without a run, its code version is unknown."""
@@ -110,7 +135,7 @@ def _mirror_slots(
         if reported.get(key) != recorded[slot] or (key in failed and slot not in stale)
     ]
     if unreported:
-        *earlier, last = slot_records(freshness, stage, unreported, None)
+        *earlier, last = _slot_records(freshness, stage, unreported, None)
         log.store_slots(earlier)
         instance.report_runless_asset_event(last.materialization())
 

@@ -1,7 +1,12 @@
-"""A whole run: ingest, then materialize what is missing or stale. Dagster is imported only if there is work."""
+"""What the commands ask of Dagster: read the inputs, materialize what is missing or stale, count and release.
+
+Dagster, the counts and the releases are imported only once there is work, since each takes 0.4 s to load.
+"""
 
 import datetime as dt
+import importlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +21,11 @@ from pgent_assets.planning.timeline import consecutive
 from pgent_lib.core.errors import PgentError
 
 if TYPE_CHECKING:
-    from pgent_assets.release.preview import Confirm
+    from pgent_assets.counts.exact import Answer
+    from pgent_assets.release.accountant import Bill
+    from pgent_assets.release.preview import Confirm, Preview
+    from pgent_assets.release.proposal import Proposal
+    from pgent_lib.counts.query import Query, ReleaseQuery
 
 
 def ingest(store: Store, files: list[Path], *, any_city: bool = False) -> None:
@@ -58,14 +67,12 @@ def run(
     slots = timeline.closed_slots(first_day, last_day)
     if not slots and (archive := timeline.closed_slots()):
         raise PgentError(f"No slot starts on those dates. The archive covers {timeline.describe(archive)}.")
-    private = [stage for stage in stages.wanted(store.settings) if stage.recorded_in == "warehouse"]
+    private = [stage for stage in stages.wanted(store.settings) if not stage.is_release]
     worked = catch_up(freshness, private, slots, events=True)
     if release and store.settings.privacy.release:
         asked = slots if releasable is None else sorted(set(slots).intersection(releasable))
         if todo := freshness.outdated(stages.SANITIZED_GEOCODES, asked):
-            from pgent_assets.orchestration.releasing import release_posts
-
-            release_posts(store, todo, confirm, standing=True)
+            release_posts(store, todo, confirm, automatic=True)
             worked.update(todo)
     return len(worked)
 
@@ -87,7 +94,68 @@ def catch_up(freshness: Freshness, wanted: Iterable[Stage], slots: list[int], *,
     return todo
 
 
-def _materialize(store: Store, assets: Mapping[str, Mapping[str, Any]], slots: Sequence[int] = ()) -> None:
-    from pgent_assets.orchestration.launch import materialize
+def count(store: Store, query: "Query") -> "Answer":
+    from pgent_assets.counts import exact
 
-    materialize(store, assets, slots)
+    run(store, [], *query.whole_days, release=False)
+    with ThreadPoolExecutor(1) as beside:  # Dagster takes about as long to load as a million posts to count
+        answer = beside.submit(exact.answer, store, query)
+        importlib.import_module("pgent_assets.orchestration.launch")
+    _materialize(store, {"counts": query.config()}, counts=answer.result())
+    return answer.result()
+
+
+def release(store: Store, proposal: "Proposal", confirm: "Confirm", asset: Mapping[str, Mapping[str, Any]]) -> "Bill":
+    """Get consent before the run of the asset that makes this proposal, so that a refusal leaves no failed run."""
+    from pgent_assets.release import accountant
+
+    bill = accountant.price(store, proposal)
+    confirm(bill.preview)
+    if bill.preview:
+        _materialize(store, asset, bill=bill)
+    return bill
+
+
+def release_counts(store: Store, query: "ReleaseQuery", confirm: "Confirm") -> "Bill":
+    from pgent_assets.release.counts import propose
+
+    read_inputs(store)
+    return release(store, propose(store, query), confirm, {"area_counts": query.config()})
+
+
+def release_posts(
+    store: Store, slots: list[int], confirm: "Confirm | None" = None, *, again: bool = False, automatic: bool = False
+) -> "Bill":
+    """The slots' geocodes must be up to date. For an `automatic` release, it is no mistake if nobody can pay."""
+    from pgent_assets.release import accountant, posts
+
+    def unattended(preview: "Preview | None") -> None:
+        if preview:
+            store.tell("\n".join(preview.lines))
+            preview.refuse_mistakes("use `pgent release posts --yes`")
+
+    freshness, stage = Freshness(store), stages.SANITIZED_GEOCODES
+    todo = slots if again else freshness.outdated(stage, slots)
+    bill = accountant.price(store, posts.propose(freshness, todo, again=again))
+    if automatic and bill.preview and bill.paid.is_empty():
+        store.tell(" ".join(["Nothing new is released.", *bill.preview.mistakes]))
+        bill = bill._replace(preview=None)
+    else:
+        (confirm or unattended)(bill.preview)
+    # The first run records the whole bill, and any others only tell Dagster of their slots.
+    for stretch in consecutive(todo):
+        due = bill if stretch[0] == todo[0] else accountant.settled(bill)
+        _materialize(store, {stage.name: {"release_again": again}}, stretch, bill=due)
+    return bill
+
+
+def _materialize(
+    store: Store,
+    assets: Mapping[str, Mapping[str, Any]],
+    slots: Sequence[int] = (),
+    bill: "Bill | None" = None,
+    counts: "Answer | None" = None,
+) -> None:
+    from pgent_assets.orchestration.launch import Prepared, materialize
+
+    materialize(store, assets, slots, Prepared(bill, counts))

@@ -169,7 +169,7 @@ def ancestors(stage: Stage) -> set[Stage]:
 
 
 def reads_gazetteer(asset: Stage | Product) -> bool:
-    return asset.gazetteer or any(map(reads_gazetteer, (*_geotag_filter(asset), *asset.reruns)))
+    return asset.gazetteer or bool(_geotag_filter(asset)) or any(map(reads_gazetteer, asset.reruns))
 
 
 def _geotag_filter(asset: Stage | Product) -> list[Product]:

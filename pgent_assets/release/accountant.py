@@ -1,7 +1,6 @@
 """The one place where budget is spent: price a proposal, get consent to its preview, then charge and record it."""
 
 import datetime as dt
-from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,7 +12,7 @@ from pgent_assets.home.publishing import terms_of
 from pgent_assets.home.settings_file import changed
 from pgent_assets.home.store import Store
 from pgent_assets.release import accounts
-from pgent_assets.release.preview import Confirm, Preview, cost_of, preview_of
+from pgent_assets.release.preview import Preview, cost_of, preview_of
 from pgent_assets.release.proposal import Proposal
 from pgent_lib.catalog import ledger
 from pgent_lib.catalog.table import MICRO
@@ -91,23 +90,13 @@ def _unpayable(proposal: Proposal, privacy: PrivacySettings) -> str:
     return f"Nobody can pay epsilon {proposal.epsilon:g}: {cause}, or raise the limit with --set."
 
 
-def agree(store: Store, proposal: Proposal, confirm: Confirm) -> Bill:
-    """Show the preview before the release's Dagster run starts, so that a refusal leaves no failed run behind."""
-    bill = price(store, proposal)
-    confirm(bill.preview)
-    store.agreed = bill
-    return bill
-
-
 def settled(bill: Bill) -> Bill:
     """A bill of which nothing is left to record."""
     return Bill(replace(bill.proposal, has_free_rows=False), bill.paid.clear(), None)
 
 
-def release(store: Store, propose: Callable[[], Proposal], confirm: Confirm) -> Bill:
-    """Charge and record in one transaction, then build the released files. An agreed bill is not priced again."""
-    bill: Bill = store.agreed or agree(store, propose(), confirm)
-    store.agreed = None
+def release(store: Store, bill: Bill) -> Bill:
+    """Charge and record in one transaction, then build the released files. The user must have accepted the bill."""
     proposal, paid, preview = bill
     if preview or proposal.has_free_rows:
         with store.ledger_transaction():
