@@ -119,7 +119,8 @@ def stage_tables():
 
     def read(home, where="true"):
         names = "seeds", "clusters", "burst_keywords", "event_vectors", "matcher_models", "geocodes"
-        return {n: run_query(home / "warehouse.duckdb", f"FROM {n} WHERE {where} ORDER BY ALL").rows() for n in names}
+        with duckdb.connect(home / "warehouse.duckdb", read_only=True) as connection:
+            return {name: connection.sql(f"FROM {name} WHERE {where} ORDER BY ALL").pl().rows() for name in names}
 
     return read
 

@@ -1,7 +1,5 @@
 """The assets from posts to geocodes: one for each stage in `planning/stages.py`, and `not_places` and `events`."""
 
-from collections.abc import Callable
-
 import dagster as dg
 import numpy as np
 from pydantic import Field
@@ -33,9 +31,6 @@ from pgent_lib.matching.geocoding import geocode
 from pgent_lib.matching.models import fit_models
 from pgent_lib.privacy.alpha_set import draw_from_alpha_sets
 
-Define = Callable[[dg.PartitionsDefinition, Versions | None], dg.AssetsDefinition]
-
-
 _POST = "hash(post_id) AS post, hash(user_id) AS author, created_at, posts.slot"
 _PLACED_POSTS = f"""
     SELECT {_POST}, {LAT} AS lat, {LON} AS lon, true AS is_geotag FROM posts WHERE {IS_PLACE}
@@ -54,34 +49,25 @@ class ReleaseConfig(SlotConfig, spending.SpendConfig):
     release_again: bool = Field(False, description="Draw anew for released slots, and charge their authors again.")
 
 
-def computed(stage: Stage) -> Callable[[Callable[[Batch], Task]], Define]:
-    """Make a stage's asset from a function that gives each batch's library call."""
-
-    def decorate(task_for: Callable[[Batch], Task]) -> Define:
-        def compute(context: dg.AssetExecutionContext, config: SlotConfig, store: StoreParam) -> Results:
-            slots = numbers_in(context.partition_key_range)
-            freshness = _prepare(store, stage, slots)
-            keeps_finished = config.only_outdated or RESUMING in context.run.tags
-            compute_slots(freshness, stage, freshness.outdated(stage, slots) if keeps_finished else slots, task_for)
-            yield _result(context, freshness, stage, slots)
-
-        return partitioned(stage)(compute)
-
-    return decorate
-
-
-def partitioned(stage: Stage) -> Callable[[Callable], Define]:
-    """Make a function the asset of a stage, once the home's slots and code versions are known."""
-    return lambda compute: (
-        lambda partitions, versions: table_assets(
-            [stage.table],
-            stage.group,
-            lineage(stage),
-            partitions_def=partitions,
-            backfill_policy=dg.BackfillPolicy.single_run(),
-            code_version=None if versions is None or stage.is_release else versions[stage],
-        )(compute)
-    )
+def task_for(batch: Batch) -> Task:
+    """The library call that computes a batch of a private stage."""
+    settings, read = batch.settings, batch.read
+    match batch.stage:
+        case stages.SEEDS:
+            return Task(find_seeds, batch.geotags(), batch.weeks, settings)
+        case stages.CLUSTERS:
+            return Task(find_clusters, batch.geotags(), read(stages.SEEDS), batch.slots, settings)
+        case stages.BURST_KEYWORDS:
+            return Task(find_burst_keywords, batch.geotags(), read(stages.CLUSTERS), settings)
+        case stages.EVENT_VECTORS:
+            return Task(weigh_keywords, batch.geotags(), read(stages.CLUSTERS), read(stages.BURST_KEYWORDS), settings)
+        case stages.MATCHER_MODELS:
+            return Task(fit_models, batch.geotags(), batch.weeks, settings, batch.places())
+        case stages.GEOCODES:
+            return Task(geocode, *batch.matcher_inputs(), batch.slots, settings, batch.places())
+        case stages.ALPHA_SET_GEOCODES:
+            return Task(draw_from_alpha_sets, read(stages.GEOCODES), settings.paper, np.random.default_rng())
+    raise NotImplementedError(batch.stage.name)
 
 
 @table_assets([NOT_PLACES], "events", lineage(products.NOT_PLACES))
@@ -90,42 +76,6 @@ def not_places(store: StoreParam) -> Results:
     refresh(store)
     ((towns, bots, geotags),) = store.rows(f"SELECT count(point), count(user_id), sum(posts) FROM {NOT_PLACES}")
     yield materialized(store, NOT_PLACES, {"town tags": towns, "bots": bots, "their geotags": geotags or 0})
-
-
-@computed(stages.SEEDS)
-def seeds(batch: Batch) -> Task:
-    return Task(find_seeds, batch.geotags(), batch.weeks, batch.settings)
-
-
-@computed(stages.CLUSTERS)
-def clusters(batch: Batch) -> Task:
-    return Task(find_clusters, batch.geotags(), batch.read(stages.SEEDS), batch.slots, batch.settings)
-
-
-@computed(stages.BURST_KEYWORDS)
-def burst_keywords(batch: Batch) -> Task:
-    return Task(find_burst_keywords, batch.geotags(), batch.read(stages.CLUSTERS), batch.settings)
-
-
-@computed(stages.EVENT_VECTORS)
-def event_vectors(batch: Batch) -> Task:
-    clusters, keywords = batch.read(stages.CLUSTERS), batch.read(stages.BURST_KEYWORDS)
-    return Task(weigh_keywords, batch.geotags(), clusters, keywords, batch.settings)
-
-
-@computed(stages.MATCHER_MODELS)
-def matcher_models(batch: Batch) -> Task:
-    return Task(fit_models, batch.geotags(), batch.weeks, batch.settings, batch.places())
-
-
-@computed(stages.GEOCODES)
-def geocodes(batch: Batch) -> Task:
-    return Task(geocode, *batch.matcher_inputs(), batch.slots, batch.settings, batch.places())
-
-
-@computed(stages.ALPHA_SET_GEOCODES)
-def alpha_set_geocodes(batch: Batch) -> Task:
-    return Task(draw_from_alpha_sets, batch.read(stages.GEOCODES), batch.settings.paper, np.random.default_rng())
 
 
 @table_assets([EVENTS], "findings", lineage(products.EVENTS))
@@ -143,8 +93,27 @@ def events(store: StoreParam) -> Results:
     yield materialized(store, EVENTS, {"highest score": max(rows["score"], default=0.0)})
 
 
-@partitioned(stages.SANITIZED_GEOCODES)
-def sanitized_geocodes(
+def stage_asset(stage: Stage, partitions: dg.PartitionsDefinition, versions: Versions | None) -> dg.AssetsDefinition:
+    """`versions` is None while the home's settings cannot be read. A release has none, so that it is never stale."""
+
+    def compute(context: dg.AssetExecutionContext, config: SlotConfig, store: StoreParam) -> Results:
+        slots = numbers_in(context.partition_key_range)
+        freshness = _prepare(store, stage, slots)
+        keeps_finished = config.only_outdated or RESUMING in context.run.tags
+        compute_slots(freshness, stage, freshness.outdated(stage, slots) if keeps_finished else slots, task_for)
+        yield _result(context, freshness, stage, slots)
+
+    return table_assets(
+        [stage.table],
+        stage.group,
+        lineage(stage),
+        partitions_def=partitions,
+        backfill_policy=dg.BackfillPolicy.single_run(),
+        code_version=None if versions is None or stage.is_release else versions[stage],
+    )(_release_slots if stage.is_release else compute)
+
+
+def _release_slots(
     config: ReleaseConfig, store: StoreParam, prepared: PreparedParam, previews: PreviewsParam
 ) -> Results:
     stage, context = stages.SANITIZED_GEOCODES, dg.AssetExecutionContext.get()

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 import dagster as dg
 
 from pgent_assets.home.paths import Home
-from pgent_assets.planning.stages import Versions
+from pgent_assets.planning.stages import STAGES, Versions
 from pgent_lib.catalog import GROUPS
 from pgent_lib.core import slots
 from pgent_lib.settings import Settings
@@ -28,12 +28,15 @@ SPENDING = {
 
 
 def build_assets(home: Home, settings: Settings | None, names: Iterable[str] = MODULES) -> list[dg.AssetsDefinition]:
-    """A stage's asset depends on the home's slots and, if they can be read, its settings. So it is built here."""
     partitions, versions = slot_partitions(home), Versions(settings) if settings else None
-    found = (getattr(importlib.import_module(f"pgent_assets.assets.{MODULES[name]}"), name, None) for name in names)
-    return [
-        one if isinstance(one, dg.AssetsDefinition) else one(partitions, versions) for one in found if callable(one)
-    ]
+    stages, assets = {stage.name: stage for stage in STAGES}, []
+    for name in names:
+        module = importlib.import_module(f"pgent_assets.assets.{MODULES[name]}")
+        if name in stages:
+            assets.append(module.stage_asset(stages[name], partitions, versions))
+        elif hasattr(module, name):  # the other tables are written by an asset of another name
+            assets.append(getattr(module, name))
+    return assets
 
 
 def slot_partitions(home: Home) -> dg.TimeWindowPartitionsDefinition:

@@ -319,7 +319,7 @@ def _causes_from_fingerprints(stock: Callable, resolver: Any, key: Any) -> Itera
 
 
 def _retry_range(stock: Callable, context: Any, instance: dg.DagsterInstance, *given: Any) -> dg.DagsterRun | None:
-    """Re-execute a backfill of one of our jobs. Dagster skips a cancelled range, and drops the configuration."""
+    """Re-execute a backfill of one of our jobs. Dagster fails on a range, and drops the configuration."""
     location, job, partitions, backfill, keys, run_tags, run_config = given
     first = instance.get_backfill(backfill.tags.get(tags.ROOT_BACKFILL_ID_TAG, ""))
     if first and not job.name.startswith("__"):  # users' assets are only in Dagster's hidden job

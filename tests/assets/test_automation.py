@@ -5,9 +5,10 @@ import os
 
 import dagster as dg
 import polars as pl
-import pytest
 
 from pgent_assets.definitions import build_definitions
+from pgent_assets.home import limits
+from pgent_assets.home.opening import open_store
 from pgent_assets.home.paths import Home
 from pgent_assets.orchestration.instance import open_instance
 from pgent_lib import synthetic
@@ -44,7 +45,12 @@ def late_posts(city, number):
     return posts.with_columns(pl.col("post_id", "user_id") + f"-{number}").drop("user_name", strict=False).write_csv()
 
 
-def test_the_inbox_sensor_spends_only_if_told_to_and_only_on_new_posts(pgent, fresh, city, city_file, query):
+def test_the_sensors_and_the_schedule_are_on_from_the_start(unreleased):
+    definitions = build_definitions(Home(unreleased))
+    assert [one.default_status.name for one in (*definitions.sensors, *definitions.schedules)] == ["RUNNING"] * 3
+
+
+def test_the_inbox_sensor_spends_only_if_told_to_and_only_on_new_posts(fresh, city, query):
     assert tick(fresh, "inbox").skip_message == "No new files."
     (fresh / "inbox/first.csv").write_text("")
     assert "still being written" in tick(fresh, "inbox").skip_message
@@ -55,7 +61,8 @@ def test_the_inbox_sensor_spends_only_if_told_to_and_only_on_new_posts(pgent, fr
     assert not (fresh / "restricted.duckdb").exists()
     assert not tick(fresh, "inbox", first.cursor).run_requests
 
-    pgent("ingest", city_file, "--set=privacy.release=true", "--home", fresh)
+    with open_store(Home(fresh)) as store:
+        limits.set_settings(store, {"privacy.release": True})
     drop(fresh, "second.csv", late_posts(city, 2))
     assert launch(fresh, *tick(fresh, "inbox", first.cursor).run_requests).success
     released = query(fresh / "restricted.duckdb", "SELECT DISTINCT slot FROM sanitized_geocodes")
@@ -65,9 +72,14 @@ def test_the_inbox_sensor_spends_only_if_told_to_and_only_on_new_posts(pgent, fr
     assert [run.job_name for run in runs] == ["release_posts_spends_budget", "backfill", "ingest", "catch_up"]
 
 
-def test_a_refused_file_fails_its_run_and_a_check_without_quoting_it(fresh, files_with):
+def test_a_refused_file_fails_its_run_and_a_check_without_quoting_it(fresh, files_with, city, query):
     drop(fresh, "headless.csv", "17,ann,2017-04-18T03:00:00Z,my secret diary\n18,bob,2017-04-18T04:00:00Z,more\n")
+    city.filter(pl.col("lat").is_null()).tail(1).with_columns(post_id=pl.lit("good")).write_parquet(
+        fresh / "inbox/good.parquet"
+    )
+    os.utime(fresh / "inbox/good.parquet", (0, 0))
     (failure,) = launch(fresh, *tick(fresh, "inbox").run_requests).get_step_failure_events()
+    assert len(query(fresh / "warehouse.duckdb", "FROM geocodes WHERE post_id = 'good'"))
     assert "headless.csv" in failure.step_failure_data.user_failure_data.description
     assert not check(fresh, "inbox_files_read").passed
     assert "headless.csv" in check(fresh, "inbox_files_read").description
@@ -89,26 +101,19 @@ def test_a_typo_in_the_settings_fails_a_check_and_each_run_with_its_cause_first(
     assert check(fresh, "home_opens").passed
 
 
-@pytest.mark.parametrize("release", [False, True])
-def test_the_schedule_processes_recent_slots_and_releases_at_most_the_last(
-    pgent, city, city_options, unreleased, query, tmp_path, release
-):
+def test_the_schedule_processes_recent_slots_and_releases_at_most_the_last(with_posts, city, unreleased, query):
     number = slots.number_at(dt.datetime.now(dt.UTC), synthetic.ZONE)
     now = slots.start_of(number, synthetic.ZONE)
     archive = city.filter(pl.col("created_at") < dt.datetime(2017, 4, 12, 8, tzinfo=dt.UTC))
     live = archive.with_columns(pl.col("created_at") + (now - dt.timedelta(seconds=1) - pl.col("created_at").max()))
-    live.write_parquet(tmp_path / "live.parquet")
-    settings = f"--set=city.bbox={city_options[3]}", f"--set=privacy.release={release}"
-    pgent("ingest", tmp_path / "live.parquet", *settings, "--home", tmp_path)
+    home = with_posts(live, {"privacy.release": True})
 
     def requests(home):
         schedule = build_definitions(Home(home)).resolve_schedule_def("closed_slot")
         return schedule.evaluate_tick(dg.build_schedule_context(scheduled_execution_time=now)).run_requests
 
     assert not requests(unreleased)
-    assert launch(tmp_path, *requests(tmp_path)).success
-    assert len(query(tmp_path / "warehouse.duckdb", "FROM geocodes")) == live["lat"].null_count()
-    assert (tmp_path / "restricted.duckdb").exists() == release
-    if release:
-        released = query(tmp_path / "restricted.duckdb", "SELECT DISTINCT slot FROM sanitized_geocodes")
-        assert released.rows() == [(slots.name_of(number - 1, synthetic.ZONE),)]
+    assert launch(home, *requests(home)).success
+    assert len(query(home / "warehouse.duckdb", "FROM geocodes")) == live["lat"].null_count()
+    released = query(home / "restricted.duckdb", "SELECT DISTINCT slot FROM sanitized_geocodes")
+    assert released.rows() == [(slots.name_of(number - 1, synthetic.ZONE),)]

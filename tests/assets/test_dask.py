@@ -1,11 +1,16 @@
 """A real two-worker cluster on loopback."""
 
-import os
-import signal
+import shutil
+import subprocess
+import sys
 
 import pytest
 
-from pgent_assets.planning import computing
+from pgent_assets.home import limits
+from pgent_assets.home.opening import open_store
+from pgent_assets.home.paths import Home
+from pgent_assets.ingestion import gazetteer
+from pgent_assets.planning import batches
 from pgent_lib import synthetic
 from pgent_lib.core.errors import PgentError
 
@@ -13,27 +18,41 @@ distributed = pytest.importorskip("distributed", reason="needs the dask extra")
 
 
 def test_workers_give_the_same_tables_even_if_one_is_killed(
-    pgent, city_file, city_options, fresh, stage_tables, query, tmp_path, monkeypatch
+    ingested_home, compute, stage_tables, query, tmp_path, monkeypatch
 ):
-    places = "--places", synthetic.write_gazetteer(tmp_path / "places.geojson")
-    pgent("run", *places, "--home", fresh)
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster, set_as_default=False) as client:
-        victims = list(client.run(os.getpid).values())[:1]
-        replace = computing._replace
+    local = shutil.copytree(ingested_home, tmp_path / "local")
+    with open_store(Home(local)) as store:
+        gazetteer.update(store, [synthetic.write_gazetteer(tmp_path / "places.geojson")], None)
+    remote = shutil.copytree(local, tmp_path / "remote")
+    with open_store(Home(local)) as store:
+        compute(store)
+
+    # One worker is a thread, since a process takes seconds to import the library.
+    options = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster:
+        worker = "--no-nanny", "--no-dashboard", "--nthreads=1", "--host=127.0.0.1", cluster.scheduler_address
+        victim = subprocess.Popen([sys.executable, "-m", "distributed.cli.dask_worker", *worker])
+        replace = batches._replace
 
         def kill_a_worker_midway(batch, *arguments):
-            if batch.stage.name == "geocodes" and victims:
-                os.kill(victims.pop(), signal.SIGKILL)
+            if batch.stage.name == "geocodes":
+                victim.kill()
             replace(batch, *arguments)
 
-        monkeypatch.setattr(computing, "_replace", kill_a_worker_midway)
-        remote = f"--set=compute.dask_scheduler={cluster.scheduler_address}", "--set=compute.batch_posts=400"
-        pgent("run", city_file, *city_options, *places, *remote, "--home", tmp_path)
-        assert not victims
+        monkeypatch.setattr(batches, "_replace", kill_a_worker_midway)
+        try:
+            cluster.wait_for_workers(2, timeout=120)
+            with open_store(Home(remote)) as store:
+                limits.set_settings(
+                    store, {"compute.dask_scheduler": cluster.scheduler_address, "compute.batch_posts": 400}
+                )
+                compute(store)
+            assert victim.wait(60) < 0
+        finally:
+            victim.kill()
         assert cluster.scheduler.n_tasks > 10
-    assert stage_tables(tmp_path) == stage_tables(fresh)
-    assert len(query(tmp_path / "warehouse.duckdb", "FROM geocodes SEMI JOIN places ON place_name = name"))
+    assert stage_tables(remote) == stage_tables(local)
+    assert len(query(remote / "warehouse.duckdb", "FROM geocodes SEMI JOIN places ON place_name = name"))
 
 
 def test_a_wrong_address_is_named(pgent, home):

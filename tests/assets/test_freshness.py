@@ -6,22 +6,26 @@ import dagster as dg
 import polars as pl
 import pytest
 
-from pgent_assets.assets import events
+from pgent_assets.assets import stages as assets
+from pgent_assets.home import limits, settings_file
 from pgent_assets.home.opening import open_store
 from pgent_assets.home.paths import Home
+from pgent_assets.ingestion.ingest import ingest
 from pgent_assets.orchestration.instance import open_instance
 from pgent_assets.planning import stages
 from pgent_assets.planning.freshness import Freshness
 from pgent_assets.planning.stages import Versions
+from pgent_assets.release import posts
 from pgent_lib.core.errors import PgentError
 from pgent_lib.settings import Settings
 
 ALL = {stage.name for stage in stages.STAGES} - {"alpha_set_geocodes"}
 
 
-def stale(home):
-    """The first outdated slot of each stage that has one."""
+def stale(home, changes=None):
+    """The first outdated slot of each stage that has one, if these settings were changed."""
     with open_store(Home(home), read_only=True) as store:
+        store.settings = settings_file.changed(store.settings, changes or {})
         freshness = Freshness(store)
         slots = freshness.timeline.closed_slots()
         outdated = {stage.name: freshness.outdated(stage, slots) for stage in stages.STAGES if stage.name in ALL}
@@ -50,9 +54,8 @@ def test_a_second_run_does_nothing(pgent, home, city_file):
         ("clusters.eps_m=300", ALL),
     ],
 )
-def test_a_setting_makes_only_its_own_stages_stale(pgent, home, city_file, setting, expected):
-    pgent("ingest", city_file, "--set", setting, "--home", home)
-    assert stale(home).keys() == expected
+def test_a_setting_makes_only_its_own_stages_stale(finished, setting, expected):
+    assert stale(finished, dict([setting.split("=")])).keys() == expected
 
 
 def test_new_code_for_clusters_reaches_the_models_that_rerun_it(monkeypatch):
@@ -73,7 +76,8 @@ def test_late_posts_make_their_slot_and_the_later_ones_stale(pgent, home, tmp_pa
     def add(name, lat):
         late = {"post_id": name, "user_id": "late", "created_at": "2017-04-13T03:00:00Z", "text": "hello"}
         pl.DataFrame(late | {"lat": lat, "lon": lat and 145.0}).write_csv(tmp_path / f"{name}.csv")
-        pgent("ingest", tmp_path / f"{name}.csv", "--home", home)
+        with open_store(Home(home)) as store:
+            ingest(store, [tmp_path / f"{name}.csv"], any_city=False)
 
     own_slot, next_week = "2017-04-13 10:00:00", "2017-04-17 02:00:00"
     add("plain", None)
@@ -83,7 +87,8 @@ def test_late_posts_make_their_slot_and_the_later_ones_stale(pgent, home, tmp_pa
     assert "Released but now stale" in pgent("status", "--home", home)
 
 
-def test_dagster_has_every_slot_with_its_fingerprint_and_row_count(home, query):
+def test_dagster_has_every_slot_with_its_fingerprint_and_row_count(finished, query):
+    home = finished
     progress = query(
         home / "warehouse.duckdb",
         """SELECT strftime(slot, '%Y-%m-%d-%H:%M'), fingerprint, (SELECT count(*) FROM geocodes g WHERE g.slot = p.slot)
@@ -98,24 +103,26 @@ def test_dagster_has_every_slot_with_its_fingerprint_and_row_count(home, query):
 
 
 def test_a_failed_check_blocks_the_stages_after_it(pgent, home, monkeypatch):
-    find_seeds = events.find_seeds
-    monkeypatch.setattr(events, "find_seeds", lambda *arguments: find_seeds(*arguments).with_columns(lat=95.0))
+    find_seeds = assets.find_seeds
+    monkeypatch.setattr(assets, "find_seeds", lambda *arguments: find_seeds(*arguments).with_columns(lat=95.0))
     with pytest.raises(PgentError, match="seeds"):
         pgent("run", "--set", "seeds.history_days=5", "--home", home)
     assert stale(home).keys() >= ALL - {"matcher_models"}
 
 
-def test_the_confident_view_follows_its_setting(pgent, home, query):
-    pgent("run", "--set", "matching.min_confidence=0.9", "--home", home)
+def test_the_confident_view_follows_its_setting(home, query):
+    with open_store(Home(home)) as store:
+        limits.set_settings(store, {"matching.min_confidence": 0.9})
     confident = query(home / "warehouse.duckdb", "FROM confident_geocodes")
     assert 0 < len(confident) == len(query(home / "warehouse.duckdb", "FROM geocodes WHERE confidence >= 0.9"))
 
 
-def test_an_open_slot_is_not_released(pgent, city, city_options, query, tmp_path):
+def test_an_open_slot_is_neither_run_nor_released(with_posts, city):
     now = dt.datetime.now(dt.UTC)
-    city.head(600).with_columns(pl.col("created_at") + (now - pl.col("created_at").max())).write_parquet(
-        tmp_path / "live.parquet"
-    )
-    pgent("run", tmp_path / "live.parquet", *city_options, "--set=privacy.release=true", "--home", tmp_path)
-    open_slot = query(tmp_path / "warehouse.duckdb", "SELECT max(slot) FROM posts").item()
-    assert query(tmp_path / "restricted.duckdb", "SELECT max(slot) FROM releases").item() < open_slot
+    live = city.head(600).with_columns(pl.col("created_at") + (now - pl.col("created_at").max()))
+    with open_store(Home(with_posts(live))) as store:
+        freshness = Freshness(store)
+        open_slot = freshness.timeline.periods()[-1][-1]
+        assert freshness.timeline.closed_slots()[-1] == open_slot - 1
+        with pytest.raises(PgentError, match="is still open"):
+            posts.propose(freshness, [open_slot])

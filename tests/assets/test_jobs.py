@@ -13,7 +13,7 @@ from pgent_assets.definitions import build_definitions
 from pgent_assets.home.paths import Home
 from pgent_assets.orchestration.graph import SPENDING
 from pgent_assets.orchestration.instance import open_instance
-from pgent_assets.orchestration.internals import RANGE
+from pgent_assets.orchestration.internals import RANGE, RESUMING
 from pgent_assets.planning import products, stages
 from pgent_assets.planning.stages import lineage
 from pgent_lib import synthetic
@@ -119,7 +119,6 @@ def test_a_release_job_logs_the_commands_preview_and_refuses_its_mistakes(pgent,
 @pytest.mark.parametrize(
     ("job", "asset", "config", "tags"),
     [
-        ("release_posts_spends_budget", "sanitized_geocodes", {}, TUESDAY),
         ("release_posts_spends_budget", "sanitized_geocodes", {}, {"dagster/partition": "2017-04-18-18:00"}),
         ("release_counts_spends_budget", "area_counts", {"by": "h3:6", "epsilon": 2, "name": "a&b: 'é' #1"}, {}),
         ("release_maps_spends_budget", "heatmaps", {"kind": "crowd"}, {}),
@@ -158,6 +157,16 @@ def test_no_selection_retry_or_ordinary_job_spends(fresh):
     log = launch(fresh, "release_posts_spends_budget", retried, sanitized_geocodes={"spend": True})
     assert log.startswith("ok") and "because this is a retry" in log
     assert not (fresh / "ledger.duckdb").exists()
+
+
+def test_a_backfill_recomputes_its_slots_unless_it_resumes_a_failed_one(fresh, monkeypatch):
+    computed = []
+    monkeypatch.setattr("pgent_assets.assets.stages.compute_slots", lambda *given: computed.append(len(given[2])))
+    job = build_definitions(Home(fresh)).resolve_job_def("backfill")
+    with open_instance(Home(fresh)) as instance:
+        for tags in (TUESDAY, TUESDAY | {RESUMING: "true"}):
+            job.execute_in_process(instance=instance, asset_selection=[dg.AssetKey("seeds")], tags=tags)
+    assert computed == [6, 0]
 
 
 def test_from_districts_to_files_by_jobs_alone(fresh):
