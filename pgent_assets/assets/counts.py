@@ -1,6 +1,5 @@
 """Counts of authors by area: exact and private, or released with noise."""
 
-import dagster as dg
 import polars as pl
 from pydantic import Field
 
@@ -39,8 +38,8 @@ def counts(config: CountsConfig, store: StoreParam, prepared: PreparedParam) -> 
     found = prepared.counts or exact.answer(store, Query.parse(config.model_dump(), "the counts"))
     exact.record(store, found)
     located, authors = found.rows.select(pl.sum("located", "authors")).row(0)
-    metadata = {"located share": round(located / (authors or 1), 2), "map": _map(found.areas, found.rows)}
-    yield materialized(store, COUNTS, metadata)
+    shown = picture.map_of_counts(found.areas, found.rows)
+    yield materialized(store, COUNTS, {"located share": round(located / (authors or 1), 2), "map": shown})
     yield materialized(store, AREAS)
 
 
@@ -57,16 +56,12 @@ def area_counts(
     if bill.proposal.areas:
         inputs.store_areas(store, bill.proposal.areas)
     name, metadata = bill.proposal.series, preview_metadata(bill)
-    rows, shapes = (
-        store.frame(f"FROM ({table.source}) WHERE name = $name", name=name) for table in (AREA_COUNTS, AREA_SHAPES)
+    rows, shapes, terms = (
+        store.frame(f"FROM ({table.source}) WHERE name = $name", name=name)
+        for table in (AREA_COUNTS, AREA_SHAPES, COUNT_RELEASES)
     )
     if len(rows):
-        metadata["map"] = _map(Areas.from_frame(name, shapes), rows)
+        metadata["map"] = picture.map_of_counts(Areas.from_frame(name, shapes), rows.join(terms, "start"))
     yield materialized(store, AREA_COUNTS, metadata)
     yield materialized(store, COUNT_RELEASES)
     yield materialized(store, AREA_SHAPES)
-
-
-def _map(areas: Areas, rows: pl.DataFrame) -> dg.MarkdownMetadataValue:
-    means = dict(rows.group_by("area").agg(pl.mean("authors")).rows())
-    return picture.shaded(areas.shapes, [means[name] for name in areas.names], "Authors in an average period")
