@@ -26,21 +26,17 @@ def build_definitions(home: Home, own_assets: str | None = None) -> dg.Definitio
     assets = build_assets(home, settings)
     keys = {key.to_user_string(): asset.keys for asset in assets for key in asset.keys}
     unused = set() if settings and settings.matching.method == "paper" else {stages.ALPHA_SET_GEOCODES.name}
-    selections = {job: [key for name in job.assets if name not in unused for key in keys.get(name, ())] for job in JOBS}
+    jobs = [
+        dg.define_asset_job(job.name, selection, description=job.description)
+        for job in JOBS
+        if (selection := [key for name in job.assets if name not in unused for key in keys.get(name, ())])
+    ]
     theirs = runpy.run_path(own_assets).values() if own_assets else ()
     return definitions_for(
         home,
         assets=[*assets, *(value for value in theirs if isinstance(value, dg.AssetsDefinition))],
         asset_checks=[status_checks(keys)],
-        jobs=[
-            *(
-                dg.define_asset_job(job.name, own, description=job.description)
-                for job, own in selections.items()
-                if own
-            ),
-            automation.catch_up,
-            *export_jobs(home),
-        ],
+        jobs=[*jobs, automation.catch_up, *export_jobs(home)],
         sensors=[automation.inbox_sensor(home), automation.mirror_sensor(home)],
         schedules=[automation.slot_schedule(slot_partitions(home), home)],
     )
@@ -59,8 +55,9 @@ def status_checks(defined: Collection[str]) -> dg.AssetChecksDefinition:
     @dg.multi_asset_check(
         name="status", specs=specs, can_subset=True, description="What `pgent status` says of each asset."
     )
+    @guarded
     def run(context: dg.AssetCheckExecutionContext, store: StoreParam) -> Iterator[dg.AssetCheckResult]:
-        for asset, check, passed, words in guarded(status.verdicts)(store=store):
+        for asset, check, passed, words in status.verdicts(store):
             if dg.AssetCheckKey(dg.AssetKey(asset), check) in context.selected_asset_check_keys:
                 yield dg.AssetCheckResult(
                     asset_key=asset, check_name=check, passed=passed, description=words, severity=severity_of(check)

@@ -16,7 +16,7 @@ from pgent_assets.home.paths import Home
 from pgent_assets.home.store import Store
 from pgent_assets.orchestration import internals, status
 from pgent_assets.orchestration.graph import SPENDING, build_assets, key_of
-from pgent_assets.orchestration.internals import TOTAL_ROWS, EventLog, SlotRecord, event_log
+from pgent_assets.orchestration.internals import CODE_VERSION, TOTAL_ROWS, EventLog, SlotRecord, event_log
 from pgent_assets.planning import products, stages
 from pgent_assets.planning.freshness import Freshness
 from pgent_assets.planning.stages import Stage
@@ -33,16 +33,12 @@ def mirror(store: Store, instance: dg.DagsterInstance, ending_run: str | None = 
         return
     _fail_killed_runs(instance, log)
     freshness = Freshness(store)
-    timeline = freshness.timeline
-    timeline.save_span(store.home)
+    freshness.timeline.save_span(store.home)
     stale: dict[str, Sequence[str | None]] = {"posts": [] if intake.posts_are_current(store) else [None]}
     active = [dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED")]
     running = set(instance.get_run_ids(dg.RunsFilter(statuses=active))) - {ending_run}
     for stage in stages.STAGES:
-        recorded = freshness.recorded(stage)
-        outdated = freshness.outdated(stage, recorded)
-        _mirror_slots(freshness, instance, log, stage, recorded, set(outdated), running)
-        stale[stage.name] = [key_of(slot, timeline.zone) for slot in outdated]
+        stale[stage.name] = _mirror_slots(freshness, instance, log, stage, running)
     for product in products.PRODUCTS:
         stale |= dict.fromkeys((product.name, *product.also), [None] * (products.state(store, product) == "stale"))
     _mirror_products(store, instance)
@@ -72,9 +68,7 @@ def record_slots(
     """Record all slots but the last in bulk. Returns the last one's fields, for Dagster to record."""
     records, log = _slot_records(freshness, stage, slots, context.run), event_log(context.instance)
     last = records.pop() if records and records[-1].partition == context.partition_key_range.end else None
-    tags = {
-        internals.CODE_VERSION: freshness.versions[stage]
-    }  # the first run settles the city after Dagster has loaded
+    tags = {CODE_VERSION: freshness.versions[stage]}  # the first run settles the city after Dagster has loaded
     if log:
         log.store_slots(records)
         tags[internals.RECORDED_IN_BULK] = "true"
@@ -114,17 +108,11 @@ def _fail_killed_runs(instance: dg.DagsterInstance, log: EventLog) -> None:
 
 
 def _mirror_slots(
-    freshness: Freshness,
-    instance: dg.DagsterInstance,
-    log: EventLog,
-    stage: Stage,
-    recorded: dict[int, str],
-    stale: set[int],
-    running: set[str],
-) -> None:
-    """Wipe the partitions that the home no longer has, and record those that Dagster lacks or shows as failed."""
-    asset = dg.AssetKey(stage.name)
-    reported = log.data_versions(asset)
+    freshness: Freshness, instance: dg.DagsterInstance, log: EventLog, stage: Stage, running: set[str]
+) -> list[str]:
+    """Wipe the partitions that are gone, and record those that Dagster lacks or shows as failed. Returns the stale."""
+    asset, recorded = dg.AssetKey(stage.name), freshness.recorded(stage)
+    reported, stale = log.data_versions(asset), set(freshness.outdated(stage, recorded))
     keys = {slot: key_of(slot, freshness.timeline.zone) for slot in sorted(recorded)}
     if gone := reported.keys() - keys.values():
         log.wipe_asset_partitions(asset, sorted(gone))
@@ -138,6 +126,7 @@ def _mirror_slots(
         *earlier, last = _slot_records(freshness, stage, unreported, None)
         log.store_slots(earlier)
         instance.report_runless_asset_event(last.materialization())
+    return [keys[slot] for slot in sorted(stale)]
 
 
 def _mirror_products(store: Store, instance: dg.DagsterInstance) -> None:

@@ -128,7 +128,7 @@ def test_a_cancelled_backfill_is_retried_from_failure_with_its_configuration(fre
         (first,) = launch("first", False, tags={}, run_config=config)
         instance.report_run_canceled(first)
         parent = {"dagster/parent_backfill_id": "first", "dagster/root_backfill_id": "first"}
-        with pytest.raises(Exception, match="partition_name.* is not a str"):  # once Dagster mends it, drop ours
+        with pytest.raises(Exception, match=r"partition_name.* is not a str"):  # once Dagster mends it, drop ours
             launch("stock", True, tags=parent)
         monkeypatch.setattr(job_backfill, "create_backfill_run", job_backfill.create_backfill_run)
         internals._replace(job_backfill, "create_backfill_run", internals._retry_range)
