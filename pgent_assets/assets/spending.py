@@ -9,21 +9,16 @@ import dagster as dg
 import yaml
 from pydantic import Field
 
-from pgent_assets.assets.common import described
 from pgent_assets.home import limits
 from pgent_assets.home.store import Store
 from pgent_assets.orchestration.internals import DEFINITIONS, PARTITION_TAGS, is_retry
-from pgent_assets.orchestration.jobs import SPENDS, job_for
-from pgent_assets.orchestration.resources import LogEntry
+from pgent_assets.orchestration.jobs import job_for
+from pgent_assets.orchestration.resources import LogEntry, Prepared
 from pgent_assets.release import accountant
 from pgent_assets.release.accountant import Bill
 from pgent_assets.release.preview import NOTHING_NEW, Preview
 from pgent_assets.release.proposal import Proposal
-from pgent_lib.catalog.table import Table
 from pgent_lib.core.errors import PgentError
-
-# A preview yields only the asset's check, which Dagster would otherwise show as skipped.
-Results = Iterator[dg.MaterializeResult | dg.AssetCheckResult]
 
 
 class SpendConfig(dg.Config):
@@ -39,23 +34,22 @@ class SpendConfig(dg.Config):
             preview.refuse_mistakes("set `ignore_mistakes` in the job's configuration")
 
 
-def released_spec(table: Table, group: str, **arguments: Any) -> dg.AssetSpec:
-    """It is skippable, since a preview materializes nothing."""
-    spec = dg.AssetSpec(**described(table, group), **arguments, skippable=True)
-    return spec.replace_attributes(description=f"{table.description}\n\n{SPENDS}")
-
-
 def release(
-    store: Store, config: SpendConfig, propose: Callable[[], Proposal], previews: list[LogEntry]
+    store: Store, config: SpendConfig, propose: Callable[[], Proposal], prepared: Prepared, previews: list[LogEntry]
 ) -> Bill | None:
     """Release the proposal if the user has consented. Otherwise add its preview to `previews`, and return None.
 
+    The asset must then still yield its check, which Dagster would otherwise show as skipped.
     A retry is always a preview: with newer posts or settings it could charge for more than was consented to.
     """
     context = dg.AssetExecutionContext.get()
-    if store.agreed or (config.spend and not config.dry_run and not is_retry(context.run)):
+    if prepared.bill:
+        return accountant.release(store, prepared.bill)
+    if config.spend and not config.dry_run and not is_retry(context.run):
         limits.set_settings(store, config.settings)
-        return accountant.release(store, propose, config.confirm)
+        bill = accountant.price(store, propose())
+        config.confirm(bill.preview)
+        return accountant.release(store, bill)
     try:
         with _unsaved_settings(store, config.settings):
             previews.append(_log_entry(context, config, accountant.price(store, propose()).preview))
@@ -71,7 +65,7 @@ def preview_metadata(bill: Bill) -> dict[str, dg.MetadataValue]:
 
 @contextmanager
 def _unsaved_settings(store: Store, changes: dict[str, Any]) -> Iterator[None]:
-    """The run's other steps must not see them either."""
+    """Apply settings for a moment, so that neither the home nor the run's other steps keep them."""
     before = store.settings, store.saves_settings
     store.saves_settings = False
     try:

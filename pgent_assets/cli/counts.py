@@ -46,7 +46,7 @@ def counts(
     """
     from pgent_assets.counts.exact import summary
     from pgent_assets.insight.outputs import Output, write_counts
-    from pgent_assets.orchestration import counting
+    from pgent_assets.orchestration import pipeline
     from pgent_lib.catalog.counts import COUNTS
     from pgent_lib.counts.query import Query
 
@@ -55,7 +55,7 @@ def counts(
     with working_in(home, assignments) as store:
         if output and output.is_figure:
             _require_figure(store, query, show)
-        found = counting.count(store, query)
+        found = pipeline.count(store, query)
         lines = summary(found)
         if output:
             lines += write_counts(output.of(store, "warehouse"), COUNTS, [(found.rows, found.areas)])

@@ -6,8 +6,7 @@ import polars as pl
 import pytest
 
 from pgent_assets.planning import products, stages
-from pgent_assets.planning.stage import lineage
-from pgent_assets.planning.versions import Versions
+from pgent_assets.planning.stages import Versions, lineage
 from pgent_lib import synthetic
 from pgent_lib.core.errors import PgentError
 from pgent_lib.settings import Settings
