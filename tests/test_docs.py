@@ -103,8 +103,9 @@ def test_the_study_runs_and_finds_what_it_says(run_page):
 
     counted = pl.read_csv("flood_by_day.csv").filter(pl.col("change_score") > 4).top_k(5, by="located")
     found = {(start[:10], area): authors for start, area, authors in counted["start", "area", "authors"].rows()}
-    assert found == pytest.approx(floods, rel=1 / 3)
-    assert set(pl.read_csv("flood.csv").top_k(4, by="authors")["area"]) == {area for _, area in floods}
+    assert found.keys() == floods.keys()
+    assert all(0.65 <= found[flood] / authors <= 1 for flood, authors in floods.items())
+    assert set(pl.read_csv("flood.csv").top_k(3, by="located")["area"]) == {"City", "Richmond", "Flemington"}
     assert Path("flood.png").stat().st_size > 10_000
 
 
