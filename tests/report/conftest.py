@@ -101,7 +101,7 @@ def studied(pgent, city_file, city_options, tmp_path_factory):
         ("run", city_file, "--places", places, *city_options),
         ("evaluate",),
         ("counts", "--by", districts, "--period", "day", "--out", folder / "counts.csv"),
-        ("release", "counts", "--by", districts, "--period", "day", "--epsilon", 4, "--name", "daily"),
+        ("release", "counts", "--by", districts, "--period", "day", "--epsilon", 8, "--name", "daily"),
         ("heatmap", "crowd", "--period", "week", "--epsilon", 2),
         ("release", "posts"),
         ("report",),

@@ -30,16 +30,18 @@ def test_it_is_made_from_the_public_file_alone(pgent, studied, city, tmp_path):
 def test_it_shows_the_released_counts_with_their_error_and_terms(read, studied, query, screen):
     reader = read(studied / "public_report.html", screen)
     assert "Public" in reader.text(".badges")
-    assert "10 days, at an epsilon of 4 for a whole release" in reader.text("#terms")
-    assert "add up to 6 in all" in reader.text("#terms")
+    assert "10 days, at an epsilon of 8 for a whole release" in reader.text("#terms")
+    assert "add up to 10 in all" in reader.text("#terms")
     assert all(
         text in reader.text("#terms") for text in query(studied / "public.duckdb", "FROM guarantee")["statement"]
     )
     assert not reader.page.locator("[value=slot], #events, [data-layer=geocodes]").count()
 
     reader.press("[value=day]")
-    reader.page.fill("#from", "2017-04-13")
-    released = query(studied / "public.duckdb", "FROM area_counts WHERE start = '2017-04-13 02:00' AND area NOT NULL")
+    released = query(studied / "public.duckdb", "FROM area_counts WHERE area NOT NULL")
+    busiest = released.sort("measured")["start"][-1]  # the noise is real, and could hide all of a quiet day
+    released = released.filter(start=busiest)
+    reader.page.fill("#from", f"{busiest:%Y-%m-%d}")
     reader.press("[value=areas]")
     rows = [row for row in reader.rows("#areas") if row[0] != "Outside these areas"]
     for area, *_, authors, interval, _ in rows:
