@@ -50,8 +50,8 @@ def make_holdouts(
     """Make the folds. `more_strangers` counts the posts left out of `posts` because their authors never geotag."""
     geotags = geotagged(posts)
     not_places = find_not_places(geotags, places, settings)
-    real = is_listed(geotags, not_places)
-    local, to_place = real.filter(inside(settings.city.area)), is_listed(untagged(posts), not_places)
+    real = geotags.remove(is_listed(not_places))
+    local, to_place = real.filter(inside(settings.city.area)), untagged(posts).remove(is_listed(not_places))
     folds = _folds(local, settings, most=min(MAX_GEOTAGS_IN_FOLDS // (len(geotags) + 1) + 1, FOLDS))
     test_posts = pl.concat(folds)
     if test_posts["post_id"].n_unique() < MIN_TEST_POSTS or test_posts["user_id"].n_unique() < MIN_AUTHORS:
@@ -72,7 +72,7 @@ def make_holdouts(
 
 
 def _hide(geotags: pl.DataFrame, fold_number: int) -> tuple[pl.DataFrame, pl.DataFrame]:
-    return hold_out(geotags, SALT, authors=1 / FOLDS, author_days=1 / FOLDS, turn=fold_number)
+    return hold_out(geotags, SALT, authors=1 / FOLDS, author_days=1 / FOLDS, fold=fold_number)
 
 
 def _folds(local: pl.DataFrame, settings: Settings, most: int) -> list[pl.DataFrame]:
