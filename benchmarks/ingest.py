@@ -111,10 +111,10 @@ def read_with_loop(path: Path) -> int:
 
 
 def read_with_pgent(path: Path) -> int:
-    from pgent_lib.reading.many import Reader
-    from pgent_lib.reading.settings import ReadingSettings
+    from pgent_lib.reading.post_reader import PostReader
+    from pgent_lib.settings import ReadingSettings
 
-    return sum(len(batch.posts) for batch in Reader(ReadingSettings()).read([path]))
+    return sum(len(batch.posts) for batch in PostReader(ReadingSettings()).read([path]))
 
 
 def measure(name: str, *command: object) -> float:

@@ -10,7 +10,7 @@ from pgent_assets.assets.common import check_rows, check_spec, described, guarde
 from pgent_assets.assets.scope import ScopeConfig
 from pgent_assets.assets.spending import SpendConfig, preview_metadata
 from pgent_assets.home.store import Store
-from pgent_assets.ingestion.readings import load_readings
+from pgent_assets.ingestion.input_files import load_readings
 from pgent_assets.orchestration.resources import PreviewsParam, StoreParam
 from pgent_assets.release import counts, sensor_maps
 from pgent_assets.release.proposal import Proposal

@@ -6,11 +6,11 @@ import dagster as dg
 from pydantic import Field
 
 from pgent_assets.assets.common import check_rows, check_spec, described, guarded, runs_alone
-from pgent_assets.ingestion import gazetteer
+from pgent_assets.ingestion.gazetteer_files import fetch_places, has_unread_places, load_places, remove_places
 from pgent_assets.orchestration.resources import StoreParam
 from pgent_lib.catalog.places import PLACES
 from pgent_lib.core.errors import PgentError
-from pgent_lib.places.sources.files import find_gazetteers
+from pgent_lib.reading.files import find_gazetteers
 
 
 class PlacesConfig(dg.Config):
@@ -24,12 +24,12 @@ class PlacesConfig(dg.Config):
 @dg.asset(**described(PLACES, "input"), check_specs=[check_spec(PLACES)])
 @guarded
 def places(config: PlacesConfig, store: StoreParam) -> dg.MaterializeResult:
-    if runs_alone() and not (config.files or config.fetch or config.remove or gazetteer.unread(store, [])):
+    if runs_alone() and not (config.files or config.fetch or config.remove or has_unread_places(store, [])):
         raise PgentError("No gazetteer was named. In the Launchpad, list its `files`, or set `fetch` to true.")
     if config.remove:
-        gazetteer.remove(store, [Path(file).expanduser().resolve() for file in config.remove])
-    fetched = [gazetteer.fetch(store, config.server)] if config.fetch else []
-    gazetteer.update(store, [*find_gazetteers(config.files), *fetched], config.name_column)
+        remove_places(store, [Path(file).expanduser().resolve() for file in config.remove])
+    fetched = [fetch_places(store, config.server)] if config.fetch else []
+    load_places(store, [*find_gazetteers(config.files), *fetched], config.name_column)
     return dg.MaterializeResult(
         metadata={"dagster/row_count": store.value("SELECT count(*) FROM places")},
         data_version=dg.DataVersion(store.meta("warehouse", "places_digest") or "none"),

@@ -4,7 +4,7 @@ import dagster as dg
 from pydantic import Field
 
 from pgent_assets.assets.common import check_rows, check_spec, described, guarded
-from pgent_assets.ingestion.ingest import ingest
+from pgent_assets.ingestion.input_files import ingest
 from pgent_assets.orchestration.resources import StoreParam
 from pgent_assets.planning.timeline import Timeline
 from pgent_lib.catalog.posts import POSTS, REJECTED_ROWS

@@ -8,7 +8,7 @@ import click
 
 from pgent_assets.cli.common import home_option, say, set_option, warn, working_in
 from pgent_assets.home.paths import Home
-from pgent_lib.places.sources.files import find_gazetteers
+from pgent_lib.reading.files import find_gazetteers
 
 if TYPE_CHECKING:
     from pgent_assets.home.store import Store
@@ -31,7 +31,7 @@ def working_in_city(
     options = {"name": name, "bbox": bbox, "timezone": timezone}
     stated = [key for key, value in options.items() if value]
     if name:
-        from pgent_lib.places.locations import towns_named
+        from pgent_lib.places.towns import towns_named
 
         towns_named(name)  # an unknown name is refused before it is saved
     if name or bbox:
@@ -127,7 +127,7 @@ def remove(files: tuple[str, ...], home: Home) -> None:
 def _settle_named_city(store: "Store") -> None:
     """The new places may tell which of several towns of that name is meant. If not, the user must."""
     from pgent_assets.home import intake
-    from pgent_lib.places.located import require_box
+    from pgent_lib.places.city_lookup import require_box
 
     city = intake.inferred_city(store)
     require_box(store, city)

@@ -16,8 +16,7 @@ from pgent_assets.cli.common import (
 from pgent_assets.cli.demo import keep_apart_from_demo
 from pgent_assets.cli.places import city_options, working_in_city
 from pgent_assets.home.paths import Home
-from pgent_lib.places.sources.files import find_gazetteers
-from pgent_lib.reading.files import find_inputs
+from pgent_lib.reading.files import find_gazetteers, find_inputs
 
 
 @click.command()

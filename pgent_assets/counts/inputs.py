@@ -14,8 +14,8 @@ from pgent_lib.core.boxes import Edges
 from pgent_lib.core.errors import PgentError
 from pgent_lib.counts.areas import MAX_AREAS, Areas, expected_hexagons, for_city, h3_level, hexagons, read_areas
 from pgent_lib.counts.query import Query
-from pgent_lib.places.settings import CitySettings
-from pgent_lib.reading.labels import Labels, read_labels
+from pgent_lib.reading.label_files import Labels, read_labels
+from pgent_lib.settings import CitySettings
 
 COUNTED = "NOT is_repost AND NOT geo_scrubbed"  # a condition on a row of posts
 WHOLE_BOX_HEXAGONS = 4_000

@@ -13,9 +13,9 @@ from pgent_lib.core.boxes import Edges, centre, holds, spelled
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.hashing import fingerprint_of
 from pgent_lib.core.session import in_box
-from pgent_lib.places.located import find_city, require_box
-from pgent_lib.places.settings import CitySettings
+from pgent_lib.places.city_lookup import find_city, require_box
 from pgent_lib.reading.files import find_files
+from pgent_lib.settings import CitySettings
 
 if TYPE_CHECKING:
     import polars as pl

@@ -1,1 +1,1 @@
-"""From input files and withdrawals to the `posts` table."""
+"""Write input files, gazetteers and withdrawals to a home's tables."""

@@ -1,4 +1,4 @@
-"""Withdrawals as they arrive: notices, `pgent forget`, and staged rows that an earlier withdrawal covers."""
+"""Record withdrawals, from notices and from `pgent forget`, and apply earlier ones to staged rows."""
 
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ _PEOPLE = """(
 
 
 def record(store: Store, notices: str) -> None:
-    """`notices` is a query for kind, user_id and post_id. Every file of the home follows before this returns."""
+    """Record the withdrawals in a query for kind, user_id and post_id, and apply them to all the home's files."""
     _withdraw(store, tombstones.for_notices(notices))
 
 
@@ -41,10 +41,10 @@ def is_forgotten(store: Store, name: str) -> bool:
 
 
 def inbox_files_with_forgotten(store: Store) -> list[Path]:
-    """The files are read again, since a list of who was in which would itself have to be erased."""
-    from pgent_lib.reading.many import Reader
+    """The inbox files that hold a forgotten author. They are read again, since an index would need erasing too."""
+    from pgent_lib.reading.post_reader import PostReader  # loads Polars, which `pgent status` does without
 
-    files, reader = store.home.inbox_files(), Reader(store.settings.reading, store.settings.city.timezone)
+    files, reader = store.home.inbox_files(), PostReader(store.settings.reading, store.settings.city.timezone)
     holding: set[int] = set()
     for batch in reader.read(files):
         theirs = f"SELECT DISTINCT part FROM batch SEMI JOIN ({tombstones.forgotten('batch')}) USING (user_id)"
@@ -52,28 +52,25 @@ def inbox_files_with_forgotten(store: Store) -> list[Path]:
     return [files[number] for number in sorted(holding)]
 
 
-def screen(store: Store, table: str) -> None:
-    """Take what was withdrawn out of staged posts or readings, before they reach the warehouse."""
-    columns = store.connection.sql(f"FROM {table}").columns
+def apply_to_staged(store: Store) -> None:
+    """Remove what was withdrawn from the staged posts, before they reach the warehouse."""
+    table = "staged_posts"
     if tombstones.count(store, "forget"):
-        name = "user_name" if "user_name" in columns else "NULL::VARCHAR"
-        gone = f"SELECT user_id FROM ({tombstones.forgotten(f'(SELECT user_id, {name} AS user_name FROM {table})')})"
-        if "former_user_id" in columns:
-            formerly = tombstones.forgotten_ids(f"(SELECT former_user_id AS user_id FROM {table})")
-            gone += f" UNION SELECT user_id FROM {table} WHERE former_user_id IN ({formerly})"
+        formerly = tombstones.forgotten_ids(f"(SELECT former_user_id AS user_id FROM {table})")
+        gone = f"""SELECT user_id FROM ({tombstones.forgotten(table)})
+            UNION SELECT user_id FROM {table} WHERE former_user_id IN ({formerly})"""
         # These rows may be the first to tell a forgotten handle's id, or an id's handle.
-        _withdraw(
-            store, tombstones.for_authors(f"SELECT user_id, {name} AS user_name FROM {table} WHERE user_id IN ({gone})")
-        )
+        _withdraw(store, tombstones.for_authors(f"SELECT user_id, user_name FROM {table} WHERE user_id IN ({gone})"))
         store.execute(f"DELETE FROM {table} WHERE user_id IN ({gone})")
-    if "post_id" in columns and tombstones.count(store, "delete"):
-        for post_id in {"post_id", "former_post_id"}.intersection(columns):
+    if tombstones.count(store, "delete"):
+        for post_id in ("post_id", "former_post_id"):
             store.execute(f"DELETE FROM {table} WHERE post_id IN ({tombstones.deleted(table, post_id)})")
-    if "post_id" in columns and tombstones.count(store, "scrub_geo"):
+    if tombstones.count(store, "scrub_geo"):
         store.execute(f"UPDATE {table} SET {SCRUB} WHERE post_id IN ({tombstones.scrubbed(table)})")
 
 
 def id_of(store: Store, name: str) -> str | None:
+    """The id of the author with this id or handle, or None."""
     beside_an_id = "plain(user_name) = plain($name) AND plain(user_id) != plain($name)"
     for named in ("user_id = $name", beside_an_id, "plain(user_id) = plain($name)"):
         owners = store.rows(f"SELECT DISTINCT user_id FROM {_PEOPLE} WHERE {named}", name=name)

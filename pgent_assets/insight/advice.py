@@ -12,7 +12,7 @@ from pgent_assets.planning import products
 from pgent_lib.catalog.posts import IS_GEOTAG, IS_TO_PLACE
 from pgent_lib.core.boxes import spelled
 from pgent_lib.core.session import in_box
-from pgent_lib.places.located import AUTHOR_AND_CELL, located_in
+from pgent_lib.places.city_lookup import AUTHOR_AND_CELL, located_in
 
 # Fewer posts than this in another city are a few travellers'.
 OTHER_CITY_POSTS, OTHER_CITY_SHARE, OTHER_CITY_AUTHORS = 20, 0.02, 3

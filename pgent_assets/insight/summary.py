@@ -9,7 +9,7 @@ from pgent_assets.release.summary import about_releases
 from pgent_lib.catalog.posts import IS_TO_PLACE
 from pgent_lib.core.boxes import spelled
 from pgent_lib.core.slots import number_of
-from pgent_lib.reading.notes import grouped
+from pgent_lib.reading.files import summarize_notes
 
 _MOST_CREDITS = 4
 
@@ -30,7 +30,7 @@ def about_posts(store: Store) -> list[str]:
         lines.append(
             f"Stray dates: {strays:,} posts lie more than city.max_gap_days from the rest and get no slot run."
         )
-    lines += grouped(store.rows("FROM file_notes"))
+    lines += summarize_notes(store.rows("FROM file_notes"))
     rejected = store.value("SELECT count(*) FROM rejected_rows")
     return [*lines, f"Rejected rows: {rejected:,}" + (" (see the table rejected_rows)." if rejected else ".")]
 

@@ -18,8 +18,7 @@ from pgent_assets.planning.timeline import Timeline
 from pgent_lib.core import slots
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.hashing import fingerprint_of
-from pgent_lib.places.sources.files import find_gazetteers
-from pgent_lib.reading.files import find_inputs
+from pgent_lib.reading.files import find_gazetteers, find_inputs
 
 QUIET_S = 3  # a file changed more recently than this may still be being written
 RECENT = dt.timedelta(days=7)

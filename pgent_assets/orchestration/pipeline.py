@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from pgent_assets.home import intake
 from pgent_assets.home.store import Store
-from pgent_assets.ingestion import gazetteer
+from pgent_assets.ingestion.gazetteer_files import has_unread_places
 from pgent_assets.orchestration.compiling import compiling_beside
 from pgent_assets.planning import products, stages
 from pgent_assets.planning.freshness import Freshness
@@ -25,7 +25,7 @@ def ingest(store: Store, files: list[Path], *, any_city: bool = False) -> None:
 
 
 def add_places(store: Store, files: Sequence[Path], name_column: str | None = None) -> None:
-    if gazetteer.unread(store, files, name_column):
+    if has_unread_places(store, files, name_column):
         _materialize(store, {"places": {"files": list(map(str, files)), "name_column": name_column}})
 
 

@@ -39,9 +39,9 @@ from pgent_lib.counts.query import ReleaseQuery
 from pgent_lib.counts.topics import about_entries
 from pgent_lib.heatmap.grid import Grid, crowd_side
 from pgent_lib.heatmap.series import CrowdSeries
-from pgent_lib.places.settings import CitySettings
 from pgent_lib.privacy import terms
-from pgent_lib.reading.labels import Labels
+from pgent_lib.reading.label_files import Labels
+from pgent_lib.settings import CitySettings
 
 USABLE = 3  # a typical count of this many standard errors
 _MOST_LISTED = 3

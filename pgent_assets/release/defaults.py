@@ -23,8 +23,8 @@ from pgent_lib.counts.periods import day_of
 from pgent_lib.counts.prior import Ground, busy_boxes
 from pgent_lib.counts.query import Scope
 from pgent_lib.places.city import complete_city
-from pgent_lib.places.located import located_in
-from pgent_lib.places.settings import CitySettings
+from pgent_lib.places.city_lookup import located_in
+from pgent_lib.settings import CitySettings
 
 EDGE_AUTHORS = 20
 

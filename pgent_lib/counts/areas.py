@@ -159,7 +159,7 @@ def _raster_cell(lat: np.ndarray, lon: np.ndarray, bounds: np.ndarray) -> np.nda
 
 def read_areas(path: str | Path, *, name_column: str | None = None, layer: str | None = None) -> Areas:
     """The polygons of a GIS file, named after it. Those that share a name become one area."""
-    from pgent_lib.places.vector import read_layers  # loads GDAL
+    from pgent_lib.places.gis import read_layers  # loads GDAL
 
     layers = {found.name: found for found in read_layers(path) if (shapely.get_dimensions(found.shapes) == 2).any()}
     if not layers:

@@ -21,7 +21,7 @@ from pgent_lib.counts.query import MAX_LABELS
 from pgent_lib.counts.topics import match_topic
 from pgent_lib.filters.geotag_filter import is_listed
 from pgent_lib.filters.out_of_area import is_away, tag_meets, with_stated_location
-from pgent_lib.reading.labels import Labels, label_key
+from pgent_lib.reading.label_files import Labels, label_key
 from pgent_lib.settings import Settings
 
 POST_COLUMNS = ("post_id", "user_id", "slot", "lat", "lon", "tag_kind", *TAG_BOX)

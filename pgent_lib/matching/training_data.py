@@ -26,8 +26,7 @@ from pgent_lib.matching.ranker.calibration import POSTS_PER_AUTHOR, label_shortl
 from pgent_lib.matching.ranker.weights import Weights
 from pgent_lib.places.city import complete_city
 from pgent_lib.places.gazetteer import read_places
-from pgent_lib.places.settings import CitySettings
-from pgent_lib.settings import Settings
+from pgent_lib.settings import CitySettings, Settings
 
 POSTS_PER_ROUND, POSTS_PER_TOWN = 4000, 100
 _DISTRICT_DEGREES = 0.005, 0.08  # the side of the smallest and of the largest

@@ -13,17 +13,17 @@ from typing import Any, TypeAlias, TypeVar
 import polars as pl
 import pyarrow as pa
 
-from pgent_lib.arrivals.loading import Loaded, load_posts
 from pgent_lib.catalog.counts import H3
 from pgent_lib.core.boxes import Edges
 from pgent_lib.core.errors import PgentError
 from pgent_lib.counts.areas import Areas, hexagons, read_areas
 from pgent_lib.notebook.tables import as_export, as_parquet, columns_of, in_memory
 from pgent_lib.places import gazetteer
-from pgent_lib.places.sources.files import find_gazetteers
-from pgent_lib.reading.labels import Labels, read_labels
+from pgent_lib.reading.files import find_gazetteers
+from pgent_lib.reading.label_files import Labels, read_labels
 from pgent_lib.reading.sources import Source
 from pgent_lib.settings import Settings
+from pgent_lib.staging.staged_posts import Loaded, load_posts
 
 Input: TypeAlias = Any  # a file, folder or glob; a pandas, GeoPandas, Polars, Arrow or DuckDB frame; or a list of those
 T = TypeVar("T")

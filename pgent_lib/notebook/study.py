@@ -12,7 +12,7 @@ from pgent_lib.core.errors import PgentError
 from pgent_lib.core.posts import inside, prepare_posts
 from pgent_lib.core.session import Session
 from pgent_lib.notebook.inputs import Input, places_in, posts_in
-from pgent_lib.places.located import find_city, require_box
+from pgent_lib.places.city_lookup import find_city, require_box
 from pgent_lib.settings import Settings
 
 

@@ -1,1 +1,1 @@
-"""The city and its named places."""
+"""Find the city that an archive is about, and read its gazetteer."""

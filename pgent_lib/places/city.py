@@ -1,6 +1,6 @@
-"""Which city an archive is about.
+"""Infer the city's box, name and time zone from a town's name or from positions.
 
-A city's box is drawn around a built-in town, not around the posts, so that a day's posts and a year's agree on it.
+The box is drawn around a built-in town, not around the posts, so that a day's posts and a year's agree on it.
 """
 
 import math
@@ -10,13 +10,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
+from tzfpy import get_tz
 
 from pgent_lib.core.boxes import Edges, centre, holds, wrapped
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.geometry import METRES_PER_DEGREE, distance_m
-from pgent_lib.places.locations import label, towns_named
-from pgent_lib.places.settings import CELL_DECIMALS, CitySettings
-from pgent_lib.places.towns import towns, towns_near
+from pgent_lib.places.city_lookup import CELL_DECIMALS
+from pgent_lib.places.towns import town_label, towns, towns_named, towns_near
+from pgent_lib.settings import CitySettings
 
 CITY_RADIUS_M = 60_000
 CORE_RADIUS_M = 40_000  # the biggest town this close to the busiest spot gives the city its name and its middle
@@ -39,8 +40,7 @@ class City:
 
 
 def complete_city(city: CitySettings, located: pl.DataFrame, places: pl.DataFrame | None = None) -> CitySettings:
-    """Fill in the box and the time zone where that can be done: from the name, else from the posts' positions
-    (user_id, lat, lon), else from the gazetteer's (lat, lon)."""
+    """Fill in the box and the time zone, from the name, else the posts (user_id, lat, lon), else the gazetteer."""
     if city.bbox:
         return city.model_copy(update={"timezone": city.timezone or zone_of(city.bbox)})
     of_posts = _spots(located) if len(located) else None
@@ -75,7 +75,7 @@ def town_of_tags(names: Iterable[str]) -> str | None:
         for part in (name, name.partition(",")[2]):
             with suppress(PgentError):
                 if len(meant := towns_meant(CitySettings(name=part))) == 1:
-                    return label(meant.row(0, named=True), with_state=True)
+                    return town_label(meant.row(0, named=True), with_state=True)
     return None
 
 
@@ -93,15 +93,16 @@ def name_of(box: Edges) -> str | None:
     near = towns_near(box, CORE_RADIUS_M, _TOWN_COLUMNS)
     inside = near.filter(holds(box, _LAT, _LON)).to_dicts()
     central = [town for town in inside if _box_around(town["lat"], town["lon"]) == box]
-    return next(map(label, (*central, *inside, *near.head(1).to_dicts())), None)
+    return next(map(town_label, (*central, *inside, *near.head(1).to_dicts())), None)
 
 
 def zone_of(box: Edges) -> str:
-    return _zone_at(*centre(box))
+    lat, lon = centre(box)
+    return get_tz(lon, lat)
 
 
 def looks_swapped(box: Edges, stated_zone: str | None) -> bool:
-    """Whether only the box with its two axes exchanged is in the stated zone or, with none, among people."""
+    """Whether the box lies in the stated zone, or else among people, only when its axes are exchanged."""
     west, south, east, north = box
     if max(abs(west), abs(east)) > 90:
         return False
@@ -114,13 +115,13 @@ def looks_swapped(box: Edges, stated_zone: str | None) -> bool:
 
 
 def _spots(located: pl.DataFrame) -> pl.DataFrame:
-    """Each author weighs 1 in all, which keeps a bot from choosing the city."""
+    """Weigh cells by their authors. Each author weighs 1 in all, which keeps a bot from choosing the city."""
     cells = located.lazy().select("user_id", _CELL).unique()
     return _heaviest(cells.with_columns(weight=1_000_000 // pl.len().over("user_id").cast(pl.Int64)))
 
 
 def _heaviest(weighted: pl.LazyFrame) -> pl.DataFrame:
-    """Cells with their weights, heaviest first."""
+    """Sum the weights by cell, heaviest first."""
     cells = weighted.select(_CELL, "weight").group_by("lat", "lon").agg(pl.sum("weight"))
     return cells.sort("weight", "lat", "lon", descending=True).collect()
 
@@ -135,7 +136,7 @@ def _busiest(spots: pl.DataFrame) -> City:
     closeness = 1 - distance_m(_LAT, _LON, pl.col("lat_near"), pl.col("lon_near")) / CORE_RADIUS_M
     crowds = pairs.group_by("lat", "lon", maintain_order=True).agg((pl.col("weight_near") * closeness.clip(0)).sum())
     lat, lon, _ = crowds.row(crowds["weight_near"].round().arg_max() or 0)
-    zone = _zone_at(lat, lon)
+    zone = get_tz(lon, lat)
     near = towns_near((lon, lat, lon, lat), CORE_RADIUS_M, _TOWN_COLUMNS)
     # A bigger town across a border, as Shenzhen is from Hong Kong, is another city.
     near = near if zone.startswith(_AT_SEA) else near.filter(timezone=zone)
@@ -143,11 +144,11 @@ def _busiest(spots: pl.DataFrame) -> City:
 
 
 def _around(town: dict[str, Any]) -> City:
-    return City(label(town), _box_around(town["lat"], town["lon"]), town["timezone"])
+    return City(town_label(town), _box_around(town["lat"], town["lon"]), town["timezone"])
 
 
 def _box_around(lat: float, lon: float) -> Edges:
-    """Rounded outwards to tenths of a degree."""
+    """The city's box around a point, rounded outwards to tenths of a degree."""
     up = CITY_RADIUS_M / METRES_PER_DEGREE
     across = up / max(math.cos(math.radians(lat)), 0.1)
     west, south = (math.floor(10 * edge) / 10 for edge in (wrapped(lon - across), max(lat - up, -90)))
@@ -161,9 +162,3 @@ def _share(spots: pl.DataFrame, box: Edges) -> float:
 
 def _people_in(box: Edges) -> int:
     return towns().filter(holds(box, _LAT, _LON)).select(pl.sum("population")).collect().item()
-
-
-def _zone_at(lat: float, lon: float) -> str:
-    from tzfpy import get_tz  # loads the world's borders
-
-    return get_tz(lon, lat)

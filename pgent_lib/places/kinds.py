@@ -1,8 +1,10 @@
-"""Each source's categories, brought to the gazetteer's own kinds."""
+"""Map the categories of each source to the gazetteer's kinds of place."""
 
 import re
 from collections.abc import Mapping
 from functools import lru_cache
+
+import polars as pl
 
 from pgent_lib.catalog.places import KINDS
 
@@ -68,14 +70,14 @@ _LOWEST_REGION_LEVEL, _LOWEST_TOWN_LEVEL = 6, 8
 
 @lru_cache(maxsize=8192)
 def kind_of_category(category: str) -> str | None:
-    """For free text, such as Overture's categories or a table's own."""
+    """The kind of a category in free text, such as Overture's or a table's own."""
     words = _PHRASES.sub("venue", re.sub(r"[\W_]+", " ", category.lower())).split()
     kinds = (_KIND_OF_WORD.get(word) or _KIND_OF_WORD.get(word.removesuffix("s")) for word in reversed(words))
     return next(filter(None, kinds), None)
 
 
 def kind_of_tags(tags: Mapping[str, str]) -> str | None:
-    """For an OpenStreetMap object."""
+    """The kind of an OpenStreetMap object, or None if it is not a place."""
     if tags.get("boundary") == "administrative" and "place" not in tags and "highway" not in tags:
         level = int(tags["admin_level"]) if tags.get("admin_level", "").isdecimal() else _LOWEST_TOWN_LEVEL + 1
         return "region" if level <= _LOWEST_REGION_LEVEL else "town" if level <= _LOWEST_TOWN_LEVEL else "neighbourhood"
@@ -83,3 +85,10 @@ def kind_of_tags(tags: Mapping[str, str]) -> str | None:
         if key in tags and (tags[key] in kinds or "*" in kinds):
             return kinds.get(tags[key], kinds.get("*"))
     return None if tags.get("railway") in _RAILS else "venue"
+
+
+def categories_as_kinds(categories: pl.Series) -> pl.Series:
+    """The kind of each category, null where it has no known word."""
+    text = categories.cast(pl.String)
+    kinds = {category: kind_of_category(category) for category in text.drop_nulls().unique()}
+    return text.replace_strict(kinds, default=None, return_dtype=pl.String)

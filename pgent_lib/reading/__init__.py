@@ -1,1 +1,1 @@
-"""Files in, posts and sensor readings out."""
+"""Read input files into frames: posts, notices, sensor readings and labels."""

@@ -1,68 +1,97 @@
-"""Any source as batches of cells, whatever its format, which is recognised from its first bytes."""
+"""Read a source of any format as frames of cells. The format is recognised from the first bytes.
 
+A frame of cells has a column for each field, as the file wrote it, plus `line` and `fault`. Excel, Parquet and
+GeoParquet are read here, JSON in json_cells.py and CSV in csv_cells.py.
+"""
+
+import json
+import re
 import shutil
 import tempfile
+import zipfile
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from typing import BinaryIO
+from itertools import chain, islice
+from operator import itemgetter
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
 
+import numpy as np
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import python_calamine as calamine
+import shapely
 
-from pgent_lib.reading import tables
-from pgent_lib.reading.columns import MARKS, Subject
-from pgent_lib.reading.decoding import Damage
-from pgent_lib.reading.delimited import read_delimited
-from pgent_lib.reading.json_fields import read_fields, without_mongo_types
-from pgent_lib.reading.json_records import json_records, looks_like_json
-from pgent_lib.reading.limits import BATCH_ROWS, MAX_BATCH_BYTES, MB
-from pgent_lib.reading.lines import starts_with_names
-from pgent_lib.reading.packs import Pack
-from pgent_lib.reading.settings import ReadingSettings
-from pgent_lib.reading.sources import ZIP_MAGIC, NothingToRead, Source, refuse_lfs_pointer
+from pgent_lib.core.errors import PgentError
+from pgent_lib.reading.columns import (
+    HEADER_FLAGS,
+    SAMPLE_ROWS,
+    TableSpec,
+    find_header,
+    match_columns,
+    note_unused,
+    require_fields,
+)
+from pgent_lib.reading.coordinates import as_pairs
+from pgent_lib.reading.csv_cells import read_csv, rows_as_cells
+from pgent_lib.reading.json_cells import looks_like_json, read_json, split_json, without_mongo_types
+from pgent_lib.reading.sources import (
+    BATCH_ROWS,
+    MB,
+    ZIP_MAGIC,
+    NothingToRead,
+    Source,
+    has_header_line,
+    refuse_lfs_pointer,
+    with_bad_bytes_replaced,
+)
+from pgent_lib.settings import ReadingSettings
 
 _OLD_EXCEL_MAGIC = b"\xd0\xcf\x11\xe0"
-_ALWAYS = ("fault", "kind", "markup", "from_1904", *MARKS)
+_ALWAYS = ("fault", "kind", "markup", "from_1904", *HEADER_FLAGS)
+MAX_WORKBOOK_BYTES = 1024 * MB  # uncompressed; a workbook is the one format that is read whole
+MAX_BATCH_BYTES = 128 * MB  # a batch of long texts ends early at this size
 
 
-def read_cells(source: Source, subject: Subject, settings: ReadingSettings) -> Iterator[pl.DataFrame]:
-    """Columns: `line`, `fault`, and every field of the subject, null where absent. Cells are text, but for Parquet."""
-    last, damage = None, Damage(source, subject.prose)
-    frames = _frames(source, subject, settings)
-    with closing(frames), closing(_ahead(map(damage.replace_marks, _regroup(frames)))) as batches:
+def read_cells(source: Source, spec: TableSpec, settings: ReadingSettings) -> Iterator[pl.DataFrame]:
+    """Yield frames with every field of the spec, null where the source lacks it. Cells are text, except Parquet's."""
+    last, frames = None, _frames(source, spec, settings)
+    decoded = with_bad_bytes_replaced(_rebatch(frames), source, spec.text_field, settings.encoding)
+    with closing(frames), closing(_prefetch(decoded)) as batches:
         for last in batches:
-            yield _complete(last, subject)
-    damage.check(settings.encoding)
-    if source.cut_short and last is not None and ("fault" not in last or last["fault"][-1] is None):
+            yield _with_all_fields(last, spec)
+    if source.is_truncated and last is not None and ("fault" not in last or last["fault"][-1] is None):
         lost = {"line": last["line"][-1] + 1, "fault": "the compressed data is cut off here"}
-        yield _complete(pl.DataFrame([lost]), subject)
+        yield _with_all_fields(pl.DataFrame([lost]), spec)
 
 
-def _frames(source: Source, subject: Subject, settings: ReadingSettings) -> Generator[pl.DataFrame, None, None]:
-    if isinstance(source, Pack):
-        yield from map(without_mongo_types, read_fields([source.records()], source, subject, settings))
+def _frames(source: Source, spec: TableSpec, settings: ReadingSettings) -> Generator[pl.DataFrame, None, None]:
+    if source.records is not None:
+        yield from map(without_mongo_types, read_json([source.records], source, spec, settings))
         return
     head = source.head()
     if not head:
-        if source.cut_short:
+        if source.is_truncated:
             raise EOFError
         raise NothingToRead("it is empty. Export it again, or leave it out.")
     refuse_lfs_pointer(head)
     with source.open() as stream:
         if head.startswith((b"PAR1", ZIP_MAGIC, _OLD_EXCEL_MAGIC)):
-            read = tables.read_parquet if head.startswith(b"PAR1") else tables.read_workbook
+            read = _read_parquet if head.startswith(b"PAR1") else _read_workbook
             with _seekable(stream) as file:
-                yield from read(file, source, subject, settings)
-        elif b"\0\0\0\0" in head[:1024] and not starts_with_names(head):
+                yield from read(file, source, spec, settings)
+        elif b"\0\0\0\0" in head[:1024] and not has_header_line(head):
             raise NothingToRead(
-                f"it is not a file of {subject.noun}. JSON, CSV, TSV, Parquet and Excel files can be read, "
+                f"it is not a file of {spec.noun}. JSON, CSV, TSV, Parquet and Excel files can be read, "
                 "plain or as gz, bz2, zst, xz, zip or tar. Unpack or convert it."
             )
         elif looks_like_json(head):
-            records = json_records(stream, source)
-            yield from map(without_mongo_types, _regroup(read_fields(records, source, subject, settings)))
+            records = split_json(stream, source)
+            yield from map(without_mongo_types, _rebatch(read_json(records, source, spec, settings)))
         else:
-            yield from read_delimited(stream, source, subject, settings)
+            yield from read_csv(stream, source, spec, settings)
 
 
 @contextmanager
@@ -76,8 +105,8 @@ def _seekable(stream: BinaryIO) -> Iterator[BinaryIO]:
         yield copy
 
 
-def _ahead(frames: Iterator[pl.DataFrame]) -> Generator[pl.DataFrame, None, None]:
-    """The next frame is read while the caller works on this one."""
+def _prefetch(frames: Iterator[pl.DataFrame]) -> Generator[pl.DataFrame, None, None]:
+    """Read the next frame in a thread while the caller works on this one."""
     with ThreadPoolExecutor(1) as pool:
         following = pool.submit(next, frames, None)
         while (frame := following.result()) is not None:
@@ -85,8 +114,8 @@ def _ahead(frames: Iterator[pl.DataFrame]) -> Generator[pl.DataFrame, None, None
             yield frame
 
 
-def _regroup(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """Frames of BATCH_ROWS rows, so that the length of one text does not decide which other rows are read together."""
+def _rebatch(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Regroup into frames of BATCH_ROWS rows, so that no text's length decides which other rows are read together."""
     held: list[pl.DataFrame] = []
     rows = size = 0.0
     for frame in filter(len, frames):
@@ -101,6 +130,131 @@ def _regroup(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         yield pl.concat(held, how="diagonal", rechunk=True)
 
 
-def _complete(cells: pl.DataFrame, subject: Subject) -> pl.DataFrame:
+def _with_all_fields(cells: pl.DataFrame, spec: TableSpec) -> pl.DataFrame:
     nothing = pl.repeat(None, len(cells), eager=True)
-    return cells.hstack([nothing.alias(name) for name in (*_ALWAYS, *subject.names) if name not in cells.columns])
+    return cells.hstack([nothing.alias(name) for name in (*_ALWAYS, *spec.names) if name not in cells.columns])
+
+
+def _read_workbook(
+    stream: BinaryIO, source: Source, spec: TableSpec, settings: ReadingSettings
+) -> Iterator[pl.DataFrame]:
+    """Read every sheet that has the needed columns."""
+    if zipfile.is_zipfile(stream) and sum(p.file_size for p in zipfile.ZipFile(stream).infolist()) > MAX_WORKBOOK_BYTES:
+        raise PgentError(f"this workbook unpacks to over {MAX_WORKBOOK_BYTES // MB} MB. Save its sheets as CSV.")
+    from_1904 = pl.lit(_counts_from_1904(stream) or None, pl.Boolean)
+    stream.seek(0)
+    try:
+        book = calamine.CalamineWorkbook.from_filelike(stream)
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names]
+    except calamine.CalamineError:
+        raise PgentError(
+            "it is a zip inside an archive, or a damaged or locked workbook. Unpack it, or save it as CSV."
+        ) from None
+    refusals = []
+    for sheet in sheets:
+        rows = ([_cell_text(cell) for cell in row] for row in (sheet.iter_rows() if sheet.height else ()))
+        top = list(islice(rows, SAMPLE_ROWS))
+        header = find_header(top, spec, settings)
+        try:
+            header.check(spec)
+        except PgentError as refusal:
+            refusals.append((len(header.columns), refusal))
+            continue
+        note_unused(source, {name: cells for name, *cells in zip(*top[header.row :], strict=False)}, header.columns)
+        for cells in rows_as_cells(islice(enumerate(chain(top, rows), 1), header.row + 1, None), header):
+            yield cells.with_columns(from_1904=from_1904)
+    if refusals and len(refusals) == len(sheets):
+        raise max(refusals, key=itemgetter(0))[1]
+
+
+def _counts_from_1904(stream: BinaryIO) -> bool:
+    """Whether days count from 1904, as on old Macs. This matters for a date that has lost its cell format."""
+    if not zipfile.is_zipfile(stream) or "xl/workbook.xml" not in (book := zipfile.ZipFile(stream)).namelist():
+        return False
+    with book.open("xl/workbook.xml") as part:
+        return bool(re.search(rb"""\bdate1904=["'](1|true)""", part.read(MB)))
+
+
+def _cell_text(cell: object) -> str:
+    """A cell as text. A spreadsheet keeps 15 digits, so a longer id shows as rounded."""
+    return f"{cell:.15g}" if isinstance(cell, float) else str(cell)
+
+
+def _read_parquet(
+    stream: BinaryIO, source: Source, spec: TableSpec, settings: ReadingSettings
+) -> Iterator[pl.DataFrame]:
+    try:
+        file = pq.ParquetFile(stream, buffer_size=MB, pre_buffer=False)
+        geometry = _geometry_column(file.schema_arrow)
+        shapes = [geometry.name] if geometry else []
+        names = _flat(file.schema_arrow.empty_table().drop_columns(shapes)).column_names
+        found = match_columns(names, spec, settings)
+        if geometry and not (settings.point_column in names or settings.lat_column in names):
+            found["lon_lat"] = geometry.name
+        require_fields(found, spec)
+        if others := [name for name in names if name not in found.values() or name == found.get("profile_location")]:
+            for sample in islice(file.iter_batches(SAMPLE_ROWS, columns=others), 1):
+                table = _flat(pa.table(sample))
+                plain = [name for name in table.column_names if not pa.types.is_temporal(table[name].type)]
+                note_unused(source, table.select(plain).to_pydict(), found)
+        line = 1
+        for batch in file.iter_batches(BATCH_ROWS, columns=sorted({*found.values(), *shapes})):
+            cells = pl.DataFrame(_flat(pa.table(batch).drop_columns(shapes)))
+            if geometry:
+                cells = cells.with_columns(as_pairs(geometry.shapes(batch), geometry.crs).alias(geometry.name))
+            fields = {field: pl.nth(cells.columns.index(name)) for field, name in found.items()}
+            yield cells.select(**fields, line=pl.int_range(line, line + len(cells), dtype=pl.Int64))
+            line += len(cells)
+    except (pa.ArrowException, ValueError, KeyError):
+        raise PgentError("this Parquet file is damaged or cut off. Copy or export it again.") from None
+
+
+def _flat(table: pa.Table) -> pa.Table:
+    """Turn nested fields into columns with dotted names."""
+    return _flat(table.flatten()) if any(map(pa.types.is_struct, table.schema.types)) else table
+
+
+class GeometryColumn(NamedTuple):
+    """The main geometry of a GeoParquet 1.0 or 1.1 file, as WKB or as GeoArrow's nested lists."""
+
+    name: str
+    encoding: str
+    crs: Any
+    columns: list[str]  # all of the file's geometry columns
+
+    def shapes(self, batch: pa.RecordBatch) -> np.ndarray:
+        column = getattr(batch[self.name], "storage", batch[self.name])
+        if self.encoding == "WKB":
+            return shapely.from_wkb(column.to_numpy(zero_copy_only=False), on_invalid="fix")
+        offsets: list[np.ndarray] = []
+        while not pa.types.is_struct(column.type):
+            offsets.insert(0, column.offsets.to_numpy())
+            column = column.values
+        x, y, *_ = (axis.to_numpy(zero_copy_only=False) for axis in column.flatten())
+        kind = shapely.GeometryType[self.encoding.upper()]
+        return shapely.from_ragged_array(kind, np.column_stack([x, y]), offsets or None)
+
+
+def _geometry_column(schema: pa.Schema) -> GeometryColumn | None:
+    """Find the main geometry. Without GeoParquet's metadata, which some tools drop, it is a binary `geometry`."""
+    if b"geo" in (schema.metadata or {}):
+        description = json.loads(schema.metadata[b"geo"])
+        name, columns = description["primary_column"], description["columns"]
+        if name in schema.names:
+            return GeometryColumn(name, columns[name]["encoding"], columns[name].get("crs"), list(columns))
+    is_usual = "geometry" in schema.names and "binary" in str(schema.field("geometry").type)
+    return GeometryColumn("geometry", "WKB", None, ["geometry"]) if is_usual else None
+
+
+def is_geoparquet(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return stream.read(4) == b"PAR1" and _geometry_column(pq.read_schema(path)) is not None
+
+
+def geoparquet_batches(path: Path, rows: int) -> Iterator[tuple[str, pa.Table, np.ndarray, Any]]:
+    """Yield a file's name, attributes, shapes and projection in batches."""
+    with pq.ParquetFile(path) as file:
+        geometry = _geometry_column(file.schema_arrow)
+        assert geometry
+        for batch in file.iter_batches(rows):
+            yield path.stem, pa.table(batch).drop_columns(geometry.columns), geometry.shapes(batch), geometry.crs

@@ -1,16 +1,21 @@
-"""The usual column names of tables, as data: ours first, then those of the tools that collect posts and readings."""
+"""Match a table's columns to the fields that we read, find its header row, and note unused coordinates.
+
+The usual column names are data: ours first, then those of the tools that collect posts and readings.
+"""
 
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Self
+from itertools import islice
+from typing import Any, Self
 
 from pgent_lib.catalog import posts as catalog
 from pgent_lib.core.errors import PgentError
-from pgent_lib.reading.formats import POST_FORMATS, READING_FORMATS, Format
-from pgent_lib.reading.settings import ReadingSettings
-from pgent_lib.reading.sources import NothingToRead
+from pgent_lib.reading.json_formats import POST_FORMATS, READING_FORMATS, JsonFormat
+from pgent_lib.reading.sources import NothingToRead, Source
+from pgent_lib.settings import ReadingSettings
 
 # Best name first. Case, spaces, punctuation, a unit in brackets and the word UTC do not count.
 _TIME = {
@@ -66,7 +71,7 @@ _POST = {
     "tag_lon": "place_lon place_lng place_long place_longitude",
     "venue_lat": "venue_latitude",
     "venue_lon": "venue_lng venue_longitude",
-    # Columns that only one tool writes, and so reveal its habits.
+    # Columns that only one tool writes, and so tell which tool's conventions apply.
     "rtweet": "bbox_coords",
     "twarc": "__twarc.version",
     "snscrape": "rendered_content",
@@ -80,45 +85,58 @@ _READING = {
     "value": "value reading measurement",
     "unit": "unit units",
 }
-# What a table's header says of all its rows. Each is given the time's column, so it has a value wherever that does.
-MARKS = ("in_utc", "has_no_id")
+# Facts that a header tells about all rows. Each is mapped to the time's column, so it is not null where it holds.
+HEADER_FLAGS = ("in_utc", "has_no_id")
 
 _UTC = re.compile(r"(?i)(?<![a-z])(utc|gmt)(?![a-z]|\s*[-+]\d)|(?-i:(?<=[a-z])(Utc|UTC))")
-_POINTS = ("lon_lat", "lat_lon", "point")
-_STAND_INS = {"user_id": ("user_name",), "lat": _POINTS, "lon": _POINTS}
+_POINT_FIELDS = ("lon_lat", "lat_lon", "point")
+_SUBSTITUTES = {"user_id": ("user_name",), "lat": _POINT_FIELDS, "lon": _POINT_FIELDS}
+
+TITLE_ROWS = 50  # how far down the header may be
+SAMPLE_ROWS = 200
+
+_AXES = {"lat": r"lat|latitud\w*|breite\w*|northing", "lon": r"lon|lng|long|longitud\w*|l(?:ä|ae)nge\w*|easting"}
+_POINT = r"coord\w*|latlo?ng?|lo?ng?lat|geom|geometry|wk[tb]|gps"
+_NOT_THE_POSTS = r"user|author|profile|place|bounding|bbox|retweet\w*|quoted?\w*|entities|referenced"
+_DEGREES = r"[-+]?(?:1[0-7]\d|\d\d?)[.,]\d{3,}"
+_PAIR = re.compile(rf"(?i)(?:loc:|c|point ?)?[\[( ]*['\"]?{_DEGREES}['\"]?[,; |]+['\"]?{_DEGREES}['\"]?[\]) ]*")
+_IN_OBJECT = re.compile(rf"\{{.{{0,60}}(?:coordinates|lat)\W{{1,6}}{_DEGREES}.{{0,80}}\}}")
+_CITY_DEGREES = 2
+_MOST_NAMED = 6
+MAX_COLUMNS = 5_000
 
 
 @dataclass(frozen=True)
-class Subject:
-    """What a file is read for."""
+class TableSpec:
+    """The fields to look for in a file: those of posts, sensor readings, labels or places."""
 
     noun: str
     names: dict[str, str]
     required: tuple[str, ...]
-    formats: tuple[Format, ...]
-    prose: str  # the field by which a wrong encoding shows
+    formats: tuple[JsonFormat, ...]
+    text_field: str  # the free text, which shows a wrong encoding
     leftover: str | None = None  # the field that the only column without a known name holds
 
     def without(self, field: str) -> Self:
-        """The same, but the field need not be there."""
+        """A copy in which this field is optional."""
         return replace(self, required=tuple(name for name in self.required if name != field))
 
     @cached_property
     def meanings(self) -> dict[str, list[tuple[str, int, str]]]:
-        """For each plain name, the fields that it can mean, with its rank among their names and its spelling."""
+        """For each column key, the fields that it can hold, with its rank among their names and its spelling."""
         meanings: dict[str, list[tuple[str, int, str]]] = {}
         for field, names in self.names.items():
             for rank, name in enumerate(names.split()):
-                meanings.setdefault(_plain(name), []).append((field, rank, name))
+                meanings.setdefault(column_key(name), []).append((field, rank, name))
         return meanings
 
     @property
-    def vital(self) -> set[str]:
+    def key_fields(self) -> set[str]:
         return {*self.required, *POSITION, "post_id", "user_name"}
 
 
-POSTS = Subject("posts", _POST | _TIME | POSITION, ("user_id", "time", "text"), POST_FORMATS, "text")
-READINGS = Subject(
+POSTS = TableSpec("posts", _POST | _TIME | POSITION, ("user_id", "time", "text"), POST_FORMATS, "text")
+READINGS = TableSpec(
     "readings",
     _READING | _TIME | POSITION,
     ("lat", "lon", "value", "time", "contributor"),
@@ -127,27 +145,29 @@ READINGS = Subject(
 )
 
 
-def labels_subject(column: str | None) -> Subject:
-    """A table of labels, in the named column. Without a name: in one that is called so, or else in the only other."""
+def labels_spec(column: str | None) -> TableSpec:
+    """The fields of a labels file. Without a name, the labels' column has a usual one or is the only unknown one."""
     names = "_".join(column.split()) if column else "label labels class category prediction predicted_label"
     ids = {field: _POST[field] for field in ("post_id", "imported_id", "uri", "user_id", "user_name", "account")}
-    return Subject("labels", ids | {"label": names}, ("label",), READING_FORMATS, "label", None if column else "label")
+    return TableSpec(
+        "labels", ids | {"label": names}, ("label",), READING_FORMATS, "label", None if column else "label"
+    )
 
 
-def match_columns(columns: Iterable[str], subject: Subject, settings: ReadingSettings) -> dict[str, str]:
-    """The column that holds each field, for the fields that are there."""
-    stated = {field: name for field in subject.names if (name := settings.column_of(field))}
+def match_columns(columns: Iterable[str], spec: TableSpec, settings: ReadingSettings) -> dict[str, str]:
+    """Map each field that the table has to the column that holds it."""
+    stated = {field: name for field in spec.names if (name := settings.column_of(field))}
     ranked: dict[str, list[tuple]] = {}
     columns = list(columns)
     for number, column in enumerate(columns):
-        meanings = [(field, -1, name) for field, name in stated.items() if _plain(name) == _plain(column)]
-        for field, rank, name in (*meanings, *subject.meanings.get(_plain(column), ())):
+        meanings = [(field, -1, name) for field, name in stated.items() if column_key(name) == column_key(column)]
+        for field, rank, name in (*meanings, *spec.meanings.get(column_key(column), ())):
             merit = rank, column != stated.get(field), not _UTC.search(column), column != name, number
             ranked.setdefault(field, []).append((*merit, column))
-    found = {field: min(ranked[field])[-1] for field in subject.names if field in ranked}
-    others = {name for name in columns if name.strip() and _plain(name) not in subject.meanings} - {*found.values()}
-    if subject.leftover and found and len(others) == 1:
-        found.setdefault(subject.leftover, others.pop())
+    found = {field: min(ranked[field])[-1] for field in spec.names if field in ranked}
+    others = {name for name in columns if name.strip() and column_key(name) not in spec.meanings} - {*found.values()}
+    if spec.leftover and found and len(others) == 1:
+        found.setdefault(spec.leftover, others.pop())
     chosen = {field for field in found if field in ranked and min(ranked[field])[0] < 0}
     unwanted: set[str] = set()
     if "point" in chosen:
@@ -159,51 +179,150 @@ def match_columns(columns: Iterable[str], subject: Subject, settings: ReadingSet
     if len({found.get(field, found.get("time")) for field in ("time", "date", "clock", "hour")}) == 1:
         unwanted |= {"date", "clock"}  # there is nothing to join
     found = {field: column for field, column in found.items() if field not in unwanted}
-    return found | dict.fromkeys(_marks(found), found["time"]) if "time" in found else found
+    return found | dict.fromkeys(_header_flags(found), found["time"]) if "time" in found else found
 
 
-def _marks(found: dict[str, str]) -> list[str]:
+def _header_flags(found: dict[str, str]) -> list[str]:
     time, date = found["time"], found.get("date", "")
     # rtweet and NASA's FIRMS document their times as UTC.
-    in_utc = "rtweet" in found or "acqdate" in (_plain(date), _plain(time)) or bool(_UTC.search(time))
+    in_utc = "rtweet" in found or "acqdate" in (column_key(date), column_key(time)) or bool(_UTC.search(time))
     in_utc |= time == found.get("clock") and bool(_UTC.search(date))
     has_no_id = "text" in found and found.keys().isdisjoint({"post_id", "imported_id"})
-    return [mark for mark, holds in zip(MARKS, (in_utc, has_no_id), strict=True) if holds]
+    return [mark for mark, holds in zip(HEADER_FLAGS, (in_utc, has_no_id), strict=True) if holds]
 
 
-def is_position_name(column: str) -> bool:
-    return any(field in POSITION for field, _, _ in READINGS.meanings.get(_plain(column), ()))
-
-
-def missing_fields(found: Iterable[str], subject: Subject) -> list[str]:
+def missing_fields(found: Iterable[str], spec: TableSpec) -> list[str]:
     fields = set(found)
-    missing = [field for field in subject.required if fields.isdisjoint({field, *_STAND_INS.get(field, ())})]
+    missing = [field for field in spec.required if fields.isdisjoint({field, *_SUBSTITUTES.get(field, ())})]
     return missing or [field for field, twin in (("lat", "lon"), ("lon", "lat")) if {field, twin} & fields == {twin}]
 
 
-def require_fields(found: Iterable[str], subject: Subject) -> None:
-    if missing := missing_fields(found, subject):
-        if is_something_else(missing):
-            raise NothingToRead(f"it holds no {subject.noun}: it has {describe_missing(missing, subject)}.")
-        raise PgentError(f"it has {describe_missing(missing, subject)}.")
+def require_fields(found: Iterable[str], spec: TableSpec) -> None:
+    if missing := missing_fields(found, spec):
+        if is_not_posts(missing):
+            raise NothingToRead(f"it holds no {spec.noun}: it has {describe_missing(missing, spec)}.")
+        raise PgentError(f"it has {describe_missing(missing, spec)}.")
 
 
-def is_something_else(missing: list[str]) -> bool:
-    """Than posts: a list of accounts has no text, and notes have neither an author nor a time."""
+def is_not_posts(missing: list[str]) -> bool:
+    """Whether the missing fields show another kind of table, such as a list of accounts, which has no text."""
     return "text" in missing or {"user_id", "time"} <= set(missing)
 
 
-def describe_missing(missing: list[str], subject: Subject) -> str:
-    """The cause and the remedy."""
-    names = ["created_at" if field == "time" and "post_id" in subject.names else field for field in missing]
+def describe_missing(missing: list[str], spec: TableSpec) -> str:
+    """Say which columns are missing, and how to name them."""
+    names = ["created_at" if field == "time" and "post_id" in spec.names else field for field in missing]
     remedy = f"Call the column {names[0]}, or give its name with --set reading.{missing[0]}_column=NAME"
     if "label" in missing:
-        return f"no column {subject.names['label'].split()[0]}. Name the one that holds the labels with --label-column"
+        return f"no column {spec.names['label'].split()[0]}. Name the one that holds the labels with --label-column"
     if "contributor" in missing:
         remedy += ". If each row is a different person, say so with --row-is-person"
-    return f"no {' or '.join(names)} column, which {subject.noun} need. {remedy}"
+    return f"no {' or '.join(names)} column, which {spec.noun} need. {remedy}"
 
 
 @lru_cache(maxsize=4096)
-def _plain(name: str) -> str:
+def column_key(name: str) -> str:
+    """The name without what does not count in matching it."""
     return re.sub(r"\([^()]*\)|\[[^\[\]]*\]|[\W_]", "", _UTC.sub("", name[:200]).casefold()) or name
+
+
+@dataclass(frozen=True)
+class Header:
+    row: int  # from 0
+    cells: list[str]
+    columns: dict[str, str]  # the column that holds each field
+
+    @property
+    def positions(self) -> dict[str, int]:
+        return {field: self.cells.index(column) for field, column in self.columns.items()}
+
+    def check(self, spec: TableSpec) -> None:
+        if not self.columns:
+            raise NothingToRead(
+                f"it is not a file of {spec.noun}: it is not JSON, and no row names columns such as "
+                f"{', '.join(spec.required)}. Add a header row, or name the columns under [reading] in pgent.toml."
+            )
+        require_fields(self.columns, spec)
+        if len(self.cells) > MAX_COLUMNS:
+            raise PgentError(f"it has over {MAX_COLUMNS:,} columns. Remove those that are not needed.")
+        names = Counter(self.cells)
+        if twice := [field for field, column in self.columns.items() if names[column] > 1 and field in spec.key_fields]:
+            raise PgentError(f"two columns have the same name and could hold {twice[0]}. Rename or remove one.")
+
+
+def find_header(rows: Iterable[list[str]], spec: TableSpec, settings: ReadingSettings) -> Header:
+    """Find the first of the top rows that names all the needed fields, or else the one that names the most."""
+    best = Header(0, [], {})
+    for number, cells in enumerate(islice(rows, TITLE_ROWS)):
+        found = match_columns(cells, spec, settings)
+        if not missing_fields(found, spec):
+            return Header(number, cells, found)
+        if len(found) > len(best.columns):
+            best = Header(number, cells, found)
+    return best
+
+
+_POSITION_KEYS = {column_key(name) for names in POSITION.values() for name in names.split()}
+
+
+def note_unused(source: Source, sample: Mapping[str, Iterable[Any]], used: Mapping[str, str]) -> None:
+    """Add a note about columns that look like coordinates and were not used.
+
+    `sample` has some cells of each column, and `used` the column of each field.
+    """
+    taken = {column for field, column in used.items() if field not in ("profile_location", "precision")}
+    cells = {
+        name: [str(cell).strip() for cell in column if cell is not None and str(cell).strip() not in ("", "NA", "nan")]
+        for name, column in sample.items()
+        if name not in taken and column_key(name) not in _POSITION_KEYS and not _has_word(name, _NOT_THE_POSTS)
+    }
+    has_position = not POSITION.keys().isdisjoint(used)
+    points = [name for name, column in cells.items() if _holds_points(name, column, has_position)]
+    axes = [name for name, column in cells.items() if name not in points and _holds_an_axis(name, column, has_position)]
+    if points:
+        source.notes.add(
+            f"Not used: {_listed(points)} like coordinates. For exact geotags, use --set "
+            "reading.point_column=NAME with reading.point_order=lat_lon or lon_lat."
+        )
+    if len(axes) > 1 or any(_has_word(name, "|".join(_AXES.values())) for name in axes):
+        source.notes.add(
+            f"Not used: {_listed(axes)} like coordinates. For exact geotags, use --set reading.lat_column=NAME and "
+            "reading.lon_column=NAME."
+        )
+
+
+def leaves(record: Any, path: str = "", depth: int = 3) -> Iterator[tuple[str, Any]]:
+    """Yield a JSON object's values with their dotted names."""
+    if isinstance(record, dict) and depth:
+        for key, value in record.items():
+            yield from leaves(value, f"{path}.{key}" if path else key, depth - 1)
+    else:
+        yield path, record
+
+
+def _holds_points(name: str, cells: list[str], has_position: bool) -> bool:
+    if not cells:
+        return _has_word(name, _POINT) and not has_position and not _has_word(name, "type|x|y")
+    short = [cell for cell in cells if len(cell) < 200]
+    is_binary = _has_word(name, _POINT) and any(re.match(r"(?i)0[01][0-9a-f]{40}|b'|SRID|POINT.*\d", c) for c in short)
+    return is_binary or any(_PAIR.fullmatch(cell) or _IN_OBJECT.fullmatch(cell) for cell in short)
+
+
+def _holds_an_axis(name: str, cells: list[str], has_position: bool) -> bool:
+    has_decimals = any(re.search(r"\d[.,°]\d", cell) and len(cell) < 30 for cell in cells)
+    if _has_word(name, "|".join(_AXES.values())) or name.lower() in ("x", "y"):
+        return has_decimals or not (cells or has_position)
+    degrees = [float(cell.replace(",", ".")) for cell in cells if re.fullmatch(_DEGREES, cell)]
+    if not degrees or 2 * len(degrees) < len(cells):
+        return False
+    is_one_city = max(degrees) - min(degrees) < _CITY_DEGREES and max(map(abs, degrees)) > 1  # not a score
+    return _has_word(name, f"{_POINT}|geo|x|y") or (is_one_city and not has_position)
+
+
+@lru_cache(maxsize=4096)
+def _has_word(name: str, words: str) -> bool:
+    return any(re.fullmatch(words, word.lower()) for word in re.findall(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*", name))
+
+
+def _listed(names: list[str]) -> str:
+    return " and ".join(f"`{name[:60]}`" for name in names[:_MOST_NAMED]) + (" look" if len(names) > 1 else " looks")

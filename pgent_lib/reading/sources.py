@@ -1,6 +1,10 @@
-"""A file as streams of plain bytes: decompressed, and one for each member of a zip or a tar."""
+"""Open a file as streams of bytes or of UTF-8 text: decompressed, and one for each member of a zip or a tar.
+
+The limits here keep memory flat whatever the input, and lie well above real use.
+"""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
@@ -12,25 +16,36 @@ import tempfile
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO, Self, cast
 
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
 from pgent_lib.core.errors import PgentError
 from pgent_lib.reading.files import is_data_file
-from pgent_lib.reading.limits import EXPANSION_RATIO, FREE_EXPANSION_BYTES, MAX_RECORD_BYTES, MB
-from pgent_lib.reading.lines import starts_with_names
+from pgent_lib.settings import ReadingSettings
 
 if sys.version_info >= (3, 14):
     from compression import zstd
 else:
     from backports import zstd
 
+MB = 2**20
+
+MAX_RECORD_BYTES = 32 * MB  # a full page of the Twitter API is about 3 MB
+FREE_EXPANSION_BYTES = 32 * MB  # below this size, no compression ratio is suspect
+
+BATCH_ROWS = 250_000
+BLOCK_BYTES = 16 * MB  # of text that is parsed at once
+
 ZIP_MAGIC = b"PK\x03\x04"
-DAMAGE = (OSError, EOFError, zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, zstd.ZstdError)
+READ_ERRORS = (OSError, EOFError, zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, zstd.ZstdError)
 ACCOUNT_FILE = "account.js"  # of a personal archive, beside its posts
 
 _LONG_WINDOW = {zstd.DecompressionParameter.window_log_max: 31}  # zstd --long=31
@@ -45,25 +60,38 @@ _WORKBOOK_PARTS = {"xl/workbook.xml", "META-INF/manifest.xml"}
 _HEAD_BYTES = MB // 16
 
 
+_MARKING = "pgent.mark"
+BAD_BYTE = "\ufdd0"  # Unicode keeps it for a program's own use, so it is not mistaken for a text's own U+FFFD
+OTHER_ENCODINGS = (
+    "Save it as UTF-8 or, for a CSV or TSV, name its encoding with --set reading.encoding=NAME: cp1252 (Western "
+    "Europe, the Americas), cp1251 (Cyrillic), gb18030 (Chinese), cp932 (Japanese), cp949 (Korean) or utf-16 (Excel's "
+    "Unicode Text). With utf-8, damaged texts are loaded as they are."
+)
+
+
+codecs.register_error(_MARKING, lambda error: (BAD_BYTE, error.end))  # type: ignore[attr-defined]
+
+
 class NothingToRead(PgentError):
-    """The file is sound, but of something else. In a folder or an archive it is passed over."""
+    """The file is valid but holds something else. In a folder or an archive it is skipped."""
 
 
 @dataclass(eq=False)
 class Source:
-    """One stream, which can be opened any number of times."""
+    """A file or an archive's member. It can be opened any number of times."""
 
     name: str
-    open_stored: Callable[[], Any]
+    open_stored: Callable[[], Any]  # opens its bytes as they are stored, maybe compressed
     stored_bytes: int
-    max_ratio: int = EXPANSION_RATIO
-    beside: Callable[[str], bytes] = lambda name: b""  # the content of a small file in the same folder, if any
-    notes: list[str] = field(default_factory=list)  # what reading it found that the user should know
-    cut_short: bool = False  # set once reading meets compressed data that ends early
-    was_decoded: bool = False  # set once reading meets text that is not plain, sound UTF-8
+    max_ratio: int = ReadingSettings.model_fields["max_expansion_ratio"].default
+    read_sibling: Callable[[str], bytes] = lambda name: b""  # the content of a small file in the same folder, if any
+    notes: set[str] = field(default_factory=set)  # what reading it found that the user should know
+    records: pa.Table | None = None  # in place of bytes, the JSON records of several small files
+    is_truncated: bool = False  # set once reading meets compressed data that ends early
+    was_decoded: bool = False  # set once reading meets text that is not valid UTF-8
     plain_bytes: int = 0  # as far as compressed data has been read
     _head: bytes | None = None
-    _whole: bytes | None = None
+    _whole: bytes | None = None  # all of a small source, decompressed
 
     @classmethod
     def of_bytes(cls, name: str, data: bytes, *more: Any) -> Self:
@@ -80,11 +108,11 @@ class Source:
                     stream = stack.enter_context(decompress(stored))
                     break
             if not isinstance(stream, io.BufferedReader):
-                stream = io.BufferedReader(_Expansion(stream, stored, self), _HEAD_BYTES)
+                stream = io.BufferedReader(_Decompressed(stream, stored, self), _HEAD_BYTES)
             yield stream
 
     def head(self) -> bytes:
-        """The first bytes. Compressed data is run through further, to refuse a bomb before any of it is parsed."""
+        """The first bytes. Compressed data is read further, to refuse a bomb before any of it is parsed."""
         if self._head is None:
             with self.open() as stream:
                 self._head = stream.read(_HEAD_BYTES)
@@ -105,17 +133,13 @@ class Source:
                 "If you trust it, raise reading.max_expansion_ratio."
             )
 
-    def note(self, note: str) -> None:
-        if note not in self.notes:
-            self.notes.append(note)
-
 
 def _reader_of(data: bytes) -> Any:
     return io.BufferedReader(io.BytesIO(data))
 
 
-class _Expansion(io.RawIOBase):
-    """Watches a stream's size, and keeps what came before the end of one that a killed collector left unfinished."""
+class _Decompressed(io.RawIOBase):
+    """A stream that checks its own size, and ends without an error where the compressed data is cut off."""
 
     def __init__(self, stream: io.BufferedIOBase, stored: BinaryIO, source: Source) -> None:
         self._stream, self._stored, self._source, self._bytes = stream, stored, source, 0
@@ -127,7 +151,7 @@ class _Expansion(io.RawIOBase):
         try:
             count = self._stream.readinto1(memoryview(buffer)[:MB])
         except EOFError:
-            self._source.cut_short = True
+            self._source.is_truncated = True
             return 0
         self._source.plain_bytes = self._bytes = self._bytes + count
         self._source.check_size(self._bytes, self._stored.tell())
@@ -140,7 +164,7 @@ def refuse_lfs_pointer(head: bytes) -> None:
 
 
 def sources_in(file: Path | Source, max_ratio: int) -> Iterator[Source]:
-    """A member can be opened only until the next one is asked for."""
+    """Yield the file itself, or the members of an archive. A member can be opened only until the next is asked for."""
     whole = file if isinstance(file, Source) else _source_at(file, max_ratio)
     with whole.open_stored() as stored:
         is_zip = stored.read(4) == ZIP_MAGIC and _WORKBOOK_PARTS.isdisjoint(zipfile.ZipFile(stored).namelist())
@@ -180,22 +204,22 @@ def _zipped(whole: Source) -> Iterator[Source]:
         for member in sorted(members, key=lambda member: member.filename):
             if member.flag_bits & 1 or member.compress_type not in _ZIP_METHODS:
                 raise PgentError("this zip is encrypted or compressed by a rare method. Unpack it first.")
-            beside = partial(_small_file, cast(zipfile.Path, (root / member.filename).parent))
+            read_sibling = partial(_small_file, cast(zipfile.Path, (root / member.filename).parent))
             name = f"{whole.name}/{member.filename}"
-            yield Source(name, partial(archive.open, member), member.compress_size, whole.max_ratio, beside)
+            yield Source(name, partial(archive.open, member), member.compress_size, whole.max_ratio, read_sibling)
 
 
 def _tarred(whole: Source) -> Iterator[Source]:
-    """A compressed tar can only be read from front to back, so each member is copied out in its turn."""
-    passed: dict[str, bytes] = defaultdict(bytes)
+    """Yield a tar's data files. A compressed tar can only be read from front to back, so each is copied out."""
+    siblings: dict[str, bytes] = defaultdict(bytes)
     with whole.open() as stream, tarfile.open(fileobj=stream, mode="r|", bufsize=_HEAD_BYTES) as archive:
         for member in filter(tarfile.TarInfo.isfile, archive):
             path, content = PurePosixPath(member.name), archive.extractfile(member)
             assert content
             whole.check_size(member.size, whole.stored_bytes)  # a sparse member is larger than what is stored of it
-            name, rest = f"{whole.name}/{path}", (whole.max_ratio, passed.__getitem__)
+            name, rest = f"{whole.name}/{path}", (whole.max_ratio, siblings.__getitem__)
             if path.name == ACCOUNT_FILE:
-                passed[ACCOUNT_FILE] = content.read(MB)
+                siblings[ACCOUNT_FILE] = content.read(MB)
             elif is_data_file(path) and 0 < member.size <= MB:
                 yield Source.of_bytes(name, content.read(), *rest)
             elif is_data_file(path) and member.size:
@@ -210,4 +234,72 @@ def _is_tar(head: bytes) -> bool:
         tarfile.TarInfo.frombuf(head[: tarfile.BLOCKSIZE], "utf-8", "replace")
     except tarfile.HeaderError:
         return False
-    return not starts_with_names(head) and not head.lstrip().startswith((b'{"', b"[{"))  # a text can forge a checksum
+    return not (has_header_line(head) or re.match(rb'\s*[\[{]\s*["{]', head))  # a text can forge the checksum
+
+
+def utf8_blocks(stream: BinaryIO, source: Source, encoding: str, size: int) -> Iterator[memoryview]:
+    """Yield the text in UTF-8, with each bad byte marked. A valid block is only checked, which is far quicker."""
+    decoder, is_utf8 = codecs.getincrementaldecoder(encoding)(_MARKING), codecs.lookup(encoding).name == "utf-8"
+    mark = codecs.BOM_UTF8
+    for block in _blocks(stream, size):
+        if not (is_utf8 and not decoder.getstate()[0] and _is_utf8(block)):
+            block, source.was_decoded = memoryview(decoder.decode(bytes(block)).encode(errors="replace")), True
+        yield block[len(mark) :] if block[:3] == mark else block
+        mark = b""
+    if end := decoder.decode(b"", final=True):
+        source.was_decoded = True
+        yield memoryview(end.encode())
+
+
+def _blocks(stream: Any, size: int) -> Iterator[memoryview]:
+    """Yield blocks that end with a whole UTF-8 character. NumPy's huge pages are far cheaper to map than bytes."""
+    while count := stream.readinto((buffer := np.empty(size + 3, np.uint8).data)[:size]):
+        while count < size + 3 and b"\x80" <= stream.peek(1)[:1] < b"\xc0":
+            count += stream.readinto(buffer[count : count + 1])
+        yield buffer[:count]
+
+
+def _is_utf8(block: memoryview) -> bool:
+    try:
+        slices(block, np.array([0, len(block)])).cast(pa.large_string())
+    except pa.ArrowInvalid:
+        return False
+    return True
+
+
+def with_bad_bytes_replaced(
+    frames: Iterable[pl.DataFrame], source: Source, text_field: str, encoding: str | None
+) -> Iterator[pl.DataFrame]:
+    """Turn the marks of bad bytes into U+FFFD. At the end, refuse the source if most texts that are not ASCII had one,
+    unless the user has said that it is UTF-8."""
+    damaged = not_ascii = 0
+    for cells in frames:
+        strings = cells.select(pl.col(pl.String))
+        searched = [column for column in strings if source.was_decoded or column.name == text_field]
+        marks = {column.name: int(column.str.contains(BAD_BYTE, literal=True).sum()) for column in searched}
+        if text_field in strings:
+            not_ascii += int((strings[text_field].str.len_bytes() > strings[text_field].str.len_chars()).sum())
+            damaged += marks[text_field]
+        yield cells.with_columns(pl.col(name).str.replace_all(BAD_BYTE, "\ufffd") for name in marks if marks[name])
+    if source.was_decoded and 2 * damaged > not_ascii and not (encoding and codecs.lookup(encoding).name == "utf-8"):
+        raise PgentError(
+            f"{damaged:,} of its {not_ascii:,} texts that are not plain ASCII come out damaged, so it is in another "
+            f"encoding. {OTHER_ENCODINGS}"
+        )
+
+
+def positions_after(block: bytes | memoryview, character: str) -> np.ndarray:
+    """The offset after each such character. It works in pieces, to avoid a mask of the whole block."""
+    data, step = np.frombuffer(block, np.uint8), MB // 4
+    starts = range(0, len(data) + 1, step)
+    return np.concatenate([np.flatnonzero(data[at : at + step] == ord(character)) + (at + 1) for at in starts])
+
+
+def slices(block: bytes | memoryview, bounds: np.ndarray) -> pa.Array:
+    """The bytes from each bound to the next, without copying them."""
+    return pa.Array.from_buffers(pa.large_binary(), len(bounds) - 1, [None, pa.py_buffer(bounds), pa.py_buffer(block)])
+
+
+def has_header_line(head: bytes) -> bool:
+    """Whether a possible header line comes before any brace or NUL, so that no text below it decides the format."""
+    return bool(re.match(rb"(?:[^\r\n\0{}]*+[\r\n])*?[^\r\n\0{},;\t|]*+(?:[,;\t|][^\r\n\0{},;\t|]*+){2,}[\r\n]", head))

@@ -1,0 +1,142 @@
+"""Keep `places` up to date with the gazetteer's files and the city's box. Importing this loads no numerical library."""
+
+import hashlib
+import shutil
+from collections.abc import Sequence
+from functools import lru_cache, partial
+from pathlib import Path
+
+from pgent_assets.home.intake import inferred_city, reconsider_city
+from pgent_assets.home.paths import replacing
+from pgent_assets.home.store import Store
+from pgent_lib.catalog.places import PLACES, SCENERY, TABLES
+from pgent_lib.core.boxes import covers
+from pgent_lib.core.errors import PgentError
+from pgent_lib.core.hashing import fingerprint_of
+from pgent_lib.places.city_lookup import require_box
+from pgent_lib.reading.files import with_sidecars
+
+FETCHED = "openstreetmap.zip"
+
+
+def has_unread_places(store: Store, files: Sequence[Path], name_column: str | None = None) -> bool:
+    return bool(_new(store, files, name_column) or _clipped_too_much(store))
+
+
+def load_places(store: Store, files: Sequence[Path], name_column: str | None = None) -> None:
+    """Add the files, and read earlier ones again if the box has moved. A refusal is raised after the others load."""
+    from pgent_lib.places.gazetteer import NoPlacesError
+
+    refusals = []
+    new = _new(store, files, name_column)
+    due = _clipped_too_much(store) | dict.fromkeys(new, name_column)
+    for done, (file, column) in enumerate(due.items()):
+        store.on_progress("places", done, len(due))
+        try:
+            _read(store, file, column)
+        except PgentError as refusal:
+            if isinstance(refusal, NoPlacesError) and file not in new:
+                remove_places(store, [file])  # it belongs to the city that the home has left
+            else:
+                refusals.append(str(refusal))
+    store.on_progress("places", len(due), len(due))
+    if refusals:
+        raise PgentError("\n".join(refusals))
+
+
+def fetch_places(store: Store, server: str | None) -> Path:
+    """Download the city's names into the home, as an input file that outlives the warehouse."""
+    from pgent_lib.places.overpass import Overpass
+
+    box = require_box(store, inferred_city(store))
+    file, tiles = store.home.path / FETCHED, store.home.path / ".overpass"
+    with replacing(file) as draft:
+        Overpass(tiles, server, store.tell, partial(store.on_progress, "download")).fetch(box, draft)
+    shutil.rmtree(tiles)
+    return file
+
+
+def remove_places(store: Store, files: Sequence[Path]) -> None:
+    known = {store.home.path / file for (file,) in store.rows("SELECT file FROM place_files")}
+    if unknown := [file for file in files if file not in known]:
+        raise PgentError(f"{unknown[0]} is not in the gazetteer. `pgent places list` shows the files that are.")
+    with store.transaction():
+        for file in files:
+            _delete(store, file)
+        _digest(store)
+
+
+def _new(store: Store, files: Sequence[Path], name_column: str | None) -> list[Path]:
+    """The files whose content has not been read, under any name, for the whole city."""
+    recorded = store.rows("SELECT version, clipped_to FROM place_files")
+    read = {version for version, clip in recorded if _holds_city(store, clip)}
+    by_version = {_version(store, file, name_column): file for file in reversed(files)}
+    return [file for version, file in reversed(by_version.items()) if version not in read]
+
+
+def _clipped_too_much(store: Store) -> dict[Path, str | None]:
+    """Earlier files, with their columns of names, that must be read again because the city's box has moved."""
+    recorded = store.rows("SELECT file, name_column, clipped_to FROM place_files") if store.settings.city.bbox else []
+    due = {store.home.path / file: column for file, column, clip in recorded if not _holds_city(store, clip)}
+    return {file: column for file, column in due.items() if file.exists()}
+
+
+def _holds_city(store: Store, clip: list[float] | None) -> bool:
+    box = store.settings.city.bbox
+    return clip is None or (box is not None and covers((clip[0], clip[1], clip[2], clip[3]), box))
+
+
+def _read(store: Store, file: Path, name_column: str | None) -> None:
+    """Replace a file's rows with those that it has now. A refused file changes nothing."""
+    import polars as pl
+
+    from pgent_lib.places.gazetteer import place_batches
+
+    box, version, unreadable = store.settings.city.bbox, _version(store, file, name_column), 0
+    with store.transaction():
+        _delete(store, file)
+        for (copy,) in store.rows("SELECT file FROM place_files WHERE version = $version", version=version):
+            _delete(store, store.home.path / copy)
+        for batch in place_batches(file, store.settings.reading, box, name_column):
+            for table, rows in ((PLACES, batch.places), (SCENERY, batch.scenery)):
+                store.insert(table, rows.with_columns(file=pl.lit(_stored_name(store, file))))
+            unreadable += batch.unreadable
+        store.execute(
+            "INSERT INTO place_files VALUES ($file, $version, $column, $box, $unreadable)",
+            file=_stored_name(store, file),
+            version=version,
+            column=name_column,
+            box=box and list(box),
+            unreadable=unreadable,
+        )
+        _digest(store)
+
+
+def _delete(store: Store, file: Path) -> None:
+    for table in TABLES:
+        store.execute(f"DELETE FROM {table} WHERE file = $file", file=_stored_name(store, file))
+
+
+def _stored_name(store: Store, file: Path) -> str:
+    """The file's path, relative if it lies in the home, which may be moved."""
+    return str(file.relative_to(store.home.path) if file.is_relative_to(store.home.path) else file)
+
+
+def _digest(store: Store) -> None:
+    digest = store.value("SELECT sum(hash(name, kind, lat, lon, other_names, shape, major)) FROM places")
+    store.set_meta("warehouse", "places_digest", fingerprint_of(digest))
+    reconsider_city(store)
+
+
+def _version(store: Store, file: Path, name_column: str | None) -> str:
+    contents = [_content(part, part.stat().st_size, part.stat().st_mtime_ns) for part in with_sidecars(file)]
+    reading = store.settings.reading
+    used = reading.encoding, reading.quoting, reading.lat_column, reading.lon_column
+    return fingerprint_of(contents, name_column, *used)
+
+
+@lru_cache(maxsize=256)
+def _content(file: Path, *stamp: int) -> str:
+    """The hash of a file. It is cached, since a country's extract takes seconds and is needed several times."""
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha1").hexdigest()

@@ -1,0 +1,275 @@
+"""Read GIS files: as layers of shapes in degrees, and as places.
+
+A layer's attributes may be Overture's, OpenStreetMap's tags, or anybody's own.
+"""
+
+import json
+import re
+import warnings
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import groupby
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyogrio
+import shapely
+from pyogrio.errors import DataLayerError, DataSourceError
+from pyproj import CRS, Transformer
+from pyproj.exceptions import ProjError
+
+from pgent_lib.core.boxes import Edges
+from pgent_lib.core.errors import PgentError
+from pgent_lib.core.geometry import METRES_PER_DEGREE
+from pgent_lib.places.kinds import categories_as_kinds
+from pgent_lib.places.osm import CREDIT, MAIN_ROADS, NAME_KEY, feature_of, features_as_rows, touching, with_shapes
+from pgent_lib.places.place_tables import (
+    CREDIT_COLUMNS,
+    KIND_COLUMNS,
+    NAME_COLUMNS,
+    OTHER_NAME_COLUMNS,
+    listed_names,
+    unreadable_rows,
+)
+from pgent_lib.reading.cells import geoparquet_batches, is_geoparquet
+from pgent_lib.reading.files import GIS_SUFFIXES
+from pgent_lib.reading.rejects import with_file_name
+from pgent_lib.reading.sources import refuse_lfs_pointer
+
+_SUFFIXES = (*GIS_SUFFIXES, ".json")
+_DEGREES = "OGC:CRS84"
+_BATCH_ROWS = 65_536
+
+
+_OSM_IDS = {"@id", "osm_id", "osmid"}
+_OSM_KEYS = {"amenity", "highway", "natural", "waterway", "leisure", "tourism", "railway", "landuse"}
+_NAMELIKE = re.compile(r"(?i)name|nom|naam|navn|^n_|名")
+_LEAST_DISTRICT_M2 = 100_000  # outlines of no stated kind are districts if most are this large
+
+_OVERTURE_CREDIT = "Overture Maps Foundation"
+# Only the theme of places has `confidence`. The others are made from OpenStreetMap, under its licence.
+_WITH_OSM = f"© OpenStreetMap contributors (ODbL), {_OVERTURE_CREDIT}"
+_OVERTURE_COLUMNS = {"sources", "categories", "subtype", "taxonomy"}
+_CATEGORIES = ("categories", "taxonomy", "basic_category", "class", "subtype")
+
+
+class Layer(NamedTuple):
+    name: str
+    attributes: pl.DataFrame
+    shapes: np.ndarray  # one for each row: flat, never empty, x the longitude. Rings may be invalid.
+    shapeless: int  # rows left out, since they have no geometry that can be read
+
+
+def read_layers(path: str | Path) -> list[Layer]:
+    """The layers of a GeoJSON, GeoPackage, GeoParquet, FlatGeobuf, KML or Shapefile, zipped or not. Most have one."""
+    with with_file_name(path):
+        batches = [list(parts) for _, parts in groupby(layer_batches(Path(path)), lambda batch: batch.name)]
+        if not batches:
+            raise PgentError("it holds no points, lines or polygons.")
+    return [
+        Layer(names[0], pl.concat(attributes), np.concatenate(shapes), sum(shapeless))
+        for names, attributes, shapes, shapeless in (zip(*parts, strict=True) for parts in batches)
+    ]
+
+
+def layer_batches(path: Path) -> Iterator[Layer]:
+    """Yield the layers in batches, for a file of any size. A refusal does not name the file."""
+    if not path.is_file():
+        raise PgentError("there is no such file. Check the path.")
+    with _clear_failures():
+        with path.open("rb") as stream:
+            refuse_lfs_pointer(stream.peek())
+        for name, table, shapes, crs in geoparquet_batches(path, _BATCH_ROWS) if is_geoparquet(path) else _gdal(path):
+            _require_text(table)
+            present = ~(shapely.is_missing(shapes) | shapely.is_empty(shapes))
+            if present.any():
+                attributes = pl.DataFrame(table) if table.num_columns else pl.DataFrame(height=len(shapes))
+                # GDAL marks objects, and columns of mixed kinds, as JSON. They are text.
+                attributes = attributes.with_columns(c.ext.storage() for c in attributes if c.dtype.is_extension())
+                in_degrees = _in_degrees(shapely.force_2d(shapes[present]), crs)
+                yield Layer(name, attributes.filter(present), in_degrees, len(shapes) - len(in_degrees))
+
+
+def _gdal(path: Path) -> Iterator[tuple[str, pa.Table, np.ndarray, Any]]:
+    for dataset in _datasets(path.resolve()):
+        for name, geometry_type in pyogrio.list_layers(dataset):
+            if geometry_type is None:
+                continue
+            with pyogrio.open_arrow(dataset, name, batch_size=_BATCH_ROWS, use_pyarrow=True) as (meta, reader):
+                column = meta["geometry_name"] or "wkb_geometry"
+                for batch in reader:
+                    shapes = shapely.from_wkb(batch[column].to_numpy(zero_copy_only=False), on_invalid="fix")
+                    yield name, pa.table(batch).drop_columns(column), shapes, meta["crs"]
+
+
+def _datasets(path: Path) -> list[str]:
+    """GDAL's names for the file, or for the GIS files in a zip."""
+    if path.name.lower().endswith(_SUFFIXES):
+        return [f"/vsigzip/{path}" if path.suffix.lower() == ".gz" else str(path)]
+    if path.suffix.lower() == ".zip":
+        with zipfile.ZipFile(path) as archive:
+            files = [PurePosixPath(name) for name in sorted(archive.namelist())]
+        if members := [file for file in files if file.suffix.lower() in _SUFFIXES and not file.name.startswith(".")]:
+            return [f"/vsizip/{path}/{member}" for member in members]
+    raise PgentError("it is not a GeoJSON, GeoPackage, GeoParquet, FlatGeobuf, KML or Shapefile (.shp, or zipped).")
+
+
+def _require_text(table: pa.Table) -> None:
+    """Refuse text that is not UTF-8, which GDAL passes on as if it were."""
+    try:
+        table.validate(full=True)
+    except pa.ArrowInvalid:
+        raise PgentError(
+            "its text is not UTF-8. Save it again as UTF-8 or, for a Shapefile, name its encoding (such as 1252) in a "
+            ".cpg file beside the .shp."
+        ) from None
+
+
+def _in_degrees(shapes: np.ndarray, crs: Any) -> np.ndarray:
+    system = CRS.from_user_input(crs or _DEGREES)
+    if not (system.is_engineering or system.equals(_DEGREES, ignore_axis_order=True)):
+        transformer = Transformer.from_crs(system, _DEGREES, always_xy=True)
+        shapes = shapely.transform(shapes, transformer.transform, interleaved=False)
+    west, south, east, north = shapely.total_bounds(shapes)
+    if not (west >= -360 and east <= 360 and south >= -90.001 and north <= 90.001):
+        raise PgentError(
+            "its coordinates are not longitudes and latitudes, and it does not say rightly what they are. "
+            "Keep a Shapefile's .prj beside it, or save the file again with its projection."
+        )
+    return shapes
+
+
+@contextmanager
+def _clear_failures() -> Iterator[None]:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # GDAL's, about features that it repairs
+            yield
+    except ProjError:
+        raise PgentError("its projection is unknown. Save it again in EPSG:4326.") from None
+    except (DataSourceError, DataLayerError, zipfile.BadZipFile, pa.ArrowException, OSError, UnicodeError):
+        raise PgentError(
+            "it is damaged, cut off or not what its name says. A Shapefile needs its .shx and .dbf beside the .shp."
+        ) from None
+
+
+def read_gis(path: Path, box: Edges | None, name_column: str | None) -> Iterator[pl.DataFrame]:
+    chosen: dict[str, str | None] = {}  # each layer's column of names
+    offered: dict[str, None] = {}
+    for layer, attributes, shapes, shapeless in layer_batches(path):
+        yield unreadable_rows(shapeless)
+        within = touching(shapes, box)
+        has_tags = len(_OSM_KEYS.intersection(attributes.columns)) > _OSM_IDS.isdisjoint(attributes.columns)
+        is_overture = "names" in attributes and not _OVERTURE_COLUMNS.isdisjoint(attributes.columns)
+        if is_overture and not name_column:
+            chosen[layer], described = "names", _overture_rows(attributes.filter(within))
+        elif has_tags and not name_column:
+            chosen[layer] = "name"
+            yield from _osm_rows(attributes.filter(within), shapes[within])
+            continue
+        elif column := chosen.setdefault(layer, _name_column(attributes, name_column)):
+            described = _plain_rows(attributes.filter(within), column)
+        else:
+            offered |= dict.fromkeys(attributes.select(pl.col(pl.String)).columns)
+            continue
+        if within.any():
+            described = described.with_columns(pl.col("kind").fill_null(_kinds_by_shape(shapes).filter(within)))
+            yield with_shapes(described.filter(named := described["name"].is_not_null()), shapes[within][named])
+    if offered and not any(chosen.values()):
+        raise PgentError(
+            "it has no names in a column that we know. If one of these holds them, say which with "
+            f"`pgent places add FILE --name-column NAME`: {', '.join(offered)}."
+        )
+
+
+def _osm_rows(attributes: pl.DataFrame, shapes: np.ndarray) -> Iterator[pl.DataFrame]:
+    """Places from OpenStreetMap's tags, as overpass turbo, OSMnx and HOT's export tool write them."""
+    records = attributes.select(pl.col(pl.String)).iter_rows(named=True)
+    features = (feature_of({key: value for key, value in record.items() if value}) for record in records)
+    pairs = zip(features, shapes, strict=True)
+    kept = ((feature, shape) for feature, shape in pairs if feature and (feature.name or shape.geom_type != "Point"))
+    credits = attributes["credit"].drop_nulls() if "credit" in attributes else pl.Series()
+    for frame in features_as_rows(kept, None):
+        yield frame.with_columns(source=pl.lit(credits[0])) if len(credits) else frame
+
+
+def _plain_rows(attributes: pl.DataFrame, name_column: str) -> pl.DataFrame:
+    def cells(names: str) -> pl.Series:
+        column = _find(attributes, names.split())
+        return attributes[column] if column else pl.repeat(None, len(attributes), dtype=pl.String, eager=True)
+
+    text = attributes.select(pl.col(pl.String))
+    translations = [text[column] for column in text.columns if NAME_KEY.fullmatch(column)]
+    category = cells(KIND_COLUMNS).cast(pl.String, strict=False)
+    return pl.select(
+        name=attributes[name_column].cast(pl.String),
+        kind=categories_as_kinds(category),
+        other_names=pl.concat_list(*map(listed_names, (cells(OTHER_NAME_COLUMNS), *translations))),
+        major=category.is_in([*MAIN_ROADS, "river"]),
+        source=pl.lit(CREDIT) if _find(attributes, ["osm_id"]) else cells(CREDIT_COLUMNS),
+    )
+
+
+def _name_column(attributes: pl.DataFrame, stated: str | None) -> str | None:
+    """One with a usual name, or else the most varied of those that look like one, as `N_Barri` does."""
+    if stated:
+        return _find(attributes, [stated])
+    text = attributes.select(pl.col(pl.String))
+    wordy = [cells.name for cells in text if 2 * cells.str.contains(r"\pL\pL|\p{Han}").sum() > cells.count()]
+    namelike = [column for column in wordy if _NAMELIKE.search(column)]
+    usual = _find(text.select(wordy), NAME_COLUMNS.split())
+    return usual or max(namelike, key=lambda column: text[column].n_unique(), default=None)
+
+
+def _find(attributes: pl.DataFrame, names: list[str]) -> str | None:
+    def plain(name: str) -> str:
+        return re.sub(r"[\W_]", "", name.casefold())
+
+    columns = {plain(column): column for column in reversed(attributes.columns)}
+    return next((columns[plain(name)] for name in names if plain(name) in columns), None)
+
+
+def _kinds_by_shape(shapes: np.ndarray) -> pl.Series:
+    dimensions = shapely.get_dimensions(shapes)
+    outlines = shapes[dimensions == 2]
+    square_metres = shapely.area(outlines) * METRES_PER_DEGREE**2
+    square_metres *= np.cos(np.radians(shapely.bounds(outlines)[:, 1]))
+    are_districts = 2 * (square_metres >= _LEAST_DISTRICT_M2).sum() > len(outlines)
+    return pl.Series(["venue", "street", "neighbourhood" if are_districts else "venue"]).gather(dimensions)
+
+
+def _overture_rows(attributes: pl.DataFrame) -> pl.DataFrame:
+    """Places from Overture's attributes, which GeoJSON holds as JSON text."""
+
+    def primary(column: str) -> pl.Series:
+        return pl.Series([_record(cell).get("primary") for cell in attributes[column].to_list()], dtype=pl.String)
+
+    try:
+        others = [_other_names(_record(cell)) for cell in attributes["names"].to_list()]
+        categories = {column: primary(column) for column in _CATEGORIES if column in attributes}
+        return pl.select(
+            name=primary("names"),
+            other_names=pl.Series(others, dtype=pl.List(pl.String)),
+            kind=pl.coalesce(*map(categories_as_kinds, categories.values()), pl.lit(None, pl.String)),
+            major=categories["class"].is_in([*MAIN_ROADS, "river"]) if "class" in categories else False,
+            source=pl.lit(_OVERTURE_CREDIT if "confidence" in attributes else _WITH_OSM),
+        )
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise PgentError("its names or categories are not as Overture writes them. Download it again.") from None
+
+
+def _record(cell: Any) -> dict[str, Any]:
+    if isinstance(cell, str):
+        return json.loads(cell) if cell.startswith('{ "') or cell.startswith('{"') else {"primary": cell}
+    return cell or {}
+
+
+def _other_names(names: dict[str, Any]) -> list[str]:
+    """Overture's other names. `common` maps languages to names, and some writers store it as a list of pairs."""
+    common = names.get("common") or {}
+    pairs = common.items() if isinstance(common, dict) else common
+    translations = [pair["value"] if isinstance(pair, dict) else pair[1] for pair in pairs]
+    return [*translations, *(rule["value"] for rule in names.get("rules") or ())]

@@ -1,0 +1,167 @@
+"""Read places from a table of names and points, such as GTFS stops, or from a GeoNames dump.
+
+A table may have any format that posts come in. A dump has nineteen columns between tabs, and no header.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import BinaryIO
+
+import polars as pl
+import pyarrow as pa
+from pyarrow import csv
+
+from pgent_lib.core.errors import PgentError
+from pgent_lib.places.kinds import categories_as_kinds
+from pgent_lib.places.towns import CREDIT
+from pgent_lib.reading.cells import read_cells
+from pgent_lib.reading.columns import READINGS
+from pgent_lib.reading.coordinates import CoordinateParser
+from pgent_lib.reading.rejects import RowCounter
+from pgent_lib.reading.sources import Source
+from pgent_lib.reading.values import as_text
+from pgent_lib.settings import ReadingSettings
+
+# Best first. Case, spaces and punctuation do not count.
+NAME_COLUMNS = (
+    "name place_name venue_name poi_name nom nombre nome naam navn nazwa nama название 名称 名前 이름 title label"
+)
+KIND_COLUMNS = "kind category fclass type class feature_type place_type amenity"
+OTHER_NAME_COLUMNS = "other_names alternate_names alternatenames alt_names alt_name aliases alias"
+CREDIT_COLUMNS = "credit attribution source"
+
+_NAMES = {
+    "name": f"{NAME_COLUMNS} stop_name",
+    "category": KIND_COLUMNS,
+    "other_names": OTHER_NAME_COLUMNS,
+    "english_name": "name_en english_name",
+    "credit": CREDIT_COLUMNS,
+    # GeoNames' own columns, once someone has given a dump its header.
+    "feature_class": "feature_class",
+    "feature_code": "feature_code",
+    "stop_id": "stop_id",
+    "stop_type": "location_type",
+    "lat": f"{READINGS.names['lat']} stop_lat latitud latitudine breite широта 纬度 緯度 위도 y",
+    "lon": f"{READINGS.names['lon']} stop_lon longitud longitudine länge долгота 经度 経度 經度 경도 x",
+    **{field: READINGS.names[field] for field in ("lon_lat", "lat_lon", "point")},
+}
+_STATION = r"^1([.,]0)?$"  # in GTFS
+
+# An id, three names and a position come before a feature's class and code. A spreadsheet may have changed the tabs.
+_FIRST_LINE = re.compile(
+    rb'(?:\xef\xbb\xbf)?\s*"?\d+(?:\.0)?"?([\t,;])[^\r\n]*\d"?\1"?[AHLPRSTUV]"?\1"?[A-Z][A-Z\d]{1,4}"?\1'
+)
+_GEONAMES_COLUMNS = {"name": 1, "other_names": 3, "lat": 4, "lon": 5, "class": 6, "code": 7, "population": 14}
+_KIND_OF_CLASS = {"A": "region", "H": "water", "L": "neighbourhood", "P": "town", "R": "street", "S": "venue"}
+_KIND_OF_CLASS |= {"T": "park", "V": "park"}
+_CODES = {
+    "neighbourhood": "PPLX PPLL ADM4 ADM5 ISL",
+    "town": "ADM3",
+    "region": "RGN RGNE CONT",
+    "hotel": "HTL RSRT GHSE",
+    "school": "SCH SCHA SCHC SCHT SCHM SCHN SCHL UNIV",
+    "hospital": "HSP HSPC HSPD CTRM",
+    "worship": "CH MSQE TMPL MSTY SYG PGDA SHRN CVNT",
+    "building": "BLDG BLDO TOWR HSE PO",
+    "shop": "MALL MKT RET",
+    "stop": "BUSTP RSTP",
+    "station": "RSTN MTRO BUSTN FYT",
+    "airport": "AIRP AIRF AIRT",
+    "park": "PRK GDN CMTY RESF RESN RESW RES",
+    "beach": "BCH BCHS",
+    "street": "SQR BDG",
+}
+_KIND_OF_CODE = {code: kind for kind, codes in _CODES.items() for code in codes.split()}
+_WELL_KNOWN_NAMES, _WELL_KNOWN_PEOPLE = 5, 100_000
+
+
+def read_table(source: Source, settings: ReadingSettings, name_column: str | None) -> Iterator[pl.DataFrame]:
+    names = _NAMES | ({"name": name_column.replace(" ", "_")} if name_column else {})
+    spec = replace(READINGS, noun="places", names=names, required=("lat", "lon"), text_field="name")
+    points, counter = CoordinateParser(settings), RowCounter(source.name)
+    for cells in read_cells(source, spec, settings):
+        where, faults = points.parse(cells)
+        lat, lon = where["lat", "lon"]
+        is_stop, is_station = cells["stop_id"].is_not_null(), as_text(cells["stop_type"]).str.contains(_STATION)
+        others = cells["other_names"]
+        if is_geonames := cells["feature_code"].count() > 0:
+            others = as_text(others).str.split(",")
+        rows = pl.select(
+            name=as_text(cells["name"]),
+            kind=pl.when(is_stop & is_station)
+            .then(pl.lit("station"))
+            .when(is_stop)
+            .then(pl.lit("stop"))
+            .when(is_geonames)
+            .then(_geonames_kind(*(pl.lit(as_text(cells[field])) for field in ("feature_class", "feature_code"))))
+            .otherwise(categories_as_kinds(cells["category"]).fill_null("venue")),
+            lat=lat,
+            lon=lon,
+            other_names=pl.concat_list(listed_names(others), as_text(cells["english_name"])),
+            source=pl.lit(CREDIT) if is_geonames else as_text(cells["credit"]),
+        )
+        kept, rejected = counter.split(rows, cells, faults | {"the position is missing or 0, 0": lat.is_null()})
+        yield from (kept, unreadable_rows(len(rejected)))
+    points.check()
+    counter.check()
+
+
+def geonames_separator(head: bytes) -> str | None:
+    """The separator of a GeoNames dump with these first bytes, or None if it is not one."""
+    match = _FIRST_LINE.match(head)
+    return match[1].decode() if match else None
+
+
+def read_geonames(stream: BinaryIO, separator: str) -> Iterator[pl.DataFrame]:
+    wanted = [f"f{position}" for position in _GEONAMES_COLUMNS.values()]
+    broken = 0
+
+    def set_aside(row: csv.InvalidRow) -> str:
+        nonlocal broken
+        broken += bool(row.text.strip())
+        return "skip"
+
+    try:
+        for batch in csv.open_csv(
+            stream,
+            csv.ReadOptions(autogenerate_column_names=True, block_size=1 << 23, use_threads=False),
+            csv.ParseOptions(delimiter=separator, quote_char=separator != "\t" and '"', invalid_row_handler=set_aside),
+            csv.ConvertOptions(include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string())),
+        ):
+            yield _geonames_rows(pl.DataFrame(batch.rename_columns(list(_GEONAMES_COLUMNS))))
+    except pa.ArrowException:
+        raise PgentError("this GeoNames dump is damaged or cut off. Download it again.") from None
+    yield unreadable_rows(broken)
+
+
+def _geonames_kind(feature_class: pl.Expr, code: pl.Expr) -> pl.Expr:
+    return pl.coalesce(
+        code.replace_strict(_KIND_OF_CODE, default=None), feature_class.replace_strict(_KIND_OF_CLASS, default="venue")
+    )
+
+
+def _geonames_rows(rows: pl.DataFrame) -> pl.DataFrame:
+    rows = rows.select(pl.all().str.replace(r'^"(.*)"$', "$1"))  # as a spreadsheet quotes cells
+    others = pl.col("other_names").str.split(",")
+    people = pl.col("population").cast(pl.Int64, strict=False)
+    return rows.select(
+        "name",
+        pl.col("lat", "lon").str.replace(",", ".").cast(pl.Float64, strict=False),
+        others,
+        kind=_geonames_kind(pl.col("class"), pl.col("code")),
+        major=(others.list.len() >= _WELL_KNOWN_NAMES) | (people >= _WELL_KNOWN_PEOPLE),
+        source=pl.lit(CREDIT),
+    )
+
+
+def unreadable_rows(count: int) -> pl.DataFrame:
+    """Empty rows that stand for those a reader had to leave out, so that they are counted."""
+    return pl.select(name=pl.repeat(None, count, dtype=pl.String))
+
+
+def listed_names(cells: pl.Series) -> pl.Series:
+    """Parse a list, or names between semicolons or bars. A comma may be part of a name."""
+    if not cells.dtype.is_nested():
+        cells = cells.cast(pl.String).str.extract_all("[^;|]+")
+    return cells.cast(pl.List(pl.String)).fill_null([])

@@ -1,0 +1,80 @@
+"""Read a table of labels, such as a classifier's, with the id of a post or of an author beside each."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+
+from pgent_lib.core.errors import PgentError
+from pgent_lib.reading.cells import read_cells
+from pgent_lib.reading.columns import labels_spec
+from pgent_lib.reading.ids import parse_identity
+from pgent_lib.reading.rejects import RowCounter, read_sources
+from pgent_lib.reading.sources import Source
+from pgent_lib.settings import ReadingSettings
+
+
+class Labels(NamedTuple):
+    column: str
+    key: str  # `post_id` or `user_id`
+    rows: pl.DataFrame  # that key, which is distinct, and `label`
+    rejected: int  # rows that could not be read
+
+    @property
+    def values(self) -> list[str]:
+        """The distinct labels, each in its commonest spelling."""
+        spellings = self.rows["label"].value_counts().sort("count", "label", descending=[True, False])["label"]
+        return sorted(spellings.filter(label_key(spellings).is_first_distinct()), key=str.lower)
+
+    def of(self, posts: pl.DataFrame) -> pl.Series:
+        """Each post's label, or null."""
+        return posts.select(self.key).join(self.rows, self.key, "left", maintain_order="left")["label"]
+
+    def about(self, unmatched: int) -> str:
+        """How the labels fit the posts, given how many of their ids no post has."""
+        found = f"{len(self.rows):,} by {self.key}, of which {unmatched:,} match no post"
+        return found + f"; {self.rejected:,} rows could not be read" * bool(self.rejected)
+
+
+def label_key(labels: pl.Series) -> pl.Series:
+    """Labels that differ only in case are one."""
+    return _plain(labels).str.to_lowercase()
+
+
+def _plain(labels: pl.Series) -> pl.Series:
+    """Pandas writes a whole number as 1.0 in a column that has gaps."""
+    text = labels.cast(pl.String).str.strip_chars().str.normalize("NFC").str.replace(r"^(-?\d+)[.,]0$", "$1")
+    return text.replace("", None)
+
+
+def read_labels(table: str | Path | Source, column: str | None, settings: ReadingSettings) -> Labels:
+    """A row without a label is passed over. Authors' ids serve only if the table has no ids of posts."""
+    read = partial(_batches, settings=settings, column=column)
+    batches = read(table) if isinstance(table, Source) else read_sources(table, "labels", settings, read)
+    frames, rejected = zip(*batches, strict=True)
+    rows = pl.concat(frames)
+    key = "post_id" if rows["post_id"].count() else "user_id"
+    rows = rows.select(key, "label").drop_nulls()
+    rows = rows.filter(
+        rows.with_columns(label_key(rows["label"])).select(pl.struct(pl.all()).is_first_distinct())[:, 0]
+    )
+    if rows.is_empty():
+        raise PgentError("No row of the labels has both an id and a label. Check --label-column.")
+    if repeated := rows.filter(pl.col(key).is_duplicated())[key].n_unique():
+        raise PgentError(f"The labels give {repeated:,} of their {key}s more than one label. Keep one for each.")
+    return Labels(column or "label", key, rows, sum(rejected))
+
+
+def _batches(source: Source, settings: ReadingSettings, column: str | None) -> Iterator[tuple[pl.DataFrame, int]]:
+    counter = RowCounter(source.name)
+    for cells in read_cells(source, labels_spec(column), settings):
+        by_post = any(cells[field].count() for field in ("post_id", "imported_id", "uri"))
+        # Ids are read as those of a notice about a post, or about an author, which needs no other field.
+        ids, faults = parse_identity(cells, pl.repeat("delete" if by_post else "forget", len(cells), eager=True))
+        label = _plain(cells["label"])
+        faults = {reason: mask & label.is_not_null() for reason, mask in faults.items()}
+        rows, rejected = counter.split(ids.select("post_id", "user_id", label=label), cells, faults)
+        yield rows, len(rejected)
+    counter.check()
