@@ -11,9 +11,14 @@ from urllib.parse import parse_qs
 
 import pytest
 
+from pgent_assets.home import limits
+from pgent_assets.home.opening import open_store
+from pgent_assets.home.paths import Home
+from pgent_assets.ingestion.gazetteer_files import fetch_places
 from pgent_lib.core.errors import PgentError
-from pgent_lib.places import fetching
+from pgent_lib.places import overpass
 from pgent_lib.places.gazetteer import read_places
+from pgent_lib.places.overpass import PAUSE_S, TRIES, Overpass, query_for
 
 ONE_TILE, TWO_TILES = (36.7, -1.4, 37.0, -1.2), (36.5, -1.4, 37.1, -1.2)
 NOTICE = "Data from OpenStreetMap, under the ODbL."
@@ -70,7 +75,7 @@ def server(monkeypatch):
             pass
 
     monkeypatch.setenv("no_proxy", "*")
-    monkeypatch.setattr(fetching, "time", SimpleNamespace(sleep=state.pauses.append))
+    monkeypatch.setattr(overpass, "time", SimpleNamespace(sleep=state.pauses.append))
     with HTTPServer(("127.0.0.1", 0), Handler) as http:
         threading.Thread(target=http.serve_forever, args=(0.01,), daemon=True).start()
         state.url = f"http://127.0.0.1:{http.server_port}/api/interpreter"
@@ -81,7 +86,7 @@ def server(monkeypatch):
 @pytest.fixture
 def fetch(server, tmp_path):
     def names(box=ONE_TILE):
-        fetching.Overpass(tmp_path / "tiles", server.url).fetch(box, tmp_path / "out.zip")
+        Overpass(tmp_path / "tiles", server.url).fetch(box, tmp_path / "out.zip")
         return sorted(read_places(tmp_path / "out.zip")["name"])
 
     return names
@@ -98,23 +103,22 @@ def test_the_command_sends_only_the_box_and_keeps_the_credit(pgent, query, serve
         assert all(NOTICE.encode() in saved.read(member) for member in saved.namelist())
 
     queries = {re.sub(EDGES, "", request.form.pop("data")[0]) for request in server.requests}
-    assert queries == {re.sub(EDGES, "", fetching.query_for((0, 0, 1, 1)))}
+    assert queries == {re.sub(EDGES, "", query_for((0, 0, 1, 1)))}
     for request in server.requests:
         assert (request.path, request.form) == ("/api/interpreter", {})
         assert request.headers["User-Agent"].startswith("P-GENT/")
         assert {"Cookie", "Referer", "From"}.isdisjoint(request.headers)
     assert len(server.requests) == 9
-    assert server.pauses.count(fetching.PAUSE_S) == 8
+    assert server.pauses.count(PAUSE_S) == 8
 
 
-def test_without_a_city_nothing_is_sent(pgent, server, tmp_path):
-    for options, remedy in (
-        ([], "--city NAME"),
-        (["--city=Springfield"], "Springfield, IL"),
-        (["--bbox=0,0,9,9"], "smaller"),
-    ):
-        with pytest.raises(PgentError, match=remedy):
-            pgent("places", "fetch", *options, "--server", server.url, "--home", tmp_path)
+def test_without_a_city_nothing_is_sent(server, tmp_path):
+    remedies = {"--city NAME": {}, "Springfield, IL": {"city.name": "Springfield"}, "smaller": {"city.bbox": "0,0,9,9"}}
+    with open_store(Home(tmp_path)) as store:
+        for remedy, settings in remedies.items():
+            limits.set_settings(store, settings)
+            with pytest.raises(PgentError, match=remedy):
+                fetch_places(store, server.url)
     assert not server.requests
 
 
@@ -131,19 +135,19 @@ def test_a_reply_that_breaks_off_is_asked_for_again(fetch, server):
 
 @pytest.mark.parametrize("failure", [TIMED_OUT, NO_MEMORY, (200, reply(WORLD * 20))], ids=["time", "memory", "size"])
 def test_a_tile_that_is_too_big_is_asked_for_in_parts_and_its_half_answer_dropped(fetch, server, monkeypatch, failure):
-    monkeypatch.setattr(fetching, "MOST_REPLY_BYTES", 2000)
+    monkeypatch.setattr(overpass, "MOST_REPLY_BYTES", 2000)
     server.script.append(failure)
     assert fetch() == NAMES
     assert len(server.requests) == 1 + 4
 
 
 def test_it_gives_up_and_later_goes_on_where_it_stopped(fetch, server, tmp_path):
-    server.script += [None, *[(429, b"")] * fetching.TRIES]
+    server.script += [None, *[(429, b"")] * TRIES]
     with pytest.raises(PgentError, match=r"busy \(HTTP 429\).*goes on where it stopped"):
         fetch(TWO_TILES)
     assert not (tmp_path / "out.zip").exists()
     assert fetch(TWO_TILES) == NAMES
-    assert len(server.requests) == 2 + fetching.TRIES
+    assert len(server.requests) == 2 + TRIES
 
 
 @pytest.mark.parametrize(
@@ -163,7 +167,7 @@ def test_what_another_try_cannot_mend_ends_at_once(fetch, server, script, cause)
 
 
 def test_it_stops_at_a_days_share(fetch, server, monkeypatch):
-    monkeypatch.setattr(fetching, "MOST_DOWNLOAD_BYTES", 10)
+    monkeypatch.setattr(overpass, "MOST_DOWNLOAD_BYTES", 10)
     with pytest.raises(PgentError, match="a day's share"):
         fetch(TWO_TILES)
     assert len(server.requests) == 1

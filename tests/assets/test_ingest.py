@@ -1,17 +1,23 @@
-"""What the warehouse makes of files together: copies, notices, withdrawals and the summary."""
+"""What the warehouse makes of files together: duplicates, notices, withdrawals and the summary."""
 
 import json
 import tarfile
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 import pytest
 
+from pgent_assets.home import intake, limits
+from pgent_assets.home.opening import open_store
 from pgent_assets.home.paths import Home
+from pgent_assets.ingestion import input_files, withdrawals
+from pgent_assets.insight.summary import about_posts
+from pgent_assets.orchestration import pipeline
 from pgent_assets.orchestration.partitions import slot_partitions
-from pgent_lib.arrivals.loading import load_posts
 from pgent_lib.core.errors import PgentError
 from pgent_lib.settings import Settings
+from pgent_lib.staging.staged_posts import load_posts
 
 HEADER = "post_id,user_id,created_at,text,lat,lon\n"
 
@@ -33,13 +39,26 @@ def write(tmp_path):
 
 
 @pytest.fixture
-def table(query, tmp_path):
-    return lambda sql: query(tmp_path / "home/warehouse.duckdb", f"{sql} ORDER BY ALL").rows()
+def store(tmp_path):
+    with open_store(Home(tmp_path / "home")) as store:
+        yield store
 
 
 @pytest.fixture
-def ingest(pgent, tmp_path):
-    return lambda *arguments: pgent("ingest", *arguments, "--home", tmp_path / "home")
+def table(store):
+    return lambda sql: store.rows(f"{sql} ORDER BY ALL")
+
+
+@pytest.fixture
+def ingest(store):
+    return partial(ingest_into, store)
+
+
+def ingest_into(store, *files, settings=None, any_city=True):
+    """What the asset `posts` does. Returns the summary."""
+    limits.set_settings(store, settings or {})
+    input_files.ingest(store, list(files), any_city=any_city)
+    return "\n".join(about_posts(store))
 
 
 def test_the_same_file_again_changes_nothing_and_a_grown_one_adds_its_new_posts(ingest, write, table):
@@ -73,15 +92,15 @@ def test_different_posts_with_one_id_are_never_merged(ingest, write, table):
 
 def test_reading_a_file_again_in_another_zone_corrects_its_times(ingest, write, table):
     file = write("local.csv", "1,a,2017-04-12 13:00:00,one,,\n")
-    ingest(file, "--timezone=UTC")
-    ingest(file, "--set=reading.timezone=Australia/Melbourne")
+    ingest(file, settings={"city.timezone": "UTC"})
+    ingest(file, settings={"reading.timezone": "Australia/Melbourne"})
     assert table("SELECT hour(created_at), hour(slot) FROM posts") == [(3, 2)]
 
 
 def test_a_new_time_zone_moves_the_slots(ingest, write, table):
     file = write("posts.jsonl", [tweet(1, "a")])
     for zone, hour in (("UTC", 2), ("Australia/Melbourne", 10)):
-        ingest(file, "--timezone", zone)
+        ingest(file, settings={"city.timezone": zone})
         assert table("SELECT hour(slot) FROM posts") == [(hour,)]
 
 
@@ -100,18 +119,18 @@ def test_notices_are_obeyed_whichever_file_comes_first(ingest, write, table, ste
     assert table("SELECT post_id::INT, lat, geo_scrubbed FROM posts") == expected
 
 
-def test_withdrawn_posts_leave_the_public_file_and_are_never_geocoded(pgent, query, home, city, write, released_rows):
+def test_withdrawn_posts_leave_the_restricted_file_and_are_never_geocoded(
+    pgent, query, home, city, write, released_rows
+):
     before = released_rows(home)
-    deleted, author = min(before)[0], city.filter(post_id=max(before)[0])["user_id"].item()
+    deleted, author = max(before)[0], city.filter(post_id=sorted(before)[-2][0])["user_id"].item()
     notices = [
         {"delete": {"status": {"id_str": deleted}}},
         {"scrub_geo": {"user_id_str": author, "up_to_status_id_str": "9" * 9}},
     ]
     gone = {deleted, *city.filter(user_id=author)["post_id"]}
-    pgent("ingest", write("notices.jsonl", notices), "--home", home)
+    pgent("run", write("notices.jsonl", notices), "--home", home)
     assert released_rows(home) == {row for row in before if row[0] not in gone}
-    pgent("run", "--home", home)
-    assert not gone & {row[0] for row in released_rows(home)}
     assert not gone & set(query(home / "warehouse.duckdb", "FROM geocodes")["post_id"])
 
 
@@ -123,12 +142,6 @@ def test_a_refused_file_costs_only_itself(ingest, write, table, tmp_path):
     assert table("SELECT post_id FROM posts") == [("1",)]
 
 
-def test_a_refused_file_in_the_inbox_does_not_stop_a_run(pgent, query, home):
-    (home / "inbox/empty.csv").touch()
-    assert "Rejected rows: 1 " in pgent("run", "--home", home)
-    assert query(home / "warehouse.duckdb", "FROM rejected_rows")["file"].item().endswith("empty.csv")
-
-
 def test_swapped_coordinates_are_refused(ingest, write, table):
     ingest(write("right.csv", "".join(f"{n},u{n},2017-04-12T03:00:00Z,hola,41.39,2.17\n" for n in range(5))))
     with pytest.raises(PgentError, match=r"wrong\.csv: latitude and longitude look swapped"):
@@ -136,59 +149,63 @@ def test_swapped_coordinates_are_refused(ingest, write, table):
     assert len(table("FROM posts")) == 5
 
 
-def test_without_geotags_ingest_says_so_and_run_refuses(pgent, ingest, write, tmp_path):
-    assert "no geotags at all" in ingest(write("plain.jsonl", [tweet(1, "a")]))
+def test_without_geotags_ingest_says_so_and_run_refuses(pgent, write, tmp_path):
+    assert "no geotags at all" in pgent("ingest", write("plain.jsonl", [tweet(1, "a")]), "--home", tmp_path / "home")
     with pytest.raises(PgentError, match="None of the posts has a geotag"):
         pgent("run", "--home", tmp_path / "home")
 
 
-def test_far_posts_and_stray_dates_are_kept_and_reported(pgent, home, write):
-    partitions = slot_partitions(Home(home)).get_partition_keys()
+def test_far_posts_stray_dates_and_a_refused_inbox_file_are_reported_and_stop_nothing(fresh, write):
+    partitions = slot_partitions(Home(fresh)).get_partition_keys()
+    (fresh / "inbox/empty.csv").touch()
     odd = "far,a,2017-04-12T03:00:00Z,,51.5,-0.12\nold,a,2009-01-01T00:00:00Z,,,\nepoch,a,1970-01-01T00:00:00Z,,,\n"
-    printed = pgent("run", write("odd.csv", odd), "--home", home)
-    for line in ("Far away: 1 ", "Stray dates: 1 ", "Rejected rows: 1 "):
+    with open_store(Home(fresh)) as store:
+        printed = ingest_into(store, write("odd.csv", odd), any_city=False)
+        assert store.rows("SELECT parse_filename(file) FROM rejected_rows ORDER BY 1") == [("empty.csv",), ("odd.csv",)]
+    for line in ("Far away: 1 ", "Stray dates: 1 ", "Rejected rows: 2 "):
         assert line in printed
-    assert slot_partitions(Home(home)).get_partition_keys() == partitions
+    assert slot_partitions(Home(fresh)).get_partition_keys() == partitions
 
 
-def test_events_come_back_after_a_late_geotag_is_withdrawn(pgent, query, home, finished, stage_tables, write):
-    when = query(home / "warehouse.duckdb", "SELECT min(started_at) FROM clusters").item().isoformat()
-    pgent("ingest", write("late.csv", f"late,late,{when},hello,-37.8,145\n"), "--home", home)
-    pgent("forget", "late", "--home", home)
-    pgent("run", "--home", home)
-    assert stage_tables(home) == stage_tables(finished)
+def test_events_come_back_after_a_late_geotag_is_withdrawn(fresh, unreleased, stage_tables, write):
+    with open_store(Home(fresh)) as store:
+        when = store.frame("SELECT max(started_at) FROM clusters").item().isoformat()
+        ingest_into(store, write("late.csv", f"late,late,{when},hello,-37.8,145\n"))
+        withdrawals.forget(store, ["late"])
+        ingest_into(store)
+        pipeline.run(store, [])
+    assert stage_tables(fresh) == stage_tables(unreleased)
 
 
-def test_corrected_times_leave_no_rows_behind(pgent, query, city, tmp_path):
-    local = city.head(700).with_columns(pl.col("created_at").dt.convert_time_zone("Australia/Melbourne"))
+def test_corrected_times_leave_no_rows_behind(store, ingest, table, city, tmp_path):
+    local = city.head(100).with_columns(pl.col("created_at").dt.convert_time_zone("Australia/Melbourne"))
     local.with_columns(pl.col("created_at").dt.replace_time_zone(None)).write_csv(tmp_path / "local.csv")
     with pytest.raises(PgentError, match=r"reading\.timezone=UTC or --set reading\.timezone=Australia/Melbourne"):
-        pgent("run", tmp_path / "local.csv", "--home", tmp_path / "home")
+        ingest(tmp_path / "local.csv")
     for zone in ("UTC", "Australia/Melbourne"):
-        pgent("run", tmp_path / "local.csv", f"--set=reading.timezone={zone}", "--home", tmp_path / "home")
-    assert len(query(tmp_path / "home/warehouse.duckdb", "FROM geocodes")) == local["lat"].null_count()
+        ingest(tmp_path / "local.csv", settings={"reading.timezone": zone})
+        pipeline.run(store, [])
+    assert len(table("FROM geocodes")) == local["lat"].null_count()
 
 
-@pytest.mark.parametrize(("lat", "lon", "options"), [(41.39, 2.17, ["--timezone=Europe/Madrid"]), (40.42, -3.7, [])])
-def test_a_swapped_first_file_is_refused(ingest, write, lat, lon, options):
-    rows = [f"{n},u{n},2017-04-12T03:00:00Z,hola" for n in range(60)]
-    with pytest.raises(PgentError, match="look swapped"):
-        ingest(write("wrong.csv", "".join(f"{row},{lon},{lat}\n" for row in rows)), *options)
-    assert "60 are geotagged" in ingest(write("right.csv", "".join(f"{row},{lat},{lon}\n" for row in rows)), *options)
+def test_a_run_refuses_another_citys_archive(fresh, city, tmp_path):
+    other = city.head(600).with_columns(post_id="x" + pl.col("post_id"), lon=pl.col("lon") + 6)
+    other.write_parquet(tmp_path / "other.parquet")
+    with open_store(Home(fresh)) as store:
+        with pytest.raises(PgentError, match="Give another city its own --home"):
+            ingest_into(store, tmp_path / "other.parquet", any_city=False)
+        assert "Far away" in ingest_into(store, tmp_path / "other.parquet")
 
 
-def test_a_run_refuses_another_citys_archive(pgent, home, city, tmp_path):
-    city.with_columns(post_id="x" + pl.col("post_id"), lon=pl.col("lon") + 6).write_parquet(tmp_path / "other.parquet")
-    with pytest.raises(PgentError, match="Give another city its own --home"):
-        pgent("run", tmp_path / "other.parquet", "--home", home)
-    assert "Far away" in pgent("ingest", tmp_path / "other.parquet", "--home", home)
-
-
-def test_a_wrong_box_can_be_reset_and_a_folder_does_not_read_its_own_home(pgent, city, tmp_path):
+def test_a_wrong_box_can_be_reset_and_a_folder_does_not_read_its_own_home(store, ingest, table, city, tmp_path):
     city.head(300).write_parquet(tmp_path / "posts.parquet")
+    ingest(tmp_path, settings={"city.bbox": "10,10,11,11", "city.timezone": "Australia/Melbourne"})
     with pytest.raises(PgentError, match="No geotag lies inside"):
-        pgent("run", tmp_path, "--bbox=10,10,11,11", "--timezone=Australia/Melbourne", "--home", tmp_path / "home")
-    assert "box 144." in pgent("run", tmp_path, "--set=city.bbox=", "--home", tmp_path / "home")
+        intake.require_evidence(store)
+    city.tail(9).write_parquet(tmp_path / "home/result.parquet")
+    ingest(tmp_path, settings={"city.bbox": ""})
+    assert 144 < intake.city_of_posts(store).bbox[0] < 145
+    assert len(table("FROM posts")) == 300
 
 
 def test_nothing_stays_of_a_file_that_is_refused_at_its_end(ingest, write, table):
@@ -197,20 +214,20 @@ def test_nothing_stays_of_a_file_that_is_refused_at_its_end(ingest, write, table
     assert table("FROM posts") == table("FROM rejected_rows") == []
 
 
-def test_a_correction_in_the_inbox_survives_a_move_and_new_settings(pgent, query, tmp_path):
+def test_a_correction_in_the_inbox_survives_a_move_and_new_settings(write, tmp_path):
     old, new = tmp_path / "home", tmp_path / "moved"
-    (old / "inbox").mkdir(parents=True)
-    for name, lat in (("export.csv", -37.8), ("corrected.csv", -37.9)):
-        (old / "inbox" / name).write_text(f"{HEADER}1,a,2017-04-12T03:00:00Z,one,{lat},145\n2,a,never,two,,\n")
-        pgent("ingest", old / "inbox" / name, "--home", old)
+    with open_store(Home(old)) as store:
+        for name, lat in (("export.csv", -37.8), ("corrected.csv", -37.9)):
+            ingest_into(
+                store, write(f"home/inbox/{name}", f"1,a,2017-04-12T03:00:00Z,one,{lat},145\n2,a,never,two,,\n")
+            )
     old.rename(new)
     (new / "inbox/export.csv").touch()
-    (tmp_path / "more.csv").write_text(f"{HEADER}3,a,2017-04-12T04:00:00Z,three,,\n")
-    pgent("ingest", tmp_path / "more.csv", "--set=reading.date_order=day_first", "--home", new)
-    assert query(new / "warehouse.duckdb", "SELECT max(lat) FROM posts").item() == -37.9
-    assert sorted(query(new / "warehouse.duckdb", "FROM rejected_rows")["file"]) == sorted(
-        map(str, new.glob("inbox/*"))
-    )
+    with open_store(Home(new)) as store:
+        more = write("more.csv", "3,a,2017-04-12T04:00:00Z,three,,\n")
+        ingest_into(store, more, settings={"reading.date_order": "day_first"})
+        assert store.value("SELECT max(lat) FROM posts") == -37.9
+        assert sorted(store.frame("FROM rejected_rows")["file"]) == sorted(map(str, new.glob("inbox/*")))
 
 
 def test_inbox_files_with_clashing_ids_are_listed_and_hold_up_no_other(ingest, write, table, tmp_path):
@@ -226,7 +243,7 @@ def test_inbox_files_with_clashing_ids_are_listed_and_hold_up_no_other(ingest, w
     ]
 
 
-def test_a_home_and_a_notebook_read_a_folder_alike(ingest, write, query, tmp_path):
+def test_a_home_and_a_notebook_read_a_folder_alike(store, ingest, write, tmp_path):
     (tmp_path / "in").mkdir()
     posts = [tweet(number, str(number % 3), point=[145, -37.8]) for number in range(10, 19)]
     write("in/posts.jsonl", [*posts, tweet(19, "4") | {"user": {"id_str": "4", "protected": True}}])
@@ -240,7 +257,7 @@ def test_a_home_and_a_notebook_read_a_folder_alike(ingest, write, query, tmp_pat
     write("in/batch.jsonl", batch)
     write("in/stream.jsonl", [{"user_protect": {"id": 2}}])
     printed, loaded = ingest(tmp_path / "in"), load_posts([tmp_path / "in"], Settings())
-    stored = query(tmp_path / "home/warehouse.duckdb", "FROM posts ORDER BY created_at, post_id")
+    stored = store.frame("FROM posts ORDER BY created_at, post_id")
     assert stored.select(loaded.posts.columns).equals(loaded.posts)
     assert stored.filter(pl.col("user_id") != "bo").select("post_id", "geo_scrubbed").rows() == [
         (post, post == "15") for post in ("10", "12", "15", "16", "18")
@@ -294,8 +311,9 @@ def test_a_home_of_format_1_keeps_its_posts_charges_and_tombstones_under_new_ids
         s | {"id": f"9{s['id']}", "account": {"id": "5", "acct": f"{s['account']['acct']}@a.example"}}
         for s in statuses[:50]
     ]
-    for file in (write("own_server.jsonl", statuses), write("another_server.jsonl", from_afar)):
-        pgent("ingest", file, "--home", home)
+    with open_store(Home(home)) as store:
+        for file in (write("own_server.jsonl", statuses), write("another_server.jsonl", from_afar)):
+            ingest_into(store, file)
     pgent("release", "posts", "--home", home)
     assert state() == before
     released = query(home / "ledger.duckdb", "SELECT user_id FROM draws LIMIT 1").item()

@@ -1,11 +1,19 @@
-"""The gazetteer and the city, through the commands."""
+"""The gazetteer and the city in a home, with the commands from end to end."""
 
 import re
 import shlex
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
 
+from pgent_assets.home import intake, limits
+from pgent_assets.home.opening import open_store
+from pgent_assets.home.paths import Home
+from pgent_assets.ingestion.gazetteer_files import load_places
+from pgent_assets.ingestion.input_files import ingest
+from pgent_assets.insight import advice, summary
+from pgent_assets.orchestration import pipeline
 from pgent_lib import synthetic
 from pgent_lib.core.boxes import wrapped
 from pgent_lib.core.errors import PgentError
@@ -47,6 +55,25 @@ def names(table):
     return lambda: sorted(table("SELECT name FROM places")["name"])
 
 
+@pytest.fixture
+def store(tmp_path):
+    with open_store(Home(tmp_path / "home")) as store:
+        yield store
+
+
+def read_inputs(store, posts=(), places=(), **city):
+    """What a run does before its stages. Returns the summary."""
+    limits.set_settings(store, {f"city.{key}": value for key, value in city.items()})
+    intake.move_city(store, None, list(city))
+    ingest(store, list(posts), any_city=False)
+    load_places(store, list(places))
+    if not intake.posts_are_current(store):
+        ingest(store, [], any_city=False)
+    intake.require_evidence(store)
+    intake.settle_city(store)
+    return "\n".join(summary.about_input(store))
+
+
 def moved(posts, north, east):
     return posts.with_columns(pl.col("lat", "true_lat") + north, wrapped(pl.col("lon", "true_lon") + east))
 
@@ -57,15 +84,19 @@ def hit_rate(geocodes, truth):
     return found.select((error <= HIT_M).fill_null(False).mean()).item()
 
 
-def test_files_are_kept_whole_without_a_city_and_follow_its_box(run, save, names):
-    file = save("kenya.csv", TWO_TOWNS)
-    assert "no city yet" in run("places", "add", file)
-    assert names() == ["Hill Cafe", "Sea Cafe"]
-    save("kenya.csv", TWO_TOWNS.replace("Cafe", "Inn"))
-    assert "1 place in the city" in run("places", "add", file, "--city", "Nairobi")
-    assert names() == ["Hill Inn"]
-    run("places", "add", file, "--city", "Mombasa")
-    assert names() == ["Sea Inn"]
+def test_files_are_kept_whole_without_a_city_and_follow_its_box(store, save):
+    def names_after(file, **city):
+        limits.set_settings(store, {f"city.{key}": value for key, value in city.items()})
+        intake.move_city(store, store.settings.city.bbox, list(city))
+        load_places(store, [file])
+        return sorted(store.frame("FROM places")["name"])
+
+    assert names_after(save("kenya.csv", TWO_TOWNS)) == ["Hill Cafe", "Sea Cafe"]
+    assert "no city yet" in "".join(summary.about_gazetteer(store))
+    changed = save("kenya.csv", TWO_TOWNS.replace("Cafe", "Inn"))
+    assert names_after(changed, name="Nairobi") == ["Hill Inn"]
+    assert "1 place in the city" in "".join(summary.about_gazetteer(store))
+    assert names_after(changed, name="Mombasa") == ["Sea Inn"]
 
 
 def test_a_copy_adds_nothing_a_refused_file_costs_only_itself_and_one_can_be_removed(run, save, names):
@@ -96,13 +127,13 @@ def test_an_archive_without_geotags_says_what_it_lacks_and_then_runs(run, save, 
     assert re.search(r"geocodes +0 done +[1-9]\d* stale", run("status"))
 
 
-def test_a_countrys_gazetteer_or_an_ambiguous_name_needs_the_user(run, save, small):
+def test_a_countrys_gazetteer_or_an_ambiguous_name_needs_the_user(store, save, small):
     posts = save("bare.parquet", small.head(20).with_columns(lat=None, lon=None))
     with pytest.raises(PgentError, match=r"covers more than one\. Give --city"):
-        run("run", posts, "--places", save("kenya.csv", TWO_TOWNS))
+        read_inputs(store, [posts], [save("kenya.csv", TWO_TOWNS)])
     with pytest.raises(PgentError, match=r'Several towns(.|\n)*--city "Springfield, MO, United States"'):
-        run("run", "--city", "Springfield")
-    assert "City: Mombasa, Kenya; time zone Africa/Nairobi" in run("run", "--city", "Mombasa")
+        read_inputs(store, name="Springfield")
+    assert "City: Mombasa, Kenya; time zone Africa/Nairobi" in read_inputs(store, name="Mombasa")
 
 
 @pytest.mark.parametrize(
@@ -112,51 +143,57 @@ def test_a_countrys_gazetteer_or_an_ambiguous_name_needs_the_user(run, save, sma
         {"tag_kind": "town", "tag_west": 39.6, "tag_south": -4.1, "tag_east": 39.7, "tag_north": -4.0},
     ],
 )
-def test_place_tags_tell_the_city_whatever_their_posts_say(run, save, small, tag):
+def test_place_tags_tell_the_city_whatever_their_posts_say(store, save, small, tag):
     reposts = small.head(20).with_columns(text=pl.lit("RT @somebody: hello"))
     posts = reposts.with_columns(lat=None, lon=None, **{name: pl.lit(value) for name, value in tag.items()})
-    printed = run("run", save("tagged.parquet", posts), "--places", save("kenya.csv", TWO_TOWNS))
+    printed = read_inputs(store, [save("tagged.parquet", posts)], [save("kenya.csv", TWO_TOWNS)])
     assert "City: Mombasa, Kenya" in printed
 
 
-def test_a_second_city_is_named_with_its_command_and_its_authors_are_not_placed(
-    pgent, run, save, small, table, tmp_path
-):
+@pytest.fixture(scope="module")
+def two_cities(pgent, small, tmp_path_factory):
+    """One run of an island's posts, from both sides of the antimeridian, with a few from Sydney among them."""
+    folder, island = tmp_path_factory.mktemp("two_cities"), moved(small, 21, 35.03)
     sydney = moved(small.head(150), 3.95, 6.2).with_columns(
         pl.col("post_id", "user_id").str.replace("^", "s"), profile_location=pl.lit("Sydney")
     )
-    file = save("two.parquet", pl.concat([small, sydney], how="diagonal"))
-    printed = run("run", file)
-    assert f"Melbourne, Australia: {small['lat'].count():,}, this home's city" in printed
-    assert table("FROM geocodes WHERE post_id LIKE 's%'").is_empty()
-    options = re.search(rf"Sydney, Australia: {sydney['lat'].count()}\. .* FILE\.\.\. (.*) --home sydney", printed)
-    assert "City: Sydney" in pgent("run", file, *shlex.split(options[1]), "--home", tmp_path / "sydney")
+    pl.concat([island, sydney], how="diagonal").drop("true_lat", "true_lon").write_parquet(folder / "two.parquet")
+    printed = pgent("run", folder / "two.parquet", "--home", folder / "home")
+    return SimpleNamespace(folder=folder, island=island, sydney=sydney, printed=printed)
 
 
-def test_daily_runs_and_one_run_agree_even_after_a_first_day_from_elsewhere(
-    pgent, run, save, small, stage_tables, tmp_path
-):
+def test_a_second_city_is_named_with_its_command_and_its_authors_are_not_placed(two_cities, run, query):
+    folder, printed = two_cities.folder, two_cities.printed
+    assert f": {two_cities.island['lat'].count():,}, this home's city" in printed
+    assert query(folder / "home/warehouse.duckdb", "FROM geocodes WHERE post_id LIKE 's%'").is_empty()
+    geotags = two_cities.sydney["lat"].count()
+    options = re.search(rf"Sydney, Australia: {geotags}\. .* FILE\.\.\. (.*) --home sydney", printed)
+    assert f"Sydney, Australia: {geotags}, this home's" in run(
+        "ingest", folder / "two.parquet", *shlex.split(options[1])
+    )
+
+
+def test_a_city_across_the_antimeridian_is_placed_on_both_sides(two_cities, query, store, save):
+    assert "Pacific/Fiji" in two_cities.printed
+    island, geocodes = two_cities.island, query(two_cities.folder / "home/warehouse.duckdb", "FROM confident_geocodes")
+    for side in (pl.col("lon").is_between(179, 180), pl.col("lon").is_between(-180, -179)):
+        assert hit_rate(geocodes, island.join(geocodes.filter(side), on="post_id", how="semi")) > 0.6
+    assert "Far away" not in read_inputs(store, [save("island.parquet", island)], bbox="179.6,-17.1,-179.6,-16.5")
+
+
+def test_daily_runs_and_one_run_agree_even_after_a_first_day_from_elsewhere(save, small, stage_tables, tmp_path):
     traveller = small.head(1).with_columns(
         pl.col("created_at").dt.offset_by("-1d"), post_id=pl.lit("1"), user_id=pl.lit("a"), lat=-31.95, lon=115.86
     )
     days = [traveller, small.head(150), small.tail(-150)]
     files = [save(f"day_{number}.parquet", day) for number, day in enumerate(days)]
-    for file in files:
-        run("run", file)
-    pgent("run", *files, "--home", tmp_path / "once")
-    assert stage_tables(tmp_path / "home") == stage_tables(tmp_path / "once")
+    for home, runs in (("daily", [[file] for file in files]), ("once", [files])):
+        with open_store(Home(tmp_path / home)) as store:
+            for posts in runs:
+                read_inputs(store, posts)
+                pipeline.run(store, [])
+    assert stage_tables(tmp_path / "daily") == stage_tables(tmp_path / "once")
     assert stage_tables(tmp_path / "once")["geocodes"]
-
-
-def test_a_city_across_the_antimeridian_is_placed_on_both_sides(run, save, small, table, tmp_path):
-    island = moved(small, 21, 35.03)
-    printed = run("run", save("island.parquet", island))
-    assert "Far away" not in printed
-    assert "Pacific/Fiji" in printed
-    geocodes = table("FROM confident_geocodes")
-    for side in (pl.col("lon").is_between(179, 180), pl.col("lon").is_between(-180, -179)):
-        assert hit_rate(geocodes, island.join(geocodes.filter(side), on="post_id", how="semi")) > 0.6
-    assert "Far away" not in run("run", "--bbox", "179.6,-17.1,-179.6,-16.5")
 
 
 def test_a_run_ends_with_what_it_found_and_what_to_do_next(pgent, query, fresh, city):
@@ -175,7 +212,9 @@ def test_a_run_ends_with_what_it_found_and_what_to_do_next(pgent, query, fresh, 
 
 
 @pytest.mark.parametrize(("shift", "cause"), [("7y", "Old geotags: 30 posts"), ("-7y", "Late geotags: 30 posts")])
-def test_the_summary_says_why_geotags_from_other_years_did_not_help(run, save, small, shift, cause):
+def test_the_summary_says_why_geotags_from_other_years_did_not_help(store, save, small, shift, cause):
     others = small.filter(pl.col("lat").is_null()).head(30).with_columns(pl.col("created_at").dt.offset_by(shift))
     file = save("years.parquet", pl.concat([small.drop_nulls("lat").head(30), others]))
-    assert cause in run("run", file, "--set", "matching.history_days=182")
+    limits.set_settings(store, {"matching.history_days": "182"})
+    read_inputs(store, [file])
+    assert cause in "\n".join(advice.after_run(store))

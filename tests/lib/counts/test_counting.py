@@ -12,7 +12,7 @@ from pgent_lib.core import slots
 from pgent_lib.core.errors import PgentError
 from pgent_lib.counts.change import STANDS_OUT
 from pgent_lib.counts.periods import asked_periods, with_neighbours
-from pgent_lib.places.settings import CitySettings
+from pgent_lib.settings import CitySettings
 
 CITY, NO_PLACES = CitySettings(bbox=(0, 0, 1, 1), timezone="UTC"), PLACES.schema().to_frame()
 NOTHING = Released(RELEASED_PERIODS.schema().to_frame(), RELEASED_COUNTS.schema().to_frame())

@@ -8,7 +8,7 @@ from pgent_lib.core.errors import PgentError
 from pgent_lib.core.geometry import Plane, distance_to_box_m
 from pgent_lib.core.session import in_box
 from pgent_lib.places.city import cities_among, complete_city, name_of, town_of_tags, towns_meant
-from pgent_lib.places.locations import choices, is_elsewhere
+from pgent_lib.places.towns import is_elsewhere, town_choices
 from pgent_lib.settings import CitySettings
 
 BARCELONA, MIAMI, HOUSTON, MOMBASA, NAIROBI = (
@@ -71,7 +71,7 @@ def test_a_name_gives_the_box_and_the_zone(name, zone):
 def test_an_ambiguous_name_lists_choices_that_each_work_unless_posts_or_the_zone_decide():
     city = CitySettings(name="Springfield")
     assert complete_city(city, NOBODY).bbox is None
-    offered = choices(towns_meant(city), most=4).split('"')[1::2]
+    offered = town_choices(towns_meant(city), most=4).split('"')[1::2]
     assert len({complete_city(CitySettings(name=name), NOBODY).bbox for name in offered} - {None}) == 4
     assert name_of(complete_city(city, crowd((39.8, -89.65))).bbox) == "Springfield, IL, United States"
     assert complete_city(CitySettings(name="Barcelona", timezone="Europe/Madrid"), NOBODY).bbox == BARCELONA_BOX

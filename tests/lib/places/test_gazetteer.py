@@ -17,8 +17,8 @@ import shapely
 from pgent_lib.core.errors import PgentError
 from pgent_lib.places.gazetteer import place_batches, read_places
 from pgent_lib.places.kinds import kind_of_category, kind_of_tags
-from pgent_lib.places.sources.files import find_gazetteers
-from pgent_lib.reading.settings import ReadingSettings
+from pgent_lib.reading.files import find_gazetteers
+from pgent_lib.settings import ReadingSettings
 
 BOX = (2.0, 41.3, 2.3, 41.5)
 POINTS = [("Cafè Ñandú", 41.41, 2.15), ("Pepe's, the bar", 41.38, 2.17), ("海の家", 41.39, 2.19)]

@@ -1,12 +1,10 @@
 import polars as pl
 import pytest
 
-from pgent_lib.arrivals.loading import load_posts
 from pgent_lib.core.errors import PgentError
-from pgent_lib.reading.many import Reader
-from pgent_lib.reading.posts import Batch
-from pgent_lib.reading.settings import ReadingSettings
-from pgent_lib.settings import Settings
+from pgent_lib.reading.post_reader import PostBatch, PostReader
+from pgent_lib.settings import ReadingSettings, Settings
+from pgent_lib.staging.staged_posts import load_posts
 
 PLAIN = ["post_id", "user_id", "user_name", "created_at", "text", "lat", "lon", "is_repost"]
 
@@ -29,12 +27,12 @@ def read(save):
     """One file's records as they are parsed, in one batch."""
 
     def read(content, columns=PLAIN, **settings):
-        reader = Reader(ReadingSettings(**settings))
+        reader = PostReader(ReadingSettings(**settings))
         batches = list(reader.read([save(content)]))
         for refusal in reader.refusals(optional=set()).values():
             raise PgentError(refusal)
         posts, rejected, notices = map(pl.concat, zip(*batches, strict=True))
-        return Batch(posts.select(columns), rejected.drop("part"), notices.select("kind", "user_id", "post_id"))
+        return PostBatch(posts.select(columns), rejected.drop("part"), notices.select("kind", "user_id", "post_id"))
 
     return read
 

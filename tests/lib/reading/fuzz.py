@@ -19,11 +19,11 @@ from pathlib import Path
 import polars as pl
 import xlsxwriter
 
-from pgent_lib.arrivals.loading import load_posts
 from pgent_lib.core.errors import PgentError
 from pgent_lib.places.gazetteer import read_places
-from pgent_lib.reading.readings import read_readings
+from pgent_lib.reading.sensor_readings import read_readings
 from pgent_lib.settings import Settings
+from pgent_lib.staging.staged_posts import load_posts
 
 CAP_BYTES, CAP_SECONDS = 3 * 2**30, 60
 

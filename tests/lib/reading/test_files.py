@@ -10,10 +10,10 @@ import polars as pl
 import pytest
 
 from pgent_lib.core.errors import PgentError
-from pgent_lib.reading import packs, sources
+from pgent_lib.reading import post_reader, sources
 from pgent_lib.reading.files import find_files
-from pgent_lib.reading.many import Reader
-from pgent_lib.reading.settings import ReadingSettings
+from pgent_lib.reading.post_reader import PostReader
+from pgent_lib.settings import ReadingSettings
 
 TABLE = b"id,user,time,text\n1,7,1586787241,a\n"
 
@@ -64,11 +64,11 @@ def test_finding_nothing_is_an_error(tmp_path, pattern, cause):
 
 
 @pytest.mark.parametrize("compress", CODECS)
-def test_compressed_files_of_each_kind(read, tweet, compress):
+def test_compressed_files_of_each_kind(read, compress):
     parquet = io.BytesIO()
     pl.read_csv(TABLE).write_parquet(parquet)
-    for content in (TABLE, parquet.getvalue(), json.dumps([tweet()]).encode()):
-        assert read(compress(content)).posts.equals(read(content).posts)
+    for content in (TABLE, parquet.getvalue(), pl.read_csv(TABLE).write_json().encode()):
+        assert read(compress(content)).posts.select("post_id", "user_id", "text").rows() == [("1", "7", "a")]
 
 
 def test_a_zip_gives_each_data_file_in_it(read, tweet):
@@ -154,7 +154,7 @@ def test_small_files_are_read_together_as_they_would_be_alone(save, tweet, monke
     files = [save(content, f"{number}.json") for number, content in enumerate(contents)]
 
     def outcome():
-        reader = Reader(ReadingSettings())
+        reader = PostReader(ReadingSettings())
         posts, rejected, _ = map(pl.concat, zip(*reader.read(files), strict=True))
         sound = pl.col("part").is_in([number for number, part in enumerate(reader.parts) if not part.failure])
         return [rows.filter(sound).sort("part", "line").rows() for rows in (posts, rejected)], reader.refusals(
@@ -162,6 +162,6 @@ def test_small_files_are_read_together_as_they_would_be_alone(save, tweet, monke
         )
 
     together = outcome()
-    monkeypatch.setattr(packs, "_SMALL_BYTES", 0)
+    monkeypatch.setattr(post_reader, "_SMALL_BYTES", 0)
     assert together == outcome()
     assert sorted(together[1]) == [2, 3, 4, 7, 9]

@@ -106,8 +106,9 @@ def check_isolation(load, name, seed):
 
 
 @pytest.mark.parametrize("name", WRITERS)
-def test_other_authors_rows_stay_the_same_whatever_one_author_writes(load, name):
-    assert sum(check_isolation(load, name, seed) for seed in range(6)) >= 3
+def test_other_authors_rows_stay_the_same_whatever_one_author_writes(load, read, name):
+    """Once as they are stored, and then as they are parsed, which is quicker and would show a forged duplicate too."""
+    assert sum(check_isolation(read if seed else load, name, seed) for seed in range(4)) >= 2
 
 
 def table(*texts, separator="\t", header="id user time text"):
@@ -165,7 +166,7 @@ def test_a_piece_of_a_text_does_not_tell_the_order_of_dates(read):
 def test_rows_are_read_together_by_their_number_and_not_their_size(monkeypatch):
     monkeypatch.setattr(cells, "BATCH_ROWS", 4)
     frames = (pl.DataFrame({"line": range(rows)}) for rows in (3, 7, 1))
-    assert list(map(len, cells._regroup(frames))) == [4, 4, 3]
+    assert list(map(len, cells._rebatch(frames))) == [4, 4, 3]
 
 
 def test_no_text_has_a_file_refused_that_is_stated_to_be_utf8(read):

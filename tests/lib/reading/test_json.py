@@ -2,11 +2,13 @@ import datetime as dt
 import json
 import random
 
+import polars as pl
 import pytest
 
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.posts import SCHEMA
-from pgent_lib.reading import json_records, packs
+from pgent_lib.reading import json_cells, post_reader
+from pgent_lib.settings import ReadingSettings
 
 ID, ISO = "1249702384659554301", "2020-04-13T14:14:01.000Z"
 TIME = dt.datetime(2020, 4, 13, 14, 14, 1, tzinfo=dt.UTC)
@@ -81,15 +83,25 @@ FORMATS = {
 }
 
 
-@pytest.mark.parametrize("small_bytes", [0, 2**20], ids=["streamed", "packed"])
 @pytest.mark.parametrize("name", FORMATS)
-def test_every_format_gives_the_same_post(read, tweet, name, small_bytes, monkeypatch):
-    monkeypatch.setattr(packs, "_SMALL_BYTES", small_bytes)
+def test_every_format_gives_the_same_post(read, tweet, name, monkeypatch):
+    monkeypatch.setattr(post_reader, "_SMALL_BYTES", 0)
     posts, rejected, notices = read(FORMATS[name](tweet()))
     assert set(posts.rows()) == {POST}
     assert dict(posts.schema) == {name: SCHEMA[name] for name in posts.columns}
     assert rejected.is_empty()
     assert notices.is_empty()
+
+
+def test_every_format_gives_the_same_post_in_a_bundle(save, tweet):
+    reader = post_reader.PostReader(ReadingSettings())
+    batches = reader.read([save(write(tweet()), name) for name, write in FORMATS.items()])
+    posts, rejected, notices = map(pl.concat, zip(*batches, strict=True))
+    assert set(
+        posts.select("post_id", "user_id", "user_name", "created_at", "text", "lat", "lon", "is_repost").rows()
+    ) == {POST}
+    assert (posts["part"].n_unique(), len(rejected), len(notices)) == (len(FORMATS), 0, 0)
+    assert not reader.refusals(optional=set())
 
 
 def test_a_personal_archive_takes_its_author_from_account_js(read, tweet, tmp_path):
@@ -223,9 +235,9 @@ def test_a_broken_array_is_refused_without_quoting_it(read, tweet):
 
 
 def test_limits_on_size_and_nesting(read, tweet, monkeypatch):
-    monkeypatch.setattr(packs, "_SMALL_BYTES", 0)
-    monkeypatch.setattr(json_records, "_BLOCK_BYTES", 4096)
-    monkeypatch.setattr(json_records, "MAX_RECORD_BYTES", 30_000)
+    monkeypatch.setattr(post_reader, "_SMALL_BYTES", 0)
+    monkeypatch.setattr(json_cells, "BLOCK_BYTES", 4096)
+    monkeypatch.setattr(json_cells, "MAX_RECORD_BYTES", 30_000)
     deep_field = json.dumps(tweet())[:-1] + ', "unknown": ' + "[" * 10_000 + "]" * 10_000 + "}"
     posts, rejected, _ = read(lines(tweet(), tweet(), tweet(text="x" * 40_000), deep_field, "[" * 99 + "1" + "]" * 99))
     assert len(posts) == 3
@@ -235,8 +247,8 @@ def test_limits_on_size_and_nesting(read, tweet, monkeypatch):
 
 @pytest.mark.parametrize("as_array", [False, True])
 def test_random_tweets_across_blocks_equal_a_plain_loop(read, tweet, monkeypatch, as_array):
-    monkeypatch.setattr(packs, "_SMALL_BYTES", 0)
-    monkeypatch.setattr(json_records, "_BLOCK_BYTES", 5000)
+    monkeypatch.setattr(post_reader, "_SMALL_BYTES", 0)
+    monkeypatch.setattr(json_cells, "BLOCK_BYTES", 5000)
     rng = random.Random(0)
     tweets = [
         tweet(

@@ -194,3 +194,10 @@ def test_academictwitter_keeps_a_pages_places_in_the_file_beside_it(load, save, 
     save(json.dumps([V2]), "in/data_1.json")
     save(json.dumps({"users": [V2_USER], "places": [V2_PLACE], "tweets": [V2 | {"id": "2"}]}), "in/users_1.json")
     assert load(tmp_path / "in").posts.select("tag_kind", "profile_location").rows() == [("district", "BCN")]
+
+
+@pytest.mark.parametrize(("lat", "lon", "city"), [(41.39, 2.17, {"timezone": "Europe/Madrid"}), (40.42, -3.7, {})])
+def test_many_swapped_rows_are_caught_before_the_city_is_known(load, lat, lon, city):
+    with pytest.raises(PgentError, match="look swapped"):
+        load(table("lat,lon", *[(lon, lat)] * 60), city=city)
+    assert load(table("lat,lon", *[(lat, lon)] * 60), city=city).posts["lat"].count() == 60

@@ -4,8 +4,8 @@ import json
 import pytest
 
 from pgent_lib.core.errors import PgentError
-from pgent_lib.reading.readings import read_readings
-from pgent_lib.reading.settings import ReadingSettings
+from pgent_lib.reading.sensor_readings import read_readings
+from pgent_lib.settings import ReadingSettings
 
 READING = ("a", dt.datetime(2020, 4, 13, 14, 14, 1, tzinfo=dt.UTC), 51.9, -8.4, -103.5)
 

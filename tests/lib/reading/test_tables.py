@@ -7,7 +7,7 @@ import pytest
 import xlsxwriter
 
 from pgent_lib.core.errors import PgentError
-from pgent_lib.reading import tables
+from pgent_lib.reading import cells
 
 ID, TIME = "1249702384659554301", dt.datetime(2020, 4, 13, 14, 14, 1, tzinfo=dt.UTC)
 HEADER = "post_id,user_id,created_at,text,lat,lon\n"
@@ -191,7 +191,7 @@ def test_parquet_of_the_wrong_types(read, columns, cause):
 
 
 def test_parquet_rows_are_numbered_across_batches(read, monkeypatch):
-    monkeypatch.setattr(tables, "BATCH_ROWS", 2)
+    monkeypatch.setattr(cells, "BATCH_ROWS", 2)
     posts, rejected, _ = read(parquet(id=[1, 2, 3, None, 5], user_id=7, created_at=TIME, text=None))
     assert posts.select("post_id", "text").rows() == [(post_id, "") for post_id in "1235"]
     assert rejected["line"].to_list() == [4]

@@ -8,7 +8,7 @@ import random
 import pytest
 
 from pgent_lib.core.errors import PgentError
-from pgent_lib.reading import delimited
+from pgent_lib.reading import csv_cells
 
 ISO = "2020-04-13T14:14:01Z"
 COLUMNS = ["id", "user", "time", "text", "lat", "lon"]
@@ -49,7 +49,7 @@ def test_cells_joined_by_hand(read, separator, columns, plain_rows):
     ],
 )
 def test_random_texts_across_blocks_equal_what_was_written(read, monkeypatch, quoting, options):
-    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 2000)
+    monkeypatch.setattr(csv_cells, "BLOCK_BYTES", 2000)
     rng, file, first_lines = random.Random(0), io.StringIO(), []
     texts = ["".join(rng.choices('ab ,"\n\\é🙂', k=rng.randrange(30))) for _ in range(200)]
     texts[150] = f"a,1,1\n9,forged,{ISO},row,1,1\n9,forged,{ISO},b"

@@ -5,7 +5,7 @@ import pytest
 import xlsxwriter
 
 from pgent_lib.core.errors import PgentError
-from pgent_lib.reading import cells, delimited
+from pgent_lib.reading import cells, csv_cells
 
 TIME = dt.datetime(2020, 4, 13, 14, 14, tzinfo=dt.UTC)
 SPELLINGS = [
@@ -61,7 +61,7 @@ def test_a_zone_abbreviation_is_not_guessed(read):
 
 @pytest.mark.parametrize(("telling", "month"), [("13/04/2020 10:00", 2), ("04/13/2020 10:00", 1)])
 def test_a_later_batch_tells_the_order_of_day_and_month(read, monkeypatch, telling, month):
-    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 20)
+    monkeypatch.setattr(csv_cells, "BLOCK_BYTES", 20)
     monkeypatch.setattr(cells, "BATCH_ROWS", 1)
     assert read(table("01/02/2020 10:00", telling)).posts["created_at"].dt.month().to_list() == [month, 4]
 
