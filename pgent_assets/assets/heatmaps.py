@@ -10,7 +10,7 @@ from pgent_assets.assets import picture, spending
 from pgent_assets.assets.common import Results, ScopeConfig, check_rows, materialized, runs_alone, table_assets
 from pgent_assets.assets.spending import SpendConfig, preview_metadata
 from pgent_assets.home.store import Store
-from pgent_assets.ingestion.readings import load_readings
+from pgent_assets.ingestion.input_files import load_readings
 from pgent_assets.orchestration.resources import PreparedParam, PreviewsParam, StoreParam
 from pgent_assets.release import counts, sensor_maps
 from pgent_assets.release.proposal import Proposal

@@ -6,16 +6,15 @@ import dagster as dg
 from pydantic import Field
 
 from pgent_assets.assets.common import Results, materialized, runs_alone, table_assets
-from pgent_assets.ingestion import gazetteer
-from pgent_assets.ingestion.ingest import ingest
+from pgent_assets.ingestion.gazetteer_files import fetch_places, has_unread_places, load_places, remove_places
+from pgent_assets.ingestion.input_files import ingest
 from pgent_assets.orchestration.resources import StoreParam
 from pgent_assets.planning.timeline import Timeline
 from pgent_lib.catalog.places import PLACES
 from pgent_lib.catalog.posts import POSTS, REJECTED_ROWS
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.hashing import fingerprint_of
-from pgent_lib.places.sources.files import find_gazetteers
-from pgent_lib.reading.files import find_inputs
+from pgent_lib.reading.files import find_gazetteers, find_inputs
 
 
 class PostsConfig(dg.Config):
@@ -45,10 +44,10 @@ class PlacesConfig(dg.Config):
 
 @table_assets([PLACES], "input")
 def places(config: PlacesConfig, store: StoreParam) -> Results:
-    if runs_alone() and not (config.files or config.fetch or config.remove or gazetteer.unread(store, [])):
+    if runs_alone() and not (config.files or config.fetch or config.remove or has_unread_places(store, [])):
         raise PgentError("No gazetteer was named. In the Launchpad, list its `files`, or set `fetch` to true.")
     if config.remove:
-        gazetteer.remove(store, [Path(file).expanduser().resolve() for file in config.remove])
-    fetched = [gazetteer.fetch(store, config.server)] if config.fetch else []
-    gazetteer.update(store, [*find_gazetteers(config.files), *fetched], config.name_column)
+        remove_places(store, [Path(file).expanduser().resolve() for file in config.remove])
+    fetched = [fetch_places(store, config.server)] if config.fetch else []
+    load_places(store, [*find_gazetteers(config.files), *fetched], config.name_column)
     yield materialized(store, PLACES, data_version=dg.DataVersion(store.meta("warehouse", "places_digest") or "none"))

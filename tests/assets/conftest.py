@@ -6,7 +6,7 @@ from pgent_assets.assets.stages import task_for
 from pgent_assets.home import intake, limits
 from pgent_assets.home.opening import open_store
 from pgent_assets.home.paths import Home
-from pgent_assets.ingestion.ingest import ingest
+from pgent_assets.ingestion.input_files import ingest
 from pgent_assets.planning import stages
 from pgent_assets.planning.batches import compute_slots
 from pgent_assets.planning.freshness import Freshness

@@ -9,7 +9,7 @@ import pytest
 from pgent_assets.home import limits
 from pgent_assets.home.opening import open_store
 from pgent_assets.home.paths import Home
-from pgent_assets.ingestion import gazetteer
+from pgent_assets.ingestion.gazetteer_files import load_places
 from pgent_assets.planning import batches
 from pgent_lib import synthetic
 from pgent_lib.core.errors import PgentError
@@ -22,7 +22,7 @@ def test_workers_give_the_same_tables_even_if_one_is_killed(
 ):
     local = shutil.copytree(ingested_home, tmp_path / "local")
     with open_store(Home(local)) as store:
-        gazetteer.update(store, [synthetic.write_gazetteer(tmp_path / "places.geojson")], None)
+        load_places(store, [synthetic.write_gazetteer(tmp_path / "places.geojson")], None)
     remote = shutil.copytree(local, tmp_path / "remote")
     with open_store(Home(local)) as store:
         compute(store)

@@ -10,7 +10,7 @@ from pgent_assets.assets import stages as assets
 from pgent_assets.home import limits, settings_file
 from pgent_assets.home.opening import open_store
 from pgent_assets.home.paths import Home
-from pgent_assets.ingestion.ingest import ingest
+from pgent_assets.ingestion.input_files import ingest
 from pgent_assets.orchestration.instance import open_instance
 from pgent_assets.planning import stages
 from pgent_assets.planning.freshness import Freshness

@@ -3,7 +3,7 @@ import pytest
 
 from pgent_lib.catalog.events import point_of
 from pgent_lib.counts.contributions import HABIT_WEEKS, contributions_of
-from pgent_lib.reading.labels import Labels
+from pgent_lib.reading.label_files import Labels
 
 A, B, C, D, OUTSIDE = 0.1, 0.3, 0.6, 0.9, 5.0
 WEEK = 42

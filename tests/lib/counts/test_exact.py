@@ -11,7 +11,7 @@ from pgent_lib.core.errors import PgentError
 from pgent_lib.counts.areas import Areas
 from pgent_lib.counts.change import STANDS_OUT
 from pgent_lib.counts.periods import asked_periods, with_neighbours
-from pgent_lib.reading.labels import Labels
+from pgent_lib.reading.label_files import Labels
 
 WEEKS = [range(at, at + 42) for at in range(0, 42 * 30, 42)]
 

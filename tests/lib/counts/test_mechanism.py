@@ -16,7 +16,7 @@ from pgent_lib.counts.contributions import contributions_of
 from pgent_lib.counts.evidence import from_own_posts, select_posts
 from pgent_lib.counts.mechanism import CAP, UNIT, Plan, exact_statistics
 from pgent_lib.counts.periods import period_of, periods_between
-from pgent_lib.reading.labels import Labels
+from pgent_lib.reading.label_files import Labels
 
 DAYS = [range(at, at + 6) for at in range(0, 6 * 28, 6)]
 SETTINGS = pgent_lib.Settings(city={"timezone": synthetic.ZONE, "bbox": synthetic.BOX})

@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 
 from pgent_lib.core.errors import PgentError
-from pgent_lib.reading.labels import read_labels
-from pgent_lib.reading.settings import ReadingSettings
+from pgent_lib.reading.label_files import read_labels
+from pgent_lib.settings import ReadingSettings
 
 BIG = "1234567890123456789"
 
