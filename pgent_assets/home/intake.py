@@ -74,11 +74,17 @@ def stated_city(store: Store) -> CitySettings:
     return city.model_copy(update={key: None for key in _FILLED if getattr(filled, key) == getattr(city, key)})
 
 
-def box_is_inferred(store: Store) -> bool:
-    """Whether the archive gave the city's box, and not the user."""
-    city = store.settings.city
-    filled = CitySettings.model_validate_json(store.meta("warehouse", "city_filled") or "{}")
-    return not city.name and city.bbox in (None, filled.bbox)
+def users_city(store: Store) -> CitySettings:
+    """The settings without the box and zone that the archive gave, also after a release has made them final.
+
+    A new warehouse has no record of that, so there a box counts as given if it is the very one that the archive gives.
+    """
+    city, record = store.settings.city, store.meta("warehouse", "city_filled")
+    unfilled = CitySettings(name=city.name)
+    filled = CitySettings.model_validate_json(record) if record else find_city(store, "posts", unfilled)
+    if city.bbox not in (None, filled.bbox):
+        return city
+    return city.model_copy(update={key: None for key in _FILLED if getattr(filled, key) == getattr(city, key)})
 
 
 def inferred_city(store: Store, arrivals: str | None = None) -> CitySettings:

@@ -32,13 +32,7 @@ def remember_handles(store: Store) -> None:
 
 def shared(store: Store) -> pl.DataFrame:
     """The `account` of each `user_id` that shares one. Everyone else's account is their id."""
-    pairs = store.frame(f"{_HANDLES} UNION FROM ledger.aliases")
-    if len(pairs):
-        pairs = store.frame(
-            f"""SELECT pairs.user_id, other.user_id AS alias FROM pairs
-            JOIN ({_IDS}) AS other ON plain(other.user_id) = alias AND other.user_id != pairs.user_id""",
-            pairs=pairs,
-        )
+    pairs = _pairs(store)
     ids = pl.concat(pairs.get_columns()).unique().sort()
     if ids.is_empty():
         return pl.DataFrame({"user_id": ids, "account": ids})
@@ -48,6 +42,24 @@ def shared(store: Store) -> pl.DataFrame:
     person = pl.Series(csgraph.connected_components(links, directed=False)[1])
     return pl.DataFrame({"user_id": ids, "person": person}).select(
         "user_id", account=pl.first("user_id").over("person")
+    )
+
+
+def paired(store: Store) -> pl.DataFrame:
+    """As `shared`, but only of ids that match one to one. Otherwise one post's name could join many authors."""
+    pairs = _pairs(store).filter(pl.col("user_id").is_unique(), pl.col("alias").is_unique())
+    return pairs.select(account="user_id", user_id="alias")
+
+
+def _pairs(store: Store) -> pl.DataFrame:
+    """Each `user_id`, with each `alias` of theirs that is in use as an id too."""
+    pairs = store.frame(f"{_HANDLES} UNION FROM ledger.aliases")
+    if pairs.is_empty():
+        return pairs
+    return store.frame(
+        f"""SELECT pairs.user_id, other.user_id AS alias FROM pairs
+        JOIN ({_IDS}) AS other ON plain(other.user_id) = alias AND other.user_id != pairs.user_id""",
+        pairs=pairs,
     )
 
 

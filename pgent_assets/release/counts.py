@@ -17,9 +17,9 @@ from pgent_assets.home.store import Store
 from pgent_assets.planning import not_places
 from pgent_assets.planning.timeline import Timeline
 from pgent_assets.release import accounts
-from pgent_assets.release.defaults import EDGE_AUTHORS, public_busy_boxes, public_city, public_dates
+from pgent_assets.release.defaults import EDGE_AUTHORS, is_city_inferred, public_busy_boxes, public_city, public_dates
 from pgent_assets.release.proposal import Proposal, Review
-from pgent_lib.catalog.counts import RELEASED_COUNTS, RELEASED_PERIODS, RELEASED_SHAPES
+from pgent_lib.catalog.counts import H3, RELEASED_COUNTS, RELEASED_PERIODS, RELEASED_SHAPES
 from pgent_lib.catalog.events import point_of
 from pgent_lib.catalog.heatmaps import HEATMAPS
 from pgent_lib.catalog.table import EDGES, Table
@@ -29,7 +29,7 @@ from pgent_lib.core.errors import PgentError
 from pgent_lib.core.hashing import fingerprint_of
 from pgent_lib.core.posts import slot_number
 from pgent_lib.counts import periods as calendar
-from pgent_lib.counts.areas import Areas, expected_hexagons, hexagons
+from pgent_lib.counts.areas import Areas, expected_hexagons, h3_level_of, hexagons
 from pgent_lib.counts.contributions import Contributions, contributions_of, require_size
 from pgent_lib.counts.denoising import PublicInputs, released_counts
 from pgent_lib.counts.evidence import OWN_COLUMNS, Evidence, from_own_posts, select_posts
@@ -50,6 +50,9 @@ _MOST_LISTED = 3
 def propose(store: Store, query: ReleaseQuery) -> Proposal:
     """The closed periods that the series has not released yet."""
     polygons = inputs.polygons_of(store, query)
+    if polygons and polygons.name == query.by and (level := h3_level_of(polygons)) is not None:
+        # Exact counts lay their cells over the geotags, so a stored set of cells is laid anew.
+        query, polygons = query.model_copy(update={"by": f"{H3}{level}"}), None
     city = public_city(store, polygons)
     areas = inputs.areas_in(
         query, polygons, city.area, lambda: public_busy_boxes(store, intake.city_places(store), city.area)
@@ -189,15 +192,15 @@ class _Release:
     def _about_defaults(self) -> str | None:
         by_geotags = self.areas.are_cells and not len(intake.city_places(self.store))
         defaults = {
-            "the city's box": intake.box_is_inferred(self.store),
+            "the city's box, with its time zone": is_city_inferred(self.store),
             "the first date": not self.query.first_day,
             "the last date": not self.query.last_day,
             "the extent of the cells, unless it was stated": by_geotags,
         }
         if taken := [name for name, is_default in defaults.items() if is_default]:
             return (
-                f"The archive gave {', '.join(taken)}. That lies outside the guarantee, but no edge rests on fewer "
-                f"than {EDGE_AUTHORS} authors."
+                f"The archive gave {'; '.join(taken)}. That lies outside the guarantee: no edge rests on fewer than "
+                f"{EDGE_AUTHORS} authors, but one more author can move it."
             )
         return None
 
@@ -213,7 +216,7 @@ class _Release:
         posts = posts.filter(calendar.period_of(posts.select(slot_number()).to_series(), self.periods) >= 0)
         selection = select_posts(posts, query.topic, self._labels[0], query.label_values)
         settings = store.settings.model_copy(update={"city": self.city})
-        people = accounts.with_account(posts.select("user_id"), accounts.shared(store))["account"]
+        people = accounts.with_account(posts.select("user_id"), accounts.paired(store))["account"]
         return from_own_posts(posts, people, selection, intake.city_places(store), settings)
 
     def _plan(self, periods: Sequence[range]) -> Plan:

@@ -23,6 +23,7 @@ from pgent_lib.counts.periods import day_of
 from pgent_lib.counts.prior import Ground, busy_boxes
 from pgent_lib.counts.query import Scope
 from pgent_lib.places.city import complete_city
+from pgent_lib.places.gazetteer import place_batches
 from pgent_lib.places.located import located_in
 from pgent_lib.places.settings import CitySettings
 
@@ -30,21 +31,38 @@ EDGE_AUTHORS = 20
 
 
 def public_city(store: Store, outline: Edges | Areas | None) -> CitySettings:
-    """The home's city. If only a few authors told its box, the gazetteer or the outline tells it instead."""
+    """The home's city, if the user or enough authors told it. Otherwise the gazetteer or the outline must tell it."""
     city = inputs.city_of(store)
     authors = f"SELECT count(DISTINCT user_id) FROM ({located_in('posts')}) WHERE {in_box('lat', 'lon')}"
-    if not intake.box_is_inferred(store) or store.value(authors, box=list(city.area)) >= EDGE_AUTHORS:
+    if store.value(authors, box=list(city.area)) >= EDGE_AUTHORS or not is_city_inferred(store):
         return city
-    unknown = city.model_copy(update={"bbox": None})
-    told = complete_city(unknown, pl.DataFrame(), store.frame("SELECT lat, lon FROM places"))
-    if told.bbox:
-        return told
-    if outline is None:
+    stated, has_places = intake.users_city(store), store.rows("FROM place_files")
+    if outline and not has_places:
+        stated = stated.model_copy(update={"bbox": _in_tenths(outline.box if isinstance(outline, Areas) else outline)})
+    told = complete_city(stated, pl.DataFrame(), _unclipped_places(store))
+    # The posts are in slots of the home's zone, and the gazetteer is clipped to its box.
+    if not told.bbox or told.timezone != city.timezone or (has_places and told.bbox != city.bbox):
         raise PgentError(
             f"Fewer than {EDGE_AUTHORS} authors tell which city this is, so its box could show where they were. "
-            "State it with `pgent run --city NAME` or `pgent run --bbox W,S,E,N`."
+            "State it with `pgent run --city 'NAME, COUNTRY'` or `pgent run --bbox W,S,E,N`."
         )
-    return city.model_copy(update={"bbox": _in_tenths(outline.box if isinstance(outline, Areas) else outline)})
+    return told
+
+
+def is_city_inferred(store: Store) -> bool:
+    """Whether the user stated neither a box nor a name that only one town has."""
+    return not complete_city(intake.users_city(store), pl.DataFrame()).bbox
+
+
+def _unclipped_places(store: Store) -> pl.DataFrame:
+    """The gazetteer's positions. A file that was clipped to the city is read again, or it would only confirm it."""
+    clipped = "FROM place_files WHERE clipped_to IS NOT NULL"
+    parts = [store.frame(f"SELECT lat, lon FROM places ANTI JOIN ({clipped}) USING (file)")]
+    for file, name_column in store.rows(f"SELECT file, name_column {clipped}"):
+        if (path := store.home.path / file).exists():
+            batches = place_batches(path, store.settings.reading, None, name_column)
+            parts += (batch.places["lat", "lon"] for batch in batches)
+    return pl.concat(parts)
 
 
 def public_dates(store: Store, scope: Scope) -> tuple[dt.date, dt.date]:

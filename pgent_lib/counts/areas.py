@@ -224,6 +224,14 @@ def cells_as_areas(name: str, cells: list[str]) -> Areas:
     return Areas(name, cells, _in_one_piece(np.array(outlines)), are_cells=True)
 
 
+def h3_level_of(areas: Areas) -> int | None:
+    """The resolution, if `hexagons` made these areas."""
+    if areas.numbers or not all(map(h3.is_valid_cell, areas.names)):
+        return None
+    is_same = shapely.equals_exact(areas.shapes, cells_as_areas(areas.name, areas.names).shapes).all()
+    return h3.get_resolution(areas.names[0]) if is_same else None
+
+
 def expected_hexagons(resolution: int, box: Edges) -> float:
     west, south, east, north = unwrapped(box)
     square_m = (east - west) * (north - south) * METRES_PER_DEGREE**2 * np.cos(np.radians(middle(box)[0]))

@@ -28,7 +28,7 @@ OWN_COLUMNS = (*POST_COLUMNS, "created_at", "text", "tag_name", "profile_locatio
 GEOCODE_COLUMNS = ("post_id", "above_threshold", *CANDIDATES)
 # Some place is proposed for almost any post, so a faint candidate says nothing about the author. Its probability counts
 # for nothing below the first of these, and in full from the second. A name is proposed for fewer posts than a geocode.
-GEOCODE_RAMP, NAME_RAMP = (0.05, 0.4), (0.02, 0.2)
+GEOCODE_RAMP, NAME_RAMP = (0.05, 0.35), (0.02, 0.2)
 _IN_TAG = (0.3, 0.5, 0.7)  # shares of the way across a box, whose corners are mostly in other districts
 _TEXTS_AT_ONCE = 40_000
 

@@ -24,8 +24,8 @@ LABELS = (
     "fitted to other authors of this archive."
 )
 _PREVIEW = (
-    "The researcher saw an exact preview before each release and could decline it. That decision lies outside the "
-    "guarantee."
+    "The researcher saw an exact preview before each release and could decline it. Unattended, a release is declined "
+    "if it looks like a mistake, as when nobody mentions its topic. That decision lies outside the guarantee."
 )
 _GIVEN = (
     "Who posted when, every place tag, and the whole of each post that has an exact point or a venue tag count as "
@@ -77,9 +77,9 @@ class Terms(NamedTuple):
         statements = []
         if self._under("author"):
             statements += [
-                "Every author is protected. Given the public inputs, adding or removing one author's posts, geotags "
-                "included, changes the probability of anything in a release of counts, crowd maps or topic maps by at "
-                "most a factor e^epsilon, however many periods it has.",
+                "Every author is protected. Given the public inputs, adding or removing one author's stored posts, "
+                "geotags included, changes the probability of anything in a release of counts, crowd maps or topic "
+                "maps by at most a factor e^epsilon, however many periods it has.",
                 f"The epsilons of these releases add up to {self.public_epsilon:g} in all, the same for everybody. "
                 f"Their limit, the public budget, is {self.public_budget:g}.",
                 "The public inputs, which are not hidden, are the box, the time zone, any points listed as town tags "

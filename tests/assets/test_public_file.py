@@ -3,6 +3,7 @@
 import datetime as dt
 import html
 import shutil
+from dataclasses import replace
 
 import geopandas
 import numpy as np
@@ -10,6 +11,7 @@ import polars as pl
 import pytest
 import shapely
 
+from pgent_assets.counts import inputs
 from pgent_assets.home.opening import open_store
 from pgent_assets.home.paths import Home
 from pgent_assets.planning import not_places
@@ -18,6 +20,7 @@ from pgent_lib import synthetic
 from pgent_lib.catalog import tables_in
 from pgent_lib.core.errors import PgentError
 from pgent_lib.counts import denoising, evidence
+from pgent_lib.counts.areas import hexagons
 from pgent_lib.counts.prior import Prior
 from pgent_lib.counts.query import ReleaseQuery, Scope
 from pgent_lib.privacy import noise
@@ -161,6 +164,46 @@ def test_no_edge_of_a_default_rests_on_a_few_authors(pgent, small_home, tmp_path
         assert defaults.public_city(store, (11.42, 48.03, 11.61, 48.27)).bbox == (11.4, 48, 11.7, 48.3)
         with pytest.raises(PgentError, match="Fewer than 20 authors tell which city"):
             defaults.public_city(store, None)
+
+
+@pytest.mark.parametrize(
+    ("towns", "visited", "options"),
+    [
+        (["Melbourne"], "Geelong", []),  # its box would clip the gazetteer
+        (["Melbourne", "Hobart"], "Hobart", []),  # the clipped gazetteer would confirm it
+        ([], "Hobart", []),  # its time zone would be published
+        ([], "Melbourne, FL", ["--city=Melbourne"]),
+    ],
+)
+def test_one_geotag_never_chooses_the_city_of_a_release(pgent, tmp_path, towns, visited, options):
+    at = {"Melbourne": (-37.81, 144.96), "Geelong": (-38.15, 144.36), "Hobart": (-42.88, 147.33)}
+    rows = [("visitor", 0, "hi", *at.get(visited, (28.08, -80.61)))]
+    posts = posts_file(tmp_path / "posts.parquet", rows + [(f"a{n}", 0, "hi", None, None) for n in range(30)])
+    halls = [(f"{town} Hall", at[town][0] + step, at[town][1]) for town in towns for step in (0, 0.01)]
+    pl.DataFrame(halls, ["name", "lat", "lon"], orient="row").write_csv(tmp_path / "halls.csv")
+    home, places = tmp_path / "home", ["--places", tmp_path / "halls.csv"] * bool(towns)
+    for _ in ("as first run", "and with a new warehouse"):
+        pgent("run", posts, *places, *options, "--home", home)
+        with open_store(Home(home)) as store, pytest.raises(PgentError, match="Fewer than 20 authors tell"):
+            defaults.public_city(store, (144.9, -37.9, 145.1, -37.7))
+        (home / "warehouse.duckdb").unlink()
+        options = []
+
+
+def test_cells_that_exact_counts_stored_are_laid_anew(small_home):
+    with open_store(Home(small_home)) as store:
+        inputs.store_areas(store, replace(hexagons(7, (11.85, 48.35, 11.95, 48.45)), name="cells"))
+        stored, fresh = (counts.propose(store, ReleaseQuery(by=by, epsilon=1)).subject for by in ("cells", "h3:7"))
+    assert stored == fresh
+
+
+def test_a_name_that_many_share_joins_no_authors(pgent, query, tmp_path, no_noise):
+    rows = [(user_id, 0, "hi", 48.1, 11.5) for user_id in (*map(str, range(700, 725)), "maria")]
+    posts = pl.read_parquet(posts_file(tmp_path / "posts.parquet", rows))
+    posts.with_columns(user_name=pl.lit("Maria")).write_parquet(tmp_path / "posts.parquet")
+    pgent("ingest", tmp_path / "posts.parquet", "--home", tmp_path / "home")
+    pgent("release", "counts", "--by=h3:5", "--epsilon=1", "--period=all", "--yes", "--home", tmp_path / "home")
+    assert query(tmp_path / "home/public.duckdb", "SELECT sum(measured) FROM area_counts").item() == pytest.approx(26)
 
 
 def test_one_person_under_two_ids_is_one_author_and_other_dates_do_not_reach_in(pgent, query, small_home, no_noise):
