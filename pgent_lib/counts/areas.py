@@ -1,7 +1,6 @@
 """Sets of named polygons: reading them from a file, making them from H3 cells, and locating points in them."""
 
 import json
-import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -18,11 +17,10 @@ from pgent_lib.core.boxes import Edges, halves, middle, spelled, unwrapped, wrap
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.geometry import METRES_PER_DEGREE
 from pgent_lib.core.hashing import fingerprint_of
+from pgent_lib.places.place_tables import guess_name_column
 
 MAX_AREAS = 20_000
 MANY_AREAS = 2_000  # more than a city has, so the file is a country's
-_NAME_LIKE = re.compile(r"name|(^|_)(nom|nombre|nome|naam|nazwa|namn|navn|nimi|nama|label)|名|назв|اسم", re.IGNORECASE)
-_DISTINCT = 0.8  # a column of names tells at least this many areas apart, for each that the best column does
 _RASTER = 1024  # cells along a side
 _SLIVER, _ENCLOSED = 0.05, 0.95  # of the smaller of two areas that overlap
 _GROUPED_DIGITS, _EITHER_WAY = r"^\d{1,3}([,' \u00a0\u202f]\d{3})+$", r"^[1-9]\d{0,2}\.\d{3}$"
@@ -260,7 +258,8 @@ def _names(attributes: pl.DataFrame, chosen: str | None) -> pl.Series:
     """A polygon without a name gets its place in the file."""
     columns = {column.name: text for column in attributes if (text := _as_text(column)) is not None}
     if chosen is None and columns:
-        chosen = _name_column(columns)
+        if not (chosen := guess_name_column(columns, of_areas=True)):
+            raise _choices("It is not clear which column names the areas", columns)
     elif chosen is not None and chosen not in columns:
         raise _choices(f"The areas have no names in a column {chosen!r}", columns)
     numbered = pl.format("area {}", pl.int_range(1, attributes.height + 1))
@@ -274,20 +273,6 @@ def _as_text(column: pl.Series) -> pl.Series | None:
         return None
     text = column.cast(pl.String).str.strip_chars().replace("", None)
     return text if text.count() else None
-
-
-def _name_column(columns: dict[str, pl.Series]) -> str:
-    """Of the columns that tell the areas apart: the one called so, else the one with words, else the only one."""
-    usable = {name: text for name, text in columns.items() if not text.str.contains("://").any()}
-    words = [name for name, text in usable.items() if text.str.contains(r"\pL{3}|\p{Han}").mean() > 0.5]  # type: ignore[operator]
-    plain = [name for name in usable if name.lower() == "name"]
-    most = max((text.drop_nulls().n_unique() for text in usable.values()), default=0)
-    distinct = [name for name, text in usable.items() if text.drop_nulls().n_unique() >= _DISTINCT * most]
-    called = [name for name in distinct if _NAME_LIKE.search(name)]
-    for choices in (plain, called, [name for name in distinct if name in words], distinct):
-        if len(choices) == 1:
-            return choices[0]
-    raise _choices("It is not clear which column names the areas", columns)
 
 
 def _choices(problem: str, columns: dict[str, pl.Series]) -> PgentError:

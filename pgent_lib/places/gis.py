@@ -4,7 +4,6 @@ A layer's attributes may be Overture's, OpenStreetMap's tags, or anybody's own.
 """
 
 import json
-import re
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -30,8 +29,9 @@ from pgent_lib.places.osm import CREDIT, MAIN_ROADS, NAME_KEY, feature_of, featu
 from pgent_lib.places.place_tables import (
     CREDIT_COLUMNS,
     KIND_COLUMNS,
-    NAME_COLUMNS,
     OTHER_NAME_COLUMNS,
+    find_column,
+    guess_name_column,
     listed_names,
     unreadable_rows,
 )
@@ -47,7 +47,6 @@ _BATCH_ROWS = 65_536
 
 _OSM_IDS = {"@id", "osm_id", "osmid"}
 _OSM_KEYS = {"amenity", "highway", "natural", "waterway", "leisure", "tourism", "railway", "landuse"}
-_NAMELIKE = re.compile(r"(?i)name|nom|naam|navn|^n_|名")
 _LEAST_DISTRICT_M2 = 100_000  # outlines of no stated kind are districts if most are this large
 
 _OVERTURE_CREDIT = "Overture Maps Foundation"
@@ -163,6 +162,8 @@ def read_gis(path: Path, box: Edges | None, name_column: str | None) -> Iterator
         yield unreadable_rows(shapeless)
         within = touching(shapes, box)
         has_tags = len(_OSM_KEYS.intersection(attributes.columns)) > _OSM_IDS.isdisjoint(attributes.columns)
+        text = attributes.select(pl.col(pl.String)).to_dict()
+        found = find_column(attributes.columns, [name_column]) if name_column else guess_name_column(text)
         is_overture = "names" in attributes and not _OVERTURE_COLUMNS.isdisjoint(attributes.columns)
         if is_overture and not name_column:
             chosen[layer], described = "names", _overture_rows(attributes.filter(within))
@@ -170,10 +171,10 @@ def read_gis(path: Path, box: Edges | None, name_column: str | None) -> Iterator
             chosen[layer] = "name"
             yield from _osm_rows(attributes.filter(within), shapes[within])
             continue
-        elif column := chosen.setdefault(layer, _name_column(attributes, name_column)):
+        elif column := chosen.setdefault(layer, found):
             described = _plain_rows(attributes.filter(within), column)
         else:
-            offered |= dict.fromkeys(attributes.select(pl.col(pl.String)).columns)
+            offered |= dict.fromkeys(text)
             continue
         if within.any():
             described = described.with_columns(pl.col("kind").fill_null(_kinds_by_shape(shapes).filter(within)))
@@ -198,7 +199,7 @@ def _osm_rows(attributes: pl.DataFrame, shapes: np.ndarray) -> Iterator[pl.DataF
 
 def _plain_rows(attributes: pl.DataFrame, name_column: str) -> pl.DataFrame:
     def cells(names: str) -> pl.Series:
-        column = _find(attributes, names.split())
+        column = find_column(attributes.columns, names.split())
         return attributes[column] if column else pl.repeat(None, len(attributes), dtype=pl.String, eager=True)
 
     text = attributes.select(pl.col(pl.String))
@@ -209,27 +210,8 @@ def _plain_rows(attributes: pl.DataFrame, name_column: str) -> pl.DataFrame:
         kind=categories_as_kinds(category),
         other_names=pl.concat_list(*map(listed_names, (cells(OTHER_NAME_COLUMNS), *translations))),
         major=category.is_in([*MAIN_ROADS, "river"]),
-        source=pl.lit(CREDIT) if _find(attributes, ["osm_id"]) else cells(CREDIT_COLUMNS),
+        source=pl.lit(CREDIT) if find_column(attributes.columns, ["osm_id"]) else cells(CREDIT_COLUMNS),
     )
-
-
-def _name_column(attributes: pl.DataFrame, stated: str | None) -> str | None:
-    """One with a usual name, or else the most varied of those that look like one, as `N_Barri` does."""
-    if stated:
-        return _find(attributes, [stated])
-    text = attributes.select(pl.col(pl.String))
-    wordy = [cells.name for cells in text if 2 * cells.str.contains(r"\pL\pL|\p{Han}").sum() > cells.count()]
-    namelike = [column for column in wordy if _NAMELIKE.search(column)]
-    usual = _find(text.select(wordy), NAME_COLUMNS.split())
-    return usual or max(namelike, key=lambda column: text[column].n_unique(), default=None)
-
-
-def _find(attributes: pl.DataFrame, names: list[str]) -> str | None:
-    def plain(name: str) -> str:
-        return re.sub(r"[\W_]", "", name.casefold())
-
-    columns = {plain(column): column for column in reversed(attributes.columns)}
-    return next((columns[plain(name)] for name in names if plain(name) in columns), None)
 
 
 def _kinds_by_shape(shapes: np.ndarray) -> pl.Series:

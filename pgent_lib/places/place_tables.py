@@ -1,10 +1,11 @@
-"""Read places from a table of names and points, such as GTFS stops, or from a GeoNames dump.
+"""Read places from a table of names and points or from a GeoNames dump, and guess any table's column of names.
 
-A table may have any format that posts come in. A dump has nineteen columns between tabs, and no header.
+A table may have any format that posts come in, and GTFS stops are one. A dump has nineteen columns between tabs, and no
+header.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import BinaryIO
 
@@ -27,6 +28,9 @@ from pgent_lib.settings import ReadingSettings
 NAME_COLUMNS = (
     "name place_name venue_name poi_name nom nombre nome naam navn nazwa nama название 名称 名前 이름 title label"
 )
+_NAME_LIKE = re.compile(r"(?i)name|naam|navn|^n_|(^|_)(nom|nazwa|namn|nimi|nama|label)|nom(bre)?$|名|назв|اسم")
+_WORD = r"\pL{3}|[\p{Han}\p{Hangul}]"
+_DISTINCT = 0.8  # a column of areas' names tells at least this many apart, for each that the best column does
 KIND_COLUMNS = "kind category fclass type class feature_type place_type amenity"
 OTHER_NAME_COLUMNS = "other_names alternate_names alternatenames alt_names alt_name aliases alias"
 CREDIT_COLUMNS = "credit attribution source"
@@ -165,3 +169,35 @@ def listed_names(cells: pl.Series) -> pl.Series:
     if not cells.dtype.is_nested():
         cells = cells.cast(pl.String).str.extract_all("[^;|]+")
     return cells.cast(pl.List(pl.String)).fill_null([])
+
+
+def guess_name_column(columns: Mapping[str, pl.Series], *, of_areas: bool = False) -> str | None:
+    """Guess which of these columns of text holds the names, or return None if that is not clear.
+
+    A gazetteer's names may repeat, as a street's do, so its header must suggest names, as `N_Barri` does. The names of
+    areas must tell them apart, and may be codes.
+    """
+    variety = {name: text.drop_nulls().n_unique() for name, text in columns.items()}
+    usable = [name for name, text in columns.items() if not (of_areas and text.str.contains("://").any())]
+    wordy = [name for name in usable if 2 * columns[name].str.contains(_WORD).sum() > columns[name].count()]
+    called = [name for name in usable if _NAME_LIKE.search(name)]
+    if not of_areas:
+        likeliest = max((name for name in wordy if name in called), key=variety.__getitem__, default=None)
+        return find_column(wordy, NAME_COLUMNS.split()) or likeliest
+    most = max((variety[name] for name in usable), default=0)
+    distinct = {name for name in usable if variety[name] >= _DISTINCT * most}
+    plain = {name for name in usable if name.lower() == "name"}
+    for choices in (plain, distinct & {*called} & {*wordy}, distinct & {*wordy}, distinct & {*called}, distinct):
+        if len(choices) == 1:
+            return choices.pop()
+    return None
+
+
+def find_column(columns: list[str], names: list[str]) -> str | None:
+    """The column with the first of these names that any has. Case, spaces and punctuation do not count."""
+
+    def plain(name: str) -> str:
+        return re.sub(r"[\W_]", "", name.casefold())
+
+    found = {plain(column): column for column in reversed(columns)}
+    return next((found[plain(name)] for name in names if plain(name) in found), None)

@@ -17,6 +17,7 @@ import shapely
 from pgent_lib.core.errors import PgentError
 from pgent_lib.places.gazetteer import place_batches, read_places
 from pgent_lib.places.kinds import kind_of_category, kind_of_tags
+from pgent_lib.places.place_tables import guess_name_column
 from pgent_lib.reading.files import find_gazetteers
 from pgent_lib.settings import ReadingSettings
 
@@ -362,3 +363,17 @@ def test_values_of_the_wrong_kind_end_in_rows_or_a_message(write, kind, rounds=6
             feature = {"type": "Feature", "properties": with_odd_value(PROPERTIES[kind], rng), "geometry": outline}
             content = json.dumps({"type": "FeatureCollection", "features": [feature]})
         assert ends_in_rows_or_a_message(write("odd.json", content)), content
+
+
+@pytest.mark.parametrize(
+    ("columns", "in_a_gazetteer", "of_areas"),
+    [
+        ({"id": "1 2 3", "N_Barri": "Sants Raval Clot"}, "N_Barri", "N_Barri"),
+        ({"id": "1 2 3", "street_name": "Main Main Main"}, "street_name", "id"),
+        ({"n_people": "10 20 30", "ward": "Karen Karura Pipeline"}, None, "ward"),
+        ({"ward": "Karen Karura Pipeline", "mayor": "Ann Bea Cyd"}, None, None),
+    ],
+)
+def test_a_gazetteers_names_may_repeat_and_those_of_areas_may_be_codes(columns, in_a_gazetteer, of_areas):
+    texts = {name: pl.Series(cells.split()) for name, cells in columns.items()}
+    assert (guess_name_column(texts), guess_name_column(texts, of_areas=True)) == (in_a_gazetteer, of_areas)
