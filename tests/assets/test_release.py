@@ -82,14 +82,15 @@ def test_draws_go_to_the_earliest_slots_that_are_asked_for(release, fresh, query
 
 def test_repeating_a_release_draws_nothing(release, home, released_rows):
     before = released_rows(home), (home / "public.duckdb").read_bytes()
-    assert "Nothing new to draw" in release(home)
+    assert "nothing new to draw" in release(home)
     assert (released_rows(home), (home / "public.duckdb").read_bytes()) == before
 
 
 def test_slots_without_a_crowded_place_are_counted_and_cost_nothing(release, fresh, query):
     printed = release(fresh, "--set=privacy.min_place_authors=5000")
     slots = query(fresh / "warehouse.duckdb", "SELECT count(DISTINCT slot) FROM posts WHERE lat IS NULL").item()
-    assert f"Slots with no menu, and so no rows and no charge: {slots}." in printed
+    assert f"Slots that cannot be released, for lack of a menu: {slots}." in printed
+    assert "already" not in printed
     assert "Nothing is released, and no budget is spent" in printed
 
 
@@ -200,7 +201,7 @@ def test_releasing_again_is_charged_once_even_if_it_is_cut_short(pgent, cut_shor
     before, charges = released_rows(home), len(query(home / "ledger.duckdb", "FROM charges"))
     again = "release-again", "--from=2017-04-18", "--to=2017-04-18", "--home", home
     assert cut_short("COMMIT", 1, *again)
-    assert "Nothing new to draw" in pgent(*again)
+    assert "nothing new to draw" in pgent(*again)
     assert not list(home.glob("*.wal"))
     assert {(row[1].day, *row[4:]) for row in released_rows(home) - before} == {(18, 10, 2)}
     assert any(row[1].day == 18 for row in released_rows(home) & before)
@@ -275,7 +276,7 @@ def test_the_sheet_needs_only_the_ledger_and_keeps_names_as_text(pgent, home):
     pgent("release", "sheet", "--home", home)
     page = (home / "release_sheet.html").read_text()
     assert "&lt;b&gt;crowd" in page
-    assert "<td>One person, all releases</td><td>30</td>" in page.replace("&#39;", "'")
-    assert "<td>60.0%</td><td>99.3%</td>" in page  # e^5 / (e^5 + 99) and e^5 / (e^5 + 1)
+    assert "<td>One person, all releases</td><td>45.5</td>" in page  # nine draws at 5, which nobody need have had
+    assert "<td>1.6%</td><td>62.2%</td>" in page  # e^0.5 / (e^0.5 + 99) and e^0.5 / (e^0.5 + 1)
     with pytest.raises(PgentError, match="home's own files"):
         pgent("release", "sheet", "--out", home / "ledger.duckdb", "--home", home)
