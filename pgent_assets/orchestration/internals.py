@@ -1,11 +1,12 @@
 """Every use of Dagster's private modules, which is why its version is pinned.
 
-Importing this changes nothing in Dagster. Three of its functions are replaced, but only once our own event log is
-opened or our own server started, and each leaves other people's assets to the original.
+Importing this changes nothing in Dagster. Two of its functions are replaced once our own event log is opened, and two
+in our own server. None of them changes how a user's own assets behave.
 """
 
 import datetime as dt
 import functools
+import itertools
 import json
 import os
 import sqlite3
@@ -15,10 +16,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
+from zoneinfo import ZoneInfo
 
 import dagster as dg
 import sqlalchemy as db
 from dagster._core.definitions import data_version as versions
+from dagster._core.definitions.partitions.definition import time_window
 from dagster._core.events import EngineEventData, StepMaterializationData
 from dagster._core.execution import job_backfill
 from dagster._core.execution.plan import execute_step
@@ -28,6 +31,7 @@ from dagster._core.storage.event_log import ConsolidatedSqliteEventLogStorage
 from filelock import FileLock, Timeout
 
 from pgent_assets.home.paths import replacing
+from pgent_lib.core import slots
 
 DEFINITIONS = "pgent_assets.definitions"
 CODE_VERSION, DATA_VERSION = versions.CODE_VERSION_TAG, versions.DATA_VERSION_TAG
@@ -281,6 +285,7 @@ def serving(instance: dg.DagsterInstance) -> Iterator[tuple[Any, Callable[[], No
 
     controller.DEFAULT_DAEMON_INTERVAL_SECONDS = BACKFILL_POLL_S  # type: ignore[assignment]
     _replace(job_backfill, "create_backfill_run", _retry_range)
+    _replace(time_window, "cron_string_iterator", _slot_starts)
     target = ModuleTarget(DEFINITIONS, None, instance.root_directory, None)
     with (
         WorkspaceProcessContext(instance, target, dg.__version__, code_server_log_level="error") as workspace,
@@ -327,3 +332,13 @@ def _retry_range(stock: Callable, context: Any, instance: dg.DagsterInstance, *g
         run_tags = {**run_tags, **({RESUMING: "true"} if backfill.from_failure else {})}
         backfill = backfill._replace(from_failure=False)
     return stock(context, instance, location, job, partitions, backfill, keys, run_tags, run_config)
+
+
+def _slot_starts(stock: Callable, start_timestamp: float, cron_string: str, execution_timezone: str) -> Iterator[Any]:
+    """The same times by arithmetic. With Dagster's cron library, pages of a long archive take seconds to load."""
+    if cron_string != slots.CRON:
+        return stock(start_timestamp, cron_string, execution_timezone)
+    zone = execution_timezone
+    first = slots.number_at(dt.datetime.fromtimestamp(start_timestamp, dt.UTC), zone)
+    starts = (slots.start_of(number, zone).astimezone(ZoneInfo(zone)) for number in itertools.count(first))
+    return itertools.dropwhile(lambda start: start.timestamp() < start_timestamp, starts)

@@ -1,5 +1,7 @@
 """Each use of Dagster's internals, beside what Dagster itself does."""
 
+import datetime as dt
+import itertools
 import logging
 import queue
 import shutil
@@ -10,6 +12,7 @@ import dagster as dg
 import pytest
 import yaml
 from dagster._core.definitions.data_version import CachingStaleStatusResolver
+from dagster._core.definitions.partitions.definition.time_window import cron_string_iterator
 from dagster._core.execution import job_backfill
 from dagster._core.execution.backfill import BulkActionStatus, PartitionBackfill
 from dagster._core.loader import LoadingContextForTest
@@ -23,6 +26,7 @@ from pgent_assets.home.paths import Home
 from pgent_assets.orchestration import internals
 from pgent_assets.orchestration.instance import open_instance
 from pgent_assets.orchestration.internals import RANGE, SlotRecord, event_log
+from pgent_lib.core import slots
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -136,6 +140,18 @@ def test_a_cancelled_backfill_is_retried_from_failure_with_its_configuration(fre
     assert retry.run_config == config and [retry.tags[key] for key in RANGE] == [first.tags[key] for key in RANGE]
     assert internals.RESUMING in retry.tags and internals.is_retry(retry) and not internals.is_retry(first)
     assert internals.is_retry(first._replace(parent_run_id=retry.run_id))
+
+
+@pytest.mark.parametrize("zone", ["Australia/Melbourne", "Europe/Berlin", "America/Santiago", "Asia/Kathmandu"])
+@pytest.mark.parametrize("offset_s", [0, 5000])
+def test_slot_starts_are_those_of_dagsters_cron(zone, offset_s):
+    start = slots.start_of(slots.number_of(dt.datetime(2017, 1, 1, 6)), zone).timestamp() + offset_s
+
+    def year(moments):
+        return [moment.timestamp() for moment in itertools.islice(moments, 365 * slots.SLOTS_PER_DAY)]
+
+    stock = cron_string_iterator(start, slots.CRON, zone)
+    assert year(internals._slot_starts(None, start, slots.CRON, zone)) == year(stock)
 
 
 def test_a_range_run_stores_little_for_each_slot(finished, query):
