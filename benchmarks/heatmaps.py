@@ -15,9 +15,7 @@ import numpy as np
 import polars as pl
 
 from pgent_lib.core.posts import slot_at, slot_number
-from pgent_lib.heatmap.collector import release_maps
-from pgent_lib.heatmap.contributions import from_readings
-from pgent_lib.heatmap.periods import assign_periods, list_periods
+from pgent_lib.heatmap.collector import assign_periods, from_readings, list_periods, release_maps
 from pgent_lib.heatmap.recipient import RULES, VERDICTS, draw_maps, to_frame
 from pgent_lib.heatmap.series import Series
 

@@ -8,9 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pgent_lib.core.errors import PgentError
-    from pgent_lib.notebook.functions import count_by_area, find_events, find_seeds, geocode, read_places, read_posts
+    from pgent_lib.notebook.functions import (
+        count_by_area,
+        find_events,
+        find_seeds,
+        geocode,
+        read_places,
+        read_posts,
+        to_geopandas,
+    )
     from pgent_lib.notebook.geocoder import Geocoder
-    from pgent_lib.notebook.geometry import to_geopandas
     from pgent_lib.settings import Settings
 
 __all__ = [

@@ -16,8 +16,7 @@ from pgent_assets.orchestration.jobs import job_for
 from pgent_assets.orchestration.resources import LogEntry, Prepared
 from pgent_assets.release import accountant
 from pgent_assets.release.accountant import Bill
-from pgent_assets.release.preview import NOTHING_NEW, Preview
-from pgent_assets.release.proposal import Proposal
+from pgent_assets.release.proposal import NOTHING_NEW, Preview, Proposal
 from pgent_lib.core.errors import PgentError
 
 

@@ -16,7 +16,7 @@ from pgent_lib.figures import SHOWN
 
 if TYPE_CHECKING:
     from pgent_assets.home.store import Store
-    from pgent_assets.release.preview import Preview
+    from pgent_assets.release.proposal import Preview
 
 home_option = click.option(
     "--home",
@@ -106,7 +106,7 @@ class Consent:
     dry_run: bool
 
     def __call__(self, preview: "Preview | None") -> None:
-        from pgent_assets.release.preview import NOTHING_NEW
+        from pgent_assets.release.proposal import NOTHING_NEW
 
         if bars := click.get_current_context().meta.get("bars"):
             bars.stop()

@@ -1,4 +1,7 @@
-"""`pgent release`: the deliberate acts that spend budget, and the sheet that describes them."""
+"""`pgent release`: the deliberate acts that spend budget, and the sheet that describes them.
+
+`pgent release-again`.
+"""
 
 import datetime as dt
 import shlex
@@ -114,3 +117,19 @@ def release_posts(
             lines += about_empty_menus(store, timeline.name(slots[0]), timeline.name(slots[-1]))
         lines += [*summary.about_releases(store), *summary.about_budget(store)]
     say(lines)
+
+
+@click.command("release-again")
+@day_options(required=True)
+@spending_options
+@set_option
+@home_option
+def release_again(
+    first_day: dt.date, last_day: dt.date, consent: Consent, assignments: tuple[str, ...], home: Home
+) -> None:
+    """Draw anew for released slots, and charge their authors again.
+
+    Authors who have no budget or draw left keep their old rows. A slot that was drawn again is not drawn a third time
+    until its geocodes or epsilon have changed.
+    """
+    release_posts(home, assignments, consent, first_day, last_day, again=True)

@@ -23,8 +23,7 @@ from pgent_lib.core.errors import PgentError
 if TYPE_CHECKING:
     from pgent_assets.counts.exact import Answer
     from pgent_assets.release.accountant import Bill
-    from pgent_assets.release.preview import Confirm, Preview
-    from pgent_assets.release.proposal import Proposal
+    from pgent_assets.release.proposal import Confirm, Preview, Proposal
     from pgent_lib.counts.query import Query, ReleaseQuery
 
 

@@ -12,8 +12,7 @@ from pgent_assets.home.publishing import terms_of
 from pgent_assets.home.settings_file import changed
 from pgent_assets.home.store import Store
 from pgent_assets.release import accounts
-from pgent_assets.release.preview import Preview, cost_of, preview_of
-from pgent_assets.release.proposal import Proposal
+from pgent_assets.release.proposal import Preview, Proposal, cost_of, preview_of
 from pgent_lib.catalog import ledger
 from pgent_lib.catalog.table import MICRO
 from pgent_lib.core import slots

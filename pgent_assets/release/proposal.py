@@ -1,17 +1,30 @@
-"""What a kind of release hands to the accountant."""
+"""What a kind of release hands to the accountant.
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+What a release is about to do, and the mistakes that are evident in it. It is exact and private.
+"""
+
+import datetime as dt
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
+from zoneinfo import ZoneInfo
 
 import polars as pl
 
 from pgent_lib.catalog.table import Database, Table
+from pgent_lib.core import boxes, slots
 from pgent_lib.core.boxes import Edges
+from pgent_lib.core.errors import PgentError
+from pgent_lib.places.city import zone_of
+from pgent_lib.privacy.settings import micros
 from pgent_lib.privacy.terms import Guarantee
 
 if TYPE_CHECKING:
     from pgent_lib.counts.areas import Areas
+
+
+WRONG_ZONE = dt.timedelta(hours=3)
+NOTHING_NEW = "There is nothing new to draw, and nobody is charged."
 
 
 class Review(NamedTuple):
@@ -48,3 +61,62 @@ class Proposal:
     @property
     def file(self) -> Database:
         return "restricted" if self.guarantee == "slot" else "public"
+
+
+@dataclass(frozen=True)
+class Preview:
+    lines: list[str]
+    mistakes: list[str]
+    periods: Sequence[range]
+    cost: int
+
+    def refuse_mistakes(self, to_override: str) -> None:
+        if self.mistakes:
+            raise PgentError(f"Nothing was released. {' '.join(self.mistakes)} To release it as it is, {to_override}.")
+
+
+# It shows a preview, or that there is nothing new, and raises unless the release may go on.
+Confirm = Callable[[Preview | None], None]
+
+
+def preview_of(proposal: Proposal, paid: pl.DataFrame, cost: dict[str, str], unpayable: str | None = None) -> Preview:
+    """`cost` has the accountant's lines, and `unpayable` says why nobody can pay."""
+    joined = set(paid["start"].unique() if len(paid) else ()).difference(period.start for period in proposal.periods)
+    periods = sorted(
+        [*proposal.periods, *(range(start, start + 1) for start in joined)], key=lambda period: period.start
+    )
+    review = proposal.review(paid)
+    lines = {
+        "Dates": f"{_dates(periods)}, in {len(periods):,} period{'s' * (len(periods) != 1)}",
+        "Area": f"{boxes.spelled(proposal.box)} (W,S,E,N), which keeps {zone_of(proposal.box)} time",
+        "Time zone": proposal.zone,
+        **cost,
+        **review.lines,
+    }
+    text = [
+        f"About to release, into {proposal.file}.duckdb: {proposal.subject}.",
+        *(f"  {label:<15}{line}" for label, line in lines.items()),
+        "This preview is exact, so keep it private.",
+    ]
+    mistakes = [*_wrong_zone(proposal, periods[-1][-1]), *([unpayable] if unpayable else review.mistakes)]
+    return Preview(text, mistakes, periods, cost_of(proposal, paid))
+
+
+def cost_of(proposal: Proposal, paid: pl.DataFrame) -> int:
+    """A late author pays their slot's frozen epsilon."""
+    return int(paid["cost"].to_numpy().max()) if len(paid) else micros(proposal.epsilon)
+
+
+def _dates(periods: Sequence[range]) -> str:
+    first, last = (slots.ORIGIN + number * slots.SLOT for number in (periods[0][0], periods[-1][-1]))
+    return f"everything up to {last:%Y-%m-%d}" if first.year <= 1970 else f"{first:%Y-%m-%d} to {last:%Y-%m-%d}"
+
+
+def _wrong_zone(proposal: Proposal, slot: int) -> Iterator[str]:
+    instant, local = slots.start_of(slot, "UTC"), zone_of(proposal.box)
+    stated, there = (instant.astimezone(ZoneInfo(zone)).replace(tzinfo=None) for zone in (proposal.zone, local))
+    if (apart := abs(stated - there)) >= WRONG_ZONE:
+        yield (
+            f"The time zone {proposal.zone} is {apart.total_seconds() / 3600:g} hours from the area's, {local}. "
+            "Correct --timezone or the box, and check latitude and longitude for a swap or a missing sign."
+        )

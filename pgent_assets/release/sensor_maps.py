@@ -10,10 +10,7 @@ from pgent_assets.release.proposal import Proposal, Review
 from pgent_lib.catalog.heatmaps import HEATMAPS, READINGS, RELEASED_CELLS, RELEASED_MAPS
 from pgent_lib.core import slots
 from pgent_lib.core.posts import slot_at, slot_number
-from pgent_lib.heatmap.charges import turns_for
-from pgent_lib.heatmap.collector import release_maps
-from pgent_lib.heatmap.contributions import from_readings
-from pgent_lib.heatmap.periods import assign_periods, list_periods
+from pgent_lib.heatmap.collector import assign_periods, from_readings, list_periods, release_maps, turns_for
 from pgent_lib.heatmap.series import Series
 from pgent_lib.places.city import zone_of
 

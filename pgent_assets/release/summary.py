@@ -8,7 +8,7 @@ from pgent_assets.home.paths import output
 from pgent_assets.home.publishing import terms_of
 from pgent_assets.home.store import Store
 from pgent_lib.catalog.table import MICRO
-from pgent_lib.privacy.odds import belief_after
+from pgent_lib.privacy.terms import belief_after
 
 
 def about_releases(store: Store) -> list[str]:

@@ -13,7 +13,7 @@ import shapely
 
 from pgent_lib.core.boxes import Edges, unwrapped
 from pgent_lib.counts.areas import Areas
-from pgent_lib.heatmap.nodes import Nodes, aspect_of, cell_of, lattice
+from pgent_lib.heatmap.published import Nodes, aspect_of, cell_of, lattice
 from pgent_lib.heatmap.series import MAX_SMOOTHED_SIDE, Series
 from pgent_lib.privacy.noise import STEPS, measure, totals
 

@@ -14,8 +14,7 @@ from pgent_lib.catalog.table import EDGES
 from pgent_lib.core.boxes import Edges, wrapped
 from pgent_lib.core.errors import PgentError
 from pgent_lib.export import Layer, Shapes
-from pgent_lib.heatmap.nodes import Nodes, even_shares, lattice, shares
-from pgent_lib.heatmap.published import KEY, Map, box_of, in_degrees, to_nodes
+from pgent_lib.heatmap.published import KEY, Map, Nodes, box_of, even_shares, in_degrees, lattice, shares, to_nodes
 from pgent_lib.heatmap.smoothing import inhabited, smooth
 from pgent_lib.privacy.noise import noise_threshold
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, ndimage
 
-from pgent_lib.heatmap.nodes import even_shares
+from pgent_lib.heatmap.published import even_shares
 
 LENGTHS = (0.3, 0.6, 0.9, 1.3, 2.0, 3.3)  # of the kernel, in cells
 PASSES = 3

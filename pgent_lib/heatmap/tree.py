@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from pgent_lib.heatmap.nodes import Nodes, cell_of, lattice
+from pgent_lib.heatmap.published import Nodes, cell_of, lattice
 from pgent_lib.heatmap.series import TreeShape
 from pgent_lib.privacy.noise import STEPS, measure, totals
 

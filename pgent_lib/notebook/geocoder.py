@@ -1,23 +1,38 @@
-"""The pipeline's ranker in scikit-learn's manner."""
+"""The pipeline's ranker in scikit-learn's manner.
 
+A saved geocoder: a zip of its settings as JSON and its evidence as Parquet. Loading it runs no code from it.
+"""
+
+import io
+import json
+import zipfile
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
 
 import polars as pl
+from pydantic import ValidationError
 
+from pgent_lib.core.drafts import replacing
 from pgent_lib.core.errors import PgentError
-from pgent_lib.core.posts import geotagged, prepare_posts
+from pgent_lib.core.posts import SCHEMA, geotagged, prepare_posts
 from pgent_lib.matching.explanation import EXPLANATION, in_words
 from pgent_lib.matching.fitted_matcher import FittedMatcher
 from pgent_lib.matching.geocoding import GEOCODES
 from pgent_lib.matching.holdout import without_position
-from pgent_lib.notebook import model_file
-from pgent_lib.notebook.inputs import Input, posts_by_row, texts_in
-from pgent_lib.notebook.study import study_of
+from pgent_lib.notebook.inputs import Input, posts_by_row, study_of, texts_in
+from pgent_lib.places import gazetteer
 from pgent_lib.settings import Settings
 
 _ANSWER = GEOCODES.to_frame().drop("post_id", "slot", "above_threshold").schema
+
+FORMAT_VERSION = 1
+PRIVATE = (
+    "Private: not for publication. This file holds the author, time, text and exact position of every geotagged post "
+    "that the geocoder was fitted on. `pgent forget` does not reach it: delete it, and fit again without that person."
+)
+_DESCRIPTION = "model.json"
+_TABLES = {"geotags.parquet": SCHEMA, "places.parquet": gazetteer.SCHEMA}
 
 
 class Geocoder:
@@ -85,11 +100,11 @@ class Geocoder:
 
     def save(self, path: str | Path) -> None:
         """Write one file that only its owner can read. It is private, and says so inside."""
-        model_file.save(Path(path), self._ranker.geotags, self._ranker.places, self._ranker.settings)
+        _save_model(Path(path), self._ranker.geotags, self._ranker.places, self._ranker.settings)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        geotags, places, settings = model_file.load(Path(path))
+        geotags, places, settings = _load_model(Path(path))
         geocoder = cls(settings)
         geocoder._fitted = FittedMatcher(geotags, places, settings)
         return geocoder
@@ -106,3 +121,35 @@ class Geocoder:
         prepared = prepare_posts(read, self.settings_.city.zone).remove("is_repost")
         same_post = ["post_id", "user_id", "created_at"]  # two tables may both number their rows from 1
         return without_position(prepared.join(self._ranker.geotags, on=same_post, how="anti")), ids
+
+
+def _save_model(path: Path, geotags: pl.DataFrame, places: pl.DataFrame, settings: Settings) -> None:
+    """Only its owner can read the file, and an older one stays until it is whole."""
+    description = {"format_version": FORMAT_VERSION, "notice": PRIVATE, "settings": settings.model_dump(mode="json")}
+    with replacing(path) as draft:
+        draft.touch(0o600)
+        with zipfile.ZipFile(draft, "w") as archive:
+            archive.comment = PRIVATE.encode()
+            archive.writestr(_DESCRIPTION, json.dumps(description, indent=1))
+            for name, table in zip(_TABLES, (geotags, places), strict=True):
+                table.write_parquet(stream := io.BytesIO())
+                archive.writestr(name, stream.getvalue())
+
+
+def _load_model(path: Path) -> tuple[pl.DataFrame, pl.DataFrame, Settings]:
+    """The geotags, the gazetteer and the settings."""
+    if not path.is_file():
+        raise PgentError(f"There is no file {path}. Check the path.")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            description = json.loads(archive.read(_DESCRIPTION))
+            if (version := description["format_version"]) > FORMAT_VERSION:
+                raise PgentError(
+                    f"{path} has format version {version}, which is newer than this P-GENT. Upgrade P-GENT."
+                )
+            geotags, places = (pl.read_parquet(archive.read(name), schema=schema) for name, schema in _TABLES.items())
+            return geotags, places, Settings.model_validate(description["settings"])
+    except (zipfile.BadZipFile, KeyError, TypeError, json.JSONDecodeError, ValidationError, pl.exceptions.PolarsError):
+        raise PgentError(
+            f"{path} is damaged, or was not written by Geocoder.save. Fit and save the model again."
+        ) from None

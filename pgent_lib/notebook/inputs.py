@@ -1,24 +1,35 @@
 """Posts, places and areas, from files or from frames.
 
 A frame is written as a file would be and given to the readers of files, so the two cannot disagree.
+
+Frames of any library, and the bytes that a file of one would hold.
+
+What a home would hold before its first stage: the posts, the gazetteer and the city.
 """
 
+import datetime as dt
+import io
 import re
+import sys
 import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
+import duckdb
 import polars as pl
 import pyarrow as pa
 
 from pgent_lib.catalog.counts import H3
-from pgent_lib.core.boxes import Edges
+from pgent_lib.catalog.posts import POSTS
+from pgent_lib.core.boxes import Edges, spelled
 from pgent_lib.core.errors import PgentError
+from pgent_lib.core.posts import inside, prepare_posts
+from pgent_lib.core.session import Session
 from pgent_lib.counts.areas import Areas, hexagons, read_areas
-from pgent_lib.notebook.tables import as_export, as_parquet, columns_of, in_memory
 from pgent_lib.places import gazetteer
+from pgent_lib.places.city_lookup import find_city, require_box
 from pgent_lib.reading.files import find_gazetteers
 from pgent_lib.reading.label_files import Labels, read_labels
 from pgent_lib.reading.sources import Source
@@ -136,3 +147,97 @@ def _through_file(frame: Input, read: Callable[[Path], T]) -> T:
             return read(file)
         except PgentError as refusal:
             raise PgentError(str(refusal).replace(str(file), _FRAME)) from None
+
+
+def columns_of(it: Any) -> list[str]:
+    """Empty for what is not a frame."""
+    if isinstance(it, pl.LazyFrame):
+        return it.collect_schema().names()
+    if isinstance(it, pa.Table | pa.RecordBatch | pa.RecordBatchReader):
+        return it.schema.names
+    return list(getattr(it, "columns", ()))
+
+
+def in_memory(it: Any) -> Any:
+    """A pandas frame stays one, since it may hold what Arrow cannot. Any other becomes a Polars frame."""
+    if (pandas := sys.modules.get("pandas")) and isinstance(it, pandas.DataFrame):
+        it = it.reset_index([name for name in it.index.names if name is not None and name not in it.columns])
+        return it.loc[:, ~it.columns.duplicated()]
+    if isinstance(it, pl.LazyFrame):
+        return it.collect()
+    if hasattr(it, "__arrow_c_stream__"):
+        return pl.DataFrame(it)
+    raise PgentError(
+        f"A {type(it).__name__} is neither a path nor a frame. Give a file's path, or a pandas, GeoPandas, Polars, "
+        "Arrow or DuckDB table."
+    )
+
+
+def as_export(frame: Any) -> bytes:
+    """A frame with nested objects was a collector's JSON, and only as JSON is its format recognised."""
+    if isinstance(frame, pl.DataFrame):
+        is_json = pl.Struct in frame.dtypes and pl.Binary not in frame.dtypes
+        return frame.drop(pl.selectors.object()).write_ndjson().encode() if is_json else as_parquet(frame)
+    firsts = (frame[name].dropna().head(1) for name in frame if frame[name].dtype == object)
+    if hasattr(frame, "crs") or not any(isinstance(value, dict) for first in firsts for value in first):
+        return as_parquet(frame)
+    exact = {"date_format": "iso", "date_unit": "us", "double_precision": 15, "default_handler": str}
+    return frame.to_json(orient="records", lines=True, **exact).encode()
+
+
+def as_parquet(frame: Any) -> bytes:
+    """GeoPandas writes its projection too. A column of mixed values becomes their text, as it would in a CSV file."""
+    stream = io.BytesIO()
+    if isinstance(frame, pl.DataFrame):
+        frame.drop(pl.selectors.object()).write_parquet(stream, compression="uncompressed", statistics=False)
+    else:
+        from pandas.api.types import infer_dtype
+
+        mixed = [name for name in frame if frame[name].dtype == object and infer_dtype(frame[name]).startswith("mixed")]
+        frame = frame.astype(dict.fromkeys(mixed, "string")).rename(columns=str)
+        frame.to_parquet(stream, index=False, compression=None)
+    return stream.getvalue()
+
+
+class Study(NamedTuple):
+    posts: pl.DataFrame
+    places: pl.DataFrame  # inside the city
+    settings: Settings  # with the city's box and zone
+
+    @property
+    def slots(self) -> list[dt.datetime]:
+        return self.posts["slot"].unique().sort().to_list()
+
+
+def study_of(posts: Input, places: Input, settings: Settings | None) -> Study:
+    """It refuses inputs with which nothing could be placed."""
+    if posts is None and places is None:
+        raise PgentError("Give posts with geotags, a gazetteer as `places=`, or both.")
+    settings = Settings.model_validate(settings or {})
+    read = POSTS.schema().to_frame() if posts is None else posts_in(posts, settings)
+    with duckdb.connect() as connection:
+        session = Session(connection)
+        connection.register("posts", read.drop("text").to_arrow())
+        connection.register("places", places_in(None, None).to_arrow())
+        # If the posts tell the city, a country's gazetteer is clipped as it is read. A name may need its help.
+        city = settings.city if settings.city.name else find_city(session, "posts", settings.city)
+        gazetteer = places_in(places, city.bbox)
+        _require_evidence(read, gazetteer)
+        connection.register("places", gazetteer.select("lat", "lon").to_arrow())
+        city = find_city(session, "posts", city)
+        box = require_box(session, city)
+    prepared, gazetteer = prepare_posts(read, city.zone), gazetteer.filter(inside(box))
+    if gazetteer.is_empty() and not prepared.select(inside(box).any()).item():
+        raise PgentError(
+            f"No geotag lies inside the city's box, {spelled(box)}, and no place of a gazetteer does. Correct the "
+            "setting city.name or city.bbox, and check that latitude and longitude are not swapped."
+        )
+    return Study(prepared, gazetteer, settings.model_copy(update={"city": city}))
+
+
+def _require_evidence(posts: pl.DataFrame, gazetteer: pl.DataFrame) -> None:
+    if gazetteer.is_empty() and not (posts["lat"].count() or posts["venue_lat"].count()):
+        raise PgentError(
+            "None of the posts has a geotag, and there is no gazetteer, so nothing tells where any place is. "
+            "Give a file or a table of the city's place names as `places=`."
+        )

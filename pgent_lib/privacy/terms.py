@@ -1,9 +1,12 @@
 """The terms of what was released, in plain words. The released files, the sheet and `pgent status` all quote them.
 
 They follow from the ledger's list of releases and its limits, and never from what anybody was charged.
+
+What an epsilon means, in plain odds.
 """
 
 import datetime as dt
+import math
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
@@ -139,3 +142,9 @@ class Terms(NamedTuple):
 
     def _under(self, guarantee: Guarantee) -> list[Disclosure]:
         return [release for release in self.releases if release.guarantee == guarantee]
+
+
+def belief_after(epsilon: float, before: float) -> str:
+    """The surest that a release of this epsilon can make someone who believed a fact with probability `before`."""
+    after = 1 / (1 + (1 - before) / before * math.exp(-epsilon))
+    return "over 99.9%" if after > 0.999 else f"{after:.1%}"

@@ -7,8 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from pgent_lib.heatmap.collector import release_maps
-from pgent_lib.heatmap.contributions import from_readings
+from pgent_lib.heatmap.collector import from_readings, release_maps
 from pgent_lib.heatmap.series import Series
 from pgent_lib.privacy import noise
 from tests.audit import loss_lower_bound

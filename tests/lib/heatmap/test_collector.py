@@ -7,8 +7,7 @@ from pydantic import ValidationError
 
 from pgent_lib.core import slots
 from pgent_lib.core.errors import PgentError
-from pgent_lib.heatmap.contributions import from_readings
-from pgent_lib.heatmap.periods import assign_periods, list_periods
+from pgent_lib.heatmap.collector import assign_periods, from_readings, list_periods
 from pgent_lib.heatmap.published import CELLS, MAPS
 from pgent_lib.heatmap.series import Series
 

@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from pgent_lib.heatmap.nodes import Nodes, lattice
+from pgent_lib.heatmap.published import Nodes, lattice
 from pgent_lib.heatmap.recipient import confidence, prorate, vote
 from pgent_lib.heatmap.series import TreeShape
 from pgent_lib.heatmap.tree import Level, fan_out, make_consistent

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from pgent_assets.cli.train import train
+from pgent_assets.cli.ranker import train
 from pgent_lib.core.errors import PgentError
 from pgent_lib.matching.ranker import network
 from pgent_lib.matching.ranker.candidates import Layout

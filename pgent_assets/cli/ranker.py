@@ -1,14 +1,46 @@
-"""`pgent train`."""
+"""`pgent evaluate`.
+
+`pgent explain`.
+
+`pgent train`.
+"""
 
 from pathlib import Path
 from typing import Any
 
 import click
 
-from pgent_assets.cli.common import OUT_FILE, home_option, say, warn
+from pgent_assets.cli.common import OUT_FILE, home_option, say, set_option, warn, working_in
 from pgent_assets.home.paths import Home, check_output, replacing
 
 _COUNT: dict[str, Any] = {"type": click.IntRange(1), "show_default": True}
+
+
+@click.command()
+@click.option("--sweeps", is_flag=True, help="Also run the slow sweeps over keywords and clustering.")
+@set_option
+@home_option
+def evaluate(sweeps: bool, assignments: tuple[str, ...], home: Home) -> None:
+    """Hide geotags, then score the matchers, baselines and mechanisms. It spends no budget."""
+    from pgent_assets.insight.ranker import describe_evaluation
+    from pgent_assets.orchestration.launch import materialize
+
+    home.require_data()
+    with working_in(home, assignments) as store:
+        materialize(store, {"evaluation": {"sweeps": sweeps}})
+        say(describe_evaluation(store))
+
+
+@click.command()
+@click.argument("post_id")
+@home_option
+def explain(post_id: str, home: Home) -> None:
+    """Show a post's candidates and the evidence for each."""
+    from pgent_assets.home.opening import open_store
+    from pgent_assets.insight.ranker import explain_post
+
+    with open_store(home, read_only=True, wait=warn) as store:
+        say(explain_post(store, post_id))
 
 
 @click.command()

@@ -1,0 +1,146 @@
+"""`pgent counts`.
+
+`pgent export`.
+
+`pgent report`.
+"""
+
+import datetime as dt
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from pgent_assets.cli.common import (
+    OUT_FILE,
+    OUT_HELP,
+    day_options,
+    figure_options,
+    home_option,
+    query_options,
+    say,
+    set_option,
+    show_option,
+    working_in,
+)
+from pgent_assets.home.paths import Home
+from pgent_lib.catalog import EXPORTED, release
+from pgent_lib.figures import choose_shown, require_drawable
+
+if TYPE_CHECKING:
+    from pgent_assets.home.store import Store
+    from pgent_lib.counts.query import Query
+
+
+@click.command()
+@query_options
+@click.option("--out", type=OUT_FILE, help=OUT_HELP)
+@show_option
+@figure_options
+@set_option
+@home_option
+def counts(
+    out: Path | None,
+    show: str | None,
+    title: str | None,
+    credit: str | None,
+    assignments: tuple[str, ...],
+    home: Home,
+    **stated: Any,
+) -> None:
+    """Count authors by area and period. It is exact and private, and spends nothing.
+
+    `pgent release counts` makes a version that may be published.
+    """
+    from pgent_assets.counts.exact import summary
+    from pgent_assets.insight.outputs import Output, write_counts
+    from pgent_assets.orchestration import pipeline
+    from pgent_lib.catalog.counts import COUNTS
+    from pgent_lib.counts.query import Query
+
+    query, output = Query.parse(stated, "the counts"), out and Output(home, out, show, title, credit)
+    home.require_data()
+    with working_in(home, assignments) as store:
+        if output and output.is_figure:
+            _require_figure(store, query, show)
+        found = pipeline.count(store, query)
+        lines = summary(found)
+        if output:
+            lines += write_counts(output.of(store, "warehouse"), COUNTS, [(found.rows, found.areas)])
+    say(lines)
+
+
+def _require_figure(store: "Store", query: "Query", show: str | None) -> None:
+    """Refuse a figure that cannot be drawn, before anything is geocoded or counted."""
+    from pgent_assets.counts.inputs import labels_of
+    from pgent_assets.orchestration import pipeline
+    from pgent_assets.planning.timeline import Timeline
+    from pgent_lib.counts.periods import asked_periods
+
+    choose_shown(show, is_subset=bool(query.topic or query.labels), has_rate=bool(query.per))
+    pipeline.read_inputs(store)
+    periods = asked_periods(query.period, query.first_day, query.last_day, Timeline(store).closed_slots())
+    labels, _ = labels_of(store, query)
+    require_drawable(len(periods), len(query.label_values or labels.values) if labels else 1)
+
+
+@click.command()
+@click.option("--out", type=OUT_FILE, required=True, help=OUT_HELP)
+@click.option("--table", type=click.Choice(list(EXPORTED)), default=release.SANITIZED_GEOCODES.name, show_default=True)
+@click.option("--name", help="Only this series of area_counts.")
+@day_options()
+@show_option
+@figure_options
+@home_option
+def export(
+    out: Path,
+    table: str,
+    name: str | None,
+    first_day: dt.date | None,
+    last_day: dt.date | None,
+    home: Home,
+    **wording: Any,
+) -> None:
+    """Write a table for a spreadsheet or a GIS, or draw it as a map.
+
+    Only area_counts may be published. The next three tables are restricted, and the last four private.
+    """
+    from pgent_assets.insight.exporting import Choice, export_table
+    from pgent_assets.insight.outputs import Output
+
+    say(export_table(home, Choice(EXPORTED[table], name, first_day, last_day), Output(home, out, **wording)))
+
+
+@click.command()
+@click.option("--out", type=OUT_FILE, help="The page.  [default: report.html or public_report.html in the home]")
+@click.option("--public", is_flag=True, help="Build it from the public file alone, so that it is safe to share.")
+@click.option(
+    "--tiles",
+    metavar="URL",
+    help="Offer an online map, as https://HOST/{z}/{x}/{y}.png. Its requests tell that server where the reader looks.",
+)
+@click.option("--tiles-credit", metavar="TEXT", help="The credit line that those tiles require.")
+@home_option
+def report(out: Path | None, home: Home, **options: Any) -> None:
+    """Make one self-contained HTML page, with a map of the results."""
+    from pgent_assets.home.opening import released_file
+    from pgent_assets.insight import reporting
+
+    options["out"] = out and str(out.resolve())
+    request = reporting.Request.checked(home, **options)
+    if options["public"]:  # without Dagster or the home's lock, so that whoever has only the public file can do it
+        request.save(content := reporting.public_content(released_file(home, "public")), home)
+        audience = "with maps of an earlier version that can show geotags" if content.shows_geotags else "safe to share"
+        say([f"Public report, {audience}: {request.out}"])
+        return
+    from pgent_assets.orchestration.launch import materialize
+
+    home.require_data()
+    with working_in(home) as store:
+        materialize(store, {"report": options})
+    say(
+        [
+            f"Private report, not to be shared: {request.out}",
+            "Open it in a browser. --public makes one that is safe to share.",
+        ]
+    )
