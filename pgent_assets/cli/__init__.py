@@ -1,37 +1,25 @@
-"""The `pgent` command. Each module imports its heavy parts when it runs, so `--help` and `status` stay quick."""
+"""The `pgent` command. A subcommand imports the library when it runs, which keeps `--help` and `status` quick."""
 
 import atexit
 import ctypes
 import gc
-import importlib
 import os
-import pkgutil
 import sys
 from contextlib import suppress
 
 import click
 
+from pgent_assets.cli import demo, forget, heatmap, places, ranker, release, results, run
+
 _M_ARENA_MAX = -8  # from malloc.h
+_COMMANDS = [
+    *(demo.demo, run.run, run.ingest, run.status, run.ui, places.places, places.not_places),
+    *(results.counts, results.export, results.report, ranker.evaluate, ranker.explain, ranker.train),
+    *(release.release, release.release_again, heatmap.heatmap, forget.forget),
+]
 
 
-class _Commands(click.Group):
-    """The command `a-b` is `a_b` in the module of that name. Only the one that runs is imported."""
-
-    def list_commands(self, context: click.Context) -> list[str]:
-        return sorted(
-            module.name.replace("_", "-") for module in pkgutil.iter_modules(__path__) if module.name != "common"
-        )
-
-    def get_command(self, context: click.Context, command: str) -> click.Command | None:
-        name = command.replace("-", "_")
-        return (
-            getattr(importlib.import_module(f"{__name__}.{name}"), name)
-            if command in self.list_commands(context)
-            else None
-        )
-
-
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+@click.group(commands=_COMMANDS, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
 @click.version_option(package_name="pgent")
 def pgent() -> None:
     """Estimate where in a city posts were written, and publish the result without exposing their authors."""

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pgent_assets.cli.common import home_option, say, working_in
+from pgent_assets.cli import options
+from pgent_assets.cli.terminal import Workspace, say
 from pgent_assets.home.paths import Home, replacing
 from pgent_lib.core.errors import PgentError
 
@@ -18,12 +19,12 @@ AUTHORS, GEOTAGGERS = 1500, 0.08  # so one post in twenty has a geotag, as in an
 
 
 @click.command()
-@home_option
+@options.home
 def demo(home: Home) -> None:
     """Do the whole job on a synthetic Melbourne: place its posts, count, release, evaluate and report."""
     from pgent_assets.insight import advice, summary
 
-    with working_in(home) as store:
+    with Workspace(home).open(may_be_empty=True) as store:
         _write_inputs(store)
         _do_the_job(store)
         lines = [*summary.about_input(store), *summary.about_results(store)]

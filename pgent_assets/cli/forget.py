@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pgent_assets.cli.common import home_option, say, warn, working_in
+from pgent_assets.cli import options
+from pgent_assets.cli.terminal import Workspace, say, warn
 from pgent_assets.home.paths import Home
 from pgent_lib.core.errors import PgentError
 
@@ -15,14 +16,13 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("user_ids", metavar="USER_ID...", nargs=-1, required=True)
-@home_option
+@options.home
 def forget(user_ids: tuple[str, ...], home: Home) -> None:
     """Erase people, named by id or handle, from every file that P-GENT wrote in the home, for good."""
     from pgent_assets.ingestion import withdrawals
 
-    home.require_data()
     names = list(dict.fromkeys(name.strip() for name in user_ids))
-    with working_in(home) as store:
+    with Workspace(home).open() as store:
         earlier = [withdrawals.is_forgotten(store, name) for name in names]
         before = _rows(store)
         (computed,) = store.rows("SELECT min(slot)::DATE, max(slot)::DATE FROM progress")

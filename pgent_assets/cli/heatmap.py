@@ -8,22 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from pgent_assets.cli.common import (
-    OUT_FILE,
-    OUT_HELP,
-    PERIOD,
-    Consent,
-    day_options,
-    figure_options,
-    home_option,
-    key_values,
-    say,
-    set_option,
-    spending_options,
-    timezone_option,
-    warn,
-    working_in,
-)
+from pgent_assets.cli import options
+from pgent_assets.cli.terminal import Consent, Workspace, say, warn
 from pgent_assets.home.paths import Home
 from pgent_lib.core.errors import PgentError
 from pgent_lib.reading.files import find_files
@@ -37,12 +23,11 @@ FEW_PEOPLE = 200  # on a map
 
 def collector_options(command: Callable) -> Callable:
     for option in (
-        home_option,
-        set_option,
-        spending_options,
+        options.workspace,
+        options.consent,
         click.option("--cells", type=int, help="Cells along a side.  [default: to suit the epsilon]"),
         click.option("--name", help="Name of the series. Under a new name, periods are released and charged again."),
-        day_options(),
+        options.days(),
     ):
         command = option(command)
     return command
@@ -58,20 +43,18 @@ def heatmap() -> None:
 @click.option("--bbox", metavar="W,S,E,N", required=True, help="The map's edges in degrees. Published.")
 @click.option("--range", metavar="LOW,HIGH", required=True, help="Values are clamped to it. Published.")
 @click.option("--epsilon", type=float, required=True, help="Privacy loss for each contributor and map.")
-@click.option("--period", type=PERIOD, default="slot", show_default=True, help="The time that one map covers.")
+@click.option("--period", type=options.PERIOD, default="slot", show_default=True, help="The time that one map covers.")
 @click.option("--row-is-person", is_flag=True, help="There is no contributor column: each row is a different person.")
 @click.option("--method", type=click.Choice(["grid", "tree"]), help="tree: the paper's index.  [default: grid]")
 @click.option("--tree", metavar="KEY=VALUE", multiple=True, help="depth, alpha, beta, max_fan_out or min_people.")
-@timezone_option
+@options.timezone
 @collector_options
 def release(
     files: tuple[str, ...],
     row_is_person: bool,
     tree: tuple[str, ...],
-    timezone: str | None,
     consent: Consent,
-    assignments: tuple[str, ...],
-    home: Home,
+    workspace: Workspace,
     **stated: Any,
 ) -> None:
     """Release maps of readings: lat, lon, value, time and contributor.
@@ -86,8 +69,8 @@ def release(
     if tree and stated["method"] != "tree":
         raise PgentError("--tree shapes the paper's index. Add --method tree, or leave it out.")
     readings = {"files": [str(file.resolve()) for file in find_files(files)], "row_is_person": row_is_person}
-    with working_in(home, assignments, timezone=timezone) as store:
-        series = Series.parse(stated | {"tree": key_values(tree, "--tree")}, "the heatmap")
+    with workspace.open(dry_run=consent.dry_run, may_be_empty=True) as store:
+        series = Series.parse(stated | {"tree": options.key_values(tree, "--tree")}, "the heatmap")
         materialize(store, {"readings": readings})
         theirs = f"SELECT count(*) FROM rejected_rows, unnest($files) AS files(path) WHERE {rejected_from('path')}"
         count, rejected = store.value("SELECT count(*) FROM readings"), store.value(theirs, files=readings["files"])
@@ -100,9 +83,9 @@ def release(
 @click.option("--topic", metavar="WORDS", multiple=True, help="Map the share who mention one of these. Published.")
 @click.option("--bbox", metavar="W,S,E,N", help="The map's edges in degrees.  [default: the city's busy part]")
 @click.option("--epsilon", type=float, default=1.0, show_default=True, help="Privacy loss of all the maps together.")
-@click.option("--period", type=PERIOD, default="week", show_default=True, help="The time that one map covers.")
+@click.option("--period", type=options.PERIOD, default="week", show_default=True, help="The time that one map covers.")
 @collector_options
-def crowd(consent: Consent, assignments: tuple[str, ...], home: Home, **stated: Any) -> None:
+def crowd(consent: Consent, workspace: Workspace, **stated: Any) -> None:
     """Release maps of how many authors were where, as `pgent release counts` does, but on a grid.
 
     Its epsilon counts against privacy.public_budget.
@@ -111,9 +94,8 @@ def crowd(consent: Consent, assignments: tuple[str, ...], home: Home, **stated: 
     from pgent_assets.release.counts import propose_map
     from pgent_lib.heatmap.series import CrowdSeries
 
-    home.require_data()
     series = CrowdSeries.parse(stated, "the heatmap")
-    with working_in(home, assignments) as store:
+    with workspace.open(dry_run=consent.dry_run) as store:
         pipeline.read_inputs(store)
         lines = _collect(store, series.config() | {"kind": "crowd"}, propose_map(store, series), consent)
     say(lines)
@@ -123,17 +105,17 @@ def crowd(consent: Consent, assignments: tuple[str, ...], home: Home, **stated: 
 @click.argument("public_db", type=click.Path(dir_okay=False, path_type=Path), required=False)
 @click.option("--threshold", type=float, required=True, help="A value, people in a cell, or a share from 0 to 1.")
 @click.option("--grid", type=int, default=64, show_default=True, help="Cells along each side.")
-@click.option("--out", type=OUT_FILE, required=True, help=OUT_HELP)
+@click.option("--out", type=options.OUT_FILE, required=True, help=options.OUT_HELP)
 @click.option("--name", help="Only this series.")
-@click.option("--period", type=PERIOD, help="Only maps of this length.")
-@day_options()
+@click.option("--period", type=options.PERIOD, help="Only maps of this length.")
+@options.days()
 @click.option(
     "--vote",
     type=click.Choice(["ratio", "one", "two", "weighted"]),
     help="Use the paper's votes.  [default: two for a tree; a grid is smoothed]",
 )
-@figure_options
-@home_option
+@options.figure
+@options.home
 def draw(
     public_db: Path | None,
     threshold: float,

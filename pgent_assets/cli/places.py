@@ -1,15 +1,11 @@
-"""`pgent places`.
+"""The commands about what is a place: `places` for the gazetteer, and `not-places` for town tags and bots."""
 
-`pgent not-places`.
-"""
-
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import click
 
-from pgent_assets.cli.common import home_option, say, set_option, warn, working_in
+from pgent_assets.cli import options
+from pgent_assets.cli.terminal import Workspace, reading, say
 from pgent_assets.home.paths import Home
 from pgent_lib.reading.files import find_gazetteers
 
@@ -20,34 +16,6 @@ if TYPE_CHECKING:
 MOST_LISTED = 15  # of each kind
 
 
-def city_options(command: Callable) -> Callable:
-    """`--city` and `--bbox`."""
-    name = click.option("--city", metavar="NAME", help='The city, such as Nairobi or "Barcelona, Spain". Saved.')
-    return name(click.option("--bbox", metavar="W,S,E,N", help="The city's edges in degrees. Saved.")(command))
-
-
-@contextmanager
-def working_in_city(
-    home: Home, assignments: Iterable[str], name: str | None, bbox: str | None, timezone: str | None = None
-) -> Iterator["Store"]:
-    """`working_in`, where a name alone replaces the saved box, and a box alone the saved name."""
-    from pgent_assets.home import intake, settings_file
-
-    old = settings_file.load(home).city
-    options = {"name": name, "bbox": bbox, "timezone": timezone}
-    stated = [key for key, value in options.items() if value]
-    if name:
-        from pgent_lib.places.towns import towns_named
-
-        towns_named(name)  # an unknown name is refused before it is saved
-    if name or bbox:
-        options |= {key: "" for key in ("name", "bbox") if getattr(old, key) and not options[key]}
-    with working_in(home, assignments, **options) as store:
-        if stated:
-            intake.move_city(store, old.bbox, stated)
-        yield store
-
-
 @click.group()
 def places() -> None:
     """Keep the gazetteer: the names of the city's venues, streets and districts."""
@@ -55,18 +23,11 @@ def places() -> None:
 
 @places.command()
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
-@city_options
+@options.city
+@options.bbox
 @click.option("--name-column", metavar="NAME", help="The column of names, if it has an unusual name.")
-@set_option
-@home_option
-def add(
-    files: tuple[str, ...],
-    city: str | None,
-    bbox: str | None,
-    name_column: str | None,
-    assignments: tuple[str, ...],
-    home: Home,
-) -> None:
+@options.workspace
+def add(files: tuple[str, ...], name_column: str | None, workspace: Workspace) -> None:
     """Read gazetteer files.
 
     They may be OpenStreetMap extracts, Overpass replies, GeoNames dumps, Overture files, GTFS feeds, GeoJSON,
@@ -75,56 +36,54 @@ def add(
     from pgent_assets.orchestration import pipeline
 
     found = find_gazetteers(files)
-    with working_in_city(home, assignments, city, bbox) as store:
+    with workspace.open(may_be_empty=True) as store:
         pipeline.add_places(store, found, name_column)
-        if city:
+        if "name" in workspace.city:
             _settle_named_city(store)
         lines = _after_change(store)
     say(lines)
 
 
 @places.command()
-@city_options
+@options.city
+@options.bbox
 @click.option(
     "--server",
     metavar="URL",
     help="The Overpass server.  [default: $PGENT_OVERPASS_URL, else the public one at overpass-api.de]",
 )
-@set_option
-@home_option
-def fetch(city: str | None, bbox: str | None, server: str | None, assignments: tuple[str, ...], home: Home) -> None:
+@options.workspace
+def fetch(server: str | None, workspace: Workspace) -> None:
     """Download the city's names from OpenStreetMap.
 
     It sends the city's box and nothing else. No other command uses the network.
     """
     from pgent_assets.orchestration.launch import materialize
 
-    with working_in_city(home, assignments, city, bbox) as store:
+    with workspace.open(may_be_empty=True) as store:
         materialize(store, {"places": {"fetch": True, "server": server}})
         lines = _after_change(store)
     say(lines)
 
 
 @places.command(name="list")
-@home_option
+@options.home
 def list_files(home: Home) -> None:
     """Show the gazetteer's files, and whom to credit for them."""
-    from pgent_assets.home.opening import open_store
     from pgent_assets.insight.summary import about_gazetteer, about_place_files
 
-    with open_store(home, read_only=True, wait=warn) as store:
+    with reading(home) as store:
         say(about_gazetteer(store), about_place_files(store))
 
 
 @places.command()
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
-@home_option
+@options.home
 def remove(files: tuple[str, ...], home: Home) -> None:
     """Take the places of these files out again. The files themselves stay."""
     from pgent_assets.orchestration.launch import materialize
 
-    home.require_data()
-    with working_in(home) as store:
+    with Workspace(home).open() as store:
         materialize(store, {"places": {"remove": list(files)}})
         lines = _after_change(store)
     say(lines)
@@ -154,15 +113,14 @@ def _after_change(store: "Store") -> list[str]:
 @click.option("--person", "people", metavar="USER", multiple=True, help="This id or handle is no bot. Saved.")
 @click.option("--bot", "bots", metavar="USER", multiple=True, help="This id or handle is a bot. Saved.")
 @click.option("--all", "everything", is_flag=True, help=f"List all, not the {MOST_LISTED} largest of each kind.")
-@home_option
+@options.home
 def not_places(everything: bool, home: Home, **rulings: tuple[str, ...]) -> None:
     """List the town tags and bots whose geotags are left out, or overrule the list."""
     from pgent_assets.insight.not_places import listing, overrule
     from pgent_assets.orchestration import pipeline
     from pgent_assets.planning.not_places import refresh
 
-    home.require_data()
-    with working_in(home) as store:
+    with Workspace(home).open() as store:
         pipeline.ingest(store, [])
         overrule(store, **rulings)
         refresh(store)

@@ -1,16 +1,12 @@
-"""`pgent evaluate`.
-
-`pgent explain`.
-
-`pgent train`.
-"""
+"""The commands about the ranker: `evaluate`, `explain` and `train`."""
 
 from pathlib import Path
 from typing import Any
 
 import click
 
-from pgent_assets.cli.common import OUT_FILE, home_option, say, set_option, warn, working_in
+from pgent_assets.cli import options
+from pgent_assets.cli.terminal import Workspace, reading, say, warn
 from pgent_assets.home.paths import Home, check_output, replacing
 
 _COUNT: dict[str, Any] = {"type": click.IntRange(1), "show_default": True}
@@ -18,38 +14,35 @@ _COUNT: dict[str, Any] = {"type": click.IntRange(1), "show_default": True}
 
 @click.command()
 @click.option("--sweeps", is_flag=True, help="Also run the slow sweeps over keywords and clustering.")
-@set_option
-@home_option
-def evaluate(sweeps: bool, assignments: tuple[str, ...], home: Home) -> None:
+@options.workspace
+def evaluate(sweeps: bool, workspace: Workspace) -> None:
     """Hide geotags, then score the matchers, baselines and mechanisms. It spends no budget."""
     from pgent_assets.insight.ranker import describe_evaluation
     from pgent_assets.orchestration.launch import materialize
 
-    home.require_data()
-    with working_in(home, assignments) as store:
+    with workspace.open() as store:
         materialize(store, {"evaluation": {"sweeps": sweeps}})
         say(describe_evaluation(store))
 
 
 @click.command()
 @click.argument("post_id")
-@home_option
+@options.home
 def explain(post_id: str, home: Home) -> None:
     """Show a post's candidates and the evidence for each."""
-    from pgent_assets.home.opening import open_store
     from pgent_assets.insight.ranker import explain_post
 
-    with open_store(home, read_only=True, wait=warn) as store:
+    with reading(home) as store:
         say(explain_post(store, post_id))
 
 
 @click.command()
 @click.argument("cities", nargs=-1, required=True, type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--out", type=OUT_FILE, required=True, help="The .npz file to write.")
+@click.option("--out", type=options.OUT_FILE, required=True, help="The .npz file to write.")
 @click.option("--rounds", default=24, help="Times that some geotags of each city are hidden and guessed.", **_COUNT)
 @click.option("--towns", default=360, type=click.IntRange(0), show_default=True, help="Generated towns to add.")
 @click.option("--epochs", default=12, help="Passes over all those guesses.", **_COUNT)
-@home_option
+@options.home
 def train(cities: tuple[Path, ...], out: Path, rounds: int, towns: int, epochs: int, home: Home) -> None:
     """Fit the ranker's weights on your own cities.
 

@@ -1,7 +1,4 @@
-"""`pgent release`: the deliberate acts that spend budget, and the sheet that describes them.
-
-`pgent release-again`.
-"""
+"""The commands that spend budget on counts and posts, and the sheet: `release` and `release-again`."""
 
 import datetime as dt
 import shlex
@@ -10,18 +7,8 @@ from typing import Any
 
 import click
 
-from pgent_assets.cli.common import (
-    OUT_FILE,
-    Consent,
-    day_options,
-    home_option,
-    query_options,
-    say,
-    set_option,
-    spending_options,
-    warn,
-    working_in,
-)
+from pgent_assets.cli import options
+from pgent_assets.cli.terminal import Consent, Workspace, reading, say
 from pgent_assets.home.paths import Home
 
 
@@ -31,83 +18,64 @@ def release() -> None:
 
 
 @release.command()
-@query_options
+@options.query
 @click.option("--epsilon", type=float, required=True, help="Privacy loss of the whole release, for each author.")
 @click.option("--name", help="Name of a new series.  [default: from its areas, period and topic]")
-@spending_options
-@set_option
-@home_option
-def counts(consent: Consent, assignments: tuple[str, ...], home: Home, **stated: Any) -> None:
+@options.consent
+@options.workspace
+def counts(consent: Consent, workspace: Workspace, **stated: Any) -> None:
     """Release counts of authors by area, with noise, into public.duckdb. They may be published.
 
     Its epsilon counts against privacy.public_budget. The areas, the topic and the label values are published too.
     """
-    release_counts(home, assignments, consent, **stated)
-
-
-@release.command()
-@day_options()
-@spending_options
-@set_option
-@home_option
-def posts(
-    first_day: dt.date | None, last_day: dt.date | None, consent: Consent, assignments: tuple[str, ...], home: Home
-) -> None:
-    """Draw a noisy place for each post, into restricted.duckdb. It is for people under a data agreement.
-
-    An author's draws go to their earliest slots among those asked for.
-    """
-    release_posts(home, assignments, consent, first_day, last_day, again=False)
-
-
-@release.command()
-@click.option("--out", type=OUT_FILE, help="The page.  [default: release_sheet.html in the home]")
-@home_option
-def sheet(out: Path | None, home: Home) -> None:
-    """Write one page for an ethics board on all that was released. It spends nothing."""
-    from pgent_assets.home.opening import open_store
-    from pgent_assets.release.summary import write_sheet
-
-    with open_store(home, read_only=True, wait=warn) as store:
-        out = write_sheet(store, out)
-    say([f"The release sheet, which names no post and no person: {out}"])
-
-
-def release_counts(home: Home, assignments: tuple[str, ...], consent: Consent, **stated: Any) -> None:
+    from pgent_assets.insight.advice import command
     from pgent_assets.orchestration import pipeline
     from pgent_lib.counts.query import ReleaseQuery
 
     query = ReleaseQuery.parse(stated, "the counts")
-    home.require_data()
-    with working_in(home, assignments) as store:
+    with workspace.open(dry_run=consent.dry_run) as store:
         proposal, _, preview = pipeline.release_counts(store, query, consent)
     name = shlex.quote(proposal.series)
     if preview:
-        say([f"Periods released as {name} at epsilon {query.epsilon:g}: {len(preview.periods):,}."])
+        done = f"Periods released as {name} at epsilon {query.epsilon:g}: {len(preview.periods):,}."
     else:
-        say(
-            [f"Every period of {name} that has ended is released already. Each is released once, whatever the epsilon."]
-        )
-    elsewhere = f" --home {shlex.quote(str(home.path))}" if home != Home.locate() else ""
-    say([f"Next: pgent export --table area_counts --name {name} --out map.png{elsewhere}"])
+        done = f"Every period of {name} that has ended is released already. Each is released once, at any epsilon."
+    say([done, f"Next: {command(workspace.home, f'export --table area_counts --name {name} --out map.png')}"])
+
+
+@release.command()
+@options.days()
+@options.consent
+@options.workspace
+def posts(first_day: dt.date | None, last_day: dt.date | None, consent: Consent, workspace: Workspace) -> None:
+    """Draw a noisy place for each post, into restricted.duckdb. It is for people under a data agreement.
+
+    An author's draws go to their earliest slots among those asked for.
+    """
+    release_posts(workspace, consent, first_day, last_day, again=False)
+
+
+@release.command()
+@click.option("--out", type=options.OUT_FILE, help="The page.  [default: release_sheet.html in the home]")
+@options.home
+def sheet(out: Path | None, home: Home) -> None:
+    """Write one page for an ethics board on all that was released. It spends nothing."""
+    from pgent_assets.release.summary import write_sheet
+
+    with reading(home) as store:
+        out = write_sheet(store, out)
+    say([f"The release sheet, which names no post and no person: {out}"])
 
 
 def release_posts(
-    home: Home,
-    assignments: tuple[str, ...],
-    consent: Consent,
-    first_day: dt.date | None,
-    last_day: dt.date | None,
-    *,
-    again: bool,
+    workspace: Workspace, consent: Consent, first_day: dt.date | None, last_day: dt.date | None, *, again: bool
 ) -> None:
     from pgent_assets.orchestration import pipeline
     from pgent_assets.planning.timeline import Timeline
     from pgent_assets.release import summary
     from pgent_assets.release.posts import about_empty_menus
 
-    home.require_data()
-    with working_in(home, assignments) as store:
+    with workspace.open(dry_run=consent.dry_run) as store:
         pipeline.run(store, [], first_day, last_day, release=False)
         timeline = Timeline(store)
         slots = timeline.closed_slots(first_day, last_day)
@@ -120,16 +88,13 @@ def release_posts(
 
 
 @click.command("release-again")
-@day_options(required=True)
-@spending_options
-@set_option
-@home_option
-def release_again(
-    first_day: dt.date, last_day: dt.date, consent: Consent, assignments: tuple[str, ...], home: Home
-) -> None:
+@options.days(required=True)
+@options.consent
+@options.workspace
+def release_again(first_day: dt.date, last_day: dt.date, consent: Consent, workspace: Workspace) -> None:
     """Draw anew for released slots, and charge their authors again.
 
     Authors who have no budget or draw left keep their old rows. A slot that was drawn again is not drawn a third time
     until its geocodes or epsilon have changed.
     """
-    release_posts(home, assignments, consent, first_day, last_day, again=True)
+    release_posts(workspace, consent, first_day, last_day, again=True)

@@ -1,9 +1,4 @@
-"""`pgent counts`.
-
-`pgent export`.
-
-`pgent report`.
-"""
+"""The commands that show results: `counts`, `export` and `report`."""
 
 import datetime as dt
 from pathlib import Path
@@ -11,18 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from pgent_assets.cli.common import (
-    OUT_FILE,
-    OUT_HELP,
-    day_options,
-    figure_options,
-    home_option,
-    query_options,
-    say,
-    set_option,
-    show_option,
-    working_in,
-)
+from pgent_assets.cli import options
+from pgent_assets.cli.terminal import Workspace, say
 from pgent_assets.home.paths import Home
 from pgent_lib.catalog import EXPORTED, release
 from pgent_lib.figures import choose_shown, require_drawable
@@ -33,20 +18,13 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@query_options
-@click.option("--out", type=OUT_FILE, help=OUT_HELP)
-@show_option
-@figure_options
-@set_option
-@home_option
+@options.query
+@click.option("--out", type=options.OUT_FILE, help=options.OUT_HELP)
+@options.show
+@options.figure
+@options.workspace
 def counts(
-    out: Path | None,
-    show: str | None,
-    title: str | None,
-    credit: str | None,
-    assignments: tuple[str, ...],
-    home: Home,
-    **stated: Any,
+    out: Path | None, show: str | None, title: str | None, credit: str | None, workspace: Workspace, **stated: Any
 ) -> None:
     """Count authors by area and period. It is exact and private, and spends nothing.
 
@@ -58,9 +36,8 @@ def counts(
     from pgent_lib.catalog.counts import COUNTS
     from pgent_lib.counts.query import Query
 
-    query, output = Query.parse(stated, "the counts"), out and Output(home, out, show, title, credit)
-    home.require_data()
-    with working_in(home, assignments) as store:
+    query, output = Query.parse(stated, "the counts"), out and Output(workspace.home, out, show, title, credit)
+    with workspace.open() as store:
         if output and output.is_figure:
             _require_figure(store, query, show)
         found = pipeline.count(store, query)
@@ -85,13 +62,13 @@ def _require_figure(store: "Store", query: "Query", show: str | None) -> None:
 
 
 @click.command()
-@click.option("--out", type=OUT_FILE, required=True, help=OUT_HELP)
+@click.option("--out", type=options.OUT_FILE, required=True, help=options.OUT_HELP)
 @click.option("--table", type=click.Choice(list(EXPORTED)), default=release.SANITIZED_GEOCODES.name, show_default=True)
 @click.option("--name", help="Only this series of area_counts.")
-@day_options()
-@show_option
-@figure_options
-@home_option
+@options.days()
+@options.show
+@options.figure
+@options.home
 def export(
     out: Path,
     table: str,
@@ -112,32 +89,33 @@ def export(
 
 
 @click.command()
-@click.option("--out", type=OUT_FILE, help="The page.  [default: report.html or public_report.html in the home]")
-@click.option("--public", is_flag=True, help="Build it from the public file alone, so that it is safe to share.")
+@click.option(
+    "--out", type=options.OUT_FILE, help="The page.  [default: report.html or public_report.html in the home]"
+)
+@click.option("--public", is_flag=True, help="Build it from the public file alone, to be shared.")
 @click.option(
     "--tiles",
     metavar="URL",
     help="Offer an online map, as https://HOST/{z}/{x}/{y}.png. Its requests tell that server where the reader looks.",
 )
 @click.option("--tiles-credit", metavar="TEXT", help="The credit line that those tiles require.")
-@home_option
-def report(out: Path | None, home: Home, **options: Any) -> None:
+@options.home
+def report(out: Path | None, home: Home, **stated: Any) -> None:
     """Make one self-contained HTML page, with a map of the results."""
     from pgent_assets.home.opening import released_file
     from pgent_assets.insight import reporting
 
-    options["out"] = out and str(out.resolve())
-    request = reporting.Request.checked(home, **options)
-    if options["public"]:  # without Dagster or the home's lock, so that whoever has only the public file can do it
+    stated["out"] = out and str(out.resolve())
+    request = reporting.Request.checked(home, **stated)
+    if stated["public"]:  # without Dagster or the home's lock, so that whoever has only the public file can do it
         request.save(content := reporting.public_content(released_file(home, "public")), home)
         audience = "with maps of an earlier version that can show geotags" if content.shows_geotags else "safe to share"
         say([f"Public report, {audience}: {request.out}"])
         return
     from pgent_assets.orchestration.launch import materialize
 
-    home.require_data()
-    with working_in(home) as store:
-        materialize(store, {"report": options})
+    with Workspace(home).open() as store:
+        materialize(store, {"report": stated})
     say(
         [
             f"Private report, not to be shared: {request.out}",

@@ -1,11 +1,4 @@
-"""`pgent run`.
-
-`pgent ingest`.
-
-`pgent status`.
-
-`pgent ui`: Dagster's web server and daemon for one home.
-"""
+"""The commands that read posts and place them: `run`, `ingest`, `status` and `ui`."""
 
 import datetime as dt
 import socket
@@ -13,17 +6,9 @@ from pathlib import Path
 
 import click
 
-from pgent_assets.cli.common import (
-    Consent,
-    day_options,
-    home_option,
-    say,
-    set_option,
-    spending_options,
-    timezone_option,
-)
+from pgent_assets.cli import options
 from pgent_assets.cli.demo import keep_apart_from_demo
-from pgent_assets.cli.places import city_options, working_in_city
+from pgent_assets.cli.terminal import Consent, Workspace, say
 from pgent_assets.home.paths import Home
 from pgent_lib.core.errors import PgentError
 from pgent_lib.reading.files import find_gazetteers, find_inputs
@@ -33,24 +18,20 @@ HOST = "127.0.0.1"
 
 @click.command()
 @click.argument("files", metavar="[FILE]...", nargs=-1)
-@timezone_option
-@city_options
+@options.timezone
+@options.city
+@options.bbox
 @click.option("--places", metavar="FILE", multiple=True, help="A gazetteer to add, as `pgent places add` does.")
-@day_options()
-@spending_options
-@set_option
-@home_option
+@options.days()
+@options.consent
+@options.workspace
 def run(
     files: tuple[str, ...],
-    timezone: str | None,
-    city: str | None,
-    bbox: str | None,
     places: tuple[str, ...],
     first_day: dt.date | None,
     last_day: dt.date | None,
     consent: Consent,
-    assignments: tuple[str, ...],
-    home: Home,
+    workspace: Workspace,
 ) -> None:
     """Ingest, and place the posts of the missing and stale slots. It spends and publishes nothing.
 
@@ -60,10 +41,9 @@ def run(
     from pgent_assets.orchestration import pipeline
 
     found, gazetteers = find_inputs(files), find_gazetteers(places)
-    if not (found or home.inbox_files()):
-        home.require_data()
-    with working_in_city(home, assignments, city, bbox, timezone) as store:
-        keep_apart_from_demo(home, found)
+    has_input = bool(found or workspace.home.inbox_files())
+    with workspace.open(dry_run=consent.dry_run, may_be_empty=has_input) as store:
+        keep_apart_from_demo(store.home, found)
         slots = pipeline.run(store, found, first_day, last_day, places=gazetteers, confirm=consent)
         done = f"Slots brought up to date: {slots:,}." if slots else "Nothing to do: every slot is up to date."
         lines = [*summary.about_input(store), done, *summary.about_results(store), *advice.after_run(store)]
@@ -72,32 +52,25 @@ def run(
 
 @click.command()
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
-@city_options
-@timezone_option
-@set_option
-@home_option
-def ingest(
-    files: tuple[str, ...],
-    city: str | None,
-    bbox: str | None,
-    timezone: str | None,
-    assignments: tuple[str, ...],
-    home: Home,
-) -> None:
+@options.city
+@options.bbox
+@options.timezone
+@options.workspace
+def ingest(files: tuple[str, ...], workspace: Workspace) -> None:
     """Read files, folders or globs into the posts table."""
     from pgent_assets.insight import advice, summary
     from pgent_assets.orchestration import pipeline
 
     found = find_inputs(files)
-    with working_in_city(home, assignments, city, bbox, timezone) as store:
-        keep_apart_from_demo(home, found)
+    with workspace.open(may_be_empty=True) as store:
+        keep_apart_from_demo(store.home, found)
         pipeline.ingest(store, found, any_city=True)
         lines = [*summary.about_posts(store), *advice.about_other_cities(store)]
     say(lines)
 
 
 @click.command()
-@home_option
+@options.home
 def status(home: Home) -> None:
     """Show slots done and stale, rejected rows and budget spent."""
     from pgent_assets.home.database import LockedError
@@ -120,7 +93,7 @@ def status(home: Home) -> None:
     type=click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path),
     help="A Python file with Dagster assets of your own, to load beside ours.",
 )
-@home_option
+@options.home
 def ui(port: int, assets: Path | None, home: Home) -> None:
     """Open the Dagster web UI for this home, on loopback."""
     from pgent_assets.home import settings_file

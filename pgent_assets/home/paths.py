@@ -15,9 +15,20 @@ from pgent_lib.core.drafts import replacing
 from pgent_lib.core.errors import PgentError
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)
 class Home:
     path: Path
+
+    def __post_init__(self) -> None:
+        self.settings = self.path / "pgent.toml"
+        self.inbox = self.path / "inbox"
+        self.report = self.path / "report.html"
+        self.dagster = self.path / "dagster"
+        self.span = self.dagster / "span.json"  # the first and last slot, which Dagster can read during a run
+        self.spill = self.path / ".spill"
+        self.lock = self.path / ".lock"
+        self.unfinished = self.path / ".unfinished"  # exists from a change of the ledger until all files have followed
+        self.outputs = self.path / ".outputs.json"  # lists the private reports and exports, for `forget`
 
     @classmethod
     def locate(cls, path: str | Path | None = None) -> Self:
@@ -43,51 +54,9 @@ class Home:
     def file(self, database: Database) -> Path:
         return self.path / f"{database}.duckdb"
 
-    @property
-    def settings(self) -> Path:
-        return self.path / "pgent.toml"
-
-    @property
-    def inbox(self) -> Path:
-        return self.path / "inbox"
-
-    @property
-    def report(self) -> Path:
-        return self.path / "report.html"
-
-    @property
-    def dagster(self) -> Path:
-        return self.path / "dagster"
-
-    @property
-    def span(self) -> Path:
-        """The first and last slot, kept outside the warehouse so that Dagster can load while a run holds it."""
-        return self.dagster / "span.json"
-
-    @property
-    def spill(self) -> Path:
-        return self.path / ".spill"
-
-    @property
-    def lock(self) -> Path:
-        return self.path / ".lock"
-
-    @property
-    def unfinished(self) -> Path:
-        """It exists from before the ledger changes until every other file has followed."""
-        return self.path / ".unfinished"
-
-    @property
-    def outputs(self) -> Path:
-        """The list of the reports and exports that hold personal data, so that `forget` can find them."""
-        return self.path / ".outputs.json"
-
     def read_outputs(self) -> list[Path]:
-        return (
-            [self.path / file for file in json.loads(self.outputs.read_text())["files"]]
-            if self.outputs.exists()
-            else []
-        )
+        files = json.loads(self.outputs.read_text())["files"] if self.outputs.exists() else []
+        return [self.path / file for file in files]
 
     def save_outputs(self, files: Collection[Path]) -> None:
         """Those in the home are relative to it, so that it can be moved."""
