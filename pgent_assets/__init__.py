@@ -6,7 +6,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pgent_assets.insight.viewing import open_home
+    from pgent_assets.views.home_view import open_home
 
 __all__ = ["open_home"]
 
@@ -14,6 +14,6 @@ __all__ = ["open_home"]
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from pgent_assets.insight import viewing
+    from pgent_assets.views.home_view import open_home
 
-    return getattr(viewing, name)
+    return open_home

@@ -10,7 +10,7 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
-from pgent_assets.home import intake
+from pgent_assets.home import input_state
 from pgent_assets.home.failures import is_interruption, safe_message
 from pgent_assets.home.store import Store
 from pgent_lib.catalog.table import Table
@@ -83,11 +83,11 @@ def check_rows(store: Store, table: Table, where: str = "true", **arguments: Any
 
 def require_posts(store: Store, *, by: str) -> None:
     """Refuse to run on stale posts, and save the city's settings if no earlier asset has."""
-    if not intake.posts_are_current(store):
+    if not input_state.posts_are_current(store):
         raise PgentError(f"{by} needs posts, which is missing or stale. Launch the job catch_up, or use `pgent run`.")
-    if store.settings.city != intake.city_of_posts(store) or not store.settings.city.bbox:
-        intake.require_evidence(store)
-        intake.settle_city(store)
+    if store.settings.city != input_state.city_of_posts(store) or not store.settings.city.bbox:
+        input_state.require_evidence(store)
+        input_state.settle_city(store)
 
 
 def runs_alone() -> bool:

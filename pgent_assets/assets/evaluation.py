@@ -5,7 +5,7 @@ import polars as pl
 from pydantic import Field
 
 from pgent_assets.assets.common import Results, materialized, table_assets
-from pgent_assets.home.intake import city_of_posts, city_places, require_evidence
+from pgent_assets.home.input_state import city_of_posts, city_places, require_evidence
 from pgent_assets.home.store import Store
 from pgent_assets.orchestration.resources import StoreParam
 from pgent_assets.planning import products

@@ -25,7 +25,7 @@ class ReportConfig(dg.Config):
 )
 @guarded
 def report(config: ReportConfig, store: StoreParam) -> dg.MaterializeResult:
-    from pgent_assets.insight import reporting  # imports Shapely and Jinja
+    from pgent_assets.views import reporting  # imports Shapely and Jinja
 
     home = store.home
     request = reporting.Request.checked(home, **config.model_dump())

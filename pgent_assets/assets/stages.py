@@ -6,7 +6,7 @@ from pydantic import Field
 
 from pgent_assets.assets import spending
 from pgent_assets.assets.common import Results, check_rows, materialized, require_posts, table_assets
-from pgent_assets.home.intake import city_of_posts, city_places
+from pgent_assets.home.input_state import city_of_posts, city_places
 from pgent_assets.home.store import Store
 from pgent_assets.orchestration import pipeline
 from pgent_assets.orchestration.graph import numbers_in

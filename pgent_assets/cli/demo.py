@@ -8,7 +8,8 @@ import click
 
 from pgent_assets.cli import options
 from pgent_assets.cli.terminal import Workspace, say
-from pgent_assets.home.paths import Home, replacing
+from pgent_assets.home.paths import Home
+from pgent_lib.core.drafts import replacing
 from pgent_lib.core.errors import PgentError
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ AUTHORS, GEOTAGGERS = 1500, 0.08  # so one post in twenty has a geotag, as in an
 @options.home
 def demo(home: Home) -> None:
     """Do the whole job on a synthetic Melbourne: place its posts, count, release, evaluate and report."""
-    from pgent_assets.insight import advice, summary
+    from pgent_assets.views import advice, summary
 
     with Workspace(home).open(may_be_empty=True) as store:
         _write_inputs(store)

@@ -128,8 +128,8 @@ def draw(
     **chosen: Any,
 ) -> None:
     """Draw released maps at any resolution and threshold. It reads the public file alone and costs no privacy."""
-    from pgent_assets.insight.exporting import read_maps
-    from pgent_assets.insight.outputs import Output
+    from pgent_assets.views.exporting import read_maps
+    from pgent_assets.views.outputs import Output
     from pgent_lib.heatmap.recipient import VERDICTS, Drawing, draw_maps, to_layers
 
     output = Output(home, out, title=title, credit=credit, source="public")

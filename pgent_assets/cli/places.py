@@ -70,7 +70,7 @@ def fetch(server: str | None, workspace: Workspace) -> None:
 @options.home
 def list_files(home: Home) -> None:
     """Show the gazetteer's files, and whom to credit for them."""
-    from pgent_assets.insight.summary import about_gazetteer, about_place_files
+    from pgent_assets.views.summary import about_gazetteer, about_place_files
 
     with reading(home) as store:
         say(about_gazetteer(store), about_place_files(store))
@@ -91,17 +91,17 @@ def remove(files: tuple[str, ...], home: Home) -> None:
 
 def _settle_named_city(store: "Store") -> None:
     """The new places may tell which of several towns of that name is meant. If not, the user must."""
-    from pgent_assets.home import intake
+    from pgent_assets.home import input_state
     from pgent_lib.places.city_lookup import require_box
 
-    city = intake.inferred_city(store)
+    city = input_state.inferred_city(store)
     require_box(store, city)
-    intake.save_city(store, city)
+    input_state.save_city(store, city)
 
 
 def _after_change(store: "Store") -> list[str]:
-    from pgent_assets.insight.advice import command
-    from pgent_assets.insight.summary import about_gazetteer, about_place_files
+    from pgent_assets.views.advice import command
+    from pgent_assets.views.summary import about_gazetteer, about_place_files
 
     run = command(store.home, "run" if store.value("SELECT count(*) FROM slot_inputs") else "run FILE...")
     return [*about_gazetteer(store), *about_place_files(store), f"Next: {run}"]
@@ -116,9 +116,9 @@ def _after_change(store: "Store") -> list[str]:
 @options.home
 def not_places(everything: bool, home: Home, **rulings: tuple[str, ...]) -> None:
     """List the town tags and bots whose geotags are left out, or overrule the list."""
-    from pgent_assets.insight.not_places import listing, overrule
     from pgent_assets.orchestration import pipeline
     from pgent_assets.planning.not_places import refresh
+    from pgent_assets.views.not_places import listing, overrule
 
     with Workspace(home).open() as store:
         pipeline.ingest(store, [])

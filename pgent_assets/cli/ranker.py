@@ -7,7 +7,8 @@ import click
 
 from pgent_assets.cli import options
 from pgent_assets.cli.terminal import Workspace, reading, say, warn
-from pgent_assets.home.paths import Home, check_output, replacing
+from pgent_assets.home.paths import Home, check_output
+from pgent_lib.core.drafts import replacing
 
 _COUNT: dict[str, Any] = {"type": click.IntRange(1), "show_default": True}
 
@@ -17,8 +18,8 @@ _COUNT: dict[str, Any] = {"type": click.IntRange(1), "show_default": True}
 @options.workspace
 def evaluate(sweeps: bool, workspace: Workspace) -> None:
     """Hide geotags, then score the matchers, baselines and mechanisms. It spends no budget."""
-    from pgent_assets.insight.ranker import describe_evaluation
     from pgent_assets.orchestration.launch import materialize
+    from pgent_assets.views.ranker import describe_evaluation
 
     with workspace.open() as store:
         materialize(store, {"evaluation": {"sweeps": sweeps}})
@@ -30,7 +31,7 @@ def evaluate(sweeps: bool, workspace: Workspace) -> None:
 @options.home
 def explain(post_id: str, home: Home) -> None:
     """Show a post's candidates and the evidence for each."""
-    from pgent_assets.insight.ranker import explain_post
+    from pgent_assets.views.ranker import explain_post
 
     with reading(home) as store:
         say(explain_post(store, post_id))

@@ -28,8 +28,8 @@ def counts(consent: Consent, workspace: Workspace, **stated: Any) -> None:
 
     Its epsilon counts against privacy.public_budget. The areas, the topic and the label values are published too.
     """
-    from pgent_assets.insight.advice import command
     from pgent_assets.orchestration import pipeline
+    from pgent_assets.views.advice import command
     from pgent_lib.counts.query import ReleaseQuery
 
     query = ReleaseQuery.parse(stated, "the counts")

@@ -31,8 +31,8 @@ def counts(
     `pgent release counts` makes a version that may be published.
     """
     from pgent_assets.counts.exact import summary
-    from pgent_assets.insight.outputs import Output, write_counts
     from pgent_assets.orchestration import pipeline
+    from pgent_assets.views.outputs import Output, write_counts
     from pgent_lib.catalog.counts import COUNTS
     from pgent_lib.counts.query import Query
 
@@ -82,8 +82,8 @@ def export(
 
     Only area_counts may be published. The next three tables are restricted, and the last four private.
     """
-    from pgent_assets.insight.exporting import Choice, export_table
-    from pgent_assets.insight.outputs import Output
+    from pgent_assets.views.exporting import Choice, export_table
+    from pgent_assets.views.outputs import Output
 
     say(export_table(home, Choice(EXPORTED[table], name, first_day, last_day), Output(home, out, **wording)))
 
@@ -103,7 +103,7 @@ def export(
 def report(out: Path | None, home: Home, **stated: Any) -> None:
     """Make one self-contained HTML page, with a map of the results."""
     from pgent_assets.home.opening import released_file
-    from pgent_assets.insight import reporting
+    from pgent_assets.views import reporting
 
     stated["out"] = out and str(out.resolve())
     request = reporting.Request.checked(home, **stated)

@@ -37,8 +37,8 @@ def run(
 
     The city and its time zone come from the geotags, the place tags or the gazetteer unless they are given.
     """
-    from pgent_assets.insight import advice, summary
     from pgent_assets.orchestration import pipeline
+    from pgent_assets.views import advice, summary
 
     found, gazetteers = find_inputs(files), find_gazetteers(places)
     has_input = bool(found or workspace.home.inbox_files())
@@ -58,8 +58,8 @@ def run(
 @options.workspace
 def ingest(files: tuple[str, ...], workspace: Workspace) -> None:
     """Read files, folders or globs into the posts table."""
-    from pgent_assets.insight import advice, summary
     from pgent_assets.orchestration import pipeline
+    from pgent_assets.views import advice, summary
 
     found = find_inputs(files)
     with workspace.open(may_be_empty=True) as store:
@@ -75,8 +75,8 @@ def status(home: Home) -> None:
     """Show slots done and stale, rejected rows and budget spent."""
     from pgent_assets.home.database import LockedError
     from pgent_assets.home.opening import open_store
-    from pgent_assets.insight import summary
     from pgent_assets.release.summary import about_budget
+    from pgent_assets.views import summary
 
     try:
         with open_store(home, read_only=True, wait=None) as store:

@@ -62,7 +62,7 @@ class Workspace:
     @contextmanager
     def open(self, *, dry_run: bool = False, may_be_empty: bool = False) -> Iterator["Store"]:
         """Yield the store with the changed settings, which are saved unless it is a dry run."""
-        from pgent_assets.home import intake, limits, settings_file
+        from pgent_assets.home import input_state, limits, settings_file
         from pgent_assets.home.opening import open_store
         from pgent_assets.orchestration.status import mirroring
 
@@ -77,7 +77,7 @@ class Workspace:
             if changes and not dry_run:
                 warn(f"Saved in {self.home.settings.name}: {', '.join(changes)}.")
             if self.city:
-                intake.move_city(store, before.city.bbox, self.city)
+                input_state.move_city(store, before.city.bbox, self.city)
             yield store
 
     def _city_changes(self, saved: dict) -> dict[str, str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from pgent_assets.home import intake
+from pgent_assets.home import input_state
 from pgent_assets.home.store import Store
 from pgent_lib.catalog.counts import AREAS, COUNTS
 from pgent_lib.catalog.posts import SEEN
@@ -22,10 +22,10 @@ WHOLE_BOX_HEXAGONS = 4_000
 
 
 def city_of(store: Store) -> CitySettings:
-    if not intake.posts_are_current(store):
+    if not input_state.posts_are_current(store):
         raise PgentError("Counting needs posts, which is missing or stale. Materialize it, or use `pgent run`.")
-    intake.require_box(store, intake.city_of_posts(store))
-    return intake.city_of_posts(store)
+    input_state.require_box(store, input_state.city_of_posts(store))
+    return input_state.city_of_posts(store)
 
 
 def read_posts(store: Store, columns: Sequence[str], where: str = "true", **arguments: object) -> pl.DataFrame:

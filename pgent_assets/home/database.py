@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import duckdb
 
-from pgent_assets.home.paths import log_of, replacing
+from pgent_assets.home.paths import log_of
 from pgent_lib.catalog import FORMAT_VERSIONS, tables_in
 from pgent_lib.catalog.table import Database, Table, quoted
+from pgent_lib.core.drafts import replacing
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.session import Session
 
@@ -43,7 +44,7 @@ class Connection(Session):
         super().execute(sql, **arguments)
 
     def remembered(self, sql: str) -> list[tuple]:
-        """Rows that are asked for again and again. They are read anew after any statement that can write."""
+        """Run a query, and cache its rows until the next statement that can write."""
         if sql not in self._remembered:
             self._remembered[sql] = self.rows(sql)
         return self._remembered[sql]
@@ -54,7 +55,7 @@ class Connection(Session):
         self.execute("SET allocator_background_threads = true")  # or freed memory stays with DuckDB all run long
 
     def change(self, sql: str) -> int:
-        """Returns how many rows the statement changed."""
+        """Run a statement, and return how many rows it changed."""
         self._remembered.clear()
         return self.connection.execute(sql).fetchall()[0][0]
 
@@ -85,7 +86,7 @@ class Connection(Session):
         self.execute("COMMIT")
 
     def attach(self, database: Database, path: Path, *, read_only: bool) -> int:
-        """Returns the file's format version, which may be an older one."""
+        """Attach a file, and return its format version, which may be an older one."""
         try:
             self.execute(f"ATTACH {quoted(str(path))} AS {database} (TYPE duckdb, READ_ONLY {read_only})")
             version = int(self.meta(database, "format_version") or 0)

@@ -1,4 +1,4 @@
-"""Taking what was withdrawn, and all that was derived from it, out of the warehouse and our other files."""
+"""Erase withdrawn people and posts, and all results derived from them, from the warehouse, settings and outputs."""
 
 from pgent_assets.home import settings_file, tombstones
 from pgent_assets.home.store import Store
@@ -8,7 +8,7 @@ from pgent_lib.core.drafts import PREFIX, delete_draft, drafts_of
 
 
 def erase_from_settings(store: Store) -> None:
-    """The user may have named a forgotten author as a bot, or as none."""
+    """Remove forgotten authors from the lists `not_places.bots` and `not_places.people`."""
     for key in ("bots", "people"):
         named = list(getattr(store.settings.not_places, key))
         forgotten = tombstones.forgotten_ids("(SELECT unnest($named::VARCHAR[]) AS user_id)")
@@ -18,7 +18,7 @@ def erase_from_settings(store: Store) -> None:
 
 
 def erase_from_warehouse(store: Store) -> None:
-    """The caller purges the file's bytes."""
+    """Delete the rows that tombstones cover. The caller then purges the file's bytes."""
     buried = tombstones.count(store)
     if int(store.meta("warehouse", "erased_for") or 0) == buried:
         return

@@ -1,4 +1,4 @@
-"""Turning any failure into one message that is safe to print and to log."""
+"""Turn any exception into a message that is safe to print and to log."""
 
 import re
 import sqlite3
@@ -12,7 +12,7 @@ _DISK_FULL = re.compile("No space left|disk is full|Disk quota|File too large|di
 
 
 def is_interruption(error: BaseException) -> bool:
-    """DuckDB turns Ctrl-C into an ordinary error."""
+    """Whether it is Ctrl-C, which DuckDB turns into an ordinary error."""
     return (
         isinstance(error, duckdb.InterruptException)
         or isinstance(error.__cause__ or error.__context__, KeyboardInterrupt)
@@ -21,7 +21,7 @@ def is_interruption(error: BaseException) -> bool:
 
 
 def safe_message(error: BaseException) -> str:
-    """Libraries quote the offending value in their errors, so only messages known to be safe are passed on."""
+    """Describe an error without quoting data, as the messages of libraries often do."""
     if isinstance(error, PgentError):
         return str(error)
     if is_interruption(error):

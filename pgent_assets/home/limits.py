@@ -5,10 +5,9 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from pgent_assets.home import settings_file
-from pgent_assets.home.finishing import finish
+from pgent_assets.home.recovery import recover
 from pgent_assets.home.store import Store
-from pgent_lib.privacy.settings import PrivacySettings
-from pgent_lib.settings import Settings
+from pgent_lib.settings import PrivacySettings, Settings
 
 # For each limit, the stricter of two values.
 _STRICTER: Mapping[str, Callable[[Any, Any], Any]] = {
@@ -23,7 +22,7 @@ _STRICTER: Mapping[str, Callable[[Any, Any], Any]] = {
 
 
 def in_force(store: Store) -> Settings:
-    """The file may tighten a limit. What it loosens or leaves out is taken from the ledger."""
+    """The settings with each privacy limit at the stricter of the file's and the ledger's value."""
     recorded = _recorded(store)
     if recorded is None:
         return store.settings
@@ -56,11 +55,11 @@ def set_settings(store: Store, changes: Mapping[str, Any]) -> None:
     if store.saves_settings and store.settings.privacy != before.privacy:
         with store.ledger_transaction():
             record(store, store.settings.privacy)
-        finish(store)
+        recover(store)
 
 
 def record(store: Store, privacy: PrivacySettings) -> None:
-    """Call it in a ledger transaction."""
+    """Store the privacy settings in the ledger. Call it in a ledger transaction."""
     store.set_meta("ledger", "privacy_settings", privacy.model_dump_json())
 
 

@@ -1,4 +1,4 @@
-"""Opening a home: take its lock, bring its files to today's format, check its ledger and finish what was cut short."""
+"""Open a home: take its lock, migrate its files, check its ledger, and recover from an interrupted command."""
 
 import os
 import shutil
@@ -9,12 +9,12 @@ from pathlib import Path
 import duckdb
 from filelock import FileLock, Timeout
 
-from pgent_assets.home import limits, settings_file, tombstones, witnesses
+from pgent_assets.home import limits, rollback_check, settings_file, tombstones
 from pgent_assets.home.database import Connection, DamagedError, LockedError
-from pgent_assets.home.finishing import finish
 from pgent_assets.home.migrations import databases
 from pgent_assets.home.migrations.settings import RELEASE_TURNED_OFF, had_release_on
 from pgent_assets.home.paths import Home, log_of
+from pgent_assets.home.recovery import recover
 from pgent_assets.home.store import Store, log
 from pgent_lib.catalog import FORMAT_VERSIONS
 from pgent_lib.catalog.table import Database
@@ -31,14 +31,14 @@ def open_store(
     read_only: bool = False,
     wait: Callable[[str], None] | None = log.warning,
 ) -> Iterator[Store]:
-    """`wait` is told why the home is busy; without it, a busy home raises `LockedError`."""
+    """Yield the open home. `wait` is told why it is busy; without it, a busy home raises `LockedError`."""
     if read_only:
         home.require_data()
     with ExitStack() as stack:
         writable = not home.path.is_dir() or os.access(home.path, os.W_OK)
         if writable:
             home.create()
-            stack.enter_context(_turn(home, wait))
+            stack.enter_context(_locked(home, wait))
             # DuckDB makes its logs and spill files itself, and they hold private data too.
             stack.callback(os.umask, os.umask(0o077))
             shutil.rmtree(home.spill, ignore_errors=True)
@@ -47,7 +47,7 @@ def open_store(
         tombstones.define_names(store)
         store.open_file("warehouse", read_only=read_only or not writable)
         store.open_file("ledger", read_only=True)
-        witnesses.check_ledger(store)
+        rollback_check.check_ledger(store)
         outdated = [name for name in databases.STEPS if store.format_of(name) < FORMAT_VERSIONS[name]]
         if read_only and not outdated and not home.unfinished.exists():
             store.settings = limits.in_force(store)
@@ -91,11 +91,11 @@ def _bring_up_to_date(store: Store, outdated: list[Database], *, reopen: bool) -
     if had_release_on(settings_file.stated(store.home)):
         store.tell(RELEASE_TURNED_OFF)
     limits.enforce(store)
-    finish(store)
+    recover(store)
 
 
 @contextmanager
-def _turn(home: Home, wait: Callable[[str], None] | None) -> Iterator[None]:
+def _locked(home: Home, wait: Callable[[str], None] | None) -> Iterator[None]:
     lock = FileLock(home.lock)
     try:
         lock.acquire(timeout=1.5)  # long enough for the UI's own glance at the home

@@ -35,7 +35,7 @@ class Home:
         return cls(Path(path or os.environ.get("PGENT_HOME") or "pgent_home").expanduser().resolve())
 
     def spelled(self) -> str:
-        """As `--home` takes it from here."""
+        """The path as a user would give it to `--home` in the current folder."""
         return str(self.path.relative_to(Path.cwd()) if self.path.is_relative_to(Path.cwd()) else self.path)
 
     def create(self) -> None:
@@ -59,7 +59,7 @@ class Home:
         return [self.path / file for file in files]
 
     def save_outputs(self, files: Collection[Path]) -> None:
-        """Those in the home are relative to it, so that it can be moved."""
+        """Write the list of outputs. Paths in the home are stored relative to it, so that it can be moved."""
         names = {str(file.relative_to(self.path) if file.is_relative_to(self.path) else file) for file in files}
         with replacing(self.outputs) as draft:
             draft.touch(0o600)
@@ -69,7 +69,7 @@ class Home:
         return json.loads(self.span.read_text()) if self.span.exists() else {}
 
     def inbox_files(self) -> list[Path]:
-        """Hidden files and unfinished downloads are passed over."""
+        """The files in the inbox, except hidden ones and unfinished downloads."""
         return sorted(
             file
             for file in self.inbox.rglob("*")
@@ -80,7 +80,7 @@ class Home:
 
 
 def log_of(database_file: Path) -> Path:
-    """DuckDB's write-ahead log."""
+    """The path of a DuckDB file's write-ahead log."""
     return database_file.with_name(f"{database_file.name}.wal")
 
 

@@ -1,11 +1,11 @@
-"""Building the restricted and the public file, on a connection that can see only the ledger."""
+"""Build the restricted and the public file, on a connection that can see only the ledger."""
 
 import hashlib
 from pathlib import Path
 
 import duckdb
 
-from pgent_assets.home import witnesses
+from pgent_assets.home import rollback_check
 from pgent_assets.home.database import Connection, DamagedError
 from pgent_assets.home.paths import log_of
 from pgent_assets.home.store import Store
@@ -36,19 +36,15 @@ def publish(store: Store) -> None:
     """Build each file afresh if it is behind the ledger, lost or changed. An edited file would keep old bytes."""
     if store.meta("ledger", "timezone") is None and not store.home.file("public").exists():
         return  # nothing was ever released
-    for database in witnesses.RELEASED:
+    for database in rollback_check.RELEASED:
         path = store.home.file(database)
         log_of(path).unlink(missing_ok=True)  # a reader's own changes, which could bring withdrawn rows back
         if not _is_current(store, database):
             facts, terms = _facts(store, database), terms_of(store)
+            statements = terms.of_public_file() if database == "public" else terms.of_restricted_file()
             store.detach("ledger")
             try:
-                _build(
-                    store,
-                    database,
-                    facts,
-                    terms.of_public_file() if database == "public" else terms.of_restricted_file(),
-                )
+                _build(store, database, facts, statements)
             finally:
                 store.open_file("ledger", read_only=True)
         store.set_meta("warehouse", f"{database}_digest", _digest(path))
@@ -61,11 +57,8 @@ def _facts(store: Store, database: Database) -> dict[str, str]:
     if database == "restricted":
         return facts | {fact: store.meta("ledger", fact) or "" for fact in ("draws_per_author", "revision")}
     facts |= {fact: store.meta("ledger", fact) or "" for fact in ("public_budget", "city")}
-    totals = {
-        "releases": str(witnesses.public_releases(store)),
-        "public_epsilon": f"{terms_of(store).public_epsilon:g}",
-    }
-    return facts | totals
+    facts["releases"] = str(rollback_check.public_releases(store))
+    return facts | {"public_epsilon": f"{terms_of(store).public_epsilon:g}"}
 
 
 def _is_current(store: Store, database: Database) -> bool:

@@ -12,7 +12,8 @@ from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import Table
 
 from pgent_assets.home.migrations import settings as migrations
-from pgent_assets.home.paths import Home, replacing
+from pgent_assets.home.paths import Home
+from pgent_lib.core.drafts import replacing
 from pgent_lib.core.errors import PgentError
 from pgent_lib.settings import Settings
 
@@ -32,7 +33,7 @@ def load(home: Home) -> Settings:
 
 
 def changed(settings: Settings, changes: Mapping[str, Any]) -> Settings:
-    """An empty value restores the default."""
+    """Return the settings with these dotted keys changed. An empty value restores the default."""
     values = settings.model_dump()
     known = [key for key, _, _ in fields(settings)]
     for key, value in changes.items():
@@ -43,7 +44,7 @@ def changed(settings: Settings, changes: Mapping[str, Any]) -> Settings:
 
 
 def save(home: Home, settings: Settings) -> None:
-    """Only changed values are rewritten, so the user's own comments stay."""
+    """Write the settings. Only changed values are rewritten, so the user's own comments stay."""
     document = _document(home)
     saved = _settings_in(document, home)
     for (key, value, _), (_, old, _) in zip(fields(settings), fields(saved), strict=True):

@@ -24,7 +24,7 @@ log = logging.getLogger("pgent")
 
 
 class Store(Connection):
-    """Unqualified names are the warehouse's. The ledger is read-only outside `ledger_transaction`."""
+    """A connection to a home. Unqualified names are the warehouse's, and the ledger is read-only by default."""
 
     def __init__(
         self, connection: duckdb.DuckDBPyConnection, home: Home, *, wait: Callable[[str], None] | None
@@ -91,7 +91,7 @@ class Store(Connection):
                 self.detach(database)
 
     def purge(self, database: Database) -> None:
-        """Deleted rows stay in a DuckDB file's bytes, so a file marked `must_purge` is copied to a new one."""
+        """Copy a file marked `must_purge` to a new one, since deleted rows stay in the bytes of a DuckDB file."""
         if self.meta(database, "must_purge"):
             self.open_file(database, read_only=False)
             with self.building(self.home.file(database), "purged"):
@@ -103,7 +103,7 @@ class Store(Connection):
 
     @contextmanager
     def ledger_transaction(self, *, revise: bool = True) -> Iterator[None]:
-        """The one way to change the ledger. A new revision must be followed by `finishing.finish`."""
+        """The one way to change the ledger. A new revision must be followed by `recovery.recover`."""
         if revise:
             self.home.unfinished.touch()
         self.open_file("ledger", read_only=False)
@@ -114,7 +114,7 @@ class Store(Connection):
         self.fold_ledger_log()
 
     def fold_ledger_log(self) -> None:
-        """Make the ledger's file whole, so that a copy of it alone is a backup, and read-only again."""
+        """Checkpoint the ledger, so that its one file is a whole backup, and make it read-only again."""
         self.execute("CHECKPOINT ledger")
         self.open_file("ledger", read_only=True)
 
@@ -125,7 +125,7 @@ class Store(Connection):
         return int(self.meta(database, "format_version") or 0)
 
     def change_settings(self, settings: Settings) -> None:
-        """The `privacy` section must come from `limits`."""
+        """Apply and save new settings. Changes to the `privacy` section must go through `limits`."""
         released_in = self.meta("ledger", "timezone")
         if released_in not in (None, settings.city.timezone):
             if settings.city.timezone is not None:

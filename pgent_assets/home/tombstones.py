@@ -1,4 +1,4 @@
-"""Withdrawals in the ledger. A tombstone is a keyed hash, a seal, so it knows a person again without naming them.
+"""Withdrawals in the ledger. A tombstone holds a keyed hash, its seal, which matches a person without naming them.
 
 A seal has a tag: `id` matches an author's id exactly, `alias` an id that is a handle, `handle` the handle beside any
 id, and `post` a post's id.
@@ -11,7 +11,7 @@ from pgent_lib.catalog.table import quoted
 
 
 def define_names(connection: Connection) -> None:
-    """The SQL functions that compare people's names."""
+    """Define the SQL functions that compare people's names."""
     connection.execute(
         """CREATE TEMP MACRO plain(name) AS lower(ltrim(name, '@'));
         CREATE TEMP MACRO is_handle(name) AS regexp_matches(name, '[^0-9]')"""
@@ -27,11 +27,8 @@ def count(connection: Connection, kind: str | None = None) -> int:
     return connection.value("SELECT count(*) FROM ledger.tombstones WHERE kind = coalesce($kind, kind)", kind=kind)
 
 
-# Each of these turns a query into one for tombstones.
-
-
 def for_notices(notices: str) -> str:
-    """From kind, user_id and post_id. A `scrub_geo` with no author covers one post."""
+    """SQL for the tombstones of notices (kind, user_id, post_id). A `scrub_geo` with no author covers one post."""
     return f"""SELECT kind, if(of_author, sealed('id', user_id), sealed('post', post_id)),
         if(kind = 'scrub_geo' AND of_author, post_id, NULL)
     FROM (SELECT *, kind != 'delete' AND user_id IS NOT NULL AS of_author FROM ({notices}))
@@ -39,7 +36,7 @@ def for_notices(notices: str) -> str:
 
 
 def for_authors(authors: str) -> str:
-    """From user_id and user_name. Some exports know authors by their handles alone."""
+    """SQL for the tombstones of authors (user_id, user_name). Some exports know them by handle alone."""
     return f"""SELECT 'forget', seal, NULL FROM (
         SELECT unnest([sealed('id', user_id), if(is_handle(user_name), sealed('alias', plain(user_name)), NULL)])
         FROM ({authors})
@@ -47,23 +44,20 @@ def for_authors(authors: str) -> str:
 
 
 def for_names(names: str) -> str:
-    """From `name`, which may be an id or a handle."""
+    """SQL for the tombstones of each `name`, which may be an id or a handle."""
     return f"""SELECT 'forget', sealed(tag, if(tag = 'id', name, plain(name))), NULL
     FROM ({names}), (SELECT unnest(['id', 'alias', 'handle']) AS tag) WHERE tag = 'id' OR is_handle(name)"""
 
 
-# Each of these finds, in a table or a bracketed query, what the tombstones cover.
-
-
 def forgotten(authors: str) -> str:
-    """The user_id and user_name of those who are."""
+    """SQL for the user_id and user_name of the forgotten people among these rows."""
     return f"""FROM (SELECT DISTINCT user_id, user_name FROM {authors})
     WHERE sealed('id', user_id) IN {_seals("forget")} OR sealed('alias', plain(user_id)) IN {_seals("forget")}
         OR sealed('handle', plain(user_name)) IN {_seals("forget")}"""
 
 
 def forgotten_ids(people: str) -> str:
-    """The same, for rows that have no handle."""
+    """SQL for the forgotten ids among rows that have no handle."""
     return f"SELECT user_id FROM ({forgotten(f'(SELECT user_id, NULL::VARCHAR AS user_name FROM {people})')})"
 
 
@@ -86,7 +80,7 @@ def _seals(kind: str) -> str:
 
 
 def unrecorded(tombstones: str) -> str:
-    """Those that are new. A forgotten author needs no other tombstone, and one that names a post would tell on them."""
+    """SQL for the new tombstones. A forgotten author gets no more, since one that names a post would expose them."""
     return f"""FROM ({tombstones}) AS new(kind, seal, up_to) WHERE kind = 'forget' OR seal NOT IN {_seals("forget")}
     EXCEPT FROM ledger.tombstones"""
 

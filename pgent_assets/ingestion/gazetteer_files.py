@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from functools import lru_cache, partial
 from pathlib import Path
 
-from pgent_assets.home.intake import inferred_city, reconsider_city
-from pgent_assets.home.paths import replacing
+from pgent_assets.home.input_state import inferred_city, reconsider_city
 from pgent_assets.home.store import Store
 from pgent_lib.catalog.places import PLACES, SCENERY, TABLES
 from pgent_lib.core.boxes import covers
+from pgent_lib.core.drafts import replacing
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.hashing import fingerprint_of
 from pgent_lib.places.city_lookup import require_box

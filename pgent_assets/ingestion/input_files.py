@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from pgent_assets.home import intake, tombstones
+from pgent_assets.home import input_state, tombstones
 from pgent_assets.home.store import Store
 from pgent_assets.ingestion import withdrawals
 from pgent_assets.planning.stages import STAGES
@@ -36,7 +36,7 @@ def ingest(store: Store, inputs: list[Path], *, any_city: bool) -> None:
     A refused file is raised after the others have loaded. One in the inbox is listed in `rejected_rows` instead, so
     that it does not hold up later ones.
     """
-    versions = intake.unread(store, inputs)
+    versions = input_state.unread(store, inputs)
     files, named = list(versions), {path.resolve() for path in inputs}
     inbox = {file.resolve() for file in store.home.inbox_files()}
     in_folders = {number for number, file in enumerate(files) if file not in named and file not in inbox}
@@ -48,9 +48,9 @@ def ingest(store: Store, inputs: list[Path], *, any_city: bool) -> None:
     unify_ids(store, fixed="SELECT post_id, user_id FROM ledger.released_posts")
     city = validate_files(
         staged,
-        stated=intake.stated_city(store),
-        before=intake.city_of_posts(store),
-        infer_city=lambda: intake.inferred_city(store, "staged_posts"),
+        stated=input_state.stated_city(store),
+        before=input_state.city_of_posts(store),
+        infer_city=lambda: input_state.inferred_city(store, "staged_posts"),
         more=lambda city: _renamed_authors(store) | ({} if any_city else _of_another_city(store, city)),
     )
     _link_accounts(store)
@@ -58,11 +58,11 @@ def ingest(store: Store, inputs: list[Path], *, any_city: bool) -> None:
     raised = {file: message for file, message in refusals.items() if file in named or file not in inbox}
     with store.transaction():
         merged = merge_duplicates(store)
-        if rezoned := intake.city_of_posts(store).zone != city.zone:
+        if rezoned := input_state.city_of_posts(store).zone != city.zone:
             _change_zone(store, city.zone)
         _insert_staged(store, city.zone)
         _record_files(store, {file: versions[file] for file in files if file not in raised}, refusals, staged.notes())
-        _digest_slots(store, only_added=not (merged or rezoned) and intake.posts_are_current(store))
+        _digest_slots(store, only_added=not (merged or rezoned) and input_state.posts_are_current(store))
         store.set_meta("warehouse", "city", city.model_dump_json())
         store.set_meta("warehouse", "city_settings", store.settings.city.model_dump_json())
         _drop_empty_slots(store)
@@ -112,9 +112,9 @@ def _record_files(
     store: Store, versions: dict[Path, str], refusals: dict[Path, str], notes: list[tuple[str, str]]
 ) -> None:
     """Record the files as read, and replace their rejected rows and notes."""
-    inboxes = intake.inboxes(store)
+    inboxes = input_state.inboxes(store)
     for table in (INGESTED_FILES, REJECTED_ROWS, FILE_NOTES) if inboxes["then"] != inboxes["now"] else ():
-        store.execute(f"UPDATE {table} SET file = {intake.AT_HOME}", **inboxes)
+        store.execute(f"UPDATE {table} SET file = {input_state.AT_HOME}", **inboxes)
     store.set_meta("warehouse", "inbox", inboxes["now"])
     rows = [(str(file), version, refusals.get(file)) for file, version in versions.items()]
     read = pl.DataFrame(rows, dict.fromkeys(("path", "version", "refusal"), pl.String), orient="row")

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from pgent_assets.home import tombstones
-from pgent_assets.home.finishing import finish
+from pgent_assets.home.recovery import recover
 from pgent_assets.home.store import Store
 from pgent_lib.catalog.posts import SCRUB
 from pgent_lib.core.errors import PgentError
@@ -86,4 +86,4 @@ def _withdraw(store: Store, new: str, **arguments: Any) -> None:
         with store.ledger_transaction():
             tombstones.define_seal(store)  # a new ledger has a new key
             tombstones.add(store, new, **arguments)
-        finish(store)
+        recover(store)

@@ -17,9 +17,10 @@ import dagster as dg
 import uvicorn
 import yaml
 
-from pgent_assets.home.paths import Home, replacing
+from pgent_assets.home.paths import Home
 from pgent_assets.orchestration.internals import serving
 from pgent_assets.orchestration.mirror import mirror_if_free
+from pgent_lib.core.drafts import replacing
 from pgent_lib.core.errors import PgentError
 
 GC_THRESHOLD = 10_000  # a command's is far higher, because it is soon over

@@ -30,8 +30,8 @@ from dagster._core.storage import tags
 from dagster._core.storage.event_log import ConsolidatedSqliteEventLogStorage
 from filelock import FileLock, Timeout
 
-from pgent_assets.home.paths import replacing
 from pgent_lib.core import slots
+from pgent_lib.core.drafts import replacing
 
 DEFINITIONS = "pgent_assets.definitions"
 CODE_VERSION, DATA_VERSION = versions.CODE_VERSION_TAG, versions.DATA_VERSION_TAG

@@ -70,7 +70,7 @@ def export_jobs(home: Home) -> list[dg.JobDefinition]:
     @dg.op
     @guarded
     def export_table(config: ExportConfig) -> None:
-        from pgent_assets.insight import exporting, outputs
+        from pgent_assets.views import exporting, outputs
 
         days = day_of(config.first_day), day_of(config.last_day)
         output = outputs.Output(home, _path(home, config.out), config.show, config.title, config.credit)

@@ -9,7 +9,7 @@ from typing import Any
 import dagster as dg
 
 from pgent_assets.assets.picture import bars
-from pgent_assets.home import intake, settings_file
+from pgent_assets.home import input_state, settings_file
 from pgent_assets.home.database import LockedError
 from pgent_assets.home.opening import open_store
 from pgent_assets.home.paths import Home
@@ -34,7 +34,7 @@ def mirror(store: Store, instance: dg.DagsterInstance, ending_run: str | None = 
     _fail_killed_runs(instance, log)
     freshness = Freshness(store)
     freshness.timeline.save_span(store.home)
-    stale: dict[str, Sequence[str | None]] = {"posts": [] if intake.posts_are_current(store) else [None]}
+    stale: dict[str, Sequence[str | None]] = {"posts": [] if input_state.posts_are_current(store) else [None]}
     active = [dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED")]
     running = set(instance.get_run_ids(dg.RunsFilter(statuses=active))) - {ending_run}
     for stage in stages.STAGES:

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pgent_assets.home import intake
+from pgent_assets.home import input_state
 from pgent_assets.home.store import Store
 from pgent_assets.ingestion.gazetteer_files import has_unread_places
 from pgent_assets.orchestration.compiling import compiling_beside
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 
 def ingest(store: Store, files: list[Path], *, any_city: bool = False) -> None:
-    if intake.unread(store, files) or not intake.posts_are_current(store):
+    if input_state.unread(store, files) or not input_state.posts_are_current(store):
         _materialize(store, {"posts": {"files": [str(file.resolve()) for file in files], "any_city": any_city}})
 
 
@@ -40,11 +40,11 @@ def add_places(store: Store, files: Sequence[Path], name_column: str | None = No
 def read_inputs(store: Store, files: Sequence[Path] = (), places: Sequence[Path] = ()) -> None:
     """Bring the posts and the gazetteer up to date, and settle the city."""
     ingest(store, list(files))
-    intake.settle_city(store)  # first, so that a country's gazetteer is clipped as it is read
+    input_state.settle_city(store)  # first, so that a country's gazetteer is clipped as it is read
     add_places(store, places)
     ingest(store, [])  # the gazetteer may have told the city
-    intake.require_evidence(store)
-    intake.settle_city(store)
+    input_state.require_evidence(store)
+    input_state.settle_city(store)
 
 
 @compiling_beside()

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from pgent_assets.home import intake
+from pgent_assets.home import input_state
 from pgent_assets.home.paths import Home
 from pgent_assets.home.store import Store
 from pgent_assets.planning import products, stages
@@ -97,6 +97,6 @@ def _digest(store: Store) -> str:
     return fingerprint_of(
         [(versions[stage], products.contents(store, stage)) for stage in stages.STAGES],
         [(products.recorded(store, product), products.fingerprint(store, product)) for product in products.PRODUCTS],
-        intake.posts_are_current(store),
+        input_state.posts_are_current(store),
         refused_files(store),
     )

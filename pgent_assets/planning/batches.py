@@ -14,7 +14,7 @@ from typing import Any
 
 import polars as pl
 
-from pgent_assets.home.intake import city_places
+from pgent_assets.home.input_state import city_places
 from pgent_assets.home.store import Store
 from pgent_assets.planning import not_places, products, stages
 from pgent_assets.planning.freshness import Freshness

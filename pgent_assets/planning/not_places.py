@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from pgent_assets.home.intake import city_of_posts
+from pgent_assets.home.input_state import city_of_posts
 from pgent_assets.home.store import Store
 from pgent_assets.planning import products
 from pgent_lib.catalog.events import NOT_PLACES

@@ -12,8 +12,7 @@ from pgent_lib.catalog import events, geocodes, release
 from pgent_lib.catalog.table import Database, Table
 from pgent_lib.core.hashing import fingerprint_of
 from pgent_lib.core.slots import SLOTS_PER_DAY, first_of_week
-from pgent_lib.privacy.settings import PrivacySettings
-from pgent_lib.settings import BUILT_IN_WEIGHTS, LOOKBACK_DAYS, MatchingSettings, Settings
+from pgent_lib.settings import BUILT_IN_WEIGHTS, LOOKBACK_DAYS, MatchingSettings, PrivacySettings, Settings
 
 # Given a slot's number, the slots whose posts its result depends on.
 Window = Callable[[int, Settings], range]

@@ -6,10 +6,11 @@ import itertools
 import json
 from typing import Literal
 
-from pgent_assets.home.intake import city_of_posts
-from pgent_assets.home.paths import Home, replacing
+from pgent_assets.home.input_state import city_of_posts
+from pgent_assets.home.paths import Home
 from pgent_assets.home.store import Store
 from pgent_lib.core import slots
+from pgent_lib.core.drafts import replacing
 from pgent_lib.core.session import slot_number
 
 Kind = Literal["posts", "geotags"]

@@ -1,1 +1,1 @@
-"""Everything that spends privacy budget, and the files that are built from the ledger."""
+"""Everything that spends privacy budget: the accountant, and one file for each kind of release."""

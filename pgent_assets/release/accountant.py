@@ -7,8 +7,8 @@ from typing import NamedTuple
 import polars as pl
 
 from pgent_assets.home import limits
-from pgent_assets.home.finishing import finish
 from pgent_assets.home.publishing import terms_of
+from pgent_assets.home.recovery import recover
 from pgent_assets.home.settings_file import changed
 from pgent_assets.home.store import Store
 from pgent_assets.release import accounts
@@ -19,36 +19,36 @@ from pgent_lib.core import slots
 from pgent_lib.core.errors import PgentError
 from pgent_lib.places.city import name_of
 from pgent_lib.privacy import budget
-from pgent_lib.privacy.settings import PrivacySettings, micros
 from pgent_lib.privacy.terms import PROTECTS
+from pgent_lib.settings import PrivacySettings, micros
 
 
 class Bill(NamedTuple):
     proposal: Proposal
-    paid: pl.DataFrame  # the turns that their people can afford
+    paid: pl.DataFrame  # the due that their people can afford
     preview: Preview | None  # None if there is nothing new to draw
 
 
 def price(store: Store, proposal: Proposal) -> Bill:
-    """It changes nothing. It refuses a public release that would pass a limit."""
+    """Work out who pays, and the preview, without changing anything. Refuse a public release past a limit."""
     privacy, public = store.settings.privacy, micros(terms_of(store).public_epsilon)
     if proposal.guarantee == "author":
         lines = _join_public_total(store, proposal, public) if proposal.periods else {}
-        return Bill(proposal, proposal.turns, preview_of(proposal, proposal.turns, lines) if lines else None)
+        return Bill(proposal, proposal.due, preview_of(proposal, proposal.due, lines) if lines else None)
 
     shared, charges, is_draw = accounts.shared(store), accounts.charges(store), proposal.guarantee == "slot"
     draws = accounts.with_account(store.frame("SELECT user_id FROM ledger.draws"), shared) if is_draw else None
-    turns = accounts.with_account(proposal.turns, shared)
-    paid = budget.affordable(turns, charges, privacy, draws, public)
+    due = accounts.with_account(proposal.due, shared)
+    paid = budget.affordable(due, charges, privacy, draws, public)
     if not (proposal.periods or len(paid)):
         return Bill(proposal, paid, None)
-    people, everyone = paid["account"].n_unique(), turns["account"].n_unique()
+    people, everyone = paid["account"].n_unique(), due["account"].n_unique()
     after = pl.concat([charges, paid.select(charges.columns)], how="vertical_relaxed")
     in_a_week = accounts.most(accounts.weekly(after), "account", "week")
     lines = {
         "Epsilon": f"{cost_of(proposal, paid) / MICRO:g} for each person and period",
         "People": f"{people:,} charged; {everyone - people:,} left out with no budget"
-        + (f"; {len(paid) / len(turns):.0%} of their periods are paid for" if 0 < len(paid) < len(turns) else ""),
+        + (f"; {len(paid) / len(due):.0%} of their periods are paid for" if 0 < len(paid) < len(due) else ""),
         "Highest total": f"epsilon {accounts.most(after, 'account') + public / MICRO:g} for one person, over all "
         f"releases; {in_a_week:g} in one week, of {privacy.weekly_budget:g}",
     }
@@ -107,7 +107,7 @@ def release(store: Store, bill: Bill) -> Bill:
             if preview:
                 _record_terms(store, proposal, preview)
         store.change_settings(changed(store.settings, {"city.timezone": proposal.zone}))
-        finish(store)
+        recover(store)
     return bill
 
 

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from pgent_assets.home.finishing import finish
+from pgent_assets.home.recovery import recover
 from pgent_assets.home.store import Store
 from pgent_lib.catalog.table import MICRO
 from pgent_lib.privacy.budget import by_week
@@ -19,11 +19,11 @@ def link(store: Store, ids: pl.DataFrame) -> None:
     if len(ids) and store.value(f"SELECT count(*) FROM ({pairs})", ids=ids):
         with store.ledger_transaction():
             store.execute(f"INSERT INTO ledger.aliases {pairs}", ids=ids)
-        finish(store)
+        recover(store)
 
 
 def remember_handles(store: Store) -> None:
-    """Call it in the transaction that charges. The warehouse, which knows the handles now, can be lost."""
+    """Copy the handles of charged people to the ledger, in the transaction that charges them."""
     store.execute(
         f"""INSERT INTO ledger.aliases FROM ({_HANDLES}) SEMI JOIN ledger.charges USING (user_id)
         EXCEPT FROM ledger.aliases"""

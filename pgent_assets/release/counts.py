@@ -12,7 +12,7 @@ import polars as pl
 import shapely
 
 from pgent_assets.counts import inputs
-from pgent_assets.home import intake, witnesses
+from pgent_assets.home import input_state, rollback_check
 from pgent_assets.home.store import Store
 from pgent_assets.planning import not_places
 from pgent_assets.planning.timeline import Timeline
@@ -48,14 +48,14 @@ _MOST_LISTED = 3
 
 
 def propose(store: Store, query: ReleaseQuery) -> Proposal:
-    """The closed periods that the series has not released yet."""
+    """Propose counts for the closed periods that the series has not released yet."""
     polygons = inputs.polygons_of(store, query)
     if polygons and polygons.name == query.by and (level := h3_level_of(polygons)) is not None:
         # Exact counts lay their cells over the geotags, so a stored set of cells is laid anew.
         query, polygons = query.model_copy(update={"by": f"{H3}{level}"}), None
     city = public_city(store, polygons)
     areas = inputs.areas_in(
-        query, polygons, city.area, lambda: public_busy_boxes(store, intake.city_places(store), city.area)
+        query, polygons, city.area, lambda: public_busy_boxes(store, input_state.city_places(store), city.area)
     )
     days = _closed_dates(store, query, city)
     # Which hexagons are counted can change with the gazetteer, so they are known by their size.
@@ -81,7 +81,7 @@ def propose(store: Store, query: ReleaseQuery) -> Proposal:
 
 
 def propose_map(store: Store, stated: CrowdSeries) -> Proposal:
-    """The closed periods that have no map of this name yet. Unless stated, the grid is the series' latest."""
+    """Propose maps for the closed periods that have none of this name. The default grid is the series' latest."""
     query = ReleaseQuery(by="grid", **stated.model_dump(exclude={"bbox", "cells"}))
     city, name = (
         public_city(store, stated.bbox),
@@ -101,7 +101,7 @@ def propose_map(store: Store, stated: CrowdSeries) -> Proposal:
         name=name,
     )
     box, side = latest[0] if latest else (None, None)
-    box = stated.bbox or box or next(public_busy_boxes(store, intake.city_places(store), city.area))
+    box = stated.bbox or box or next(public_busy_boxes(store, input_state.city_places(store), city.area))
     per_unit = query.epsilon / min(max(len(periods), 1), CAP)
     grid = Grid(box, stated.cells or side or crowd_side(per_unit, has_topic=bool(query.topic)))
     series = fingerprint_of("written", name, grid.box, grid.side, query.period, query.topic)
@@ -190,7 +190,7 @@ class _Release:
         return " ".join(filter(None, [said, self._about_defaults(), query.labels and terms.LABELS]))
 
     def _about_defaults(self) -> str | None:
-        by_geotags = self.areas.are_cells and not len(intake.city_places(self.store))
+        by_geotags = self.areas.are_cells and not len(input_state.city_places(self.store))
         defaults = {
             "the city's box, with its time zone": is_city_inferred(self.store),
             "the first date": not self.query.first_day,
@@ -217,7 +217,7 @@ class _Release:
         selection = select_posts(posts, query.topic, self._labels[0], query.label_values)
         settings = store.settings.model_copy(update={"city": self.city})
         people = accounts.with_account(posts.select("user_id"), accounts.paired(store))["account"]
-        return from_own_posts(posts, people, selection, intake.city_places(store), settings)
+        return from_own_posts(posts, people, selection, input_state.city_places(store), settings)
 
     def _plan(self, periods: Sequence[range]) -> Plan:
         return Plan(self.query.epsilon, len(periods), self._evidence.selection.groups, needs_prior=not self.grid)
@@ -233,7 +233,7 @@ class _Release:
 
         # From here on, nothing but the noisy statistics and the public inputs.
         partial = calendar.are_partial(self.periods, calendar.span_of(*self.days))
-        ground = GroundByArea(Ground(intake.city_places(store), self.city.area), self.areas)
+        ground = GroundByArea(Ground(input_state.city_places(store), self.city.area), self.areas)
         values: Sequence[str | None] = [*query.label_values] or [None]
         public = PublicInputs(self.periods, partial, values, self.areas, query.per, ground, self.city.zone)
         earlier = store.frame(
@@ -245,7 +245,7 @@ class _Release:
         stated: dict[str, Any] = {"name": self.name, "series": self.series, "period": query.period}
         stated |= {"topic": query.topic_text, "area_set": self.areas.name, "per": query.per}
         stated |= {"label_column": labels and labels.column, "epsilon": query.epsilon, "sensitivity": plan.cap}
-        stated |= {"release": witnesses.public_releases(store) + 1}
+        stated |= {"release": rollback_check.public_releases(store) + 1}
         if self.grid:
             stated |= dict(zip(EDGES, self.grid.box, strict=True), cells=self.grid.side)
         periods = calendar.bounds_of(self.periods, self.city.zone).with_columns(partial=partial, posted=posted.round(3))

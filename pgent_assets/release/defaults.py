@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from pgent_assets.counts import inputs
-from pgent_assets.home import intake
+from pgent_assets.home import input_state
 from pgent_assets.home.store import Store
 from pgent_assets.planning.timeline import Timeline
 from pgent_lib.catalog.posts import IS_GEOTAG, LAT, LON
@@ -36,7 +36,7 @@ def public_city(store: Store, outline: Edges | Areas | None) -> CitySettings:
     authors = f"SELECT count(DISTINCT user_id) FROM ({located_in('posts')}) WHERE {in_box('lat', 'lon')}"
     if store.value(authors, box=list(city.area)) >= EDGE_AUTHORS or not is_city_inferred(store):
         return city
-    stated, has_places = intake.users_city(store), store.rows("FROM place_files")
+    stated, has_places = input_state.users_city(store), store.rows("FROM place_files")
     if outline and not has_places:
         stated = stated.model_copy(update={"bbox": _in_tenths(outline.box if isinstance(outline, Areas) else outline)})
     told = complete_city(stated, pl.DataFrame(), _unclipped_places(store))
@@ -51,7 +51,7 @@ def public_city(store: Store, outline: Edges | Areas | None) -> CitySettings:
 
 def is_city_inferred(store: Store) -> bool:
     """Whether the user stated neither a box nor a name that only one town has."""
-    return not complete_city(intake.users_city(store), pl.DataFrame()).bbox
+    return not complete_city(input_state.users_city(store), pl.DataFrame()).bbox
 
 
 def _unclipped_places(store: Store) -> pl.DataFrame:
@@ -66,7 +66,7 @@ def _unclipped_places(store: Store) -> pl.DataFrame:
 
 
 def public_dates(store: Store, scope: Scope) -> tuple[dt.date, dt.date]:
-    """A missing first date is the day by which enough authors had posted, and a missing last date is its mirror."""
+    """The dates of a release. By default, they leave out the first and last few authors to post."""
     if scope.first_day and scope.last_day:
         return scope.first_day, scope.last_day
     timeline = Timeline(store)

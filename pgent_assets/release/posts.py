@@ -19,10 +19,10 @@ from pgent_lib.core.errors import PgentError
 from pgent_lib.core.posts import slot_number
 from pgent_lib.core.slots import number_at, number_of
 from pgent_lib.privacy import budget, terms
-from pgent_lib.privacy.labels import draw_labels
+from pgent_lib.privacy.draws import draw_labels
 from pgent_lib.privacy.menu import choose_menus
 from pgent_lib.privacy.randomised_response import keep_probability
-from pgent_lib.privacy.settings import micros
+from pgent_lib.settings import micros
 
 # `editions` holds the terms in force for the slots that are asked for. `holders` gives a person's draw in a slot to
 # their posts under another id.
@@ -32,6 +32,7 @@ _RELEASABLE = f"""SELECT post_id, slot, coalesce(holder, user_id) AS user_id
 # A post has one row for good, even if a later export gives it another time.
 _UNRELEASED = f"FROM ({_RELEASABLE}) ANTI JOIN ledger.released_posts USING (post_id)"
 _DRAWS = "(FROM ledger.draws WHERE slot BETWEEN $first AND $last)"
+_DRAWN_POSTS = f"{_UNRELEASED} SEMI JOIN {_DRAWS} USING (slot, user_id)"
 _HOLDERS = """SELECT slot, mine.user_id, min(draws.user_id) AS holder
     FROM ledger.draws JOIN shared USING (user_id) JOIN shared AS mine USING (account)
     GROUP BY slot, mine.user_id HAVING NOT bool_or(draws.user_id = mine.user_id)"""
@@ -61,14 +62,8 @@ def propose(freshness: Freshness, numbers: list[int], *, again: bool = False) ->
         if len(paid):  # or an epsilon that nobody can pay would be frozen
             yield from ((ledger.RELEASES, opened), (ledger.MENUS, new_menus))
         for done, batch in enumerate(todo, start=1):
-            yield (
-                ledger.DRAWS,
-                _draw(batch, paid.filter(pl.col("slot").is_in(batch.slots)), menus, inputs),
-            )
-            yield (
-                ledger.RELEASED_POSTS,
-                store.frame(f"{_UNRELEASED} SEMI JOIN {_DRAWS} USING (slot, user_id)", **inputs, **batch.bounds),
-            )
+            yield ledger.DRAWS, _draw(batch, paid.filter(pl.col("slot").is_in(batch.slots)), menus, inputs)
+            yield ledger.RELEASED_POSTS, store.frame(_DRAWN_POSTS, **inputs, **batch.bounds)
             store.on_progress(batch.stage.name, done, len(todo) + 1)
         yield ledger.LEFT_OUT, _left_out(store, everywhere)
 
@@ -78,13 +73,12 @@ def propose(freshness: Freshness, numbers: list[int], *, again: bool = False) ->
         periods=[range(number, number + 1) for number in map(number_of, opened["slot"].sort())],
         zone=timeline.zone,
         box=store.settings.city.area,
-        turns=_turns(store, again, everywhere),
+        due=_due(store, again, everywhere),
         review=lambda paid: _review(store, editions, paid),
         measure=measure,
         epsilon=store.settings.privacy.epsilon,
         guarantee="slot",
-        has_free_rows=len(latest) > 0
-        and bool(store.rows(f"{_UNRELEASED} SEMI JOIN {_DRAWS} USING (slot, user_id) LIMIT 1", **everywhere)),
+        has_free_rows=len(latest) > 0 and bool(store.rows(f"{_DRAWN_POSTS} LIMIT 1", **everywhere)),
     )
 
 
@@ -128,28 +122,28 @@ def _open_editions(
     return opened, pl.concat(menus).join(opened, on="slot").select(ledger.MENUS.names)
 
 
-def _turns(store: Store, again: bool, inputs: dict) -> pl.DataFrame:
+def _due(store: Store, again: bool, inputs: dict) -> pl.DataFrame:
     waiting = f"SELECT DISTINCT user_id, slot FROM ({_UNRELEASED}) ANTI JOIN {_DRAWS} USING (slot, user_id)"
     if again:
         waiting += f" UNION SELECT user_id, slot FROM ({_RELEASABLE}) SEMI JOIN {_DRAWS} USING (slot, user_id)"
-    turns = store.frame(
+    due = store.frame(
         f"""SELECT user_id, slot, edition, cost FROM ({waiting}) JOIN editions USING (slot)
         ANTI JOIN {_DRAWS} USING (slot, edition, user_id)""",
         **inputs,
     )
-    return turns.with_columns(*budget.spanning(slot_number(), slot_number()), start=slot_number())
+    return due.with_columns(*budget.spanning(slot_number(), slot_number()), start=slot_number())
 
 
-def _draw(batch: Batch, turns: pl.DataFrame, menus: pl.DataFrame, inputs: dict) -> pl.DataFrame:
-    turns = turns.select("slot", "user_id", "edition", "cost")
+def _draw(batch: Batch, due: pl.DataFrame, menus: pl.DataFrame, inputs: dict) -> pl.DataFrame:
+    due = due.select("slot", "user_id", "edition", "cost")
     geocodes = batch.store.frame(
         f"""SELECT slot, user_id, {", ".join(CANDIDATES)} FROM (FROM geocodes WHERE slot BETWEEN $first AND $last)
-        JOIN (FROM ({_RELEASABLE}) SEMI JOIN turns USING (slot, user_id)) USING (post_id, slot)""",
-        turns=turns,
+        JOIN (FROM ({_RELEASABLE}) SEMI JOIN due USING (slot, user_id)) USING (post_id, slot)""",
+        due=due,
         **inputs,
         **batch.bounds,
     )
-    return draw_labels(turns, geocodes, menus, batch.settings)
+    return draw_labels(due, geocodes, menus, batch.settings)
 
 
 def _left_out(store: Store, inputs: dict) -> pl.DataFrame:

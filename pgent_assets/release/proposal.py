@@ -1,7 +1,4 @@
-"""What a kind of release hands to the accountant.
-
-What a release is about to do, and the mistakes that are evident in it. It is exact and private.
-"""
+"""A proposed release, as the accountant takes it, and its private preview."""
 
 import datetime as dt
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -16,8 +13,8 @@ from pgent_lib.core import boxes, slots
 from pgent_lib.core.boxes import Edges
 from pgent_lib.core.errors import PgentError
 from pgent_lib.places.city import zone_of
-from pgent_lib.privacy.settings import micros
 from pgent_lib.privacy.terms import Guarantee
+from pgent_lib.settings import micros
 
 if TYPE_CHECKING:
     from pgent_lib.counts.areas import Areas
@@ -28,7 +25,7 @@ NOTHING_NEW = "There is nothing new to draw, and nobody is charged."
 
 
 class Review(NamedTuple):
-    """A kind's own part of the preview. It is exact and private."""
+    """The lines that one kind of release adds to its preview, and the mistakes that it sees."""
 
     lines: Mapping[str, str]  # by label; the error to expect belongs under "Error"
     mistakes: Sequence[str] = ()  # each a cause and its remedy
@@ -36,11 +33,11 @@ class Review(NamedTuple):
 
 @dataclass(frozen=True)
 class Proposal:
-    """Making one must change nothing. `measure` yields the ledger's new rows.
+    """A release that is not yet paid for. Making one must change nothing. `measure` yields the ledger's new rows.
 
-    Under the guarantee `author`, its epsilon joins the public total. Under the others it has `turns`, a row for each
-    person and period as `budget.turns_in` makes them. `review` and `measure` are then given the turns that can be paid,
-    and `measure` must use nobody else's data.
+    Under the guarantee `author`, its epsilon joins the public total. Under the others, `due` has a row for each
+    author-period to charge. `review` and `measure` are then given the rows that can be paid, and `measure` must use
+    nobody else's data.
     """
 
     subject: str  # in words, for the preview and the terms
@@ -51,8 +48,8 @@ class Proposal:
     measure: Callable[[pl.DataFrame], Iterable[tuple[Table, pl.DataFrame]]]
     epsilon: float
     guarantee: Guarantee
-    turns: pl.DataFrame = field(default_factory=pl.DataFrame)
-    purpose: str = ""  # the turns' name in `charges`
+    due: pl.DataFrame = field(default_factory=pl.DataFrame)
+    purpose: str = ""  # its name in `charges`
     inputs: str | None = None  # its public inputs, in words
     series: str = ""  # its name, for a kind that has several
     areas: "Areas | None" = None  # to be stored for later use
@@ -80,7 +77,7 @@ Confirm = Callable[[Preview | None], None]
 
 
 def preview_of(proposal: Proposal, paid: pl.DataFrame, cost: dict[str, str], unpayable: str | None = None) -> Preview:
-    """`cost` has the accountant's lines, and `unpayable` says why nobody can pay."""
+    """Write the preview. `cost` has the accountant's lines, and `unpayable` says why nobody can pay."""
     joined = set(paid["start"].unique() if len(paid) else ()).difference(period.start for period in proposal.periods)
     periods = sorted(
         [*proposal.periods, *(range(start, start + 1) for start in joined)], key=lambda period: period.start
@@ -103,7 +100,7 @@ def preview_of(proposal: Proposal, paid: pl.DataFrame, cost: dict[str, str], unp
 
 
 def cost_of(proposal: Proposal, paid: pl.DataFrame) -> int:
-    """A late author pays their slot's frozen epsilon."""
+    """The highest epsilon that anyone pays for a period, in millionths. Late authors pay their slot's own."""
     return int(paid["cost"].to_numpy().max()) if len(paid) else micros(proposal.epsilon)
 
 

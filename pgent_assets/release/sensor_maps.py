@@ -10,13 +10,13 @@ from pgent_assets.release.proposal import Proposal, Review
 from pgent_lib.catalog.heatmaps import HEATMAPS, READINGS, RELEASED_CELLS, RELEASED_MAPS
 from pgent_lib.core import slots
 from pgent_lib.core.posts import slot_at, slot_number
-from pgent_lib.heatmap.collector import assign_periods, from_readings, list_periods, release_maps, turns_for
+from pgent_lib.heatmap.collector import assign_periods, author_periods_for, from_readings, list_periods, release_maps
 from pgent_lib.heatmap.series import Series
 from pgent_lib.places.city import zone_of
 
 
 def propose(store: Store, series: Series) -> Proposal:
-    """The closed periods that have no map of this name yet."""
+    """Propose maps for the closed periods that have none of this name yet."""
     # A home without a time zone takes that of the stated box, which tells nothing about the readings.
     zone = store.settings.city.timezone or zone_of(store.settings.city.bbox or series.bbox)
     rows = store.frame(f"FROM {READINGS}")
@@ -33,7 +33,7 @@ def propose(store: Store, series: Series) -> Proposal:
         subject=f'Maps named "{series.name}" by {series.period}',
         periods=periods,
         zone=zone,
-        turns=turns_for(rows, periods, series),
+        due=author_periods_for(rows, periods, series),
         review=lambda paid: _review(series, contributions(paid), len(periods), has_strays),
         measure=lambda paid: zip(
             (RELEASED_MAPS, RELEASED_CELLS), release_maps(contributions(paid), periods, series, zone), strict=True

@@ -1,4 +1,4 @@
-"""What was released and spent, in words: for the terminal, and as one page for an ethics board."""
+"""Describe what was released and spent: for the terminal, and as one page for an ethics board."""
 
 import datetime as dt
 import itertools
@@ -59,7 +59,7 @@ def spending_bands(store: Store) -> list[tuple[str, int]]:
 
 
 def write_sheet(store: Store, out: Path | None = None) -> Path:
-    """It may be handed out, so it holds the terms alone: no charge, withdrawal or revision of the ledger."""
+    """Write the release sheet. It may be handed out, so it holds the terms alone, and no charge or withdrawal."""
     import jinja2  # `pgent status` starts quicker without it
 
     out, terms = out or store.home.path / "release_sheet.html", terms_of(store)

@@ -1,4 +1,4 @@
-"""How each area's located authors differ from those of like periods."""
+"""Compare each area's located authors with a baseline from like periods, and score the change."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Exact counts: evidence in, a row for each period, label and area out. They are private."""
+"""Count authors exactly, from the evidence of their posts. The rows are private."""
 
 from collections.abc import Sequence
 

@@ -15,7 +15,7 @@ from pgent_lib.catalog.table import MICRO
 from pgent_lib.counts.contributions import Contributions
 from pgent_lib.counts.evidence import Evidence
 from pgent_lib.privacy.noise import measure
-from pgent_lib.privacy.settings import micros
+from pgent_lib.settings import micros
 
 CAP = 2  # the most that an author weighs over all periods. A higher one adds noise faster than it takes bias away.
 UNIT = 10**6  # an author, in the whole numbers that get the noise

@@ -22,13 +22,14 @@ def asked_periods(
     """The archive's periods that overlap the dates. A missing date is that of its first or last slot."""
     if not archive:
         raise PgentError("No slot of the archive has ended yet. Try again once one has.")
-    day = slots.SLOTS_PER_DAY
-    first = first_slot(first_day) if first_day else archive[0] // day * day
-    span = range(first, (first_slot(last_day) if last_day else archive[-1] // day * day) + day)
-    if not (periods := _periods_over(period, span, archive)):
+    span = span_of(first_day or day_of(archive[0]), last_day or day_of(archive[-1]))
+    if not (inside := [slot for slot in archive if slot in span]):
         covered = dates(*(slots.ORIGIN + number * slots.SLOT for number in (archive[0], archive[-1] + 1)))
         raise PgentError(f"The archive has nothing on those dates. It covers {covered}.")
-    return periods
+    if period == "all":
+        return [span]
+    size = SLOTS[period]
+    return [range(start, start + size) for start in sorted({slot // size * size for slot in inside})]
 
 
 def periods_between(period: Period, first_day: dt.date, last_day: dt.date) -> list[range]:
@@ -48,15 +49,6 @@ def span_of(first_day: dt.date, last_day: dt.date) -> range:
 def are_partial(periods: Sequence[range], span: range) -> np.ndarray:
     """Which periods reach beyond the span."""
     return np.array([period.start < span.start or period.stop > span.stop for period in periods], bool)
-
-
-def _periods_over(period: Period, span: range, archive: Sequence[int]) -> list[range]:
-    """The periods that hold a slot of the archive within the span. `all` is the span itself."""
-    inside = [slot for slot in archive if slot in span]
-    if period == "all":
-        return [span] if inside else []
-    size = SLOTS[period]
-    return [range(start, start + size) for start in sorted({slot // size * size for slot in inside})]
 
 
 def with_neighbours(asked: Sequence[range], archive: Sequence[int], most: int) -> list[range]:

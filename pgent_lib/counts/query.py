@@ -10,7 +10,7 @@ from pgent_lib.catalog.counts import H3
 from pgent_lib.core.section import Section
 from pgent_lib.counts.periods import Period
 from pgent_lib.counts.topics import parse_topic
-from pgent_lib.privacy.settings import Epsilon
+from pgent_lib.settings import Epsilon
 
 MAX_LABELS = 50
 

@@ -29,7 +29,7 @@ from pgent_lib.events.slot_events import SlotEvents, find_slot_events
 from pgent_lib.matching.geocoding import fit_models, geocode, model_of
 from pgent_lib.matching.paper import best_events, match_events
 from pgent_lib.privacy.alpha_set import draw_from_alpha_sets
-from pgent_lib.privacy.labels import simulate_release
+from pgent_lib.privacy.draws import simulate_release
 from pgent_lib.privacy.menu import choose_menus, menu_size
 from pgent_lib.settings import Settings
 

@@ -1,11 +1,4 @@
-"""The trusted collector of sensor readings: contributions in, the two published frames out.
-
-The periods of a series of sensor maps. Who contributed when is private, so they cannot follow the readings.
-
-One reading for each contributor and period. It is chosen from their own, so it bounds their effect on the map.
-
-Who is asked to pay for which map. Only when a person contributed decides it.
-"""
+"""The trusted collector of sensor readings: choose the periods and one reading for each person, and add noise."""
 
 import datetime as dt
 from fractions import Fraction
@@ -17,14 +10,14 @@ from pgent_lib.catalog.table import MICRO
 from pgent_lib.core import slots
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.posts import inside
-from pgent_lib.counts.periods import SLOTS, first_slot
+from pgent_lib.counts.periods import SLOTS, first_slot, period_of
 from pgent_lib.heatmap.grid import release_grid
 from pgent_lib.heatmap.published import Nodes, Release, in_unit_square, to_release
 from pgent_lib.heatmap.series import Series
 from pgent_lib.heatmap.tree import release_tree
 from pgent_lib.privacy import budget
 from pgent_lib.privacy.noise import to_steps
-from pgent_lib.privacy.settings import micros
+from pgent_lib.settings import micros
 
 MAX_PERIODS = 10_000
 _EPOCH = dt.date(1970, 1, 1)
@@ -77,12 +70,9 @@ def list_periods(series: Series, slot_numbers: pl.Series, open_slot: int) -> lis
 
 def assign_periods(rows: pl.DataFrame, periods: list[range]) -> pl.DataFrame:
     """The rows whose `slot_number` lies in one of the periods, with that period's first slot number as `start`."""
-    bounds = pl.DataFrame(
-        [(period.start, period.stop) for period in periods], {"start": int, "stop": int}, orient="row"
-    )
-    number = pl.col("slot_number")
-    found = rows.select(number).unique().sort(number).join_asof(bounds.sort("start"), left_on=number, right_on="start")
-    return rows.join(found.filter(number < pl.col("stop")).drop("stop"), on=number)
+    index = period_of(rows["slot_number"], periods)
+    starts = np.array([period.start for period in periods], np.int64)
+    return rows.filter(index >= 0).with_columns(start=starts[index[index >= 0]])
 
 
 def from_readings(readings: pl.DataFrame, series: Series) -> pl.DataFrame:
@@ -96,13 +86,13 @@ def from_readings(readings: pl.DataFrame, series: Series) -> pl.DataFrame:
     return usable.select("start", "lat", "lon", "value")[middles["row"]]
 
 
-def turns_for(rows: pl.DataFrame, periods: list[range], series: Series) -> pl.DataFrame:
-    """`rows` has `user_id`, `slot_number` and `start`.
+def author_periods_for(rows: pl.DataFrame, periods: list[range], series: Series) -> pl.DataFrame:
+    """The charges of a series. `rows` has `user_id`, `slot_number` and `start`.
 
     A period without stated ends spans, for each person, the weeks from their own first row to their last: if anyone's
     rows could stretch it, one contributor could push many others over budget and out of the map.
     """
     if series.period != "all" or series.dates_stated:
-        return budget.turns_in(rows, periods, series.epsilon)
+        return budget.author_periods_in(rows, periods, series.epsilon)
     spans = rows.group_by("user_id", "start").agg(budget.spanning(pl.min("slot_number"), pl.max("slot_number")))
     return spans.with_columns(cost=pl.lit(micros(series.epsilon), pl.Int64))

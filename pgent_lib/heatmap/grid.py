@@ -44,7 +44,7 @@ class Grid:
 
 
 def crowd_side(epsilon: float, *, has_topic: bool) -> int:
-    """A share needs many more people in a cell than a count does. `epsilon` is for each unit of sensitivity."""
+    """The cells along a side: fewer for a topic's share. `epsilon` is for each unit of sensitivity."""
     side = 2.1 * (NOMINAL_AUTHORS * epsilon) ** 0.25 if has_topic else 0.5 * (NOMINAL_AUTHORS * epsilon) ** 0.5
     return min(max(round(side), MIN_SIDE), MAX_SMOOTHED_SIDE)
 

@@ -1,7 +1,4 @@
-"""A noisy index in the unit square, with values scaled to [0, 1]: what a collector makes and a recipient reads.
-
-The two published frames, and the way between them and `Nodes`. They are all that a recipient sees.
-"""
+"""A noisy grid or tree: as `Nodes` in the unit square with values in [0, 1], and as the two published tables."""
 
 import math
 from collections.abc import Mapping
@@ -40,7 +37,7 @@ def aspect_of(box: Edges) -> float:
 
 
 def in_unit_square(lat: np.ndarray, lon: np.ndarray, box: Edges) -> tuple[np.ndarray, np.ndarray]:
-    """x and y."""
+    """The points' x and y, where the box runs from 0 to 1."""
     west, south, east, north = unwrapped(box)
     return (wrapped(lon, middle(box)[1]) - west) / (east - west), (lat - south) / (north - south)
 

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from pgent_lib.core.section import Box, Section, split_at
 from pgent_lib.counts.periods import Period
 from pgent_lib.counts.query import Name, Scope
-from pgent_lib.privacy.settings import Epsilon
+from pgent_lib.settings import Epsilon
 
 MAX_SMOOTHED_SIDE = 48  # to smooth values, the recipient solves a dense system with a row for each inhabited cell
 Range = Annotated[tuple[float, float], split_at(",")]

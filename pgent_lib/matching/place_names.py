@@ -15,11 +15,8 @@ class NameFinder:
     """The part of the ranker that uses no geotag and no other post, so that a public release may use it."""
 
     def __init__(self, places: pl.DataFrame, box: Edges) -> None:
-        self._matcher, self._plane, self._scorer = (
-            name_matcher_for(places, box),
-            Plane.around(box),
-            load_weights(None).scorer,
-        )
+        self._matcher, self._plane = name_matcher_for(places, box), Plane.around(box)
+        self._scorer = load_weights(None).scorer
 
     def spots(self, posts: pl.DataFrame) -> pl.DataFrame:
         """Return each place that a post may name: `row`, `lat`, `lon`, and the `chance` that it was written there."""

@@ -1,7 +1,4 @@
-"""One call for each job. An area or time zone that the settings leave open is found as the pipeline finds it.
-
-Results as GeoDataFrames.
-"""
+"""The public functions. A box or time zone that the settings leave open is found as the pipeline finds it."""
 
 import datetime as dt
 import warnings
@@ -130,7 +127,7 @@ def _as_stored(geocodes: Input) -> pl.DataFrame:
 
 
 def to_geopandas(table: pl.DataFrame, areas: Input = None, *, name_column: str | None = None) -> "GeoDataFrame":
-    """A row's geometry is its `area` among `areas`, or else its `shape`, or else its point. Without any it is None."""
+    """Make a GeoDataFrame. A row's geometry is its `area` among `areas`, else its `shape`, else its point."""
     try:
         from geopandas import GeoDataFrame
     except ImportError:

@@ -1,7 +1,4 @@
-"""The pipeline's ranker in scikit-learn's manner.
-
-A saved geocoder: a zip of its settings as JSON and its evidence as Parquet. Loading it runs no code from it.
-"""
+"""`Geocoder`: the pipeline's ranker in scikit-learn's manner. It is saved as a zip that holds no code."""
 
 import io
 import json
@@ -57,7 +54,7 @@ class Geocoder:
         return self._ranker.settings
 
     def fit(self, posts: Input = None, places: Input = None) -> Self:
-        """Only the geotagged posts teach. It forgets what it had learnt before."""
+        """Learn from the geotagged posts and the gazetteer, in place of anything learnt before."""
         settings = Settings.model_validate(self.settings or {})
         if settings.matching.method != "ranker":
             raise PgentError("A Geocoder is the ranker. For the paper's matcher, use pgent_lib.geocode.")

@@ -1,10 +1,6 @@
-"""Posts, places and areas, from files or from frames.
+"""Read posts, places, labels and areas from files or from frames of any library, and find their city.
 
 A frame is written as a file would be and given to the readers of files, so the two cannot disagree.
-
-Frames of any library, and the bytes that a file of one would hold.
-
-What a home would hold before its first stage: the posts, the gazetteer and the city.
 """
 
 import datetime as dt
@@ -150,7 +146,7 @@ def _through_file(frame: Input, read: Callable[[Path], T]) -> T:
 
 
 def columns_of(it: Any) -> list[str]:
-    """Empty for what is not a frame."""
+    """A frame's column names. Empty for anything else."""
     if isinstance(it, pl.LazyFrame):
         return it.collect_schema().names()
     if isinstance(it, pa.Table | pa.RecordBatch | pa.RecordBatchReader):
@@ -159,7 +155,7 @@ def columns_of(it: Any) -> list[str]:
 
 
 def in_memory(it: Any) -> Any:
-    """A pandas frame stays one, since it may hold what Arrow cannot. Any other becomes a Polars frame."""
+    """Convert a frame to Polars. A pandas frame stays one, since it may hold what Arrow cannot."""
     if (pandas := sys.modules.get("pandas")) and isinstance(it, pandas.DataFrame):
         it = it.reset_index([name for name in it.index.names if name is not None and name not in it.columns])
         return it.loc[:, ~it.columns.duplicated()]
@@ -174,7 +170,7 @@ def in_memory(it: Any) -> Any:
 
 
 def as_export(frame: Any) -> bytes:
-    """A frame with nested objects was a collector's JSON, and only as JSON is its format recognised."""
+    """A frame's bytes: JSON lines if it has nested objects, as a collector's export does, else Parquet."""
     if isinstance(frame, pl.DataFrame):
         is_json = pl.Struct in frame.dtypes and pl.Binary not in frame.dtypes
         return frame.drop(pl.selectors.object()).write_ndjson().encode() if is_json else as_parquet(frame)
@@ -186,7 +182,7 @@ def as_export(frame: Any) -> bytes:
 
 
 def as_parquet(frame: Any) -> bytes:
-    """GeoPandas writes its projection too. A column of mixed values becomes their text, as it would in a CSV file."""
+    """A frame's bytes as Parquet, with any projection. A column of mixed values becomes text, as in a CSV file."""
     stream = io.BytesIO()
     if isinstance(frame, pl.DataFrame):
         frame.drop(pl.selectors.object()).write_parquet(stream, compression="uncompressed", statistics=False)
@@ -210,7 +206,7 @@ class Study(NamedTuple):
 
 
 def study_of(posts: Input, places: Input, settings: Settings | None) -> Study:
-    """It refuses inputs with which nothing could be placed."""
+    """Read the posts and the gazetteer, and find the city. Refuse inputs with which nothing could be placed."""
     if posts is None and places is None:
         raise PgentError("Give posts with geotags, a gazetteer as `places=`, or both.")
     settings = Settings.model_validate(settings or {})

@@ -1,1 +1,1 @@
-"""The release mechanism, and the paper's alpha-set mechanism for comparison."""
+"""Differential privacy: noise, budgets, terms, and the menus and draws of the release of posts."""

@@ -1,4 +1,4 @@
-"""Who can afford a release. Only who took part when, and what was spent, decide it. Amounts are in millionths."""
+"""Decide who can afford a release, from who took part when and what they spent. Amounts are in millionths."""
 
 from collections.abc import Sequence
 
@@ -6,27 +6,27 @@ import polars as pl
 
 from pgent_lib.core import slots
 from pgent_lib.core.errors import PgentError
-from pgent_lib.privacy.settings import PrivacySettings, micros
+from pgent_lib.settings import PrivacySettings, micros
 
-MAX_WEEKS = 50_000_000  # of all turns together
+MAX_WEEKS = 50_000_000  # of all due together
 _WEEK = slots.SLOT * slots.SLOTS_PER_WEEK
 
 
 def spanning(first: pl.Expr, last: pl.Expr) -> list[pl.Expr]:
-    """The columns `week` and `weeks` of a turn that runs from one slot number to another."""
+    """The columns `week` and `weeks` of a charge that runs from one slot number to another."""
     first, last = first // slots.SLOTS_PER_WEEK, last // slots.SLOTS_PER_WEEK
     return [(slots.ORIGIN + first * _WEEK).alias("week"), (last - first + 1).cast(pl.Int32).alias("weeks")]
 
 
-def turns_in(people: pl.DataFrame, periods: Sequence[range], epsilon: float) -> pl.DataFrame:
-    """One turn for each person and period. `people` has `user_id`, and `start`, the period's first slot number."""
+def author_periods_in(people: pl.DataFrame, periods: Sequence[range], epsilon: float) -> pl.DataFrame:
+    """A charge for each person and period. `people` has `user_id`, and `start`, the period's first slot number."""
     bounds = pl.DataFrame([(p[0], p[-1]) for p in periods], {"start": pl.Int64, "last": pl.Int64}, orient="row")
     bounds = bounds.select("start", *spanning(pl.col("start"), pl.col("last")), cost=pl.lit(micros(epsilon), pl.Int64))
     return people.select("user_id", pl.col("start").cast(pl.Int64)).unique().join(bounds, on="start")
 
 
 def by_week(charges: pl.DataFrame) -> pl.DataFrame:
-    """A row for each week that a charge or a turn spans."""
+    """A row for each week that a charge spans."""
     if (charges["weeks"] == 1).all():
         return charges
     if charges["weeks"].cast(pl.Int64).sum() > MAX_WEEKS:
@@ -36,41 +36,39 @@ def by_week(charges: pl.DataFrame) -> pl.DataFrame:
 
 
 def affordable(
-    turns: pl.DataFrame,
+    due: pl.DataFrame,
     charges: pl.DataFrame,
     settings: PrivacySettings,
     draws: pl.DataFrame | None = None,
     public_total: int = 0,
 ) -> pl.DataFrame:
-    """Each account's earliest turns, while its budgets last.
+    """The earliest of each account's `due` charges, while its budgets last.
 
-    Turns and earlier charges have `account`, `week`, `weeks` and `cost`, and turns have `start` too. A cost counts
-    against each of its weeks, and once against a lifetime, as the `public_total` does for everybody. `draws`, a row for
-    each earlier one, makes the turns draws.
+    These and the earlier `charges` have `account`, `week`, `weeks` and `cost`, and `due` has `start` too. A cost counts
+    against each of its weeks, and once against a lifetime, as the `public_total` does for everybody. With `draws`, a
+    row for each earlier one, the limit on draws applies too.
     """
-    turns = turns.filter(pl.col("cost") <= micros(settings.most_for_one_release)).with_row_index("turn")
+    due = due.filter(pl.col("cost") <= micros(settings.most_for_one_release)).with_row_index("row")
     cost, week = pl.col("cost"), ["account", "week"]
-    weeks = by_week(turns.select("turn", "start", "weeks", "cost", *week))
-    turns = _without(turns, _beyond(weeks, by_week(charges), week, cost, micros(settings.weekly_budget)))
+    weeks = by_week(due.select("row", "start", "weeks", "cost", *week))
+    due = _without(due, _beyond(weeks, by_week(charges), week, cost, micros(settings.weekly_budget)))
     if settings.lifetime_budget is not None:
-        turns = _without(
-            turns, _beyond(turns, charges, ["account"], cost, micros(settings.lifetime_budget) - public_total)
-        )
+        due = _without(due, _beyond(due, charges, ["account"], cost, micros(settings.lifetime_budget) - public_total))
     if draws is not None:
         one = pl.col("account").is_not_null().cast(pl.Int64)
-        turns = _without(turns, _beyond(turns, draws, ["account"], one, settings.draws_per_author))
-    return turns.drop("turn")
+        due = _without(due, _beyond(due, draws, ["account"], one, settings.draws_per_author))
+    return due.drop("row")
 
 
-def _beyond(turns: pl.DataFrame, earlier: pl.DataFrame, key: list[str], amount: pl.Expr, limit: int) -> pl.Series:
-    """The turns that would take their account past a limit."""
-    turns = turns.select("turn", "start", *key, amount=amount)
-    turns = turns.join(earlier.group_by(key).agg(spent=amount.sum()), on=key, how="left")
+def _beyond(due: pl.DataFrame, earlier: pl.DataFrame, key: list[str], amount: pl.Expr, limit: int) -> pl.Series:
+    """The due charges that would take their account past a limit."""
+    due = due.select("row", "start", *key, amount=amount)
+    due = due.join(earlier.group_by(key).agg(spent=amount.sum()), on=key, how="left")
     left, amount = limit - pl.col("spent").fill_null(0), pl.col("amount")
     # Running sums over many small groups are slow, and few accounts need one.
-    short = turns.filter(amount.sum().over(key) > left).sort("start", "turn")
-    return short.filter(amount.cum_sum().over(key) > left)["turn"]
+    short = due.filter(amount.sum().over(key) > left).sort("start", "row")
+    return short.filter(amount.cum_sum().over(key) > left)["row"]
 
 
-def _without(turns: pl.DataFrame, refused: pl.Series) -> pl.DataFrame:
-    return turns.join(refused.to_frame(), on="turn", how="anti")
+def _without(due: pl.DataFrame, refused: pl.Series) -> pl.DataFrame:
+    return due.join(refused.to_frame(), on="row", how="anti")

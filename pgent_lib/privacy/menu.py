@@ -1,7 +1,4 @@
-"""Each slot's menu: the few crowded places that a release may name. It is built from geotagged posts alone.
-
-The fixed 0.001 degree grid that menu places lie on, and which of its points are crowded.
-"""
+"""Choose each slot's menu from geotags alone: the few crowded points of a 0.001 degree grid that a draw may name."""
 
 import datetime as dt
 import itertools
@@ -17,8 +14,7 @@ from pgent_lib.core.geometry import HIT_M, METRES_PER_DEGREE, Plane, distance_m
 from pgent_lib.core.posts import inside, slot_number
 from pgent_lib.core.slots import SLOTS_PER_DAY, number_of, week_of
 from pgent_lib.filters.geotag_filter import split_by_validity
-from pgent_lib.privacy.settings import PrivacySettings
-from pgent_lib.settings import Settings
+from pgent_lib.settings import PrivacySettings, Settings
 
 SCHEMA = MENUS.schema(without=("edition",))
 HALF_LIFE_SLOTS = 14 * SLOTS_PER_DAY
@@ -35,7 +31,7 @@ _ROWS, _COLUMNS = (pl.col("lat") + 90) * PER_DEGREE, (pl.col("lon") + 180) * PER
 
 
 def menu_size(settings: PrivacySettings) -> int:
-    """More places reach more authors, but each takes 1 / (e^epsilon + k) of everyone's draws."""
+    """The number of places. More reach more authors, but each takes 1 / (e^epsilon + k) of everyone's draws."""
     if settings.menu_places != "auto":
         return settings.menu_places
     return min(max(round(1.15 * math.exp(settings.epsilon / 2)), 2), 100)

@@ -1,8 +1,6 @@
 """The terms of what was released, in plain words. The released files, the sheet and `pgent status` all quote them.
 
 They follow from the ledger's list of releases and its limits, and never from what anybody was charged.
-
-What an epsilon means, in plain odds.
 """
 
 import datetime as dt

@@ -3,7 +3,7 @@
 import pytest
 
 from pgent_assets.assets.stages import task_for
-from pgent_assets.home import intake, limits
+from pgent_assets.home import input_state, limits
 from pgent_assets.home.opening import open_store
 from pgent_assets.home.paths import Home
 from pgent_assets.ingestion.input_files import ingest
@@ -24,7 +24,7 @@ def with_posts(tmp_path_factory):
         with open_store(Home(home)) as store:
             limits.set_settings(store, settings)
             ingest(store, [home / "posts.parquet"], any_city=False)
-            intake.settle_city(store)
+            input_state.settle_city(store)
         return home
 
     return make

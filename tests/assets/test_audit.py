@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 from pgent_assets.release import posts as releasing
-from pgent_lib.privacy.labels import choose_labels
+from pgent_lib.privacy.draws import choose_labels
 from tests.audit import loss_lower_bound
 
 CLONES = 15_000
@@ -80,9 +80,9 @@ def test_it_catches_the_papers_mechanism(pgent, query, home):
 def test_it_catches_abstaining_outside_the_mechanism(observe, monkeypatch):
     draw_labels = releasing.draw_labels
 
-    def only_the_placed(turns, geocodes, menus, settings):
+    def only_the_placed(due, geocodes, menus, settings):
         placed = choose_labels(geocodes, menus, settings).filter(pl.col("place") > 0)
-        return draw_labels(turns.join(placed, on=["slot", "user_id"], how="semi"), geocodes, menus, settings)
+        return draw_labels(due.join(placed, on=["slot", "user_id"], how="semi"), geocodes, menus, settings)
 
     monkeypatch.setattr(releasing, "draw_labels", only_the_placed)
     assert audited_loss(observe(5)) > 5

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from pgent_assets.assets.stages import task_for
-from pgent_assets.home import intake, limits
+from pgent_assets.home import input_state, limits
 from pgent_assets.home.opening import open_store
 from pgent_assets.home.paths import Home
 from pgent_assets.ingestion.input_files import ingest
@@ -75,7 +75,7 @@ def test_data_that_arrives_in_parts_gives_the_same_tables(city, with_posts, comp
     with open_store(Home(home)) as store:
         compute(store)
         ingest(store, [home / "late.parquet"], any_city=False)
-        intake.settle_city(store)
+        input_state.settle_city(store)
         compute(store)
     assert stage_tables(home) == stage_tables(unreleased)
 

@@ -8,13 +8,13 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from pgent_assets.home import intake, limits
+from pgent_assets.home import input_state, limits
 from pgent_assets.home.opening import open_store
 from pgent_assets.home.paths import Home
 from pgent_assets.ingestion import input_files, withdrawals
-from pgent_assets.insight.summary import about_posts
 from pgent_assets.orchestration import pipeline
 from pgent_assets.orchestration.graph import slot_partitions
+from pgent_assets.views.summary import about_posts
 from pgent_lib.core.errors import PgentError
 from pgent_lib.settings import Settings
 from pgent_lib.staging.staged_posts import load_posts
@@ -201,10 +201,10 @@ def test_a_wrong_box_can_be_reset_and_a_folder_does_not_read_its_own_home(store,
     city.head(300).write_parquet(tmp_path / "posts.parquet")
     ingest(tmp_path, settings={"city.bbox": "10,10,11,11", "city.timezone": "Australia/Melbourne"})
     with pytest.raises(PgentError, match="No geotag lies inside"):
-        intake.require_evidence(store)
+        input_state.require_evidence(store)
     city.tail(9).write_parquet(tmp_path / "home/result.parquet")
     ingest(tmp_path, settings={"city.bbox": ""})
-    assert 144 < intake.city_of_posts(store).bbox[0] < 145
+    assert 144 < input_state.city_of_posts(store).bbox[0] < 145
     assert len(table("FROM posts")) == 300
 
 

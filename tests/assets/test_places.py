@@ -7,13 +7,13 @@ from types import SimpleNamespace
 import polars as pl
 import pytest
 
-from pgent_assets.home import intake, limits
+from pgent_assets.home import input_state, limits
 from pgent_assets.home.opening import open_store
 from pgent_assets.home.paths import Home
 from pgent_assets.ingestion.gazetteer_files import load_places
 from pgent_assets.ingestion.input_files import ingest
-from pgent_assets.insight import advice, summary
 from pgent_assets.orchestration import pipeline
+from pgent_assets.views import advice, summary
 from pgent_lib import synthetic
 from pgent_lib.core.boxes import wrapped
 from pgent_lib.core.errors import PgentError
@@ -64,13 +64,13 @@ def store(tmp_path):
 def read_inputs(store, posts=(), places=(), **city):
     """What a run does before its stages. Returns the summary."""
     limits.set_settings(store, {f"city.{key}": value for key, value in city.items()})
-    intake.move_city(store, None, list(city))
+    input_state.move_city(store, None, list(city))
     ingest(store, list(posts), any_city=False)
     load_places(store, list(places))
-    if not intake.posts_are_current(store):
+    if not input_state.posts_are_current(store):
         ingest(store, [], any_city=False)
-    intake.require_evidence(store)
-    intake.settle_city(store)
+    input_state.require_evidence(store)
+    input_state.settle_city(store)
     return "\n".join(summary.about_input(store))
 
 
@@ -87,7 +87,7 @@ def hit_rate(geocodes, truth):
 def test_files_are_kept_whole_without_a_city_and_follow_its_box(store, save):
     def names_after(file, **city):
         limits.set_settings(store, {f"city.{key}": value for key, value in city.items()})
-        intake.move_city(store, store.settings.city.bbox, list(city))
+        input_state.move_city(store, store.settings.city.bbox, list(city))
         load_places(store, [file])
         return sorted(store.frame("FROM places")["name"])
 

@@ -7,7 +7,7 @@ import pytest
 
 from pgent_assets.home.opening import open_store
 from pgent_assets.home.paths import Home
-from pgent_assets.insight.reporting import private_content
+from pgent_assets.views.reporting import private_content
 from pgent_lib import synthetic
 from pgent_lib.report.page import render
 

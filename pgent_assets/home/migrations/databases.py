@@ -1,17 +1,26 @@
-"""The steps of the warehouse and the ledger."""
+"""The migrations of the warehouse and the ledger."""
 
 import json
 import secrets
 from collections.abc import Callable, Mapping
+from pathlib import Path
 
 from pgent_assets.home import tombstones
-from pgent_assets.home.migrations.outputs import list_old_outputs
+from pgent_assets.home.paths import Home
 from pgent_assets.home.store import Store
 from pgent_lib.catalog import FORMAT_VERSIONS, tables_in
 from pgent_lib.catalog.release import IS_RELEASABLE
 from pgent_lib.catalog.table import Database
 from pgent_lib.privacy import terms
-from pgent_lib.privacy.settings import PrivacySettings
+from pgent_lib.settings import PrivacySettings
+
+_PEEK_BYTES = 16_384
+_MARKS = {
+    ".html": [b"P-GENT report, format version 1", b"P-GENT private report"],
+    ".csv": [b"post_id,slot,lat,lon,epsilon,edition"],
+    ".geojson": [b'"post_id"', b'"epsilon"', b'"edition"'],
+    ".parquet": [b"post_id", b"epsilon", b"edition"],
+}
 
 
 def _warehouse_from_1(store: Store) -> None:
@@ -84,7 +93,7 @@ STEPS: Mapping[Database, tuple[Callable[[Store], None], ...]] = {
 
 
 def upgrade(store: Store, database: Database) -> None:
-    """The warehouse must come before the ledger."""
+    """Migrate one file in one transaction. The warehouse must come before the ledger."""
     store.home.unfinished.touch()
     store.open_file(database, read_only=False)
     with store.transaction():
@@ -111,3 +120,19 @@ def _conform(store: Store, database: Database, **selections: str) -> None:
                 )
             store.execute("DROP TABLE before_upgrade")
     store.execute("USE warehouse")
+
+
+def list_old_outputs(home: Home) -> None:
+    """Format 1 kept no list of its reports and exports, so find those in the home by their content."""
+    files = (file for file in home.path.rglob("*") if file.suffix.lower() in _MARKS and file.is_file())
+    ours = [file for file in files if not file.is_relative_to(home.inbox) and _has_marks(file)]
+    if ours:
+        home.save_outputs([*home.read_outputs(), *ours])
+
+
+def _has_marks(file: Path) -> bool:
+    with file.open("rb") as stream:
+        if file.suffix.lower() == ".parquet":  # its columns are named at the end
+            stream.seek(max(file.stat().st_size - _PEEK_BYTES, 0))
+        sample = stream.read(_PEEK_BYTES)
+    return all(mark in sample for mark in _MARKS[file.suffix.lower()])

@@ -6,7 +6,7 @@ from typing import Any
 import tomlkit
 
 from pgent_lib.core.errors import PgentError
-from pgent_lib.privacy.settings import PrivacySettings
+from pgent_lib.settings import PrivacySettings
 
 VERSION_KEY = "format_version"
 RELEASE_TURNED_OFF = (

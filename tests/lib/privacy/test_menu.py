@@ -9,7 +9,7 @@ from pgent_lib.core.geometry import distance_m
 from pgent_lib.core.posts import geotagged, prepare_posts
 from pgent_lib.core.slots import SLOT
 from pgent_lib.events.slot_events import find_slot_events
-from pgent_lib.privacy.labels import choose_labels
+from pgent_lib.privacy.draws import choose_labels
 from pgent_lib.privacy.menu import choose_menus
 from pgent_lib.settings import Settings
 

@@ -1,4 +1,4 @@
-"""Showing the list of town tags and bots, and taking the user's word over it."""
+"""List the town tags and bots, and let the user overrule the list."""
 
 from collections.abc import Iterator, Sequence
 
@@ -27,7 +27,7 @@ _BOTS = f"""
 
 
 def listing(store: Store, most: int | None) -> Iterator[str]:
-    """It shows posts and ids, so it is for the terminal alone."""
+    """Describe each town tag and bot. It shows posts and ids, so it is for the terminal alone."""
     for title, sql in (("Town tags", _TOWNS), ("Bots", _BOTS)):
         rows = store.rows(sql)
         yield f"{title}: {len(rows):,}."
@@ -42,7 +42,7 @@ def listing(store: Store, most: int | None) -> Iterator[str]:
 def overrule(
     store: Store, *, venues: Sequence[str], town_tags: Sequence[str], people: Sequence[str], bots: Sequence[str]
 ) -> None:
-    """Add to the settings' lists. The new word on a point or an author replaces the old one."""
+    """Add to the settings' lists. A new ruling on a point or an author replaces the old one."""
     points = {"not_places.venues": venues, "not_places.town_tags": town_tags}
     old, new = store.settings.not_places, settings_file.changed(store.settings, points).not_places
     ruled = points_at(new.venues + new.town_tags)

@@ -14,7 +14,7 @@ from pgent_assets.home import settings_file
 from pgent_assets.home.database import Connection
 from pgent_assets.home.opening import open_store, released_file
 from pgent_assets.home.paths import Home
-from pgent_assets.home.witnesses import RELEASED
+from pgent_assets.home.rollback_check import RELEASED
 from pgent_lib.catalog import tables_in
 from pgent_lib.catalog.table import Database
 from pgent_lib.core.errors import PgentError
@@ -82,7 +82,7 @@ class HomeView:
 
     def map(self, *, public: bool = False, height_px: int = 900) -> Page:
         """The page of `pgent report`. A notebook that keeps the private one among its outputs is private too."""
-        from pgent_assets.insight import reporting
+        from pgent_assets.views import reporting
         from pgent_lib.report.page import render
 
         if public:

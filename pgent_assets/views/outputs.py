@@ -12,7 +12,7 @@ import polars as pl
 
 from pgent_assets.home import paths
 from pgent_assets.home.database import Connection
-from pgent_assets.home.intake import city_name
+from pgent_assets.home.input_state import city_name
 from pgent_assets.home.store import Store
 from pgent_lib.catalog.counts import COUNTS
 from pgent_lib.catalog.table import Database, Table

@@ -9,14 +9,14 @@ import duckdb
 import polars as pl
 
 from pgent_assets.home.database import Connection
-from pgent_assets.home.intake import city_name, city_of_posts, places_inside
+from pgent_assets.home.input_state import city_name, city_of_posts, places_inside
 from pgent_assets.home.paths import Home, check_output, output
 from pgent_assets.home.store import Store
-from pgent_assets.insight.advice import command
 from pgent_assets.planning import products, stages
 from pgent_assets.planning.freshness import Freshness
 from pgent_assets.planning.timeline import Timeline
 from pgent_assets.release.summary import about_budget
+from pgent_assets.views.advice import command
 from pgent_lib.catalog import evaluation
 from pgent_lib.catalog.events import IS_PLACE
 from pgent_lib.catalog.heatmaps import HEATMAPS

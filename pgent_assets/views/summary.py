@@ -1,6 +1,6 @@
-"""What a home holds, in words. Only counts are told, never a post, an author or a position."""
+"""Summarise a home for the terminal. It gives only counts, never a post, an author or a position."""
 
-from pgent_assets.home import intake
+from pgent_assets.home import input_state
 from pgent_assets.home.store import Store
 from pgent_assets.planning import products, stages
 from pgent_assets.planning.freshness import Freshness
@@ -24,7 +24,7 @@ def about_posts(store: Store) -> list[str]:
     lines = [f"Posts: {posts:,}, of which {geotags:,} are geotagged."]
     if posts and not geotags:
         lines.append("There are no geotags at all, so places can come only from a gazetteer.")
-    if geotags and intake.city_of_posts(store).bbox and (far := geotags - intake.geotags_inside(store)):
+    if geotags and input_state.city_of_posts(store).bbox and (far := geotags - input_state.geotags_inside(store)):
         lines.append(f"Far away: {far:,} geotags lie outside the city. They are kept, but are no evidence.")
     if strays := posts - sum(timeline.count("posts", period) for period in timeline.periods()):
         lines.append(
@@ -39,7 +39,7 @@ def about_city(store: Store) -> list[str]:
     city = store.settings.city
     if not (city.bbox and city.timezone):
         return [f"City: not settled until the first run. Slots are in {city.timezone or Timeline(store).zone} for now."]
-    name = intake.city_name(store)
+    name = input_state.city_name(store)
     return [f"City: {f'{name}; ' if name else ''}time zone {city.timezone}, box {spelled(city.bbox)} (W,S,E,N)."]
 
 
@@ -47,7 +47,7 @@ def about_gazetteer(store: Store) -> list[str]:
     if not (places := store.value("SELECT count(*) FROM places")):
         return ["Gazetteer: none."]
     if store.settings.city.bbox:
-        line = f"Gazetteer: {_counted(intake.places_inside(store, store.settings.city), 'place')} in the city."
+        line = f"Gazetteer: {_counted(input_state.places_inside(store, store.settings.city), 'place')} in the city."
     else:
         line = f"Gazetteer: {_counted(places, 'place')}. The home has no city yet, so all are kept."
     unreadable = store.value("SELECT sum(unreadable) FROM place_files")

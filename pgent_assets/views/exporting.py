@@ -14,9 +14,9 @@ from pgent_assets.home.database import Connection
 from pgent_assets.home.opening import open_store, released_file
 from pgent_assets.home.paths import Home
 from pgent_assets.home.store import Store
-from pgent_assets.insight.outputs import Output, write_counts
 from pgent_assets.planning import products, stages
 from pgent_assets.planning.freshness import Freshness
+from pgent_assets.views.outputs import Output, write_counts
 from pgent_lib.catalog.counts import AREA_COUNTS, AREA_SHAPES, AREAS, COUNT_RELEASES, COUNTS
 from pgent_lib.catalog.heatmaps import HEATMAP_CELLS, HEATMAPS
 from pgent_lib.catalog.table import Table

@@ -1,4 +1,4 @@
-"""One label for each author and slot, and its randomised draw."""
+"""Choose the menu place, or label, of each author in a slot, and draw it by randomised response."""
 
 import os
 from collections.abc import Callable
@@ -12,12 +12,11 @@ from pgent_lib.core.geometry import HIT_M, Plane
 from pgent_lib.core.posts import slot_number
 from pgent_lib.privacy import budget
 from pgent_lib.privacy.randomised_response import UNKNOWN, respond
-from pgent_lib.privacy.settings import PrivacySettings, micros
-from pgent_lib.settings import Settings
+from pgent_lib.settings import PrivacySettings, Settings, micros
 
 
 def min_probability(settings: PrivacySettings) -> float:
-    """At small epsilons noise names wrong places anyway, so an unsure label does less harm to precision."""
+    """The chance that a label needs. It is lower at small epsilons, where noise names wrong places anyway."""
     if settings.min_label_probability != "auto":
         return settings.min_label_probability
     return min(settings.epsilon / 20, 0.25)
@@ -30,15 +29,15 @@ def choose_labels(geocodes: pl.DataFrame, menus: pl.DataFrame, settings: Setting
     """
     plane, places = Plane.around(settings.city.area), menus.sort("place").partition_by("slot", as_dict=True)
     geocodes = geocodes.filter(pl.col("slot").is_in(menus["slot"].implode()), pl.col(CANDIDATES[0]).list.len() > 0)
-    turns = geocodes.with_row_index("row").group_by("slot", "user_id").agg("row").sort("slot")
-    lists = geocodes.select(CANDIDATES)[turns["row"].explode(empty_as_null=False)]
+    authors = geocodes.with_row_index("row").group_by("slot", "user_id").agg("row").sort("slot")
+    lists = geocodes.select(CANDIDATES)[authors["row"].explode(empty_as_null=False)]
     lat, lon, probability = (column.explode(empty_as_null=False).to_numpy() for column in lists)
     x, y = (axis.astype(np.float32) for axis in plane.to_metres(lat.astype(float), lon.astype(float)))
-    posts = turns["row"].list.len().to_numpy()
-    bounds = _starts(lists[:, 0].list.len().to_numpy())[_starts(posts)]  # of each turn's candidates
+    posts = authors["row"].list.len().to_numpy()
+    bounds = _starts(lists[:, 0].list.len().to_numpy())[_starts(posts)]  # of each author's candidates
 
-    labels, first = np.zeros(len(turns), np.int32), 0
-    for count, slot in turns["slot"].rle().struct.unnest().rows():
+    labels, first = np.zeros(len(authors), np.int32), 0
+    for count, slot in authors["slot"].rle().struct.unnest().rows():
         own, theirs = slice(first, first + count), slice(bounds[first], bounds[first + count])
         place_x, place_y = np.array(plane.to_metres(*places[slot,]["lat", "lon"]), np.float32)[:, :, None]
         covered = _coverage((x[theirs] - place_x) ** 2 + (y[theirs] - place_y) ** 2) * probability[theirs]
@@ -46,7 +45,7 @@ def choose_labels(geocodes: pl.DataFrame, menus: pl.DataFrame, settings: Setting
         sure = chances.max(axis=0) > min_probability(settings.privacy) * posts[own]
         labels[own] = np.where(sure, chances.argmax(axis=0) + 1, UNKNOWN)
         first += count
-    return turns.select("slot", "user_id", place=labels)
+    return authors.select("slot", "user_id", place=labels)
 
 
 def _starts(sizes: np.ndarray) -> np.ndarray:
@@ -59,15 +58,15 @@ def _coverage(squared_distance: np.ndarray) -> np.ndarray:
 
 
 def draw_labels(
-    turns: pl.DataFrame,
+    due: pl.DataFrame,
     geocodes: pl.DataFrame,
     menus: pl.DataFrame,
     settings: Settings,
     random_bytes: Callable[[int], bytes] = os.urandom,
 ) -> pl.DataFrame:
-    """A draw for every turn (slot, user_id, cost) whose slot has a menu. No geocode means the label `unknown`."""
+    """Draw for each due charge (slot, user_id, cost) whose slot has a menu. No geocode means `unknown`."""
     labelled = (
-        turns.join(menus.group_by("slot").len("places"), on="slot")
+        due.join(menus.group_by("slot").len("places"), on="slot")
         .join(choose_labels(geocodes, menus, settings), on=["slot", "user_id"], how="left")
         .with_columns(pl.col("place").fill_null(UNKNOWN))
         .sort("slot", "user_id")  # so that a seeded simulation repeats
@@ -84,16 +83,16 @@ def simulate_release(
 ) -> pl.DataFrame:
     """The rows (post_id, slot, lat, lon) that a fresh home would release. They are seeded: never publish them."""
     posts = posts.select("post_id", "user_id", "slot")
-    turns = posts.join(menus, on="slot", how="semi").select("user_id", "slot", start=slot_number()).unique()
-    turns = turns.with_columns(
+    due = posts.join(menus, on="slot", how="semi").select("user_id", "slot", start=slot_number()).unique()
+    due = due.with_columns(
         *budget.spanning(pl.col("start"), pl.col("start")),
         account="user_id",
         cost=pl.lit(micros(settings.privacy.epsilon), pl.Int64),
     )
-    turns = budget.affordable(turns, turns.clear(), settings.privacy, draws=turns.clear())
+    due = budget.affordable(due, due.clear(), settings.privacy, draws=due.clear())
     authored = geocodes.select("post_id", *CANDIDATES).join(posts, on="post_id")
     return (
-        posts.join(draw_labels(turns, authored, menus, settings, rng.bytes), on=["slot", "user_id"])
+        posts.join(draw_labels(due, authored, menus, settings, rng.bytes), on=["slot", "user_id"])
         .join(menus, on=["slot", "place"], how="left")
         .select("post_id", "slot", "lat", "lon")
     )

@@ -1,11 +1,11 @@
-"""What a user should know after a run, and do next."""
+"""Warnings and next steps to print after a run."""
 
 import re
 import shlex
 from collections.abc import Iterable
 from itertools import islice
 
-from pgent_assets.home import intake
+from pgent_assets.home import input_state
 from pgent_assets.home.paths import Home
 from pgent_assets.home.store import Store
 from pgent_assets.planning import products
@@ -25,7 +25,7 @@ def after_run(store: Store) -> list[str]:
 
 
 def command(home: Home, words: str) -> str:
-    """As the user would type it."""
+    """A command as the user would type it, with `--home` if that is needed."""
     return f"pgent {words}" + ("" if home == Home.locate() else f" --home {shlex.quote(home.spelled())}")
 
 
@@ -37,7 +37,7 @@ def listed(home: Home, steps: Iterable[tuple[str, str]]) -> list[str]:
 
 def about_other_cities(store: Store) -> list[str]:
     """The cities that geotags and place tags point to, if there is more than the home's."""
-    if not (box := intake.city_of_posts(store).bbox):
+    if not (box := input_state.city_of_posts(store).bbox):
         return []
     located, is_here = f"({located_in('posts')})", in_box("lat", "lon")
     ((total, here),) = store.rows(f"SELECT count(*), count(*) FILTER ({is_here}) FROM {located}", box=list(box))
@@ -57,7 +57,7 @@ def about_other_cities(store: Store) -> list[str]:
     ]
     lines = [
         "This archive covers several cities, and a home places the posts of one. Posts with a geotag or place tag:",
-        f"  {intake.city_name(store) or spelled(box)}: {here:,}, this home's city",
+        f"  {input_state.city_name(store) or spelled(box)}: {here:,}, this home's city",
     ]
     for posts, city in sorted(others, key=lambda other: -other[0]):
         where = f"--city {shlex.quote(city.name)}" if city.name else f"--bbox {spelled(city.box)}"
@@ -88,7 +88,7 @@ def _about_old_geotags(store: Store) -> list[str]:
             f"Old geotags: {late:,} posts were made more than {days:,} days after the latest geotag, so no geotag "
             "helps to place them. Raise matching.history_days with --set, or add a gazetteer."
         )
-    if early and _WORTH_TELLING * to_place <= early and intake.geotags_inside(store):
+    if early and _WORTH_TELLING * to_place <= early and input_state.geotags_inside(store):
         lines.append(
             f"Late geotags: {early:,} posts were made before the first geotag. A post learns only from earlier "
             "ones, so these need a gazetteer."
@@ -97,9 +97,9 @@ def _about_old_geotags(store: Store) -> list[str]:
 
 
 def _steps(store: Store) -> Iterable[tuple[str, str]]:
-    if not intake.places_inside(store, store.settings.city):
+    if not input_state.places_inside(store, store.settings.city):
         yield "places fetch", "or `places add FILE`, then run again: place names place more posts"
-    if intake.geotags_inside(store) and products.state(store, products.EVALUATION) != "done":
+    if input_state.geotags_inside(store) and products.state(store, products.EVALUATION) != "done":
         yield "evaluate", "how accurate it is on this archive"
     yield "report", "a map of the results, as one page"
     yield "counts --by h3:8 --out counts.csv", "authors by area; --by also takes a file of districts"

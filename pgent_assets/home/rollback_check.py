@@ -1,4 +1,4 @@
-"""The warehouse and both released files remember the ledger's revision, so that losing it cannot go unnoticed."""
+"""Detect a lost or rolled-back ledger, by the revision of it that the warehouse and the released files record."""
 
 from collections.abc import Iterator
 
@@ -16,7 +16,7 @@ def remember(store: Store) -> None:
 
 
 def public_releases(store: Store) -> int:
-    """The public file remembers this in the place of a revision, which would count withdrawals too."""
+    """The number of public releases. The public file records it, since a revision would count withdrawals too."""
     if store.format_of("ledger") == 1:
         return 0
     return store.value("SELECT count(*) FROM ledger.disclosures WHERE file = 'public'")

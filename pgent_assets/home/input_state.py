@@ -1,4 +1,4 @@
-"""The state of the input: what is unread, and which city it is about. Cheap to import."""
+"""The state of a home's input: which files are unread, and which city the posts are about."""
 
 import json
 import os
@@ -30,7 +30,7 @@ _FILLED = ("bbox", "timezone")
 
 
 def unread(store: Store, inputs: Collection[Path]) -> dict[Path, str]:
-    """The files of the inputs and of the inbox with their versions, unless they were read as they are now.
+    """The named and inbox files that are new or changed since they were read, with their versions.
 
     The latest copy of a post wins, so the inbox's are in the order of their first coming, and the inputs' follow.
     """

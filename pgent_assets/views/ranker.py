@@ -1,7 +1,4 @@
-"""Print the evaluation tables as text for a terminal.
-
-A post's candidates and their evidence, in words.
-"""
+"""Text about the ranker for a terminal: its evaluation, and the evidence for one post's candidates."""
 
 from collections.abc import Iterator
 
@@ -17,7 +14,7 @@ from pgent_lib.core.errors import PgentError
 from pgent_lib.core.slots import number_of
 from pgent_lib.evaluation.metrics import confidence_for, hit_rates, precision_at, quoted, sample, stranger_share
 from pgent_lib.matching.explanation import explain, in_words
-from pgent_lib.privacy.settings import PrivacySettings
+from pgent_lib.settings import PrivacySettings
 
 PRECISIONS = 0.5, 0.7, 0.8, 0.9, 0.95
 

@@ -1,13 +1,13 @@
-"""Making every other file follow the ledger. It can be repeated, so the next command finishes what a kill cut short."""
+"""Bring every other file into line with the ledger. It is idempotent, so it also recovers from a killed command."""
 
-from pgent_assets.home import erasure, publishing, tombstones, witnesses
+from pgent_assets.home import erasure, publishing, rollback_check, tombstones
 from pgent_assets.home.store import Store
 
 
-def finish(store: Store) -> None:
+def recover(store: Store) -> None:
     tombstones.define_seal(store)
     if store.home.file("ledger").exists():
-        witnesses.remember(store)
+        rollback_check.remember(store)
         publishing.publish(store)
         if store.meta("ledger", "must_purge"):
             erasure.delete_outputs(store)

@@ -1,1 +1,0 @@
-"""Reading a home for people: summaries, explanations, reports and exports."""

@@ -1,0 +1,1 @@
+"""What users read of a home: summaries for the terminal, reports, exports and the view from a notebook."""
