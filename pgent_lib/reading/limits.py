@@ -11,6 +11,6 @@ MAX_WORKBOOK_BYTES = 1024 * MB  # uncompressed; a workbook is the one format tha
 EXPANSION_RATIO = 250
 FREE_EXPANSION_BYTES = 32 * MB  # below this size, no compression ratio is suspect
 
-BATCH_ROWS = 250_000
+BATCH_ROWS = 100_000
 MAX_BATCH_BYTES = 128 * MB  # of so many rows' cells
 BATCH_BYTES = 16 * MB

@@ -210,4 +210,4 @@ def _is_tar(head: bytes) -> bool:
         tarfile.TarInfo.frombuf(head[: tarfile.BLOCKSIZE], "utf-8", "replace")
     except tarfile.HeaderError:
         return False
-    return not starts_with_names(head) and not head.lstrip().startswith((b'{"', b"[{"))  # a text can forge a checksum
+    return not (starts_with_names(head) or re.match(rb'\s*[\[{]\s*["{]', head))  # a text can forge the checksum
