@@ -41,7 +41,7 @@ MB = 2**20
 MAX_RECORD_BYTES = 32 * MB  # a full page of the Twitter API is about 3 MB
 FREE_EXPANSION_BYTES = 32 * MB  # below this size, no compression ratio is suspect
 
-BATCH_ROWS = 250_000
+BATCH_ROWS = 100_000
 BLOCK_BYTES = 16 * MB  # of text that is parsed at once
 
 ZIP_MAGIC = b"PK\x03\x04"
