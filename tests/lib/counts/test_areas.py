@@ -106,7 +106,7 @@ def test_the_busy_part_of_a_box_holds_the_geotags_and_little_else():
     lon, lat = np.random.default_rng(0).normal([2.15, 41.4], 0.02, (500, 2)).T
     geotags = pl.DataFrame({"author": range(500), "slot_number": 0, "lat": lat, "lon": lon})
     ground = Ground(PLACES.schema().to_frame(), (1.4, 40.8, 2.9, 42))
-    *_, box = busy_boxes(usual_points(geotags, ground), ground.box)
+    _, box, _ = busy_boxes(usual_points(geotags, ground), ground.box)
     west, south, east, north = box
     assert holds(box, lat, lon).mean() > 0.99
     assert max(east - west, north - south) < 0.3
