@@ -5,9 +5,8 @@ Every author, post and event is made up, and the map is a rough sketch. Only the
 
 import datetime as dt
 import json
-import tempfile
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -17,7 +16,6 @@ import shapely
 from shapely.affinity import rotate
 
 from pgent_lib.core.geometry import Plane
-from pgent_lib.places.gazetteer import read_places
 
 ZONE = "Australia/Melbourne"
 BOX = (144.75, -38.0, 145.2, -37.6)
@@ -185,13 +183,6 @@ def write_gazetteer(path: Path) -> Path:
 def write_districts(path: Path) -> Path:
     """GeoJSON of polygons with a `name`, which together cover the land in `BOX`."""
     return _write(path, [({"name": name}, shape) for name, shape in _districts().items()])
-
-
-@cache
-def make_places() -> pl.DataFrame:
-    """The gazetteer as rows of `places`."""
-    with tempfile.TemporaryDirectory() as folder:
-        return read_places(write_gazetteer(Path(folder) / "sketch.geojson"))
 
 
 def _features() -> Iterator[Feature]:

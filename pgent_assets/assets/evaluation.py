@@ -30,12 +30,7 @@ def evaluation(config: EvaluationConfig, store: StoreParam) -> Results:
         warning = warning_about(frames.scores, store.settings.matching.method)
     except TooFewGeotagsError as too_few:  # the usual archive, not a failure
         frames, warning = Evaluation(*(table.schema().to_frame() for table in TABLES)), str(too_few)
-    with store.transaction():
-        for table, frame in zip(TABLES, frames, strict=True):
-            store.execute(f"DELETE FROM {table}")
-            store.insert(table, frame)
-        store.set_meta("warehouse", WARNING, warning or "")
-        products.record(store, products.EVALUATION)
+    products.save(store, products.EVALUATION, dict(zip(TABLES, frames, strict=True)), **{WARNING: warning or ""})
     store.on_progress(SCORES.name, 1, 1)
     headline = _headline(frames.scores) | ({"warning": warning} if warning else {})
     for table in TABLES:

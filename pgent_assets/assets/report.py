@@ -31,7 +31,7 @@ def report(config: ReportConfig, store: StoreParam) -> dg.MaterializeResult:
     request = reporting.Request.checked(home, **config.model_dump())
     if not config.public:
         request.save(reporting.private_content(store), home)
-        products.record(store, products.REPORT)
+        products.save(store, products.REPORT, {})
     elif home.file("public").exists():
         request.save(reporting.public_content(home.file("public")), home)
     else:

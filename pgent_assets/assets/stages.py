@@ -84,10 +84,7 @@ def events(store: StoreParam) -> Results:
     rows = detect_events(
         store.frame(_PLACED_POSTS), lambda posts: store.frame(_TEXTS, wanted=posts.to_frame()), places, settings
     )
-    with store.transaction():
-        store.execute(f"DELETE FROM {EVENTS}")
-        store.insert(EVENTS, rows)
-        products.record(store, products.EVENTS)
+    products.save(store, products.EVENTS, {EVENTS: rows})
     yield materialized(store, EVENTS, {"highest score": max(rows["score"], default=0.0)})
 
 

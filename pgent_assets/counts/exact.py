@@ -62,10 +62,7 @@ def answer(store: Store, query: Query) -> Answer:
 
 def record(store: Store, found: Answer) -> None:
     inputs.store_areas(store, found.areas)
-    with store.transaction():
-        store.execute(f"DELETE FROM {COUNTS}")
-        store.insert(COUNTS, COUNTS.completed(found.rows))
-        products.record(store, products.COUNTS)
+    products.save(store, products.COUNTS, {COUNTS: COUNTS.completed(found.rows)})
 
 
 def summary(found: Answer) -> list[str]:

@@ -143,3 +143,10 @@ class Connection(Session):
             ddl = "; ".join(table.ddl() for table in tables_in(database))
             stamp = f"INSERT INTO meta VALUES ('format_version', '{FORMAT_VERSIONS[database]}')"
             cursor.execute(f"USE {database}; BEGIN; {ddl}; {stamp}; COMMIT")
+
+
+@contextmanager
+def reading_alone(database: Database, path: Path) -> Iterator[Connection]:
+    """Yield a connection that sees one released file and nothing else."""
+    with duckdb.connect() as connection, (reader := Connection(connection)).attached(database, path):
+        yield reader

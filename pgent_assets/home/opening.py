@@ -10,7 +10,7 @@ import duckdb
 from filelock import FileLock, Timeout
 
 from pgent_assets.home import limits, rollback_check, settings_file, tombstones
-from pgent_assets.home.database import Connection, DamagedError, LockedError
+from pgent_assets.home.database import DamagedError, LockedError, reading_alone
 from pgent_assets.home.migrations import databases
 from pgent_assets.home.migrations.settings import RELEASE_TURNED_OFF, had_release_on
 from pgent_assets.home.paths import Home, log_of
@@ -74,7 +74,7 @@ def released_file(home: Home, database: Database) -> Path:
 
 def _is_readable(database: Database, path: Path) -> bool:
     try:
-        with duckdb.connect() as connection, (reader := Connection(connection)).attached(database, path):
+        with reading_alone(database, path) as reader:
             return reader.meta(database, "format_version") == str(FORMAT_VERSIONS[database])
     except (DamagedError, OSError):
         return False

@@ -19,18 +19,11 @@ def listed(store: Store) -> pl.DataFrame:
 def refresh(store: Store) -> None:
     """Bring the table up to date, for readers that use it in SQL."""
     if products.state(store, products.NOT_PLACES) != "done":
-        rows = _find(store)
-        with store.transaction():
-            store.execute(f"DELETE FROM {NOT_PLACES}")
-            store.insert(NOT_PLACES, rows)
-            products.record(store, products.NOT_PLACES)
+        products.save(store, products.NOT_PLACES, {NOT_PLACES: _find(store)})
 
 
 def _find(store: Store) -> pl.DataFrame:
-    from pgent_lib.filters.not_place_detection import (
-        COLUMNS_READ,
-        find_not_places,  # loads Numba
-    )
+    from pgent_lib.filters.not_place_detection import COLUMNS_READ, find_not_places  # loads Numba
 
     geotags = store.frame(f"SELECT {', '.join(COLUMNS_READ)} FROM (SELECT {SEEN} FROM posts WHERE {IS_GEOTAG})")
     places = store.frame(

@@ -1,11 +1,16 @@
 """The unpartitioned assets, and whether each is up to date. Raise `code_version` when a result changes."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Literal
 
 from pgent_assets.home.store import Store
 from pgent_assets.planning.stages import GEOCODES, NOT_PLACES, STAGES, Product, Stage, Versions, reads_gazetteer
 from pgent_lib.catalog import evaluation
+from pgent_lib.catalog.table import Table
 from pgent_lib.core.hashing import fingerprint_of
+
+if TYPE_CHECKING:
+    import polars as pl
 
 State = Literal["done", "stale", "missing"]
 
@@ -18,9 +23,14 @@ REPORT = Product("report", "1", (GEOCODES, EVENTS, COUNTS, EVALUATION), ("report
 PRODUCTS = (NOT_PLACES, EVENTS, COUNTS, EVALUATION, REPORT)
 
 
-def record(store: Store, product: Product) -> None:
-    """Mark the product as up to date. Call it in the transaction that writes it."""
-    store.set_meta("warehouse", f"{product.name}_fingerprint", fingerprint(store, product))
+def save(store: Store, product: Product, rows: Mapping[Table, "pl.DataFrame"], **facts: str) -> None:
+    """Replace the product's tables and facts in `meta`, and mark it as up to date, in one transaction."""
+    with store.transaction():
+        for table, frame in rows.items():
+            store.execute(f"DELETE FROM {table}")
+            store.insert(table, frame)
+        for key, value in (facts | {f"{product.name}_fingerprint": fingerprint(store, product)}).items():
+            store.set_meta("warehouse", key, value)
 
 
 def recorded(store: Store, product: Product) -> str | None:

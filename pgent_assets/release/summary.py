@@ -2,6 +2,7 @@
 
 import datetime as dt
 import itertools
+from collections.abc import Iterator
 from pathlib import Path
 
 from pgent_assets.home.paths import output
@@ -41,21 +42,17 @@ def about_budget(store: Store) -> list[str]:
     return [
         *lines,
         f"Weekly budget spent by {charges['account'].n_unique():,} people, of {privacy.weekly_budget:g} a week:",
-        *(f"  epsilon {amounts:<12}{weeks:>9,} author-weeks" for amounts, weeks in spending_bands(store)),
+        *_bands(accounts.weekly(charges)["cost"].value_counts().sort("cost").rows()),
         f"  most in all weeks together, the public total included: {most:g} ({limit})",
     ]
 
 
-def spending_bands(store: Store) -> list[tuple[str, int]]:
-    """How many author-weeks were charged each amount, in at most five bands."""
-    from pgent_assets.release import accounts
-
-    weeks = accounts.weekly(accounts.charges(store))["cost"].value_counts().sort("cost").rows()
-    bands = []
+def _bands(weeks: list[tuple]) -> Iterator[str]:
+    """Group the amounts that author-weeks were charged, each with its number of them, into at most five bands."""
     for _, band in itertools.groupby(weeks, lambda week: -(-5 * week[0] // weeks[-1][0])):
         spent, counts = zip(*band, strict=True)
-        bands.append((" to ".join(f"{amount / MICRO:g}" for amount in sorted({spent[0], spent[-1]})), sum(counts)))
-    return bands
+        amounts = " to ".join(f"{amount / MICRO:g}" for amount in sorted({spent[0], spent[-1]}))
+        yield f"  epsilon {amounts:<12}{sum(counts):>9,} author-weeks"
 
 
 def write_sheet(store: Store, out: Path | None = None) -> Path:

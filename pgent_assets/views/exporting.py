@@ -2,15 +2,12 @@
 
 import datetime as dt
 import shlex
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-import duckdb
 import polars as pl
 
-from pgent_assets.home.database import Connection
+from pgent_assets.home.database import Connection, reading_alone
 from pgent_assets.home.opening import open_store, released_file
 from pgent_assets.home.paths import Home
 from pgent_assets.home.store import Store
@@ -60,7 +57,8 @@ def export_table(home: Home, choice: Choice, output: Output) -> list[str]:
     table = choice.table
     if choice.name is not None and table is not AREA_COUNTS:
         raise PgentError("--name chooses a series of released counts. Add --table area_counts, or leave it out.")
-    with _reading(home, table) as reader:
+    file = None if table.database == "warehouse" else released_file(home, table.database)
+    with reading_alone(table.database, file) if file else open_store(home, read_only=True) as reader:
         if table is AREA_COUNTS and reader.meta("public", "format_version") in ("1", "2"):
             raise PgentError(
                 "An earlier version made this public file, and its counts can show single geotags. Do not publish "
@@ -81,17 +79,6 @@ def export_table(home: Home, choice: Choice, output: Output) -> list[str]:
             return output.draw([_point_map(reader, table, rows, output)]) + remarks
     # Programs have read the restricted tables as plain Parquet since the first version.
     return output.write([points(rows)], table.name, geoparquet=table.database != "restricted") + remarks
-
-
-@contextmanager
-def _reading(home: Home, table: Table) -> Iterator[Connection]:
-    if table.database == "warehouse":
-        with open_store(home, read_only=True) as store:
-            yield store
-    else:
-        file = released_file(home, table.database)
-        with duckdb.connect() as connection, (reader := Connection(connection)).attached(table.database, file):
-            yield reader
 
 
 def _chosen(choice: Choice) -> tuple[str, dict[str, object]]:
@@ -180,7 +167,7 @@ def read_maps(
     chosen = {"name": name, "period": period, "first_day": first_day, "last_day": last_day}
     if not path.exists():
         raise PgentError(f"{path} does not exist. Give the public.duckdb that `pgent heatmap release` made.")
-    with duckdb.connect() as connection, (file := Connection(connection)).attached("public", path):
+    with reading_alone("public", path) as file:
         if not file.value("SELECT count(*) FROM duckdb_tables() WHERE table_name = $name", name=HEATMAPS.name):
             raise PgentError(f"{path} is not a public file. Give the home's public.duckdb.")
         maps = file.frame(_CHOSEN_MAPS, **chosen)

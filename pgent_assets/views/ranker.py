@@ -28,12 +28,8 @@ def describe_evaluation(store: Store) -> Iterator[str]:
         return
     yield from _score_tables(scores)
     yield from _experiment_tables(experiments, store.settings.privacy)
-    yield from (
-        "",
-        f"The lowest confidence that the test supports for a precision ({method})",
-        *_thresholds(curves, method),
-        "",
-    )
+    yield from ("", f"The lowest confidence that the test supports for a precision ({method})")
+    yield from (*_thresholds(curves, method), "")
     yield from [warning] if warning else []
     yield from _headline(scores, method)
     # The paper's matcher has its own threshold, which is not one on confidence.

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-import duckdb
 import polars as pl
 
-from pgent_assets.home.database import Connection
+from pgent_assets.home.database import Connection, reading_alone
 from pgent_assets.home.input_state import city_name, city_of_posts, places_inside
 from pgent_assets.home.paths import Home, check_output, output
 from pgent_assets.home.store import Store
@@ -62,7 +61,7 @@ class Request:
 
 def public_content(public_file: Path) -> Content:
     """Read the public page's content, on a connection that sees the public file and nothing else."""
-    with duckdb.connect() as connection, (file := Connection(connection)).attached("public", public_file):
+    with reading_alone("public", public_file) as file:
         if (version := int(file.meta("public", "format_version") or 0)) < 2:
             raise PgentError(
                 f"{public_file} is in an older format, which names posts. Run this in the home that it came from, "

@@ -3,6 +3,7 @@
 import polars as pl
 
 from pgent_lib import synthetic
+from tests.sketch import make_places
 
 
 def test_a_thin_home_is_judged_by_its_strangers_and_a_bare_one_cannot_tell(pgent, query, city_options, tmp_path):
@@ -18,7 +19,7 @@ def test_a_thin_home_is_judged_by_its_strangers_and_a_bare_one_cannot_tell(pgent
     assert "A larger epsilon buys fewer draws" in printed
 
     thin.with_columns(lat=pl.lit(None, pl.Float64), lon=pl.lit(None, pl.Float64)).write_csv(tmp_path / "bare.csv")
-    synthetic.make_places().select("name", "kind", "lat", "lon").write_csv(tmp_path / "places.csv")
+    make_places().select("name", "kind", "lat", "lon").write_csv(tmp_path / "places.csv")
     pgent("ingest", tmp_path / "bare.csv", *city_options, "--home", tmp_path / "bare")
     pgent("places", "add", tmp_path / "places.csv", "--home", tmp_path / "bare")
     assert "Too few geotags to tell how accurate" in pgent("evaluate", "--home", tmp_path / "bare")

@@ -9,7 +9,7 @@ from pgent_lib.core.slots import SLOT, week_of
 from pgent_lib.filters.not_place_detection import filter_geotags
 from pgent_lib.matching.explanation import explain, in_words
 from pgent_lib.matching.geocoding import query_runs
-from pgent_lib.synthetic import ZONE, make_places
+from pgent_lib.synthetic import ZONE
 from tests.lib.matching.archives import (
     ABROAD,
     BEACH,
@@ -24,6 +24,7 @@ from tests.lib.matching.archives import (
     run,
     table,
 )
+from tests.sketch import make_places
 
 PLACES = make_places()
 RICHMOND, SYDNEY = (-37.82, 144.995), (-33.87, 151.2)

@@ -2,6 +2,7 @@ import pytest
 
 import pgent_lib
 from pgent_lib import synthetic
+from tests.sketch import make_places
 
 
 @pytest.fixture(scope="package")
@@ -11,4 +12,4 @@ def settings():
 
 @pytest.fixture(scope="package")
 def places():
-    return synthetic.make_places()
+    return make_places()
