@@ -36,7 +36,6 @@ _MODULES = {
     "Geocoder": "notebook.geocoder",
     "PgentError": "core.errors",
     "Settings": "settings",
-    "to_geopandas": "notebook.geometry",
 }
 
 

@@ -50,8 +50,8 @@ def public_city(store: Store, outline: Edges | Areas | None) -> CitySettings:
 
 
 def is_city_inferred(store: Store) -> bool:
-    """Whether the user stated neither a box nor a name that only one town has."""
-    return not complete_city(input_state.users_city(store), pl.DataFrame()).bbox
+    """Whether the user's box or name alone would not give the home's box."""
+    return complete_city(input_state.users_city(store), pl.DataFrame()).bbox != input_state.city_of_posts(store).bbox
 
 
 def _unclipped_places(store: Store) -> pl.DataFrame:

@@ -31,7 +31,7 @@ def centre(box: Edges) -> tuple[float, float]:
 def holds(box: Edges, lat: Any, lon: Any) -> Any:
     """Test whether points lie in the box. Works on numbers, arrays, and Polars or DuckDB expressions."""
     west, south, east, north = box
-    across = (lon >= west) & (lon <= east) | (west > east) & ((lon >= west) | (lon <= east))
+    across = (lon >= west) & (lon <= east) | ((lon >= west) | (lon <= east)) & (west > east)
     return across & (lat >= south) & (lat <= north)
 
 

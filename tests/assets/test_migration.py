@@ -143,6 +143,7 @@ def test_format_2_opens_whole_with_its_counts_withdrawn(pgent, query, cut_short,
     assert "Public budget spent: 0 of 10" in printed
     assert "safe to publish" not in printed
     assert "public_budget = 10" in (home / "pgent.toml").read_text()
+    assert "utf-8" not in (home / "pgent.toml").read_text()
 
     for database in FORMAT_VERSIONS:
         for table in set(query(old / f"{database}.duckdb", "SHOW TABLES")["name"]) - {"meta", "guarantee"}:

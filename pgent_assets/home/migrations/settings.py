@@ -24,7 +24,11 @@ def _turn_release_off(document: tomlkit.TOMLDocument) -> tomlkit.TOMLDocument:
     return document
 
 
-def _add_public_budget(document: tomlkit.TOMLDocument) -> tomlkit.TOMLDocument:
+def _from_format_2(document: tomlkit.TOMLDocument) -> tomlkit.TOMLDocument:
+    """Format 2 says `encoding = "utf-8"` whether or not anyone chose it, and now that would let damaged texts in."""
+    reading: Any = document.get("reading")
+    if isinstance(reading, dict) and reading.get("encoding") == "utf-8":
+        del reading["encoding"]
     privacy: Any = document.get("privacy")
     if isinstance(privacy, tomlkit.items.Table) and "public_budget" not in privacy:
         field = PrivacySettings.model_fields["public_budget"]
@@ -32,7 +36,7 @@ def _add_public_budget(document: tomlkit.TOMLDocument) -> tomlkit.TOMLDocument:
     return document
 
 
-STEPS = (_turn_release_off, _add_public_budget)
+STEPS = (_turn_release_off, _from_format_2)
 FORMAT_VERSION = len(STEPS) + 1
 
 
