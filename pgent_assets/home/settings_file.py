@@ -2,13 +2,13 @@
 
 import difflib
 import inspect
+import tomllib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import tomlkit
 from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
-from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import Table
 
 from pgent_assets.home.migrations import settings as migrations
@@ -29,7 +29,11 @@ def fields(section: BaseModel, prefix: str = "") -> Iterator[tuple[str, Any, Fie
 
 
 def load(home: Home) -> Settings:
-    return _settings_in(_document(home), home)
+    values = stated(home)
+    if values.get(migrations.VERSION_KEY) != migrations.FORMAT_VERSION:
+        values = _document(home).unwrap()
+    del values[migrations.VERSION_KEY]
+    return _validate(values, f"in {home.settings}")
 
 
 def changed(settings: Settings, changes: Mapping[str, Any]) -> Settings:
@@ -45,42 +49,35 @@ def changed(settings: Settings, changes: Mapping[str, Any]) -> Settings:
 
 def save(home: Home, settings: Settings) -> None:
     """Write the settings. Only changed values are rewritten, so the user's own comments stay."""
+    saved = load(home)
+    if settings == saved and stated(home).get(migrations.VERSION_KEY) == migrations.FORMAT_VERSION:
+        return
     document = _document(home)
-    saved = _settings_in(document, home)
     for (key, value, _), (_, old, _) in zip(fields(settings), fields(saved), strict=True):
         if value != old:
             _put(document, key, value)
-    if not home.settings.exists() or tomlkit.dumps(document) != tomlkit.dumps(_parse(home)):
-        with replacing(home.settings) as draft:
-            draft.write_text(tomlkit.dumps(document), encoding="utf-8")
+    with replacing(home.settings) as draft:
+        draft.write_text(tomlkit.dumps(document), encoding="utf-8")
 
 
 def stated(home: Home) -> dict[str, Any]:
-    """What the file itself says, in whichever format it has."""
-    return _parse(home).unwrap()
+    """What the file itself says, in whichever format it has. tomllib is ten times as quick as tomlkit."""
+    try:
+        return tomllib.loads(home.settings.read_text(encoding="utf-8-sig")) if home.settings.exists() else {}
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise PgentError(f"{home.settings} is not valid UTF-8 TOML: {error}. Correct it and try again.") from None
 
 
 def _document(home: Home) -> tomlkit.TOMLDocument:
     """The file in today's format. One that is lost or emptied holds the defaults."""
-    if document := _parse(home):
+    document = tomlkit.parse(home.settings.read_text(encoding="utf-8-sig") if home.settings.exists() else "")
+    if document:
         return migrations.upgraded(document, home.settings)
     document.add(tomlkit.comment("P-GENT settings."))
     document.add(migrations.VERSION_KEY, migrations.FORMAT_VERSION)
     for name, section in Settings():
         document.add(name, _commented(section))
     return document
-
-
-def _parse(home: Home) -> tomlkit.TOMLDocument:
-    try:
-        return tomlkit.parse(home.settings.read_text(encoding="utf-8-sig") if home.settings.exists() else "")
-    except (TOMLKitError, UnicodeDecodeError) as error:
-        raise PgentError(f"{home.settings} is not valid UTF-8 TOML: {error}. Correct it and try again.") from None
-
-
-def _settings_in(document: tomlkit.TOMLDocument, home: Home) -> Settings:
-    values = {key: value for key, value in document.unwrap().items() if key != migrations.VERSION_KEY}
-    return _validate(values, f"in {home.settings}")
 
 
 def _commented(section: BaseModel) -> Table:
