@@ -1,10 +1,8 @@
 import gc
+import multiprocessing
 import os
 import shutil
 import signal
-import subprocess
-import sys
-from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -14,8 +12,9 @@ from click.testing import CliRunner
 from pgent_assets.cli import pgent as command_line
 from pgent_lib import synthetic
 from pgent_lib.privacy import noise
+from tests.saboteur import sabotage
 
-gc.set_threshold(200_000)  # as in the command, the libraries' many objects are not worth scanning often
+gc.set_threshold(2_000_000)  # as in the command, the libraries' many objects are not worth scanning often
 os.environ["PGENT_OVERPASS_URL"] = "none"  # no address, so no test can ask the public server
 
 
@@ -30,6 +29,12 @@ def run_query(file, sql):
     with duckdb.connect(file, read_only=True) as connection:
         connection.execute("SET TimeZone = 'UTC'")
         return connection.sql(sql).pl()
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest files go first, so that no worker is left alone with one at the end."""
+    slowest = "test_docs.py", "test_faults.py", "test_life_of_a_home.py", "test_ui.py"
+    items.sort(key=lambda item: (item.path.name not in slowest, "lib" in item.path.parts[-3:]))
 
 
 @pytest.fixture(autouse=True)
@@ -152,12 +157,14 @@ def files_with():
 def cut_short():
     """Run a command in a child that ends as under kill -9, after the n-th SQL statement that holds a marker."""
 
+    children = multiprocessing.get_context("forkserver")
+    children.set_forkserver_preload(["dagster", "numba", "scipy.sparse", "sqlalchemy"])  # a second for each child
+
     def run(marker, countdown, *arguments):
-        command = [sys.executable, Path(__file__).with_name("saboteur.py"), int(signal.SIGKILL), marker, countdown]
-        return (
-            subprocess.run([*map(str, command), *map(str, arguments)], capture_output=True).returncode
-            == -signal.SIGKILL
-        )
+        child = children.Process(target=sabotage, args=(signal.SIGKILL, marker, countdown, *arguments))
+        child.start()
+        child.join()
+        return child.exitcode == -signal.SIGKILL
 
     return run
 

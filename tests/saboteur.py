@@ -6,17 +6,20 @@ import sys
 from pgent_assets.cli import main
 from pgent_assets.home.database import Connection
 
-number, marker, countdown = int(sys.argv.pop(1)), sys.argv.pop(1), int(sys.argv.pop(1))
-execute = Connection.execute
+
+def sabotage(number, marker, countdown, *arguments):
+    execute, left = Connection.execute, int(countdown)
+
+    def sabotaged(self, sql, **parameters):
+        nonlocal left
+        execute(self, sql, **parameters)
+        left -= marker in sql
+        if left == 0 and marker in sql:
+            os.kill(os.getpid(), int(number))
+
+    Connection.execute, sys.argv = sabotaged, ["pgent", *map(str, arguments)]
+    main()
 
 
-def sabotaged(self, sql, **arguments):
-    global countdown
-    execute(self, sql, **arguments)
-    countdown -= marker in sql
-    if countdown == 0 and marker in sql:
-        os.kill(os.getpid(), number)
-
-
-Connection.execute = sabotaged
-main()
+if __name__ == "__main__":
+    sabotage(*sys.argv[1:])

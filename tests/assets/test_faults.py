@@ -59,7 +59,7 @@ def assert_recovers(pgent, query, run, finished, stage_tables, released_rows, tm
     return recover
 
 
-def test_kill_9_at_every_kind_of_write(run, assert_recovers):
+def test_kill_9_at_every_kind_of_write(run, cut_short, assert_recovers):
     for marker, count in [
         ("ATTACH", 1),
         ("INSERT INTO posts", 1),
@@ -67,8 +67,7 @@ def test_kill_9_at_every_kind_of_write(run, assert_recovers):
         ("INSERT INTO ledger.draws", 1),
         ("INSERT INTO restricted.sanitized_geocodes", 1),
     ]:
-        process = start(int(signal.SIGKILL), marker, count, *run, program=(SABOTEUR,))
-        assert process.wait() == -signal.SIGKILL, marker
+        assert cut_short(marker, count, *run), marker
     assert_recovers()
 
 

@@ -136,7 +136,7 @@ def test_format_2_opens_whole_with_its_counts_withdrawn(pgent, query, cut_short,
     old, home = unpack(tmp_path / "old", 2), unpack(tmp_path / "new", 2)
     if killed_at:
         assert cut_short(killed_at, 1, "status", "--home", home)
-    printed = pgent("counts", "--by=h3:5", "--period=day", "--home", shutil.copytree(home, tmp_path / "copy"))
+    printed = pgent("not-places", "--home", shutil.copytree(home, tmp_path / "copy"))
     assert "Withdraw every copy" in printed
     printed = pgent("status", "--home", home)
     assert "Withdrawn, since they can show geotags: 2 series" in printed
@@ -162,6 +162,7 @@ def test_format_2_opens_whole_with_its_counts_withdrawn(pgent, query, cut_short,
 
 def test_a_withdrawn_series_can_be_released_anew_and_old_maps_are_drawn(pgent, query, tmp_path):
     home = unpack(tmp_path, 2)
+    assert "Periods: " in pgent("counts", "--by=h3:5", "--period=day", "--home", home)
     pgent("release", "counts", "--by=h3:5", "--period=day", "--epsilon=10", "--home", home)
     assert query(home / "public.duckdb", "SELECT DISTINCT name FROM area_counts").item() == "h3:5 by day"
     assert "nothing new" in pgent("heatmap", "crowd", "--period=day", "--home", home)

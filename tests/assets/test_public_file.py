@@ -12,8 +12,11 @@ import pytest
 import shapely
 
 from pgent_assets.counts import inputs
+from pgent_assets.home import input_state, limits
 from pgent_assets.home.opening import open_store
 from pgent_assets.home.paths import Home
+from pgent_assets.ingestion.gazetteer_files import load_places
+from pgent_assets.ingestion.input_files import ingest
 from pgent_assets.planning import not_places
 from pgent_assets.release import counts, defaults
 from pgent_lib import synthetic
@@ -167,27 +170,30 @@ def test_no_edge_of_a_default_rests_on_a_few_authors(pgent, small_home, tmp_path
 
 
 @pytest.mark.parametrize(
-    ("towns", "visited", "options"),
+    ("towns", "visited", "settings"),
     [
-        (["Melbourne"], "Geelong", []),  # its box would clip the gazetteer
-        (["Melbourne", "Hobart"], "Hobart", []),  # the clipped gazetteer would confirm it
-        ([], "Hobart", []),  # its time zone would be published
-        ([], "Melbourne, FL", ["--city=Melbourne"]),
+        (["Melbourne"], "Geelong", {}),  # its box would clip the gazetteer
+        (["Melbourne", "Hobart"], "Hobart", {}),  # the clipped gazetteer would confirm it
+        ([], "Hobart", {}),  # its time zone would be published
+        ([], "Melbourne, FL", {"city.name": "Melbourne"}),
     ],
 )
-def test_one_geotag_never_chooses_the_city_of_a_release(pgent, tmp_path, towns, visited, options):
+def test_one_geotag_never_chooses_the_city_of_a_release(tmp_path, towns, visited, settings):
     at = {"Melbourne": (-37.81, 144.96), "Geelong": (-38.15, 144.36), "Hobart": (-42.88, 147.33)}
     rows = [("visitor", 0, "hi", *at.get(visited, (28.08, -80.61)))]
     posts = posts_file(tmp_path / "posts.parquet", rows + [(f"a{n}", 0, "hi", None, None) for n in range(30)])
     halls = [(f"{town} Hall", at[town][0] + step, at[town][1]) for town in towns for step in (0, 0.01)]
     pl.DataFrame(halls, ["name", "lat", "lon"], orient="row").write_csv(tmp_path / "halls.csv")
-    home, places = tmp_path / "home", ["--places", tmp_path / "halls.csv"] * bool(towns)
+    home = tmp_path / "home"
     for _ in ("as first run", "and with a new warehouse"):
-        pgent("run", posts, *places, *options, "--home", home)
-        with open_store(Home(home)) as store, pytest.raises(PgentError, match="Fewer than 20 authors tell"):
-            defaults.public_city(store, (144.9, -37.9, 145.1, -37.7))
+        with open_store(Home(home)) as store:
+            limits.set_settings(store, settings)
+            ingest(store, [posts], any_city=False)
+            input_state.settle_city(store)
+            load_places(store, [tmp_path / "halls.csv"] * bool(towns))
+            with pytest.raises(PgentError, match="Fewer than 20 authors tell"):
+                defaults.public_city(store, (144.9, -37.9, 145.1, -37.7))
         (home / "warehouse.duckdb").unlink()
-        options = []
 
 
 def test_cells_that_exact_counts_stored_are_laid_anew(small_home):
