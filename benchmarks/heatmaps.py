@@ -16,9 +16,10 @@ import polars as pl
 
 from pgent_lib.core.posts import slot_at, slot_number
 from pgent_lib.heatmap.collector import assign_periods, from_readings, list_periods, release_maps
-from pgent_lib.heatmap.recipient import RULES, VERDICTS, draw_maps, to_frame
+from pgent_lib.heatmap.recipient import VERDICTS, draw_maps, to_frame
 from pgent_lib.heatmap.series import Series
 
+RULES = ("ratio", "one", "two", "weighted")  # of voting
 EPSILONS = (0.1, 0.3, 1)
 ABOVE = VERDICTS.index("above")
 # Each release, and the rules that read it. None smooths; "ratio" on a grid takes each cell by itself.

@@ -64,11 +64,21 @@ def make_holdouts(
     strangers, total = _strangers(to_place, local, settings).sum() + more_strangers, len(to_place) + more_strangers
     share = strangers / total if total else test_posts["stranger"].sum() / len(test_posts)
     weighed = pl.when("stranger").then(share).otherwise(1 - share).alias("share")
-    return [
-        _holdout(fold_number, fold.with_columns(weighed), geotags, real, to_place, places, settings)
-        for fold_number, fold in enumerate(folds)
-        if len(fold)
-    ]
+
+    def holdout(fold_number: int, test_posts: pl.DataFrame) -> Holdout:
+        first, last = test_posts.select(first=slot_number().min(), last=slot_number().max()).row(0)
+        days = max(settings.matching.history_days, settings.seeds.history_days, settings.keywords.history_days)
+        known_from = first - SLOTS_PER_WEEK - max(days, settings.clusters.volume_days) * SLOTS_PER_DAY
+        evidence = filter_geotags(_hide(geotags.filter(slot_number() <= last), fold_number)[0], places, settings)
+
+        theirs = pl.col("user_id").is_in(test_posts["user_id"].unique().implode())
+        wanted = theirs & slot_number().is_between(first - LOOKBACK_SLOTS, last)
+        unplaced = _hide(real.filter(wanted), fold_number)[1], to_place.filter(wanted)
+        seen = pl.concat(frame.select(SCHEMA.names()) for frame in unplaced).sort("created_at", "post_id")
+        slots = test_posts["slot"].unique().sort().to_list()
+        return Holdout(evidence.filter(slot_number() >= known_from), test_posts, seen, slots)
+
+    return [holdout(number, fold.with_columns(weighed)) for number, fold in enumerate(folds) if len(fold)]
 
 
 def _hide(geotags: pl.DataFrame, fold_number: int) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -111,25 +121,3 @@ def _strangers(posts: pl.DataFrame, geotags: pl.DataFrame, settings: Settings) -
     history = settings.matching.history_days * SLOTS_PER_DAY
     found = asked.join_asof(known, on="slot_number", by="user_id", tolerance=history, check_sortedness=False)
     return found.sort("index")["known"].is_null().alias("stranger")
-
-
-def _holdout(
-    fold_number: int,
-    test_posts: pl.DataFrame,
-    geotags: pl.DataFrame,
-    real: pl.DataFrame,
-    to_place: pl.DataFrame,
-    places: pl.DataFrame | None,
-    settings: Settings,
-) -> Holdout:
-    first, last = test_posts.select(first=slot_number().min(), last=slot_number().max()).row(0)
-    days = max(settings.matching.history_days, settings.seeds.history_days, settings.keywords.history_days)
-    known_from = first - SLOTS_PER_WEEK - max(days, settings.clusters.volume_days) * SLOTS_PER_DAY
-    evidence = filter_geotags(_hide(geotags.filter(slot_number() <= last), fold_number)[0], places, settings)
-
-    theirs = pl.col("user_id").is_in(test_posts["user_id"].unique().implode())
-    wanted = theirs & slot_number().is_between(first - LOOKBACK_SLOTS, last)
-    unplaced = _hide(real.filter(wanted), fold_number)[1], to_place.filter(wanted)
-    posts = pl.concat(frame.select(SCHEMA.names()) for frame in unplaced).sort("created_at", "post_id")
-    slots = test_posts["slot"].unique().sort().to_list()
-    return Holdout(evidence.filter(slot_number() >= known_from), test_posts, posts, slots)

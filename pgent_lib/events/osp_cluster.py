@@ -154,8 +154,12 @@ def _merge(points: np.ndarray, slot: np.ndarray, components: np.ndarray, distanc
     held = np.flatnonzero(sizes[1:]) + 1
     x, y, slot = (np.bincount(bins, values)[held] / sizes[held] for values in (points[:, 0], points[:, 1], slot))
     order = np.lexsort([y, x, slot])
+    x, y, slot, distance = x[order], y[order], slot[order], float(distance)
+    along = x + slot * (np.ptp(x) + distance + 2)
+    a, b = ranges(np.arange(len(x)) + 1, np.searchsorted(along, along + distance + 1))
+    close = (x[b] - x[a]) ** 2 + (y[b] - y[a]) ** 2 <= distance**2
+    roots = connected_components(len(x), a[close], b[close])
     merged = np.full(len(sizes), NOISE)
-    roots = _link_close(slot[order], x[order], y[order], float(distance))
     merged[held[order]] = np.unique(roots, return_inverse=True)[1]
     return merged[bins]
 
@@ -315,14 +319,6 @@ def _combine_early(
     contested = np.zeros(len(grid.points), bool)
     _link_overlaps(grid, centres, owner, whole, low, high, reach, omega, reach.runs(), reach.runs(), parent, contested)
     return _roots(parent), contested
-
-
-def _link_close(slot: np.ndarray, x: np.ndarray, y: np.ndarray, distance: float) -> np.ndarray:
-    """The root of each place once places within `distance` in one slot are linked. Input is sorted by slot and x."""
-    along = x + slot * (np.ptp(x) + distance + 2)
-    a, b = ranges(np.arange(len(x)) + 1, np.searchsorted(along, along + distance + 1))
-    close = (x[b] - x[a]) ** 2 + (y[b] - y[a]) ** 2 <= distance**2
-    return connected_components(len(x), a[close], b[close])
 
 
 def connected_components(count: int, a: np.ndarray, b: np.ndarray) -> np.ndarray:

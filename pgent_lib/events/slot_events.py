@@ -1,4 +1,4 @@
-"""The paper's events, which last one slot: run its four stages in a row, and summarise the result."""
+"""The paper's events, which last one slot: run its four stages in a row, and list each event's keywords."""
 
 import datetime as dt
 from collections.abc import Sequence
@@ -13,7 +13,6 @@ from pgent_lib.events.seeds import find_seeds
 from pgent_lib.settings import Settings
 
 MAX_KEYWORDS = 6
-_CLUSTER = ["slot", "cluster_id"]
 
 
 class SlotEvents(NamedTuple):
@@ -30,12 +29,6 @@ def find_slot_events(geotags: pl.DataFrame, slots: Sequence[dt.datetime], settin
     clusters = find_clusters(geotags, seeds, slots, settings)
     keywords = find_burst_keywords(geotags, clusters, settings)
     return SlotEvents(seeds, clusters, weigh_keywords(geotags, clusters, keywords, settings))
-
-
-def describe_events(clusters: pl.DataFrame, vectors: pl.DataFrame) -> pl.DataFrame:
-    """Return the clusters that have keywords, busiest first, each with its heaviest keywords."""
-    events = clusters.join(heaviest_keywords(vectors, _CLUSTER), on=_CLUSTER)
-    return events.sort("authors", *_CLUSTER, descending=[True, False, False])
 
 
 def heaviest_keywords(weights: pl.DataFrame, event: list[str]) -> pl.DataFrame:

@@ -34,19 +34,13 @@ def find_not_places(geotags: pl.DataFrame, places: pl.DataFrame | None, settings
         towns += [town_tags_by_label(geotags, names), town_tags_by_words(geotags, names)]
         bots += [bots_by_template(geotags), bots_by_timing(geotags)]
 
-    listed = pl.concat(
-        [
-            _first_detections(towns, geotags, "point", points_at(options.venues)).with_columns(kind=pl.lit("town")),
-            _first_detections(bots, geotags, "user_id", list(options.people)).with_columns(kind=pl.lit("bot")),
-        ],
-        how="diagonal",
-    )
+    town_rows = _first_detections(towns, geotags, "point", points_at(options.venues)).with_columns(kind=pl.lit("town"))
+    bot_rows = _first_detections(bots, geotags, "user_id", list(options.people)).with_columns(kind=pl.lit("bot"))
+    listed = pl.concat([town_rows, bot_rows], how="diagonal")
     listed = listed.with_columns(since=geotags["slot"].gather(listed["row"]))
-    return (
-        listed.with_columns(pl.when(kind="town").then(_rounded(pl.col("lat", "lon"))), void_from=_void_from())
-        .match_to_schema(NOT_PLACES.schema(), missing_columns="insert", extra_columns="ignore")
-        .sort("kind", "posts", "point", "user_id", descending=[True, True, False, False])
-    )
+    rounded = ((pl.col("lat", "lon") * POINTS_PER_DEGREE + 0.5).floor() / POINTS_PER_DEGREE).round(4)
+    listed = listed.with_columns(pl.when(kind="town").then(rounded), void_from=_void_from())
+    return NOT_PLACES.completed(listed).sort("kind", "posts", "point", "user_id", descending=[True, True, False, False])
 
 
 def not_places_by_own_posts(posts: pl.DataFrame, places: pl.DataFrame | None, settings: Settings) -> pl.Series:
@@ -76,10 +70,6 @@ def _void_from() -> pl.Expr:
     """The slot from which earlier geotags are void: the next day's, or the next week's if re-indexing is slow."""
     step = pl.when(pl.col("row") < SMALL_ARCHIVE).then(SLOTS_PER_DAY).otherwise(SLOTS_PER_WEEK)
     return ORIGIN + (slot_number("since") // step + 1) * step * pl.lit(SLOT)
-
-
-def _rounded(degrees: pl.Expr) -> pl.Expr:
-    return ((degrees * POINTS_PER_DEGREE + 0.5).floor() / POINTS_PER_DEGREE).round(4)
 
 
 def filter_geotags(geotags: pl.DataFrame, places: pl.DataFrame | None, settings: Settings) -> pl.DataFrame:

@@ -51,7 +51,7 @@ class NameMatcher:
         candidates = find_candidates(self._index, self._prior, mentions)
         of, locations = candidates["mention"].astype(np.intp), self._index.locations.take(candidates["location"])
         ngrams = self._index.ngrams.take(mentions["ngram"])
-        features = _mention_features(mentions, ngrams, words, texts) | _ngram_features(ngrams)
+        features = _mention_features(mentions, ngrams, words, texts)
         features = {name: values[of] for name, values in features.items()}
         features |= _location_features(candidates, locations, ngrams.take(of), self.sites, self.density)
         found = {name: mentions[name][of] for name in ("row", "ngram")}
@@ -96,19 +96,8 @@ def _location_features(
     }
 
 
-def _ngram_features(ngrams: np.ndarray) -> Features:
-    return {
-        "rarity": np.log(ngrams["rarity"].clip(1, 15)),
-        "rarity_of_word": (ngrams["rarity"] / ngrams["words"]).clip(max=5),
-        "spots": np.log(ngrams["size"].astype(np.float32)),
-        "best_cover": ngrams["coverage"],
-        "names_town": ngrams["is_town"],
-        "names_neighbourhood": ngrams["is_neighbourhood"],
-    }
-
-
 def _mention_features(mentions: np.ndarray, ngrams: np.ndarray, words: norm.Words, texts: pl.Series) -> Features:
-    """Describe how each mention is written, and the words around it."""
+    """Describe how each mention is written, the words around it, and its n-gram in the gazetteer."""
     row, first, end = (np.ascontiguousarray(mentions[name]) for name in ("row", "first", "end"))
     begin, stop = words.starts[row], words.starts[row + 1]
     own, before, after = words.flags[first], words.flags[first - 1], words.flags[end % max(len(words.flags), 1)]
@@ -159,6 +148,12 @@ def _mention_features(mentions: np.ndarray, ngrams: np.ndarray, words: norm.Word
         "rarity_before": ~opens * rarity_of(words.hashes[first - 1]),
         "rarity_after": ~closes * rarity_of(following),
         **{name: np.isin(edges, generic).any(axis=0) for name, generic in _generic_words().items()},
+        "rarity": np.log(ngrams["rarity"].clip(1, 15)),
+        "rarity_of_word": (ngrams["rarity"] / ngrams["words"]).clip(max=5),
+        "spots": np.log(ngrams["size"].astype(np.float32)),
+        "best_cover": ngrams["coverage"],
+        "names_town": ngrams["is_town"],
+        "names_neighbourhood": ngrams["is_neighbourhood"],
     }
 
 

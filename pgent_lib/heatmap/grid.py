@@ -13,7 +13,7 @@ import shapely
 
 from pgent_lib.core.boxes import Edges, unwrapped
 from pgent_lib.counts.areas import Areas
-from pgent_lib.heatmap.published import Nodes, aspect_of, cell_of, lattice
+from pgent_lib.heatmap.published import Nodes, cell_of, lattice
 from pgent_lib.heatmap.series import MAX_SMOOTHED_SIDE, Series
 from pgent_lib.privacy.noise import STEPS, measure, totals
 
@@ -33,7 +33,9 @@ class Grid:
     @property
     def shape(self) -> tuple[int, int]:
         """Rows and columns."""
-        rows = min(max(round(self.side / math.sqrt(np.clip(aspect_of(self.box), 1 / 16, 16))), 1), self.side**2)
+        west, south, east, north = unwrapped(self.box)
+        aspect = (east - west) * math.cos(math.radians((south + north) / 2)) / (north - south)  # on the ground
+        rows = min(max(round(self.side / math.sqrt(np.clip(aspect, 1 / 16, 16))), 1), self.side**2)
         return rows, max(round(self.side**2 / rows), 1)
 
     def areas(self) -> Areas:

@@ -1,6 +1,5 @@
 """A noisy grid or tree: as `Nodes` in the unit square with values in [0, 1], and as the two published tables."""
 
-import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -28,12 +27,6 @@ class Nodes(NamedTuple):
     people_variance: np.ndarray
     total: np.ndarray  # of the values; NaN on a crowd map
     total_variance: np.ndarray
-
-
-def aspect_of(box: Edges) -> float:
-    """Width over height, on the ground."""
-    west, south, east, north = unwrapped(box)
-    return (east - west) * math.cos(math.radians((south + north) / 2)) / (north - south)
 
 
 def in_unit_square(lat: np.ndarray, lon: np.ndarray, box: Edges) -> tuple[np.ndarray, np.ndarray]:

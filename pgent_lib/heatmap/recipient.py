@@ -19,7 +19,6 @@ from pgent_lib.heatmap.smoothing import inhabited, smooth
 from pgent_lib.privacy.noise import noise_threshold
 
 VERDICTS = ("no_data", "below", "above")
-RULES = ("ratio", "one", "two", "weighted")  # of voting
 MAX_GRID = 1024
 
 

@@ -9,32 +9,22 @@ import numpy as np
 import polars as pl
 import shapely
 
-from pgent_lib.catalog.counts import COUNTS
+from pgent_lib.catalog.counts import COUNTS, H3
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.posts import geotagged, untagged
 from pgent_lib.core.slots import number_of, week_of
-from pgent_lib.counts.areas import cells_as_areas, for_city
+from pgent_lib.counts.areas import cells_as_areas, for_city, hexagons
 from pgent_lib.counts.evidence import from_geocodes, select_posts
 from pgent_lib.counts.exact import count_authors
 from pgent_lib.counts.periods import asked_periods
 from pgent_lib.counts.prior import Ground, usual_points
 from pgent_lib.counts.query import Query
 from pgent_lib.events import seeds
-from pgent_lib.events.slot_events import describe_events, find_slot_events
+from pgent_lib.events.slot_events import find_slot_events, heaviest_keywords
 from pgent_lib.filters.not_place_detection import filter_geotags, find_not_places
 from pgent_lib.matching.fitted_matcher import FittedMatcher
 from pgent_lib.matching.geocoding import GEOCODES
-from pgent_lib.notebook.inputs import (
-    Input,
-    Study,
-    are_hexagons,
-    areas_in,
-    labels_in,
-    places_in,
-    polygons_in,
-    posts_in,
-    study_of,
-)
+from pgent_lib.notebook.inputs import Input, Study, are_hexagons, labels_in, places_in, polygons_in, posts_in, study_of
 from pgent_lib.settings import Settings
 
 if TYPE_CHECKING:
@@ -61,7 +51,9 @@ def find_events(posts: Input, settings: Settings | None = None) -> pl.DataFrame:
     """The clusters that have burst keywords, busiest first, with the list `keywords`."""
     study = study_of(posts, None, settings)
     events = find_slot_events(_evidence(study), study.slots, study.settings)
-    return describe_events(events.clusters, events.vectors)
+    key = ["slot", "cluster_id"]
+    described = events.clusters.join(heaviest_keywords(events.vectors, key), on=key)
+    return described.sort("authors", *key, descending=[True, False, False])
 
 
 def geocode(posts: Input, settings: Settings | None = None, *, places: Input = None) -> pl.DataFrame:
@@ -91,7 +83,8 @@ def count_by_area(
     query = Query.parse(stated | {"by": "areas", "labels": "labels", "label_values": label_values}, "the counts")
     study = study_of(posts, places, settings)
     city, own = study.settings.city, study.posts.remove("is_repost")
-    areas = for_city(areas_in(by, city.area, name_column), city.area)
+    areas = hexagons(by[len(H3) :], city.area) if are_hexagons(by) else polygons_in(by, name_column)
+    areas = for_city(areas, city.area)
     if overlaps := areas.about_overlaps():
         warnings.warn(overlaps, stacklevel=2)
     table = None if labels is None else labels_in(labels, label_column, study.posts, study.settings)

@@ -96,8 +96,18 @@ class Geocoder:
         return candidates.insert_column(4, pl.Series("evidence", words, pl.String))
 
     def save(self, path: str | Path) -> None:
-        """Write one file that only its owner can read. It is private, and says so inside."""
-        _save_model(Path(path), self._ranker.geotags, self._ranker.places, self._ranker.settings)
+        """Write one file that only its owner can read. It says inside that it is private, and is written atomically."""
+        fitted = self._ranker
+        settings = fitted.settings.model_dump(mode="json")
+        description = {"format_version": FORMAT_VERSION, "notice": PRIVATE, "settings": settings}
+        with replacing(Path(path)) as draft:
+            draft.touch(0o600)
+            with zipfile.ZipFile(draft, "w") as archive:
+                archive.comment = PRIVATE.encode()
+                archive.writestr(_DESCRIPTION, json.dumps(description, indent=1))
+                for name, table in zip(_TABLES, (fitted.geotags, fitted.places), strict=True):
+                    table.write_parquet(stream := io.BytesIO())
+                    archive.writestr(name, stream.getvalue())
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -118,19 +128,6 @@ class Geocoder:
         prepared = prepare_posts(read, self.settings_.city.zone).remove("is_repost")
         same_post = ["post_id", "user_id", "created_at"]  # two tables may both number their rows from 1
         return without_position(prepared.join(self._ranker.geotags, on=same_post, how="anti")), ids
-
-
-def _save_model(path: Path, geotags: pl.DataFrame, places: pl.DataFrame, settings: Settings) -> None:
-    """Only its owner can read the file, and an older one stays until it is whole."""
-    description = {"format_version": FORMAT_VERSION, "notice": PRIVATE, "settings": settings.model_dump(mode="json")}
-    with replacing(path) as draft:
-        draft.touch(0o600)
-        with zipfile.ZipFile(draft, "w") as archive:
-            archive.comment = PRIVATE.encode()
-            archive.writestr(_DESCRIPTION, json.dumps(description, indent=1))
-            for name, table in zip(_TABLES, (geotags, places), strict=True):
-                table.write_parquet(stream := io.BytesIO())
-                archive.writestr(name, stream.getvalue())
 
 
 def _load_model(path: Path) -> tuple[pl.DataFrame, pl.DataFrame, Settings]:

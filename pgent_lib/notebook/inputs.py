@@ -23,7 +23,7 @@ from pgent_lib.core.boxes import Edges, spelled
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.posts import inside, prepare_posts
 from pgent_lib.core.session import Session
-from pgent_lib.counts.areas import Areas, hexagons, read_areas
+from pgent_lib.counts.areas import Areas, read_areas
 from pgent_lib.places import gazetteer
 from pgent_lib.places.city_lookup import find_city, require_box
 from pgent_lib.reading.files import find_gazetteers
@@ -101,10 +101,6 @@ def labels_in(table: Input, column: str | None, posts: pl.DataFrame, settings: S
 
 def are_hexagons(by: Input) -> bool:
     return isinstance(by, str) and by.lower().startswith(H3)
-
-
-def areas_in(by: Input, box: Edges, name_column: str | None) -> Areas:
-    return hexagons(by[len(H3) :], box) if are_hexagons(by) else polygons_in(by, name_column)
 
 
 def polygons_in(by: Input, name_column: str | None) -> Areas:
@@ -218,7 +214,11 @@ def study_of(posts: Input, places: Input, settings: Settings | None) -> Study:
         # If the posts tell the city, a country's gazetteer is clipped as it is read. A name may need its help.
         city = settings.city if settings.city.name else find_city(session, "posts", settings.city)
         gazetteer = places_in(places, city.bbox)
-        _require_evidence(read, gazetteer)
+        if gazetteer.is_empty() and not (read["lat"].count() or read["venue_lat"].count()):
+            raise PgentError(
+                "None of the posts has a geotag, and there is no gazetteer, so nothing tells where any place is. "
+                "Give a file or a table of the city's place names as `places=`."
+            )
         connection.register("places", gazetteer.select("lat", "lon").to_arrow())
         city = find_city(session, "posts", city)
         box = require_box(session, city)
@@ -229,11 +229,3 @@ def study_of(posts: Input, places: Input, settings: Settings | None) -> Study:
             "setting city.name or city.bbox, and check that latitude and longitude are not swapped."
         )
     return Study(prepared, gazetteer, settings.model_copy(update={"city": city}))
-
-
-def _require_evidence(posts: pl.DataFrame, gazetteer: pl.DataFrame) -> None:
-    if gazetteer.is_empty() and not (posts["lat"].count() or posts["venue_lat"].count()):
-        raise PgentError(
-            "None of the posts has a geotag, and there is no gazetteer, so nothing tells where any place is. "
-            "Give a file or a table of the city's place names as `places=`."
-        )

@@ -49,11 +49,8 @@ def _batches(
     source: Source, settings: ReadingSettings, row_is_person: bool, city_zone: str | None, units: set[str]
 ) -> Iterator[ReadingBatch]:
     times = TimeParser(source, settings, city_zone, EARLIEST, read_again=None)
-    coordinates, counter, is_all_left_out = (
-        CoordinateParser(settings, independent_rows=True),
-        RowCounter(source.name),
-        None,
-    )
+    coordinates, counter = CoordinateParser(settings, independent_rows=True), RowCounter(source.name)
+    is_all_left_out = None
     for every in read_cells(source, READINGS.without("contributor") if row_is_person else READINGS, settings):
         cells = _of_one_unit(every, settings.unit, units)
         is_all_left_out = is_all_left_out is not False and cells.is_empty()
@@ -67,9 +64,7 @@ def _batches(
         value, value_faults = parse_values(cells["value"], cells.select("lat", "lon"), settings.decimal_mark)
         faults |= time_faults | place_faults | value_faults
         faults |= {"the position is missing or 0, 0": where["lat"].is_null(), "the value is missing": value.is_null()}
-        rows = pl.DataFrame(
-            [contributor.alias("contributor"), when["time"], *where["lat", "lon"], value.alias("value")]
-        )
+        rows = pl.select(contributor=contributor, time=when["time"], lat=where["lat"], lon=where["lon"], value=value)
         yield ReadingBatch(*counter.split(rows, cells, faults))
         if counter.should_give_up:
             break
@@ -83,9 +78,8 @@ def _of_one_unit(cells: pl.DataFrame, chosen: str | None, seen: set[str]) -> pl.
     unit = as_text(cells["unit"]).str.normalize("NFKC")
     if chosen:
         wanted = pl.Series([chosen]).str.normalize("NFKC").item()
-        return (
-            cells if cells["unit"].dtype == pl.Null else cells.filter((unit == wanted) | cells["fault"].is_not_null())
-        )
+        is_kept = (unit == wanted) | cells["fault"].is_not_null()
+        return cells if cells["unit"].dtype == pl.Null else cells.filter(is_kept)
     seen.update(unit.filter(cells["fault"].is_null()).drop_nulls().unique())
     if len(seen) > 1:
         named = ", ".join(name[:12] for name in sorted(seen)[:_UNITS_NAMED])

@@ -60,7 +60,9 @@ class Ranker:
         x, y, chances = answers.swapaxes(0, 1)
         real = ~np.isnan(chances)
         placed, columns = real[:, 0], (*self.inputs.plane.to_degrees(x[real], y[real]), chances[real])
-        lats, lons, chances = (_as_lists(column.astype(np.float32), real[placed].sum(axis=1)) for column in columns)
+        offsets = np.append(0, np.cumsum(real[placed].sum(axis=1)))
+        arrays = (pa.LargeListArray.from_arrays(offsets, column.astype(np.float32)) for column in columns)
+        lats, lons, chances = map(pl.Series, arrays)
         lat, lon, confidence = lats.list.first(), lons.list.first(), chances.list.first()
         return posts["post_id", "slot"][rows[placed]].with_columns(
             lat=lat,
@@ -158,10 +160,6 @@ class CandidateGenerator:
                     _in_pieces(pool, partial(gi.summarise, index, queries), rows, 4 * _PIECE)
                     results += _in_pieces(pool, partial(shortlist, slot, queries, kinds), rows[is_wanted[rows]], _PIECE)
         return results
-
-
-def _as_lists(values: np.ndarray, sizes: np.ndarray) -> pl.Series:
-    return pl.Series(pa.LargeListArray.from_arrays(np.append(0, np.cumsum(sizes)), values))
 
 
 @fast_kernel
