@@ -29,9 +29,8 @@ def forget(store: Store, names: list[str]) -> list[bool]:
     handles = f"""SELECT unnest($unknown::VARCHAR[]) AS name UNION SELECT user_id FROM ({authors})
         GROUP BY user_id HAVING bool_and(user_name IS NULL OR plain(user_name) = plain(user_id))"""
     unknown = [name for name, user_id in zip(names, ids, strict=True) if user_id is None]
-    _withdraw(
-        store, f"{tombstones.for_authors(authors)} UNION {tombstones.for_names(handles)}", ids=ids, unknown=unknown
-    )
+    new = f"{tombstones.for_authors(authors)} UNION {tombstones.for_names(handles)}"
+    _withdraw(store, new, ids=ids, unknown=unknown)
     return [user_id is not None for user_id in ids]
 
 

@@ -90,12 +90,10 @@ def usual_place(day: Day) -> pl.DataFrame:
 def neighbour_vote(day: Day) -> pl.DataFrame:
     """The most similar posts and the author's latest geotags vote. The voter with most support nearby wins."""
     similar, cosine = _most_similar(day.test_terms, day.archive_terms, VOTERS)
-    by_text = pl.DataFrame(
-        {
-            "post_id": day.test_posts["post_id"].gather(np.arange(len(similar)).repeat(VOTERS)),
-            "voter": similar.ravel().astype(np.uint32),
-            "vote": cosine.ravel().astype(np.float64) ** 2,
-        }
+    by_text = pl.select(
+        post_id=day.test_posts["post_id"].gather(np.arange(len(similar)).repeat(VOTERS)),
+        voter=similar.ravel().astype(np.uint32),
+        vote=cosine.ravel().astype(np.float64) ** 2,
     )
     latest = day.archive.join(day.test_posts, on="user_id", how="semi").sort("voter").group_by("user_id").tail(VOTERS)
     by_author = day.test_posts.join(latest.select("user_id", "voter"), on="user_id")

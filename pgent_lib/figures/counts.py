@@ -334,11 +334,8 @@ def _notes(counts: Counts) -> list[str]:
         notes += [f"{share:.0%} of the {'located ' * counts.is_evidence}authors are in none of the areas."]
     if counts.is_released:
         epsilons = counts.rows["release", "epsilon"].unique()["epsilon"]
-        scope = (
-            f"these {len(epsilons)} releases together"
-            if len(epsilons) > 1
-            else "the whole release, with all its periods"
-        )
+        together = f"these {len(epsilons)} releases together"
+        scope = together if len(epsilons) > 1 else "the whole release, with all its periods"
         notes += [f"Differentially private for adding or removing one author, with ε = {epsilons.sum():g} for {scope}."]
         errors = counts["standard_error"] * counts["cap_factor"]
         least = _rounded(noise_threshold(errors[:, 0].size) * errors.max())

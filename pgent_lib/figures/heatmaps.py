@@ -119,11 +119,8 @@ def _count_crowds(labels: Labels, drawing: Drawing, most: int) -> None:
     for cell in np.argsort(-cells.people)[: 4 * most]:
         left, bottom, right, top = shapely.bounds(map_.projection.project(shapes[cell]))
         at = (left + right) / 2, (bottom + top) / 2 if right - left > 0.3 else top + 0.06
-        if (
-            len(counted) < most
-            and cells.people[cell] > least
-            and labels.put(*at, [f"{cells.people[cell]:,.0f}"], gap=0.1)
-        ):
+        is_wanted = len(counted) < most and cells.people[cell] > least
+        if is_wanted and labels.put(*at, [f"{cells.people[cell]:,.0f}"], gap=0.1):
             counted.append(cell)
     meaning = "A released cell, with all its people"
     map_.mark(map_.projection.paths(shapes[counted]), meaning, edgecolor="black", linestyle=":", linewidth=0.6)

@@ -97,10 +97,8 @@ class Labels:
         ink = "white" if np.dot(to_rgb(fill), (0.3, 0.59, 0.11)) < 0.5 else INK
         font: dict[str, Any] = {"size": SIZE, "family": font_families("".join(lines)), "parse_math": False, "zorder": 7}
         # Letters with an effect become outlines in SVG and PDF, so the halo is a second text beneath the real one.
-        for layer in (
-            {"color": fill, "path_effects": [withStroke(linewidth=1.8, foreground=fill)]},
-            {"color": ink} | style,
-        ):
+        halo = {"color": fill, "path_effects": [withStroke(linewidth=1.8, foreground=fill)]}
+        for layer in (halo, {"color": ink} | style):
             self.map.axes.text(x, y, "\n".join(lines), ha="center", va="center", linespacing=1.05, **font, **layer)
         return True
 

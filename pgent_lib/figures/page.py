@@ -65,9 +65,8 @@ class Page:
     def axes(self, x: float, width: float, height: float) -> Axes:
         """Blank axes at the current height, whose units are inches."""
         across, down = self.figure.get_size_inches()
-        axes = self.figure.add_axes(
-            ((x + MARGIN) / across, 1 - (self.y + height) / down, width / across, height / down)
-        )
+        left, bottom = (x + MARGIN) / across, 1 - (self.y + height) / down
+        axes = self.figure.add_axes((left, bottom, width / across, height / down))
         axes.set(xlim=(0, width), ylim=(0, height), autoscale_on=False)
         axes.set_axis_off()
         self.y += height + 0.04
@@ -163,14 +162,14 @@ def can_draw(text: str) -> bool:
 
 def _cover(text: str) -> tuple[list[str], set[str]]:
     """The font families to try, in order, and the characters that none of them has."""
-    families, missing = [], {character for character in text if _is_visible(character)}
-    for family in [BASE] if missing <= _characters(BASE) else [BASE, *_installed()]:
+    families, missing = [BASE], set(filter(_is_visible, text)) - _characters(BASE)
+    for family in _installed() if missing else ():
         if found := missing & _characters(family):
             families.append(family)
             missing -= found
         if not missing:
             break
-    return list(dict.fromkeys([BASE, *families])), missing
+    return families, missing
 
 
 def _is_visible(character: str) -> bool:

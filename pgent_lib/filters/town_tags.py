@@ -56,12 +56,8 @@ class TownNames:
         if places is not None:
             known.append(places.filter(pl.col("kind").is_in(["town", "region"]), inside(box)))
         towns = pl.concat(known, how="diagonal_relaxed").select("kind", "name", "other_names")
-        names = pl.concat(
-            [
-                towns.select("kind", "name", spelling="name"),
-                towns.select("kind", "name", spelling="other_names").explode("spelling").drop_nulls(),
-            ]
-        )
+        other_names = towns.select("kind", "name", spelling="other_names").explode("spelling").drop_nulls()
+        names = pl.concat([towns.select("kind", "name", spelling="name"), other_names])
         names = names.with_columns(hash=hash_terms(names["spelling"])).filter(pl.col("hash") != 0)
         names = names.unique("hash", keep="first", maintain_order=True).select("hash", "name", "kind")
         self.table, self.quarters = names.remove(kind="quarter"), names.filter(kind="quarter")["hash"]
@@ -71,9 +67,8 @@ class TownNames:
         if self._places is None or labels.is_empty():
             return labels
         wanted = labels.select("row", *self._geotags["lat", "lon"][labels["row"]], key=name_key(pl.col("spelling")))
-        venues = self._places.remove(pl.col("kind").is_in(AREA_KINDS)).select(
-            "lat", "lon", key=name_key(pl.col("name"))
-        )
+        venues = self._places.remove(pl.col("kind").is_in(AREA_KINDS))
+        venues = venues.select("lat", "lon", key=name_key(pl.col("name")))
         return labels.join(wanted.join(venues, on="key").filter(_APART_M <= NEAR_M), on="row", how="anti")
 
     def count_uses(self, wanted: pl.DataFrame) -> pl.DataFrame:

@@ -79,12 +79,9 @@ def _in_hashtag(index: NameIndex, prefixes: np.ndarray, size: int) -> tuple[int,
     for length in range(_MIN_LETTERS, size):
         for part in (prefixes[length], prefixes[size] - prefixes[size - length] * tk.SHIFTS[length]):
             number = number_of(index.vocabulary, part)
-            if (
-                number
-                and index.ngrams[number]["coverage"] > 0.5
-                and index.ngrams[number]["rarity"] + length / 4 > rarity
-            ):
-                best, letters, rarity = number, length / size, index.ngrams[number]["rarity"] + length / 4
+            ngram = index.ngrams[number]
+            if number and ngram["coverage"] > 0.5 and ngram["rarity"] + length / 4 > rarity:
+                best, letters, rarity = number, length / size, ngram["rarity"] + length / 4
     return best, letters
 
 

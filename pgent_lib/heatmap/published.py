@@ -67,9 +67,8 @@ class Release(NamedTuple):
 
 def to_release(nodes: list[Nodes], periods: list[range], series: Series, zone: str) -> Release:
     stated = series.model_dump() | dict(zip([*EDGES, "low", "high"], series.bbox + series.range, strict=True))
-    stated |= {"dates_stated": series.dates_stated, "kind": "sensor"} | dict.fromkeys(
-        ("topic", "sensitivity", "partial")
-    )
+    stated |= {"dates_stated": series.dates_stated, "kind": "sensor"}
+    stated |= dict.fromkeys(("topic", "sensitivity", "partial"))
     maps = [stated | {"slot": slots.name_of(p.start, zone), "until": slots.name_of(p.stop, zone)} for p in periods]
     described = pl.DataFrame([[map_[column] for column in MAPS] for map_ in maps], MAPS, orient="row")
     if not maps:

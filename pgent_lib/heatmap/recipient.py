@@ -112,9 +112,8 @@ def _reaches(known: np.ndarray, side: int) -> np.ndarray:
     """The recipient's cells that lie mostly in inhabited cells, or hold the centre of one."""
     up, across = (even_shares(side, size) for size in known.shape)
     reached = up @ known @ across.T >= 0.5
-    reached[
-        tuple(((at + 0.5) * side / size).astype(int) for at, size in zip(known.nonzero(), known.shape, strict=True))
-    ] = True
+    centres = (((at + 0.5) * side / size).astype(int) for at, size in zip(known.nonzero(), known.shape, strict=True))
+    reached[tuple(centres)] = True
     return reached
 
 

@@ -47,9 +47,8 @@ class FittedMatcher:
     def place_texts(self, texts: pl.Series) -> pl.DataFrame:
         """The columns of a geocode, with a row for each text. It is null for one with no candidate."""
         if len(texts) > _TEXTS_AT_ONCE:
-            return pl.concat(
-                self.place_texts(part.to_series()) for part in texts.to_frame().iter_slices(_TEXTS_AT_ONCE)
-            )
+            starts = range(0, len(texts), _TEXTS_AT_ONCE)
+            return pl.concat(self.place_texts(texts.slice(start, _TEXTS_AT_ONCE)) for start in starts)
         if texts.is_empty():
             return GEOCODES.to_frame()
         found = self._ranker.geocode(self._as_posts(texts))
@@ -69,9 +68,7 @@ class FittedMatcher:
         """The post that gives each bare text its time and its other columns."""
         last = self.geotags["slot"][-1] if len(self.geotags) else _ANY_SLOT
         time = pl.lit(week_of(last) + _TO_NEXT_WEDNESDAY_AFTERNOON).dt.replace_time_zone(self.settings.city.zone)
-        post = pl.select(
-            *(pl.lit("").alias(name) for name in ("post_id", "user_id", "user_name", "text")), created_at=time
-        )
+        post = pl.select(post_id=pl.lit(""), user_id=pl.lit(""), user_name=pl.lit(""), text=pl.lit(""), created_at=time)
         return prepare_posts(post, self.settings.city.zone).with_columns(wanted=True)
 
     @cached_property

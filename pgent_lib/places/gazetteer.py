@@ -83,10 +83,8 @@ def _split(rows: pl.DataFrame, box: Edges | None) -> PlaceBatch:
     """Clip points to the box, and split places from scenery. The readers have clipped lines and outlines already."""
     located = rows.filter(_LAT.is_between(-90, 90), _LON.is_between(-180, 180))
     kept = located.filter(pl.col("shape").is_not_null() | holds(box, _LAT, _LON)) if box else located
-    places, scenery = (
-        kept.filter(part).select(SCHEMA.names()) for part in (pl.col("name").is_not_null(), "is_scenery")
-    )
-    return PlaceBatch(places, scenery, len(rows) - len(located))
+    places, scenery = kept.drop_nulls("name"), kept.filter("is_scenery")
+    return PlaceBatch(places.select(SCHEMA.names()), scenery.select(SCHEMA.names()), len(rows) - len(located))
 
 
 def _why_none(path: Path, settings: ReadingSettings, box: Edges | None, name_column: str | None) -> str:

@@ -172,9 +172,8 @@ def _mark_ambiguous(spans: pl.DataFrame, lines: pl.Series, dialect: Dialect) -> 
     # A record's own time is on its first line or, if the text comes before it, on its last.
     others = pl.int_ranges(first, last) + int(not has_time or dialect.is_before_text("time"))
     found = spans.select("first", line=others).explode("line")
-    ambiguous = spans.filter(
-        first.is_in(found["first"].filter(lines[found["line"]].str.contains(like_a_row)).implode())
-    )
+    with_rows = found["first"].filter(lines[found["line"]].str.contains(like_a_row))
+    ambiguous = spans.filter(first.is_in(with_rows.implode()))
     if not has_time:  # then the last line of any record may have all the cells
         ambiguous = ambiguous.filter(lines[ambiguous["first"]].str.contains(like_a_row))
     if ambiguous.is_empty():
@@ -209,9 +208,8 @@ def _is_quoted(records: pl.Series, dialect: Dialect) -> bool | None:
     author = next((field for field in ("user_id", "user_name", "contributor") if field in dialect.header.columns), None)
     authors = records.str.strip_chars_end("\r\n")
     authors = authors.str.extract(dialect.line_with(author, f"([^{sep}]*)")) if author else authors
-    quoted, stray = (
-        authors.filter(votes).drop_nulls().n_unique() for votes in (is_sound & ~needs_no_quotes, ~is_sound)
-    )
+    quoted = authors.filter(is_sound & ~needs_no_quotes).drop_nulls().n_unique()
+    stray = authors.filter(~is_sound).drop_nulls().n_unique()
     return True if quoted > stray + 1 else False if stray >= max(quoted, 1) else None
 
 

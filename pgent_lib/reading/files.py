@@ -111,6 +111,5 @@ def summarize_notes(notes: Iterable[tuple[str, str]]) -> list[str]:
         f"{PurePath(first).name}{f' and {len(others):,} more' if others else ''}: {note}"
         for note, (first, *others) in files.items()
     ]
-    return lines[:_MOST_NOTES] + [f"There are {len(lines) - _MOST_NOTES:,} more such notes."] * (
-        len(lines) > _MOST_NOTES
-    )
+    more = len(lines) - _MOST_NOTES
+    return lines[:_MOST_NOTES] + [f"There are {more:,} more such notes."] * (more > 0)

@@ -274,10 +274,8 @@ class _Parser:
 
     def _read(self, records: pa.Table, format: JsonFormat | None, depth: int) -> pl.DataFrame:
         if format is None:
-            too_long = pl.lit(f"the record is over {MAX_RECORD_BYTES // MB} MB")
-            fault = (
-                pl.when(pl.col("record").is_null()).then(too_long).otherwise(pl.lit("the record is broken or cut off"))
-            )
+            too_long, broken = f"the record is over {MAX_RECORD_BYTES // MB} MB", "the record is broken or cut off"
+            fault = pl.when(pl.col("record").is_null()).then(pl.lit(too_long)).otherwise(pl.lit(broken))
             return pl.DataFrame(records).select("line", fault=fault)
         if format.records_at:
             return self._unwrap(records, format, depth)
@@ -311,9 +309,8 @@ class _Parser:
                 for name, value in leaves(record[format.columns_at] if format.columns_at else record):
                     sample.setdefault(name, []).append(value)
         used = {f"{field} {at}": at for field, paths in format.fields.items() for at in paths.split()}
-        used |= {
-            field: self.settings.column_of(field) or "" for field in POSITION if field in self._field_paths(format)
-        }
+        fields = self._field_paths(format)
+        used |= {field: self.settings.column_of(field) or "" for field in POSITION if field in fields}
         taken = tuple(f"{name}." for field, name in (used | columns).items() if field.split()[0] in _HOLD_POINTS)
         note_unused(self.source, {name: sample[name] for name in sample if not name.startswith(taken)}, used | columns)
 
@@ -340,13 +337,11 @@ class _Parser:
         keys = self._select(records, "DISTINCT unnest(json_keys(record, ?)) AS key", f"$.{at}".rstrip("."))["key"]
         root = [at] if at else []
         pointers = {key: _pointer([*root, key]) for key in sorted(keys.to_pylist())}
-        names = [
-            name
+        nested = {
+            name: _pointer(root + name.split("."))
             for field, usual in self.spec.names.items()
             for name in (self.settings.column_of(field) or "", *usual.split())
-        ]
-        nested = {
-            name: _pointer(root + name.split(".")) for name in names if "." in name and name.split(".")[0] in pointers
+            if "." in name and name.split(".")[0] in pointers
         }
         if nested:
             values = self._extract(records, [list(nested.values())])

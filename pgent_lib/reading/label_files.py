@@ -57,9 +57,7 @@ def read_labels(table: str | Path | Source, column: str | None, settings: Readin
     rows = pl.concat(frames)
     key = "post_id" if rows["post_id"].count() else "user_id"
     rows = rows.select(key, "label").drop_nulls()
-    rows = rows.filter(
-        rows.with_columns(label_key(rows["label"])).select(pl.struct(pl.all()).is_first_distinct())[:, 0]
-    )
+    rows = rows.filter(pl.struct(key, label_key(rows["label"])).is_first_distinct())
     if rows.is_empty():
         raise PgentError("No row of the labels has both an id and a label. Check --label-column.")
     if repeated := rows.filter(pl.col(key).is_duplicated())[key].n_unique():

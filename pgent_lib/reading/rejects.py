@@ -77,9 +77,8 @@ def with_file_name(name: object) -> Iterator[None]:
     except UnreadableFile:
         raise
     except PgentError as error:
-        raise (SkippedFile if isinstance(error, NothingToRead) else UnreadableFile)(
-            f"Cannot read {name}: {error}"
-        ) from None
+        refusal = SkippedFile if isinstance(error, NothingToRead) else UnreadableFile
+        raise refusal(f"Cannot read {name}: {error}") from None
     except (*READ_ERRORS, pa.ArrowException) as error:
         cause = (getattr(error, "strerror", None) or "it is damaged or cut off").lower()
         raise UnreadableFile(f"Cannot read {name}: {cause}. Check it, or copy it again.") from None

@@ -100,9 +100,8 @@ class Source:
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
         with ExitStack() as stack:
-            stream = stored = stack.enter_context(
-                self.open_stored() if self._whole is None else _reader_of(self._whole)
-            )
+            opened = self.open_stored() if self._whole is None else _reader_of(self._whole)
+            stream = stored = stack.enter_context(opened)
             for magic, decompress in _CODECS.items():
                 if self._whole is None and re.match(magic, stored.peek(8)):
                     stream = stack.enter_context(decompress(stored))
@@ -183,9 +182,8 @@ def sources_in(file: Path | Source, max_ratio: int) -> Iterator[Source]:
 def _source_at(path: Path, max_ratio: int) -> Source:
     if not path.is_file():
         raise PgentError("it is not a regular file. Check the path, or save a pipe's output to a file first.")
-    return Source(
-        str(path), partial(path.open, "rb"), path.stat().st_size, max_ratio, partial(_small_file, path.parent)
-    )
+    read_sibling = partial(_small_file, path.parent)
+    return Source(str(path), partial(path.open, "rb"), path.stat().st_size, max_ratio, read_sibling)
 
 
 def _small_file(folder: Path | zipfile.Path, name: str) -> bytes:

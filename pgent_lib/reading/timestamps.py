@@ -97,9 +97,8 @@ class TimeParser:
         for name in unexplained.unique(maintain_order=True).head(_ABBREVIATIONS_NAMED):
             reason = f"several zones may be called {name}; name one that used it then with --set reading.timezone=ZONE"
             faults[reason] = times.is_null() & (when["abbreviation"] == name)
-        faults["the time is unreadable or skipped by daylight saving; write it like 2024-01-31T18:30:00Z"] = (
-            times.is_null()
-        )
+        unreadable = "the time is unreadable or skipped by daylight saving; write it like 2024-01-31T18:30:00Z"
+        faults[unreadable] = times.is_null()
         faults[f"the time is before {self.earliest.year} or in the future"] = (times < self.earliest) | (times > latest)
         return faults
 
@@ -192,9 +191,8 @@ class TimeParser:
         spellings = [pl.when(date.str.contains(r"^\d{4} ")).then(date).str.to_date("%Y %m %d", strict=False)]
         year_last = pl.when(date.str.contains(r" \d{4}$")).then(date)
         orders = [*_NAMED_MONTHS, *(self._orders(text) if text.str.contains(_NUMERIC_DATE).any() else [])]
-        return pl.select(
-            pl.coalesce(*spellings, *(year_last.str.to_date(order, strict=False) for order in orders))
-        ).to_series()
+        spellings += [year_last.str.to_date(order, strict=False) for order in orders]
+        return pl.select(pl.coalesce(spellings)).to_series()
 
     def _orders(self, dates: pl.Series) -> list[str]:
         """The formats to try for dates such as 01/02/2024."""
@@ -202,12 +200,8 @@ class TimeParser:
             return [_ORDERS[self.settings.date_order]]
         if self.read_again:
             return [_ORDERS[self._order_of_source]]
-        if (
-            _order_evidence(dates)
-            .select(pl.col("matters") & ~pl.col("day_first") & ~pl.col("month_first"))
-            .to_series()
-            .any()
-        ):
+        signs = _order_evidence(dates)
+        if (signs["matters"] & ~signs["day_first"] & ~signs["month_first"]).any():
             raise _unclear_order("could be day first or month first")
         return list(_ORDERS.values())
 
@@ -265,9 +259,8 @@ def _localize(written: pl.DataFrame, cells: pl.DataFrame, setting: str | None, c
     label = written["label"].fill_null(listed.str.extract(f"({_ABBREVIATION})")).replace(["UTC", "GMT"], None)
     own = [zone for zone in (setting, city_zone) if zone]
     in_utc = _WALL.dt.replace_time_zone("UTC")
-    rows = written.with_columns(
-        by_reference=_by_reference(), listed=listed, abbreviation=label.str.extract(f"({_ABBREVIATION})")
-    )
+    abbreviation = label.str.extract(f"({_ABBREVIATION})")
+    rows = written.with_columns(by_reference=_by_reference(), listed=listed, abbreviation=abbreviation)
     offset = pl.duration(seconds=_offset_s(cells))
     by_column = pl.coalesce(in_utc - offset, _by_name(listed, "listed"))
     explained = [
@@ -350,9 +343,8 @@ def _offset_s(cells: pl.DataFrame) -> pl.Expr:
 
 
 def _seconds(column: pl.Series, *, may_be_minutes: bool) -> pl.Expr:
-    text = (
-        as_text(column).str.replace(r"^\(?(?:UTC|GMT) ?([-+−][\d:]+).*", "$1").str.replace_many(["−", ","], ["-", "."])
-    )
+    text = as_text(column).str.replace(r"^\(?(?:UTC|GMT) ?([-+−][\d:]+).*", "$1")
+    text = text.str.replace_many(["−", ","], ["-", "."])
     clock = text.str.extract_groups(r"^([-+]?)(?:(\d\d?):(\d\d)(?::00)?|(0\d)(\d\d))$").struct.unnest()
     hours, minutes = (clock[a].fill_null(clock[b]).cast(pl.Int64, strict=False) for a, b in (("2", "4"), ("3", "5")))
     number = pl.lit(text.cast(pl.Float64, strict=False).abs().fill_nan(None))

@@ -142,14 +142,12 @@ def choose_labels(
 
 def _gazetteer(places: pl.DataFrame) -> pl.DataFrame:
     """Where there are too many, those kept are spread over the city, whatever the order of the file."""
+    most = pl.when(_KIND == "street").then(MAX_STREET_LABELS).otherwise(MAX_LABELS)
     places = (
         places.filter(_KIND != "region")
         .with_columns(style=_STYLE, size=pl.col("shape").bin.size().cast(pl.Int64))
         .sort(_KIND != "station", -pl.col("size"), pl.struct("lat", "lon").hash(), nulls_last=True)
-        .filter(
-            pl.int_range(pl.len()).over("style")
-            < pl.when(_KIND == "street").then(MAX_STREET_LABELS).otherwise(MAX_LABELS)
-        )
+        .filter(pl.int_range(pl.len()).over("style") < most)
     )
     shapes = shapely.from_wkb(places["shape"].to_numpy())
     lat, lon, angle = places["lat"].to_numpy().copy(), places["lon"].to_numpy().copy(), np.zeros(len(places))

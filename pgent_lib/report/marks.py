@@ -19,6 +19,7 @@ _SPOT = ["lat", "lon", "name"]
 
 def pack_findings(findings: Findings, box: Edges, slots: range, packer: Packer) -> Packed:
     geocodes = findings.geocodes.with_columns(hundredths(pl.col("confidence")).cast(pl.UInt8))
+    geotags = findings.geotags.with_columns(confidence=pl.lit(100, pl.UInt8))
     in_time = slot_number().is_between(slots.start, slots.stop, "left")
     timeline = findings.timeline.filter(in_time).select(slot_number() - slots.start, "posts")
     events = findings.events.head(MAX_EVENTS).select(
@@ -33,9 +34,7 @@ def pack_findings(findings: Findings, box: Edges, slots: range, packer: Packer) 
             "bySlot": pack(np.bincount(timeline["slot_number"], timeline["posts"], minlength=len(slots))),
             "atLeast": np.bincount(geocodes["confidence"], minlength=101)[::-1].cumsum()[::-1].tolist(),
             "geocodes": _by_spot(geocodes.filter(in_time), slots, packer),
-            "geotags": _by_spot(
-                findings.geotags.filter(in_time).with_columns(confidence=pl.lit(100, pl.UInt8)), slots, packer
-            ),
+            "geotags": _by_spot(geotags.filter(in_time), slots, packer),
         },
         "view": packer.points(_view(findings, box, packer)),
         "events": packer.points(events),

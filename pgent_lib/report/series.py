@@ -39,9 +39,8 @@ def released_counts(periods: pl.DataFrame, counts: pl.DataFrame, shapes: pl.Data
     for (name,), own in periods.sort("name", "start").partition_by("name", as_dict=True).items():
         rows = counts.join(own, on=["name", "start"])
         # The row with no area is measured together with the unplaced, who are no evidence for it.
-        measured = (
-            pl.when(pl.col("area").is_null()).then(pl.min_horizontal("measured", "located")).otherwise("measured")
-        )
+        at_most_located = pl.min_horizontal("measured", "located")
+        measured = pl.when(pl.col("area").is_null()).then(at_most_located).otherwise("measured")
         noise = measured.alias("measured"), (pl.col("standard_error") ** 2).alias("variance")
         series = _counts(name, rows, shapes.filter(name=name).select("area", "shape"), *noise)
         yield replace(series, terms=_terms(own))
@@ -68,14 +67,12 @@ def heatmaps(maps: pl.DataFrame, cells: pl.DataFrame) -> Iterator[Series]:
     """Each series in the cells that were published."""
     for own in maps.sort("name", "period", "slot").partition_by("name", "period"):
         first = own.row(0, named=True)
-        rows = cells.filter("is_leaf").join(
-            own.select("name", "period", "slot", "until", "partial"), on=["name", "period", "slot"]
-        )
+        key = ["name", "period", "slot"]
+        rows = cells.filter("is_leaf").join(own.select(*key, "until", "partial"), on=key)
         boxes = rows.select(EDGES).unique(maintain_order=True).with_row_index("area")
         rows = rows.join(boxes, on=EDGES)
-        areas = boxes.select(
-            "area", shape=pl.Series(shapely.to_wkb(shapely.box(*boxes[EDGES].to_numpy().T)).tolist(), dtype=pl.Binary)
-        )
+        shapes = shapely.to_wkb(shapely.box(*boxes[EDGES].to_numpy().T))
+        areas = boxes.select("area", shape=pl.Series(shapes.tolist(), dtype=pl.Binary))
         total, error = ("value_sum", "excess_se") if first["kind"] == "topic" else ("people", "people_se")
         figures = {"value": pl.col(total), "measured": pl.col(total), "variance": pl.col(error) ** 2}
         if is_readings := first["kind"] == "sensor":
@@ -104,11 +101,8 @@ def latest(all_series: list[Series]) -> tuple[list[Series], list[Notice]]:
         if len(series.rows) > room:
             since = series.rows["start"].sort()[-room]
             series = replace(series, rows=series.rows.filter(pl.col("start") >= since))
-            notices.append(
-                Notice(
-                    f"{series.caption}. Only the periods from {since:%Y-%m-%d} on fit in this page.", "export --help"
-                )
-            )
+            text = f"{series.caption}. Only the periods from {since:%Y-%m-%d} on fit in this page."
+            notices.append(Notice(text, "export --help"))
         kept.append(series)
     return kept, notices
 

@@ -226,10 +226,8 @@ def _zoneless(session: Session, city: CitySettings) -> dict[int, str]:
         """SELECT DISTINCT file, to_timestamp(epoch_us(created_at) // 900_000_000 * 900) AS time
         FROM staged_posts JOIN parts USING (part) WHERE is_zoneless"""
     )
-    causes = {
-        file: zone_ambiguity(rows["time"], city.timezone)
-        for (file,), rows in times.partition_by("file", as_dict=True).items()
-    }
+    by_file = times.partition_by("file", as_dict=True)
+    causes = {file: zone_ambiguity(rows["time"], city.timezone) for (file,), rows in by_file.items()}
     return {file: cause for file, cause in causes.items() if cause}
 
 

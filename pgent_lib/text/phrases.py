@@ -87,10 +87,8 @@ def _keep_nouns(texts: pl.Series, model: str) -> pl.Series:
         "".join(token.text_with_ws if token.pos_ in _NOUNS or token.text == "-" else "," for token in doc)
         for doc in _load_pipeline(model).pipe(plain)
     )
-    return pl.Series(
-        [", ".join([kept, *_TAG_OR_LINK.findall(text)]) for kept, text in zip(nouns, texts, strict=True)],
-        dtype=pl.String,
-    )
+    rewritten = [", ".join([kept, *_TAG_OR_LINK.findall(text)]) for kept, text in zip(nouns, texts, strict=True)]
+    return pl.Series(rewritten, dtype=pl.String)
 
 
 @cache
@@ -127,9 +125,8 @@ def _stop_words() -> tuple[np.ndarray, np.ndarray]:
     folder = Path(spec.origin).parent / "lang"
     lists = [list(runpy.run_path(str(folder / code / "stop_words.py"))["STOP_WORDS"]) for code in LANGUAGES]
     lists[0] += _MORE_ENGLISH
-    vocabulary, word = np.unique(
-        hash_terms(pl.Series([word for words in lists for word in words])), return_inverse=True
-    )
+    hashes = hash_terms(pl.Series([word for words in lists for word in words]))
+    vocabulary, word = np.unique(hashes, return_inverse=True)
     languages = np.zeros(len(vocabulary), np.int64)
     np.bitwise_or.at(languages, word, (1 << np.arange(len(lists))).repeat([len(words) for words in lists]))
     return vocabulary, languages
