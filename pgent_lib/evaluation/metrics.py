@@ -195,7 +195,7 @@ def precision_at(curves: pl.DataFrame, method: str, threshold: float) -> dict | 
 
 
 def _lowest_threshold(curve: pl.DataFrame) -> dict | None:
-    """Its `value` is the precision, so that it reads like a row of scores. Earlier versions stored no interval."""
+    """The lowest threshold's row, with its precision as `value`. Older rows, with no interval, are skipped."""
     rows = curve.drop_nulls("low").sort("confidence").rename({"precision": "value", "answers": "posts"})
     return rows.row(0, named=True) if len(rows) else None
 

@@ -229,7 +229,7 @@ def _draw_periods(page: Page, counts: Counts, view: Edges, each: list[list[Shadi
 
 
 def _columns(labels: int, periods: int, view: Edges) -> int:
-    """The fewest with which the small maps leave the figure on one page."""
+    """Choose the fewest columns of small maps that keep the figure on one page."""
     if labels * periods > MAPS_A_SHEET:
         return _DAYS
     for across in range(2, _MOST_ACROSS):
@@ -244,7 +244,7 @@ def _scale(counts: Counts, maps: list[Shading]) -> Scale:
 
 
 def _shade(map_: Map, counts: Counts, paths: np.ndarray, shading: Shading, scale: Scale) -> None:
-    """Larger areas go first, so that one within another stays in view."""
+    """Fill, hatch and outline the areas. Larger ones go first, so that one within another stays in view."""
     order, fills = np.argsort(-shapely.area(counts.areas.shapes), kind="stable"), scale.colour(shading.values)
     border = np.clip(map_.projection.width / 10, 0.12, 0.35) / (1 if len(paths) < 1000 else 3)
     map_.draw(paths[order], facecolors=fills[order], edgecolors=BORDER, linewidths=border)

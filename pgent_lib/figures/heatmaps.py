@@ -30,7 +30,7 @@ _QUANTITIES = {"sensor": "Mean value", "topic": "Share who mention the topic", "
 
 
 def pages(drawings: list[Drawing], wording: Wording) -> Iterator[Page]:
-    """Each series starts a sheet."""
+    """Draw the heatmaps on pages. Each series starts a new one."""
     for _, group in groupby(drawings, lambda drawing: [drawing.map_[part] for part in _SERIES]):
         series = list(group)
         for first in range(0, len(series), MAPS_A_SHEET):

@@ -38,7 +38,7 @@ class Projection:
 
     @classmethod
     def around(cls, box: Edges, width: float, tallest: float, margin: float = 0.02) -> Self:
-        """As large as fits. A box that is narrower than the width gets more ground on both sides."""
+        """Fit the box to a width and a greatest height. A narrow box gets more ground on both sides."""
         west, south, east, north = box
         squeeze = math.cos(math.radians((south + north) / 2))
         across, up = (max(side, _LEAST_DEGREES) * (1 + 2 * margin) for side in ((east - west) * squeeze, north - south))
@@ -48,12 +48,12 @@ class Projection:
 
     @classmethod
     def in_row(cls, box: Edges, across: int) -> Self:
-        """For one of several maps side by side."""
+        """Fit the box to one of `across` maps side by side."""
         return cls.around(box, WIDTH / across - GAP, min(1.15 * WIDTH / across, 3.6))
 
     @classmethod
     def snug(cls, box: Edges, widest: float, tallest: float) -> Self:
-        """As large as fits, and no wider than the box needs."""
+        """Fit the box as `around` does, but make the map no wider than the box needs."""
         tall = cls.around(box, widest, math.inf)
         return cls.around(box, max(widest * min(tallest / tall.height, 1), tallest / 2), tallest)
 
@@ -76,7 +76,7 @@ class Projection:
         return (wrapped(np.asarray(lon), (west + east) / 2) - west) * across, (np.asarray(lat) - south) * up
 
     def project(self, shapes: Any) -> np.ndarray:
-        """Without the detail that print cannot show."""
+        """Convert shapes to inches, and drop the detail that print cannot show."""
         return shapely.simplify(shapely.transform(shapes, self.to_inches, interleaved=False), _FINEST)
 
     def paths(self, shapes: Any) -> np.ndarray:
@@ -162,7 +162,7 @@ class Map:
 
 
 class Panel(NamedTuple):
-    """What surrounds one of several maps."""
+    """The heading and note of one of several maps."""
 
     heading: str
     note: str = ""  # goes under the map

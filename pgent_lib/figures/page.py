@@ -38,7 +38,7 @@ class Page:
     """One sheet, as wide as a journal's page. Users' text is drawn as it is, and never as a formula."""
 
     def __init__(self, wording: Wording, title: str, when: str, view: Edges) -> None:
-        """Without a known city, the biggest town in view names the place."""
+        """Start a page with its title. Without a known city, the subtitle names the biggest town in view."""
         self.y = MARGIN  # how far down it is filled
         self.marks: dict[str, dict[str, Any]] = {}  # the meaning and style of each mark that awaits a legend
         self.numbered: list[str] = []  # the names that await a key
@@ -109,7 +109,7 @@ class Page:
             self.paragraph(" ".join(filter(None, sentences)), 6.5, color=QUIET)
 
     def save(self, path: Path, creator: str = "P-GENT") -> None:
-        """Text stays text in SVG and PDF.
+        """Write the figure, cropped to its content. Text stays text in SVG and PDF.
 
         Journals ask for TrueType fonts in a PDF. But Matplotlib embeds an OpenType font, such as Noto Sans CJK, as if
         it were one, and readers then draw nothing. So with any font but its own, it keeps to Type 3.
@@ -126,7 +126,7 @@ def width_of(words: str, size: float) -> float:
 
 
 def wrap(words: str, size: float, width: float) -> list[str]:
-    """Lines break after a space or hyphen, or between the characters of Chinese and Japanese."""
+    """Wrap text to a width, breaking after a space or hyphen, or between the characters of Chinese and Japanese."""
     lines = [""]
     for word in re.findall(r"[\u3000-\u9fff] ?|[^ \u3000-\u9fff-]{1,60}[ -]*|[ -]+", _plain(words)):
         if lines[-1] and width_of((lines[-1] + word).rstrip(), size) > width:
@@ -143,7 +143,7 @@ def shorten(words: str, size: float, width: float) -> str:
 
 
 def _plain(words: str) -> str:
-    """On one line, and without the control characters that SVG forbids."""
+    """Put text on one line, without the control characters that SVG forbids."""
     return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", words).split())
 
 
@@ -178,7 +178,7 @@ def _is_visible(character: str) -> bool:
 
 @cache
 def _installed() -> list[str]:
-    """Plain faces first. Matplotlib's own list is a cache, which lacks a font that was just installed."""
+    """List the installed font families, plain ones first. Matplotlib's cached list lacks newly installed fonts."""
     for file in set(font_manager.findSystemFonts()).difference(font.fname for font in fontManager.ttflist):
         try:
             fontManager.addfont(file)

@@ -43,7 +43,7 @@ class Backdrop(NamedTuple):
 
 
 def page(table: str, rows: pl.DataFrame, wording: Wording, backdrop: Backdrop | None) -> Page:
-    """Each event has its own circle. Other points that touch are added up."""
+    """Draw a table's points as circles. Each event has its own, and other points that touch are added up."""
     (title, unit, amount, note), is_events = _FIGURES[table], table == "events"
     label, slots = pl.col("place_name") if "place_name" in rows else pl.lit(None, pl.String), ["slot"]
     if is_events:

@@ -115,7 +115,7 @@ def in_degrees(boxes: np.ndarray, map_: Map) -> dict[str, np.ndarray]:
 
 
 def box_of(map_: Map) -> Edges:
-    """Across the antimeridian its east runs past 180, as the cells' longitudes do."""
+    """The map's box. Across the antimeridian its east runs past 180, as the cells' longitudes do."""
     return unwrapped((map_["west"], map_["south"], map_["east"], map_["north"]))
 
 

@@ -90,7 +90,7 @@ def _draw(nodes: Nodes, map_: Map, threshold: float, side: int, rule: str | None
 
 
 def _inhabited(leaves: Nodes, map_: Map) -> np.ndarray:
-    """A cell of authors must stand out from the noise by itself. A sensor's field carries over to sparse neighbours."""
+    """Mark the cells whose count stands out from the noise. On a sensor map, busy neighbours lower the bar."""
     people, noise_sd = _as_grid(leaves, leaves.people), leaves.people_variance[0] ** 0.5
     return (
         inhabited(people, noise_sd) if map_["kind"] == "sensor" else people >= noise_threshold(people.size) * noise_sd

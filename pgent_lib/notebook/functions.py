@@ -111,7 +111,7 @@ def _geocodes(study: Study) -> pl.DataFrame:
 
 
 def _as_stored(geocodes: Input) -> pl.DataFrame:
-    """A geocoder's answers have rows without a guess, and repeat a post that was repeated."""
+    """Turn a geocoder's answers into rows of `geocodes`, dropping repeats and rows without a guess."""
     frame = pl.DataFrame(geocodes)
     if missing := sorted({*GEOCODES} - {"slot", "above_threshold", "place_name", *frame.columns}):
         raise PgentError(f"The geocodes lack {', '.join(missing)}. Give them as `geocode` or `predict` returned them.")

@@ -131,7 +131,7 @@ def _is_path(it: Input) -> bool:
 
 
 def _through_file(frame: Input, read: Callable[[Path], T]) -> T:
-    """The readers of maps need a real file. Posts never go this way, so nothing private touches the disk."""
+    """Read a frame through a temporary file, which GIS readers need. Never for posts, which are private."""
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, f"{_FRAME}.parquet")
         file.write_bytes(as_parquet(in_memory(frame)))

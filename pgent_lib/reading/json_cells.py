@@ -123,7 +123,7 @@ def _repair_surrogates(text: bytes) -> bytes:
 
 
 def _without_closing(text: bytes) -> bytes:
-    """A list's last record may share its line with the closing brackets."""
+    """Strip a list's closing brackets, which may share a line with its last record."""
     closing = _CLOSING.match(text)
     return closing[1] if closing else text
 

@@ -39,18 +39,18 @@ class Labels(NamedTuple):
 
 
 def label_key(labels: pl.Series) -> pl.Series:
-    """Labels that differ only in case are one."""
+    """The form in which labels are compared, which ignores case."""
     return _plain(labels).str.to_lowercase()
 
 
 def _plain(labels: pl.Series) -> pl.Series:
-    """Pandas writes a whole number as 1.0 in a column that has gaps."""
+    """Trim labels, and turn 1.0 into 1, since pandas writes whole numbers so in a column that has gaps."""
     text = labels.cast(pl.String).str.strip_chars().str.normalize("NFC").str.replace(r"^(-?\d+)[.,]0$", "$1")
     return text.replace("", None)
 
 
 def read_labels(table: str | Path | Source, column: str | None, settings: ReadingSettings) -> Labels:
-    """A row without a label is passed over. Authors' ids serve only if the table has no ids of posts."""
+    """Read labels by post id or, if the table has none, by author id. Rows without a label are skipped."""
     read = partial(_batches, settings=settings, column=column)
     batches = read(table) if isinstance(table, Source) else read_sources(table, "labels", settings, read)
     frames, rejected = zip(*batches, strict=True)

@@ -125,7 +125,7 @@ def _with_sketched_streets(places: pl.DataFrame) -> pl.DataFrame:
 def choose_labels(
     towns: pl.DataFrame, districts: pl.DataFrame, sights: pl.DataFrame | None, places: pl.DataFrame
 ) -> pl.DataFrame:
-    """Each frame has name, lat and lon, and all but `places` come in their own order of importance."""
+    """Merge frames of name, lat and lon into labels. All but `places` must come in order of importance."""
     is_big = pl.col("population") >= BIG_TOWN * pl.col("population").max()
     towns = towns.with_columns(style=pl.when(is_big).then(pl.lit("town")).otherwise(pl.lit("district")))
     numbered = pl.col("name").str.contains(r"^[\d\W]*$")  # such as postcodes, which tell a reader less than a name
@@ -141,7 +141,7 @@ def choose_labels(
 
 
 def _gazetteer(places: pl.DataFrame) -> pl.DataFrame:
-    """Where there are too many, those kept are spread over the city, whatever the order of the file."""
+    """Make labels of the gazetteer's places. If there are too many, keep a sample from all over the city."""
     most = pl.when(_KIND == "street").then(MAX_STREET_LABELS).otherwise(MAX_LABELS)
     places = (
         places.filter(_KIND != "region")

@@ -110,7 +110,7 @@ class Content:
 
     @property
     def opens_on_areas(self) -> bool:
-        """Marks show all posts, so they would mislead over the map of a topic."""
+        """Whether the map opens on areas, not marks. Marks show all posts, so would mislead over a topic's map."""
         return bool(self.series) and (self.series[0].is_subset or not (self.findings and self.findings.totals["posts"]))
 
 

@@ -68,7 +68,7 @@ def render(content: Content, tiles: Tiles | None = None) -> str:
 
 
 def _dates(content: Content) -> list[dt.date] | None:
-    """The first and the last. Maps of all time, on their own, have none."""
+    """The report's first and last date, or None if it shows only maps of all time."""
     has_posts = content.findings and content.findings.totals["posts"]
     if not content.slots or (not has_posts and all(series.undated for series in content.series)):
         return None

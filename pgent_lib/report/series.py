@@ -47,7 +47,7 @@ def released_counts(periods: pl.DataFrame, counts: pl.DataFrame, shapes: pl.Data
 
 
 def _counts(name: str, counts: pl.DataFrame, areas: pl.DataFrame, *noise: pl.Expr) -> Series:
-    """With a topic or labels the evidence comes first, since most of such an estimate is a prior."""
+    """Make a series of counts. With a topic or labels it opens on located authors, as the estimate is mostly prior."""
     first = counts.row(0, named=True)
     topic, label_column, per = first["topic"], first["label_column"], first["per"]
     measures = {"value": "estimated authors", "located": "located authors"}
@@ -64,7 +64,7 @@ def _counts(name: str, counts: pl.DataFrame, areas: pl.DataFrame, *noise: pl.Exp
 
 
 def heatmaps(maps: pl.DataFrame, cells: pl.DataFrame) -> Iterator[Series]:
-    """Each series in the cells that were published."""
+    """Make a series for each heatmap name and period, with the published cells as its areas."""
     for own in maps.sort("name", "period", "slot").partition_by("name", "period"):
         first = own.row(0, named=True)
         key = ["name", "period", "slot"]
@@ -129,7 +129,7 @@ def slots_of(all_series: list[Series], posted: Sequence[range] = ()) -> range:
 
 
 def pack_series(series: Series, packer: Packer) -> Packed:
-    """The row with no area gets the number after the last area's. Labels are numbered from the largest."""
+    """Pack a series for the map. The row with no area is numbered last, and labels from the largest."""
     areas, shapes = packing.largest_first(series.areas, packer)
     sizes = series.rows.group_by("label").agg(pl.col("value").sum())
     labels = sizes.sort(pl.col("label") == NO_LABEL, -pl.col("value"), "label")["label"]
@@ -161,7 +161,7 @@ def _who(topic: str | None) -> str:
 
 
 def _terms(periods: pl.DataFrame) -> str:
-    """The epsilon of sensor maps and of earlier versions' maps, which have no sensitivity, is for each period."""
+    """State a series' epsilon. That of sensor maps and older maps, which have no sensitivity, is per period."""
     period = periods["period"][0].replace("all", "period")
     listed = " or ".join(f"{epsilon:g}" for epsilon in periods["epsilon"].unique().sort())
     unit = f"each person and {period}" if periods["sensitivity"].has_nulls() else "a whole release"
