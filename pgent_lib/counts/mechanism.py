@@ -46,8 +46,8 @@ class Plan:
 
     @property
     def knots(self) -> np.ndarray:
-        """Powers of two, and the number of periods. The cap is one of them."""
-        return np.unique([*2 ** np.arange(self.periods.bit_length()), self.periods])
+        """Powers of two, the cap and the number of periods."""
+        return np.unique([*2 ** np.arange(self.periods.bit_length()), self.cap, self.periods])
 
     @property
     def sensitivities(self) -> Statistics[int]:
