@@ -1,7 +1,7 @@
 """Every use of Dagster's private modules, which is why its version is pinned.
 
-Importing this changes nothing in Dagster. Two of its functions are replaced once our own event log is opened, and two
-in our own server. None of them changes how a user's own assets behave.
+Importing this changes nothing in Dagster. Three of its functions are replaced once our own event log is opened, and
+one in our own server. None of them changes how a user's own assets behave.
 """
 
 import datetime as dt
@@ -83,6 +83,7 @@ class EventLog(ConsolidatedSqliteEventLogStorage):
         super().__init__(str(self.folder), inst_data)
         _replace(execute_step, "_get_output_asset_events", _last_slot_only)
         _replace(versions.CachingStaleStatusResolver, "_get_stale_causes_materialized", _causes_from_fingerprints)
+        _replace(time_window, "cron_string_iterator", _slot_starts)
 
     @classmethod
     def from_config_value(cls, inst_data: Any, config_value: Any) -> Self:
@@ -285,7 +286,6 @@ def serving(instance: dg.DagsterInstance) -> Iterator[tuple[Any, Callable[[], No
 
     controller.DEFAULT_DAEMON_INTERVAL_SECONDS = BACKFILL_POLL_S  # type: ignore[assignment]
     _replace(job_backfill, "create_backfill_run", _retry_range)
-    _replace(time_window, "cron_string_iterator", _slot_starts)
     target = ModuleTarget(DEFINITIONS, None, instance.root_directory, None)
     with (
         WorkspaceProcessContext(instance, target, dg.__version__, code_server_log_level="error") as workspace,
@@ -335,7 +335,7 @@ def _retry_range(stock: Callable, context: Any, instance: dg.DagsterInstance, *g
 
 
 def _slot_starts(stock: Callable, start_timestamp: float, cron_string: str, execution_timezone: str) -> Iterator[Any]:
-    """The same times by arithmetic. With Dagster's cron library, pages of a long archive take seconds to load."""
+    """The same times by arithmetic. Dagster's cron library adds seconds to each run and page of a long archive."""
     if cron_string != slots.CRON:
         return stock(start_timestamp, cron_string, execution_timezone)
     zone = execution_timezone

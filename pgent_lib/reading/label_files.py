@@ -44,8 +44,9 @@ def label_key(labels: pl.Series) -> pl.Series:
 
 
 def _plain(labels: pl.Series) -> pl.Series:
-    """Trim labels, and turn 1.0 into 1, since pandas writes whole numbers so in a column that has gaps."""
-    text = labels.cast(pl.String).str.strip_chars().str.normalize("NFC").str.replace(r"^(-?\d+)[.,]0$", "$1")
+    """Trim labels and drop control characters. Turn 1.0 into 1, as pandas writes it in a column that has gaps."""
+    text = labels.cast(pl.String).str.replace_all(r"\p{Cc}+", " ").str.strip_chars().str.normalize("NFC")
+    text = text.str.replace(r"^(-?\d+)[.,]0$", "$1")
     return text.replace("", None)
 
 

@@ -22,7 +22,7 @@ def read(tmp_path):
 @pytest.mark.parametrize(
     ("text", "column"),
     [
-        (f"post_id,label\n{BIG},none\n2,help\n3,\n", None),
+        (f"post_id,label\n{BIG},none\n2,help\x1b\n3,\n", None),
         (f"My classifier\n\nTweet ID;Need\r\n{BIG}; none \r\n\r\n2.0;help\r\n2;HELP\r\n", None),
         (f"id\tuser_id\ttext\tMain Need\n{BIG}\t7\thi\tnone\n2\t7\tho\thelp\n", "main need"),
         (
