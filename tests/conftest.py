@@ -15,6 +15,7 @@ from pgent_lib.privacy import noise
 from tests.saboteur import sabotage
 
 gc.set_threshold(2_000_000)  # as in the command, the libraries' many objects are not worth scanning often
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or every child process compiles the whole source again
 os.environ["PGENT_OVERPASS_URL"] = "none"  # no address, so no test can ask the public server
 
 

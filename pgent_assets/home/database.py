@@ -120,7 +120,7 @@ class Connection(Session):
 
     def attach_empty(self, database: Database) -> None:
         self.execute(f"ATTACH ':memory:' AS {database}")
-        self.create_tables(database)
+        self.create_tables(database, with_comments=False)
 
     def detach(self, database: str) -> None:
         self.execute(f"DETACH DATABASE IF EXISTS {database}")
@@ -138,9 +138,9 @@ class Connection(Session):
                 with suppress(duckdb.Error):
                     self.detach(name)
 
-    def create_tables(self, database: Database) -> None:
+    def create_tables(self, database: Database, *, with_comments: bool = True) -> None:
         with self.connection.cursor() as cursor:
-            ddl = "; ".join(table.ddl() for table in tables_in(database))
+            ddl = "; ".join(table.ddl(with_comments=with_comments) for table in tables_in(database))
             stamp = f"INSERT INTO meta VALUES ('format_version', '{FORMAT_VERSIONS[database]}')"
             cursor.execute(f"USE {database}; BEGIN; {ddl}; {stamp}; COMMIT")
 

@@ -43,6 +43,7 @@ def open_store(
             stack.callback(os.umask, os.umask(0o077))
             shutil.rmtree(home.spill, ignore_errors=True)
         store = Store(stack.enter_context(connection or duckdb.connect()), home, wait=wait)
+        stack.enter_context(store.closing)
         store.confine(home.spill if writable else None, store.settings.compute.duckdb_memory_mb)
         tombstones.define_names(store)
         store.open_file("warehouse", read_only=read_only or not writable)

@@ -5,8 +5,8 @@ import secrets
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import duckdb
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 log = logging.getLogger("pgent")
+T = TypeVar("T")
 
 
 class Store(Connection):
@@ -37,12 +38,20 @@ class Store(Connection):
         self.saves_settings = True  # but not in a dry run
         self._frames: dict[str, tuple[object, pl.DataFrame]] = {}
         self._waits = wait is not None
+        self.closing = ExitStack()
+        self._kept: dict[Callable, Any] = {}
 
     def cached_frame(self, name: str, version: object, read: Callable[[], "pl.DataFrame"]) -> "pl.DataFrame":
         """A large frame that many batches share. It is read again only when its `version` has changed."""
         if name not in self._frames or self._frames[name][0] != version:
             self._frames[name] = version, read()
         return self._frames[name][1]
+
+    def kept_open(self, opener: Callable[[Home], AbstractContextManager[T]]) -> T:
+        """Open something of the home on first use, and keep it until the store closes."""
+        if opener not in self._kept:
+            self._kept[opener] = self.closing.enter_context(opener(self.home))
+        return self._kept[opener]
 
     def open_file(self, database: Database, *, read_only: bool) -> None:
         """Attach a file, waiting for whoever has it open. One that does not exist yet reads as empty."""

@@ -1,7 +1,7 @@
 """Materializing assets in this process, on a store that is already open."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from typing import Any
 
 import dagster as dg
@@ -36,8 +36,8 @@ def materialize(
     definitions = definitions_for(store.home, store, prepared, assets=chosen, jobs=[dg.define_asset_job(name)])
     config = {"ops": {op: {"config": values} for op, values in assets.items() if values}, "loggers": {"console": {}}}
     status.forget_mirrored(store.home)
-    with nullcontext(outer.instance) if outer else open_instance(store.home) as instance:
-        result = definitions.resolve_job_def(name).execute_in_process(config, instance, tags=tags, raise_on_error=False)
+    instance = outer.instance if outer else store.kept_open(open_instance)
+    result = definitions.resolve_job_def(name).execute_in_process(config, instance, tags=tags, raise_on_error=False)
     if not result.success:
         raise PgentError(_cause(result))
     return result

@@ -69,8 +69,7 @@ def _mirror(store: Store) -> None:
         from pgent_assets.orchestration.instance import open_instance
         from pgent_assets.orchestration.mirror import mirror
 
-        with open_instance(store.home) as instance:
-            mirror(store, instance)
+        mirror(store, store.kept_open(open_instance))
 
 
 def is_mirrored(store: Store) -> bool:

@@ -81,7 +81,7 @@ class Table:
         )
         return named.cast(self.schema())
 
-    def ddl(self) -> str:
+    def ddl(self, *, with_comments: bool = True) -> str:
         """Statements for the current database. Keys are checked, not indexed: an index slows bulk writes."""
         if self.is_view:
             kind, body = "VIEW", f"({', '.join(self.names)}) AS {self.source}"
@@ -91,13 +91,9 @@ class Table:
                 f'"{c.name}" {c.type}{"" if c.nullable else " NOT NULL"}{storage.get(c.name, "")}' for c in self.columns
             )
             kind, body = "TABLE", f"({', '.join(columns)})"
-        return "; ".join(
-            [
-                f"CREATE {kind} {self.name} {body}",
-                f"COMMENT ON {kind} {self.name} IS {quoted(self.description)}",
-                *(f'COMMENT ON COLUMN {self.name}."{c.name}" IS {quoted(c.description)}' for c in self.columns),
-            ]
-        )
+        comments = [f"COMMENT ON {kind} {self.name} IS {quoted(self.description)}"]
+        comments += (f'COMMENT ON COLUMN {self.name}."{c.name}" IS {quoted(c.description)}' for c in self.columns)
+        return "; ".join([f"CREATE {kind} {self.name} {body}", *(comments if with_comments else ())])
 
     def rules(self) -> dict[str, str]:
         """For each rule, the SQL aggregate that counts the rows that break it."""
