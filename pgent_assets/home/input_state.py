@@ -67,24 +67,13 @@ def city_name(store: Store) -> str | None:
 
 
 def stated_city(store: Store) -> CitySettings:
-    """The settings without the box and zone that we filled in. A release makes those final."""
-    city = store.settings.city
-    if store.meta("ledger", "timezone"):
-        return city
-    filled = CitySettings.model_validate_json(store.meta("warehouse", "city_filled") or "{}")
-    return city.model_copy(update={key: None for key in _FILLED if getattr(filled, key) == getattr(city, key)})
+    """The parts of the city that later posts cannot change: the user's or, after a release, all."""
+    return store.settings.city if store.meta("ledger", "timezone") else users_city(store)
 
 
 def users_city(store: Store) -> CitySettings:
-    """The settings without the box and zone that the archive gave, also after a release has made them final.
-
-    A new warehouse has no record of that, so there a box counts as given if it is the very one that the archive gives.
-    """
-    city, record = store.settings.city, store.meta("warehouse", "city_filled")
-    unfilled = CitySettings(name=city.name)
-    filled = CitySettings.model_validate_json(record) if record else find_city(store, "posts", unfilled)
-    if city.bbox not in (None, filled.bbox):
-        return city
+    """The settings without the box and zone that we filled in."""
+    city, filled = store.settings.city, CitySettings(**store.home.read_inferred())
     return city.model_copy(update={key: None for key in _FILLED if getattr(filled, key) == getattr(city, key)})
 
 
@@ -102,16 +91,16 @@ def inferred_city(store: Store, arrivals: str | None = None) -> CitySettings:
 
 def save_city(store: Store, city: CitySettings) -> None:
     """Write a completed city to the settings, and remember which parts the user did not state."""
-    stated = stated_city(store)
-    filled = CitySettings(**{key: getattr(city, key) for key in _FILLED if getattr(stated, key) is None})
-    store.set_meta("warehouse", "city_filled", filled.model_dump_json())
+    stated = users_city(store)
+    if store.saves_settings or not store.home.inferred.exists():
+        store.home.save_inferred({key: getattr(city, key) for key in _FILLED if getattr(stated, key) is None})
     store.change_settings(store.settings.model_copy(update={"city": city}))
 
 
 def move_city(store: Store, old_box: Edges | None, stated: Collection[str]) -> None:
     """Complete the city after the user has stated some of its settings. Another place does not inherit the zone."""
-    filled = json.loads(store.meta("warehouse", "city_filled") or "{}")
-    store.set_meta("warehouse", "city_filled", json.dumps({key: filled[key] for key in filled.keys() - set(stated)}))
+    if store.saves_settings:
+        store.home.save_inferred({key: own for key, own in store.home.read_inferred().items() if key not in stated})
     if {"name", "bbox"}.isdisjoint(stated):
         return
     city = inferred_city(store)

@@ -25,9 +25,11 @@ class Home:
         self.report = self.path / "report.html"
         self.dagster = self.path / "dagster"
         self.span = self.dagster / "span.json"  # the first and last slot, which Dagster can read during a run
+        self.fetched = self.path / "openstreetmap.zip"
         self.spill = self.path / ".spill"
         self.lock = self.path / ".lock"
         self.unfinished = self.path / ".unfinished"  # exists from a change of the ledger until all files have followed
+        self.inferred = self.path / ".inferred.json"  # the box and zone in pgent.toml that the user did not state
         self.outputs = self.path / ".outputs.json"  # lists the private reports and exports, for `forget`
 
     @classmethod
@@ -64,6 +66,13 @@ class Home:
         with replacing(self.outputs) as draft:
             draft.touch(0o600)
             draft.write_text(json.dumps({"format_version": 2, "files": sorted(names)}))
+
+    def read_inferred(self) -> dict[str, Any]:
+        return json.loads(self.inferred.read_text())["city"] if self.inferred.exists() else {}
+
+    def save_inferred(self, city: dict[str, Any]) -> None:
+        with replacing(self.inferred) as draft:
+            draft.write_text(json.dumps({"format_version": 3, "city": city}))
 
     def read_span(self) -> dict[str, Any]:
         return json.loads(self.span.read_text()) if self.span.exists() else {}

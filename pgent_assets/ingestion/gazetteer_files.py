@@ -16,8 +16,6 @@ from pgent_lib.core.hashing import fingerprint_of
 from pgent_lib.places.city_lookup import require_box
 from pgent_lib.reading.files import with_sidecars
 
-FETCHED = "openstreetmap.zip"
-
 
 def has_unread_places(store: Store, files: Sequence[Path], name_column: str | None = None) -> bool:
     return bool(_new(store, files, name_column) or _clipped_too_much(store))
@@ -49,7 +47,7 @@ def fetch_places(store: Store, server: str | None) -> Path:
     from pgent_lib.places.overpass import Overpass
 
     box = require_box(store, inferred_city(store))
-    file, tiles = store.home.path / FETCHED, store.home.path / ".overpass"
+    file, tiles = store.home.fetched, store.home.path / ".overpass"
     with replacing(file) as draft:
         Overpass(tiles, server, store.tell, partial(store.on_progress, "download")).fetch(box, draft)
     shutil.rmtree(tiles)

@@ -14,6 +14,8 @@ _PEOPLE = """(
     SELECT user_id, user_name FROM posts UNION SELECT user_id, alias FROM ledger.aliases
     UNION SELECT user_id, NULL FROM readings UNION SELECT user_id, NULL FROM ledger.charges
 )"""
+_SHARED_NAMES = """SELECT plain(user_name) FROM posts WHERE plain(user_name) != plain(user_id)
+    GROUP BY 1 HAVING count(DISTINCT user_id) > 1"""  # they are no handles, or have changed hands
 
 
 def record(store: Store, notices: str) -> None:
@@ -27,6 +29,7 @@ def forget(store: Store, names: list[str]) -> list[bool]:
     authors = f"FROM {_PEOPLE} WHERE user_id IN (SELECT unnest($ids::VARCHAR[]))"
     # A person with no id but their handle must also be known beside a number, in an export that comes later.
     handles = f"""SELECT unnest($unknown::VARCHAR[]) AS name UNION SELECT user_id FROM ({authors})
+        WHERE plain(user_id) NOT IN ({_SHARED_NAMES})
         GROUP BY user_id HAVING bool_and(user_name IS NULL OR plain(user_name) = plain(user_id))"""
     unknown = [name for name, user_id in zip(names, ids, strict=True) if user_id is None]
     new = f"{tombstones.for_authors(authors)} UNION {tombstones.for_names(handles)}"

@@ -47,7 +47,7 @@ def shared(store: Store) -> pl.DataFrame:
 
 def paired(store: Store) -> pl.DataFrame:
     """As `shared`, but only of ids that match one to one. Otherwise one post's name could join many authors."""
-    pairs = _pairs(store).filter(pl.col("user_id").is_unique(), pl.col("alias").is_unique())
+    pairs = _pairs(store).filter(pl.col("user_id").is_unique()).filter(pl.col("alias").is_unique())
     return pairs.select(account="user_id", user_id="alias")
 
 

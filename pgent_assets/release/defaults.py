@@ -14,7 +14,7 @@ from pgent_assets.home import input_state
 from pgent_assets.home.store import Store
 from pgent_assets.planning.timeline import Timeline
 from pgent_lib.catalog.posts import IS_GEOTAG, LAT, LON
-from pgent_lib.core.boxes import Edges, middle, unwrapped, wrapped
+from pgent_lib.core.boxes import Edges, covers, middle, unwrapped, wrapped
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.posts import inside
 from pgent_lib.core.session import in_box, slot_number
@@ -33,6 +33,9 @@ EDGE_AUTHORS = 20
 def public_city(store: Store, outline: Edges | Areas | None) -> CitySettings:
     """The home's city, if the user or enough authors told it. Otherwise the gazetteer or the outline must tell it."""
     city = inputs.city_of(store)
+    for file, clip in store.rows("SELECT file, clipped_to FROM place_files WHERE clipped_to IS NOT NULL"):
+        if not covers(clip, city.area):
+            raise PgentError(f"{file} was clipped to an earlier box. Add it again, or use `pgent places remove`.")
     authors = f"SELECT count(DISTINCT user_id) FROM ({located_in('posts')}) WHERE {in_box('lat', 'lon')}"
     if store.value(authors, box=list(city.area)) >= EDGE_AUTHORS or not is_city_inferred(store):
         return city
@@ -59,7 +62,7 @@ def _unclipped_places(store: Store) -> pl.DataFrame:
     clipped = "FROM place_files WHERE clipped_to IS NOT NULL"
     parts = [store.frame(f"SELECT lat, lon FROM places ANTI JOIN ({clipped}) USING (file)")]
     for file, name_column in store.rows(f"SELECT file, name_column {clipped}"):
-        if (path := store.home.path / file).exists():
+        if (path := store.home.path / file).exists() and path != store.home.fetched:  # that was fetched for the box
             batches = place_batches(path, store.settings.reading, None, name_column)
             parts += (batch.places["lat", "lon"] for batch in batches)
     return pl.concat(parts)

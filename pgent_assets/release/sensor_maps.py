@@ -4,11 +4,13 @@ import datetime as dt
 
 import polars as pl
 
+from pgent_assets.home.input_state import stated_city
 from pgent_assets.home.store import Store
 from pgent_assets.planning.timeline import MAX_STRAY_POSTS, MAX_STRAY_SHARE
 from pgent_assets.release.proposal import Proposal, Review
 from pgent_lib.catalog.heatmaps import HEATMAPS, READINGS, RELEASED_CELLS, RELEASED_MAPS
 from pgent_lib.core import slots
+from pgent_lib.core.errors import PgentError
 from pgent_lib.core.posts import slot_at, slot_number
 from pgent_lib.heatmap.collector import assign_periods, author_periods_for, from_readings, list_periods, release_maps
 from pgent_lib.heatmap.series import Series
@@ -19,6 +21,9 @@ def propose(store: Store, series: Series) -> Proposal:
     """Propose maps for the closed periods that have none of this name yet."""
     # A home without a time zone takes that of the stated box, which tells nothing about the readings.
     zone = store.settings.city.timezone or zone_of(store.settings.city.bbox or series.bbox)
+    stated = stated_city(store)
+    if zone != zone_of(series.bbox) and not (stated.timezone or stated.bbox):
+        raise PgentError(f"The home's time zone, {zone}, comes from its posts and is not the box's. State --timezone.")
     rows = store.frame(f"FROM {READINGS}")
     rows = rows.with_columns(slot_number(pl.lit(slot_at(rows["time"], zone))))
     open_slot = slots.number_at(dt.datetime.now(dt.UTC), zone)

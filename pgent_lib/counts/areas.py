@@ -35,6 +35,7 @@ class Areas:
     shapes: np.ndarray
     numbers: dict[str, np.ndarray] = field(default_factory=dict)  # their file's columns of numbers, NaN where empty
     shapeless: int = 0  # rows of their file that had no outline
+    clipped_to: Edges | None = None  # the box, if those of their file that miss it were left out
     are_cells: bool = False  # of a grid, so none overlaps another
 
     @classmethod
@@ -245,11 +246,10 @@ def for_city(areas: Areas, box: Edges) -> Areas:
             f"The areas of {areas.name} miss the city: they span {spelled(extent)} (W,S,E,N), and the city's box is "
             f"{spelled(box)}. Check that the file is of this city, and that its projection and order of axes are right."
         )
-    if len(areas) > MANY_AREAS:
+    if len(areas) > MANY_AREAS and not reach.all():
         numbers = {column: values[reach] for column, values in areas.numbers.items()}
-        areas = replace(
-            areas, names=pl.Series(areas.names).filter(reach).to_list(), shapes=areas.shapes[reach], numbers=numbers
-        )
+        names = pl.Series(areas.names).filter(reach).to_list()
+        areas = replace(areas, names=names, shapes=areas.shapes[reach], numbers=numbers, clipped_to=box)
     if len(areas) > MAX_AREAS:
         raise PgentError(f"{areas.name} has {len(areas):,} areas, and the limit is {MAX_AREAS:,}. Use larger ones.")
     return areas

@@ -26,7 +26,8 @@ LABELS = (
 )
 _PREVIEW = (
     "The researcher saw an exact preview before each release and could decline it. Unattended, a release is declined "
-    "if it looks like a mistake, as when nobody mentions its topic. That decision lies outside the guarantee."
+    "if it looks like a mistake, as when nobody mentions its topic, or if too few authors give a default. That "
+    "decision lies outside the guarantee."
 )
 _GIVEN = (
     "Who posted when, every place tag, and the whole of each post that has an exact point or a venue tag count as "

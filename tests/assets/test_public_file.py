@@ -18,7 +18,7 @@ from pgent_assets.home.paths import Home
 from pgent_assets.ingestion.gazetteer_files import load_places
 from pgent_assets.ingestion.input_files import ingest
 from pgent_assets.planning import not_places
-from pgent_assets.release import counts, defaults
+from pgent_assets.release import counts, defaults, sensor_maps
 from pgent_lib import synthetic
 from pgent_lib.catalog import tables_in
 from pgent_lib.core.errors import PgentError
@@ -26,6 +26,7 @@ from pgent_lib.counts import denoising, evidence
 from pgent_lib.counts.areas import hexagons
 from pgent_lib.counts.prior import Prior
 from pgent_lib.counts.query import ReleaseQuery, Scope
+from pgent_lib.heatmap.series import Series
 from pgent_lib.privacy import noise
 from tests.audit import loss_lower_bound
 
@@ -196,6 +197,29 @@ def test_one_geotag_never_chooses_the_city_of_a_release(tmp_path, towns, visited
         (home / "warehouse.duckdb").unlink()
 
 
+def test_nothing_that_was_clipped_to_one_geotags_city_reaches_a_release(pgent, tmp_path):
+    home, halls, wards = tmp_path / "home", tmp_path / "halls.csv", tmp_path / "wards.gpkg"
+    halls.write_text("name,lat,lon\nBay Hall,-38.15,144.36\nHill Hall,-37.82,145.12\n")
+    lon, lat = np.indices((50, 50)).reshape(2, -1) * 0.05 + [[143.4], [-39.3]]
+    geopandas.GeoDataFrame(geometry=shapely.box(lon, lat, lon + 0.05, lat + 0.05), crs=4326).to_file(wards)
+    pgent(
+        "run", posts_file(tmp_path / "p.parquet", [("a", 0, "hi", -38.15, 144.36)]), "--places", halls, "--home", home
+    )
+    pgent("counts", "--by", wards, "--home", home)
+    halls.unlink()
+    pgent("run", "--city=Melbourne, Australia", "--home", home)
+    with open_store(Home(home)) as store:
+        for by, cause in (("wards", "earlier box. Give --by its file"), ("h3:5", "earlier box. Add it again")):
+            with pytest.raises(PgentError, match=cause):
+                counts.propose(store, ReleaseQuery(by=by, epsilon=1))
+
+
+def test_a_sensor_map_does_not_publish_the_time_zone_of_a_post(small_home):
+    with open_store(Home(small_home)) as store, pytest.raises(PgentError, match="comes from its posts"):
+        input_state.settle_city(store)
+        sensor_maps.propose(store, Series(bbox=(144, -38, 145, -37), range=(0, 1), epsilon=1))
+
+
 def test_cells_that_exact_counts_stored_are_laid_anew(small_home):
     with open_store(Home(small_home)) as store:
         inputs.store_areas(store, replace(hexagons(7, (11.85, 48.35, 11.95, 48.45)), name="cells"))
@@ -210,6 +234,7 @@ def test_a_name_that_many_share_joins_no_authors(pgent, query, tmp_path, no_nois
     pgent("ingest", tmp_path / "posts.parquet", "--home", tmp_path / "home")
     pgent("release", "counts", "--by=h3:5", "--epsilon=1", "--period=all", "--yes", "--home", tmp_path / "home")
     assert query(tmp_path / "home/public.duckdb", "SELECT sum(measured) FROM area_counts").item() == pytest.approx(26)
+    assert "Erased 1 posts" in pgent("forget", "maria", "--home", tmp_path / "home")
 
 
 def test_one_person_under_two_ids_is_one_author_and_other_dates_do_not_reach_in(pgent, query, small_home, no_noise):
