@@ -40,7 +40,7 @@ def public_city(store: Store, outline: Edges | Areas | None) -> CitySettings:
     if store.value(authors, box=list(city.area)) >= EDGE_AUTHORS or not is_city_inferred(store):
         return city
     stated, has_places = input_state.users_city(store), store.rows("FROM place_files")
-    if outline and not has_places:
+    if outline and not has_places and not (isinstance(outline, Areas) and outline.clipped_to):
         stated = stated.model_copy(update={"bbox": _in_tenths(outline.box if isinstance(outline, Areas) else outline)})
     told = complete_city(stated, pl.DataFrame(), _unclipped_places(store))
     # The posts are in slots of the home's zone, and the gazetteer is clipped to its box.
@@ -59,10 +59,13 @@ def is_city_inferred(store: Store) -> bool:
 
 def _unclipped_places(store: Store) -> pl.DataFrame:
     """The gazetteer's positions. A file that was clipped to the city is read again, or it would only confirm it."""
-    clipped = "FROM place_files WHERE clipped_to IS NOT NULL"
-    parts = [store.frame(f"SELECT lat, lon FROM places ANTI JOIN ({clipped}) USING (file)")]
-    for file, name_column in store.rows(f"SELECT file, name_column {clipped}"):
-        if (path := store.home.path / file).exists() and path != store.home.fetched:  # that was fetched for the box
+    parts = [pl.DataFrame(schema={"lat": pl.Float64, "lon": pl.Float64})]
+    for file, name_column, clip in store.rows("SELECT file, name_column, clipped_to FROM place_files"):
+        if (path := store.home.path / file) == store.home.fetched:
+            continue  # it was fetched for that very box
+        if not clip:
+            parts.append(store.frame("SELECT lat, lon FROM places WHERE file = $file", file=file))
+        elif path.exists():
             batches = place_batches(path, store.settings.reading, None, name_column)
             parts += (batch.places["lat", "lon"] for batch in batches)
     return pl.concat(parts)

@@ -166,6 +166,14 @@ def test_no_edge_of_a_default_rests_on_a_few_authors(pgent, small_home, tmp_path
     pgent("ingest", few, "--home", tmp_path / "few")
     with open_store(Home(tmp_path / "few")) as store:
         assert defaults.public_city(store, (11.42, 48.03, 11.61, 48.27)).bbox == (11.4, 48, 11.7, 48.3)
+        (store.home.path / "halls.csv").write_text("name,lat,lon\nTown Hall,48.1,11.5\n")
+        clipped = replace(hexagons(5, (11.42, 48.03, 11.61, 48.27)), clipped_to=(11, 48, 12, 49))
+        for outline in (None, clipped):
+            with pytest.raises(PgentError, match="Fewer than 20 authors tell which city"):
+                defaults.public_city(store, outline)
+        load_places(store, [store.home.path / "halls.csv"])
+        assert defaults.public_city(store, None) == input_state.city_of_posts(store)
+        store.home.fetched = store.home.path / "halls.csv"
         with pytest.raises(PgentError, match="Fewer than 20 authors tell which city"):
             defaults.public_city(store, None)
 
