@@ -33,11 +33,8 @@ def forget(user_ids: tuple[str, ...], home: Home) -> None:
             _recompute(store, computed)
     if unknown := [str(number + 1) for number in range(len(names)) if not (known[number] or earlier[number])]:
         warn(f"Nothing is stored for argument {', '.join(unknown)}. Check the spelling. It is blocked all the same.")
-    done = (
-        "They were forgotten before, and the erasure is complete."
-        if all(earlier)
-        else f"Erased {erased:,} posts and readings."
-    )
+    again, elsewhere = "They were forgotten before, and the erasure is complete.", home.read_outputs()
+    done = again if all(earlier) else f"Erased {erased:,} posts and readings."
     say(
         [
             f"{done} No file brings those people back.",
@@ -45,9 +42,7 @@ def forget(user_ids: tuple[str, ...], home: Home) -> None:
             "Private reports and exports in the home are deleted. Input files and other people's texts are unchanged.",
         ],
         _listed("These files in the inbox hold posts of forgotten people. Edit or delete them:", inbox),
-        _listed(
-            "These reports and exports lie outside the home. Delete them and make them again:", home.read_outputs()
-        ),
+        _listed("These reports and exports lie outside the home. Delete them and make them again:", elsewhere),
     )
 
 

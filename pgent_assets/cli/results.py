@@ -116,9 +116,5 @@ def report(out: Path | None, home: Home, **stated: Any) -> None:
 
     with Workspace(home).open() as store:
         materialize(store, {"report": stated})
-    say(
-        [
-            f"Private report, not to be shared: {request.out}",
-            "Open it in a browser. --public makes one that is safe to share.",
-        ]
-    )
+    say([f"Private report, not to be shared: {request.out}"])
+    say(["Open it in a browser. --public makes one that is safe to share."])

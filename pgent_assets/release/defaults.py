@@ -4,7 +4,9 @@ What the archive gives lies outside the guarantee. So it is coarse, and no edge 
 """
 
 import datetime as dt
+import json
 import math
+import zipfile
 from collections.abc import Iterator
 
 import polars as pl
@@ -22,8 +24,8 @@ from pgent_lib.counts.areas import Areas
 from pgent_lib.counts.periods import day_of
 from pgent_lib.counts.prior import Ground, busy_boxes
 from pgent_lib.counts.query import Scope
-from pgent_lib.places.city import complete_city
-from pgent_lib.places.city_lookup import located_in
+from pgent_lib.places.city import complete_city, zone_of
+from pgent_lib.places.city_lookup import AUTHOR_AND_CELL, located_in
 from pgent_lib.places.gazetteer import place_batches
 from pgent_lib.settings import CitySettings
 
@@ -33,11 +35,13 @@ EDGE_AUTHORS = 20
 def public_city(store: Store, outline: Edges | Areas | None) -> CitySettings:
     """The home's city, if the user or enough authors told it. Otherwise the gazetteer or the outline must tell it."""
     city = inputs.city_of(store)
-    for file, clip in store.rows("SELECT file, clipped_to FROM place_files WHERE clipped_to IS NOT NULL"):
-        if not covers(clip, city.area):
-            raise PgentError(f"{file} was clipped to an earlier box. Add it again, or use `pgent places remove`.")
-    authors = f"SELECT count(DISTINCT user_id) FROM ({located_in('posts')}) WHERE {in_box('lat', 'lon')}"
-    if store.value(authors, box=list(city.area)) >= EDGE_AUTHORS or not is_city_inferred(store):
+    for file, clip in store.rows("SELECT file, clipped_to FROM place_files"):
+        if (path := store.home.path / file) == store.home.fetched and zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as download:
+                clip = json.loads(download.comment or "null") or clip
+        if clip and not covers(clip, city.area):
+            raise PgentError(f"{file} is of an earlier box. Add or fetch it again, or use `pgent places remove`.")
+    if not is_city_inferred(store) or _authors_in(store, city) >= EDGE_AUTHORS:
         return city
     stated, has_places = input_state.users_city(store), store.rows("FROM place_files")
     if outline and not has_places and not (isinstance(outline, Areas) and outline.clipped_to):
@@ -50,6 +54,15 @@ def public_city(store: Store, outline: Edges | Areas | None) -> CitySettings:
             "State it with `pgent run --city 'NAME, COUNTRY'` or `pgent run --bbox W,S,E,N`."
         )
     return told
+
+
+def _authors_in(store: Store, city: CitySettings) -> int:
+    """Those in the box and, if the archive gave that too, in the time zone, since a box can cross a border."""
+    rows = f"SELECT DISTINCT {AUTHOR_AND_CELL} FROM ({located_in('posts')}) WHERE {in_box('lat', 'lon')}"
+    cells = store.frame(rows, box=list(city.area)).group_by("lat", "lon").agg("user_id")
+    if not input_state.users_city(store).timezone:
+        cells = cells.filter([zone_of((lon, lat, lon, lat)) == city.zone for lat, lon in cells["lat", "lon"].rows()])
+    return cells["user_id"].explode(empty_as_null=False).n_unique()
 
 
 def is_city_inferred(store: Store) -> bool:

@@ -149,11 +149,8 @@ def _nothing_chosen(reader: Connection, table: Table) -> str:
     if table is not AREA_COUNTS:
         return f"The table {table.name} has no rows on those dates. Widen --from and --to."
     spans = reader.rows(f"SELECT name, min(start), max(until) FROM {COUNT_RELEASES} GROUP BY name ORDER BY name")
-    return (
-        "No released counts fit those options. There are: "
-        + "; ".join(f"{name!r}, {dates(start, until)}" for name, start, until in spans)
-        + "."
-    )
+    held = (f"{name!r}, {dates(start, until)}" for name, start, until in spans)
+    return f"No released counts fit those options. There are: {'; '.join(held)}."
 
 
 def read_maps(

@@ -87,7 +87,7 @@ class Overpass:
             self.on_progress(done, len(tiles))
             files += self._replies(tile)
         self.on_progress(len(tiles), len(tiles))
-        _join(files, out)
+        _join(files, out, box)
 
     @property
     def url(self) -> str:
@@ -196,10 +196,11 @@ def _tiles(box: Edges, most_degrees: float) -> list[Edges]:
     return [(west, south, east, north) for (south, north), (west, east) in product(rows, columns)]
 
 
-def _join(files: list[Path], out: Path) -> None:
+def _join(files: list[Path], out: Path, box: Edges) -> None:
     """Write the replies to one zip, with each object once. A street across a tile's edge comes with both tiles."""
     seen: set[str] = set()
     with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive:
+        archive.comment = json.dumps(box).encode()
         for number, file in enumerate(files):
             reply = json.loads(gzip.decompress(file.read_bytes()))
             elements = {f"{element['type']}{element['id']}": element for element in reply["elements"]}

@@ -15,6 +15,9 @@ from pgent_lib.reading.rejects import RowCounter, read_sources
 from pgent_lib.reading.sources import Source
 from pgent_lib.settings import ReadingSettings
 
+# Ids are read as those of a notice about a post, or about an author, which needs no other field.
+_POST, _AUTHOR = pl.lit("delete"), pl.lit("forget")
+
 
 class Labels(NamedTuple):
     column: str
@@ -55,7 +58,9 @@ def read_labels(table: str | Path | Source, column: str | None, settings: Readin
     read = partial(_batches, settings=settings, column=column)
     batches = read(table) if isinstance(table, Source) else read_sources(table, "labels", settings, read)
     frames, rejected = zip(*batches, strict=True)
-    rows = pl.concat(frames)
+    rows = pl.concat(frames).drop_nulls("label")
+    if 0 < rows["post_id"].count() < len(rows):
+        raise PgentError("Some labels have a post's id and others only an author's. Give them all one kind of id.")
     key = "post_id" if rows["post_id"].count() else "user_id"
     rows = rows.select(key, "label").drop_nulls()
     rows = rows.filter(pl.struct(key, label_key(rows["label"])).is_first_distinct())
@@ -69,9 +74,8 @@ def read_labels(table: str | Path | Source, column: str | None, settings: Readin
 def _batches(source: Source, settings: ReadingSettings, column: str | None) -> Iterator[tuple[pl.DataFrame, int]]:
     counter = RowCounter(source.name)
     for cells in read_cells(source, labels_spec(column), settings):
-        by_post = any(cells[field].count() for field in ("post_id", "imported_id", "uri"))
-        # Ids are read as those of a notice about a post, or about an author, which needs no other field.
-        ids, faults = parse_identity(cells, pl.repeat("delete" if by_post else "forget", len(cells), eager=True))
+        by_post = pl.any_horizontal(pl.col("post_id", "imported_id", "uri").is_not_null())
+        ids, faults = parse_identity(cells, cells.select(pl.when(by_post).then(_POST).otherwise(_AUTHOR)).to_series())
         label = _plain(cells["label"])
         faults = {reason: mask & label.is_not_null() for reason, mask in faults.items()}
         rows, rejected = counter.split(ids.select("post_id", "user_id", label=label), cells, faults)

@@ -101,6 +101,7 @@ def test_the_command_sends_only_the_box_and_keeps_the_credit(pgent, query, serve
     assert places.rows() == [(name, credit) for name in NAMES]
     with zipfile.ZipFile(tmp_path / "openstreetmap.zip") as saved:
         assert all(NOTICE.encode() in saved.read(member) for member in saved.namelist())
+        assert json.loads(saved.comment) == [36.2, -1.9, 37.4, -0.7]
 
     queries = {re.sub(EDGES, "", request.form.pop("data")[0]) for request in server.requests}
     assert queries == {re.sub(EDGES, "", query_for((0, 0, 1, 1)))}

@@ -217,9 +217,20 @@ def test_nothing_that_was_clipped_to_one_geotags_city_reaches_a_release(pgent, t
     halls.unlink()
     pgent("run", "--city=Melbourne, Australia", "--home", home)
     with open_store(Home(home)) as store:
-        for by, cause in (("wards", "earlier box. Give --by its file"), ("h3:5", "earlier box. Add it again")):
+        for by, cause in (("wards", "earlier box. Give --by its file"), ("h3:5", "earlier box. Add or fetch it again")):
             with pytest.raises(PgentError, match=cause):
                 counts.propose(store, ReleaseQuery(by=by, epsilon=1))
+
+
+def test_one_geotag_across_a_border_does_not_choose_the_time_zone(tmp_path):
+    rows = [(f"a{n}", 0, "hi", 31.701 + n // 9 / 100, -106.49 + n % 9 / 100) for n in range(36)]
+    posts = posts_file(tmp_path / "posts.parquet", [*rows, ("visitor", 0, "hi", 31.78, -106.45)])
+    with open_store(Home(tmp_path / "home")) as store:
+        ingest(store, [posts], any_city=False)
+        input_state.settle_city(store)
+        assert store.settings.city.zone == "America/Denver"
+        with pytest.raises(PgentError, match="Fewer than 20 authors tell"):
+            defaults.public_city(store, None)
 
 
 def test_a_sensor_map_does_not_publish_the_time_zone_of_a_post(small_home):

@@ -55,6 +55,7 @@ def test_authors_ids_serve_without_posts_ids_and_numbers_are_labels(read):
         ("post_id,need,mood\n1,a,b\n", "--label-column"),
         ("post_id,label\n1,a\n1,b\n", "more than one label"),
         ("post_id,label\n1.23457E+18,a\n", "rounded"),
+        ("post_id,user_id,label\n,7,a\n1,8,a\n", "one kind of id"),
         ("post_id,label\n1,\n", "both an id and a label"),
         ("name,label\nx,a\n", "id is missing"),
     ],
