@@ -14,6 +14,7 @@ from pgent_lib.core.boxes import Edges, spelled
 from pgent_lib.core.errors import PgentError
 from pgent_lib.counts.areas import MAX_AREAS, Areas, expected_hexagons, for_city, h3_level, hexagons, read_areas
 from pgent_lib.counts.query import Query
+from pgent_lib.places.city_lookup import require_box
 from pgent_lib.reading.label_files import Labels, read_labels
 from pgent_lib.settings import CitySettings
 
@@ -24,8 +25,8 @@ WHOLE_BOX_HEXAGONS = 4_000
 def city_of(store: Store) -> CitySettings:
     if not input_state.posts_are_current(store):
         raise PgentError("Counting needs posts, which is missing or stale. Materialize it, or use `pgent run`.")
-    input_state.require_box(store, input_state.city_of_posts(store))
-    return input_state.city_of_posts(store)
+    require_box(store, city := input_state.city_of_posts(store))
+    return city
 
 
 def read_posts(store: Store, columns: Sequence[str], where: str = "true", **arguments: object) -> pl.DataFrame:

@@ -20,7 +20,6 @@ from pgent_assets.release import accounts
 from pgent_assets.release.defaults import EDGE_AUTHORS, is_city_inferred, public_busy_boxes, public_city, public_dates
 from pgent_assets.release.proposal import Proposal, Review
 from pgent_lib.catalog.counts import H3, RELEASED_COUNTS, RELEASED_PERIODS, RELEASED_SHAPES
-from pgent_lib.catalog.events import point_of
 from pgent_lib.catalog.heatmaps import HEATMAPS
 from pgent_lib.catalog.table import EDGES, Table
 from pgent_lib.core import slots
@@ -33,10 +32,11 @@ from pgent_lib.counts.areas import Areas, expected_hexagons, h3_level_of, hexago
 from pgent_lib.counts.contributions import Contributions, contributions_of, require_size
 from pgent_lib.counts.denoising import PublicInputs, released_counts
 from pgent_lib.counts.evidence import OWN_COLUMNS, Evidence, from_own_posts, select_posts
-from pgent_lib.counts.mechanism import CAP, UNIT, Plan, Statistics, add_noise, exact_statistics
+from pgent_lib.counts.mechanism import UNIT, Plan, Statistics, add_noise, exact_statistics
 from pgent_lib.counts.prior import Ground, GroundByArea
 from pgent_lib.counts.query import ReleaseQuery
 from pgent_lib.counts.topics import about_entries
+from pgent_lib.filters.geotag_filter import POINT
 from pgent_lib.heatmap.grid import Grid, crowd_side
 from pgent_lib.heatmap.series import CrowdSeries
 from pgent_lib.privacy import terms
@@ -83,10 +83,8 @@ def propose(store: Store, query: ReleaseQuery) -> Proposal:
 def propose_map(store: Store, stated: CrowdSeries) -> Proposal:
     """Propose maps for the closed periods that have none of this name. The default grid is the series' latest."""
     query = ReleaseQuery(by="grid", **stated.model_dump(exclude={"bbox", "cells"}))
-    city, name = (
-        public_city(store, stated.bbox),
-        query.name or (f"topic {query.topic_text}" if query.topic else "crowd"),
-    )
+    city = public_city(store, stated.bbox)
+    name = query.name or (f"topic {query.topic_text}" if query.topic else "crowd")
     days = _closed_dates(store, query, city)
     maps = store.frame(f"FROM ({HEATMAPS.source}) WHERE period = $period", period=query.period).rename(
         {"slot": "start"}
@@ -102,7 +100,7 @@ def propose_map(store: Store, stated: CrowdSeries) -> Proposal:
     )
     box, side = latest[0] if latest else (None, None)
     box = stated.bbox or box or next(public_busy_boxes(store, input_state.city_places(store), city.area))
-    per_unit = query.epsilon / min(max(len(periods), 1), CAP)
+    per_unit = query.epsilon / Plan(query.epsilon, max(len(periods), 1), groups=1).cap
     grid = Grid(box, stated.cells or side or crowd_side(per_unit, has_topic=bool(query.topic)))
     series = fingerprint_of("written", name, grid.box, grid.side, query.period, query.topic)
     return _Release(store, query, name, series, city, grid.areas(), days, periods, grid).proposal()
@@ -187,8 +185,9 @@ class _Release:
             f"zone {self.city.zone}, {len(listed.town_tags)} points listed as town tags and "
             f"{len(listed.venues)} as venues."
         )
-        return " ".join(filter(None, [said, self._about_defaults(), query.labels and terms.LABELS]))
+        return " ".join(filter(None, [said, self._about_defaults, query.labels and terms.LABELS]))
 
+    @cached_property
     def _about_defaults(self) -> str | None:
         by_geotags = self.areas.are_cells and not len(input_state.city_places(self.store))
         defaults = {
@@ -259,7 +258,7 @@ class _Release:
         found, (contributions, exact) = self._evidence.authors_by_entry(self.periods), self._exact
         error, typical = self._error(contributions, exact, self.periods)
         lines = {
-            "Defaults": self._about_defaults(),
+            "Defaults": self._about_defaults,
             "In part": self._about_partial_periods(),
             "Overlaps": self.areas.about_overlaps(),
             "Topic": about_entries(found),
@@ -337,7 +336,7 @@ class _Release:
 
     def _about_piles(self) -> str | None:
         """The town tags that other authors' posts gave away, and that the release therefore takes for places."""
-        points = self._evidence.geotags.select(pl.sql_expr(point_of("lat", "lon")).alias("point"), "author")
+        points = self._evidence.geotags.select(POINT.alias("point"), "author")
         crowded = points.unique().group_by("point").len().filter(pl.col("len") >= EDGE_AUTHORS)
         if crowded.is_empty():
             return None
