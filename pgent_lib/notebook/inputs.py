@@ -29,6 +29,7 @@ from pgent_lib.places.city_lookup import find_city, require_box
 from pgent_lib.reading.files import find_gazetteers
 from pgent_lib.reading.label_files import Labels, read_labels
 from pgent_lib.reading.sources import Source
+from pgent_lib.reading.text_files import TEXT_SCHEMA, read_texts
 from pgent_lib.settings import Settings
 from pgent_lib.staging.staged_posts import Loaded, load_posts
 
@@ -40,6 +41,13 @@ _FILE_NAME = re.compile(r"[\w./\\:-]{1,200}\.\w+", re.ASCII)
 
 def posts_in(inputs: Input, settings: Settings) -> pl.DataFrame:
     return _load([it if _is_path(it) else in_memory(it) for it in _listed(inputs)], settings).posts
+
+
+def text_rows_in(inputs: Input, settings: Settings) -> pl.DataFrame:
+    """The post_id, user_id, text and profile_location of each row, which needs only a text."""
+    sources = [it if _is_path(it) else Source.of_bytes(_FRAME, as_export(in_memory(it))) for it in _listed(inputs)]
+    batches = read_texts(sources, settings.reading, lambda note: warnings.warn(note, stacklevel=6))
+    return pl.concat([TEXT_SCHEMA.to_frame(), *batches])
 
 
 def posts_by_row(table: Input, settings: Settings) -> tuple[pl.DataFrame, pl.Series]:

@@ -58,7 +58,7 @@ MAX_BATCH_BYTES = 128 * MB  # a batch of long texts ends early at this size
 def read_cells(source: Source, spec: TableSpec, settings: ReadingSettings) -> Iterator[pl.DataFrame]:
     """Yield frames with every field of the spec, null where the source lacks it. Cells are text, except Parquet's."""
     last, frames = None, _frames(source, spec, settings)
-    decoded = with_bad_bytes_replaced(_rebatch(frames), source, spec.text_field, settings.encoding)
+    decoded = with_bad_bytes_replaced(rebatch(frames), source, spec.text_field, settings.encoding)
     with closing(frames), closing(_prefetch(decoded)) as batches:
         for last in batches:
             yield _with_all_fields(last, spec)
@@ -89,7 +89,7 @@ def _frames(source: Source, spec: TableSpec, settings: ReadingSettings) -> Gener
             )
         elif looks_like_json(head):
             records = split_json(stream, source)
-            yield from map(without_mongo_types, _rebatch(read_json(records, source, spec, settings)))
+            yield from map(without_mongo_types, rebatch(read_json(records, source, spec, settings)))
         else:
             yield from read_csv(stream, source, spec, settings)
 
@@ -114,7 +114,7 @@ def _prefetch(frames: Iterator[pl.DataFrame]) -> Generator[pl.DataFrame, None, N
             yield frame
 
 
-def _rebatch(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+def rebatch(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     """Regroup into frames of BATCH_ROWS rows, so that no text's length decides which other rows are read together."""
     held: list[pl.DataFrame] = []
     rows = size = 0.0

@@ -116,6 +116,7 @@ class TableSpec:
     formats: tuple[JsonFormat, ...]
     text_field: str  # the free text, which shows a wrong encoding
     leftover: str | None = None  # the field that the only column without a known name holds
+    is_verbatim: bool = False  # a table's texts are not trimmed, and its rows without values are kept
 
     def without(self, field: str) -> Self:
         """A copy in which this field is optional."""
@@ -136,6 +137,7 @@ class TableSpec:
 
 
 POSTS = TableSpec("posts", _POST | _TIME | POSITION, ("user_id", "time", "text"), POST_FORMATS, "text")
+TEXTS = TableSpec("posts", _POST | _TIME, ("text",), POST_FORMATS, "text", is_verbatim=True)
 READINGS = TableSpec(
     "readings",
     _READING | _TIME | POSITION,
@@ -178,6 +180,8 @@ def match_columns(columns: Iterable[str], spec: TableSpec, settings: ReadingSett
         unwanted = {"lat_lon"}  # its `geo` is the circle that was searched
     if len({found.get(field, found.get("time")) for field in ("time", "date", "clock", "hour")}) == 1:
         unwanted |= {"date", "clock"}  # there is nothing to join
+    if spec.is_verbatim and "text" in chosen:
+        unwanted.add("full_text")
     found = {field: column for field, column in found.items() if field not in unwanted}
     return found | dict.fromkeys(_header_flags(found), found["time"]) if "time" in found else found
 
@@ -231,13 +235,14 @@ class Header:
     row: int  # from 0
     cells: list[str]
     columns: dict[str, str]  # the column that holds each field
+    is_verbatim: bool = False  # as in its TableSpec
 
     @property
     def positions(self) -> dict[str, int]:
         return {field: self.cells.index(column) for field, column in self.columns.items()}
 
     def check(self, spec: TableSpec) -> None:
-        if not self.columns:
+        if not (self.columns or spec.is_verbatim):
             raise NothingToRead(
                 f"it is not a file of {spec.noun}: it is not JSON, and no row names columns such as "
                 f"{', '.join(spec.required)}. Add a header row, or name the columns under [reading] in pgent.toml."
@@ -256,7 +261,7 @@ def find_header(rows: Iterable[list[str]], spec: TableSpec, settings: ReadingSet
     for number, cells in enumerate(islice(rows, TITLE_ROWS)):
         found = match_columns(cells, spec, settings)
         if not missing_fields(found, spec):
-            return Header(number, cells, found)
+            return Header(number, cells, found, spec.is_verbatim)
         if len(found) > len(best.columns):
             best = Header(number, cells, found)
     return best

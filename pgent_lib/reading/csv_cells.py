@@ -88,7 +88,7 @@ def _read_records(records: pa.Array, lines: np.ndarray, dialect: Dialect) -> pl.
         ways["backslash"] = dialect.row(replace(dialect, is_header_quoted=False).cell("backslash"))
     if quoting == "auto":  # only a text may have stray quotes, and one in quotes between spaces is left to be repaired
         ways["none"] = dialect.row(rf'[^{sep}"\r\n]*', text=rf"(?:[^{sep} \r\n][^{sep}\r\n]*)?[^{sep} \r\n]")
-    left = np.flatnonzero(~texts.str.contains(rf'^[\s"{sep}]*$'))
+    left = np.flatnonzero(~texts.str.contains(r"^[ \r\n]*$" if dialect.header.is_verbatim else rf'^[\s"{sep}]*$'))
     frames: list[pl.DataFrame] = []
     for way, row in ways.items():
         fits = (texts if len(left) == len(texts) else texts[left]).str.contains(rf"^{row}\r?\n$").to_numpy()
@@ -135,13 +135,13 @@ def _repair_rows(lines: list[int], records: list[str], dialect: Dialect) -> Iter
 
 def _join_lines(lines: list[int], records: list[str], dialect: Dialect) -> tuple[list[str], int] | None:
     """Join a short row with the lines that continue its text. Returns its cells and the number of records used."""
-    if records[0].count(dialect.separator) < dialect.header.positions["text"]:
+    if not dialect.time_field or records[0].count(dialect.separator) < dialect.header.positions["text"]:
         return None
-    time, width = dialect.header.positions["time"], len(dialect.header.cells)
+    time, width = dialect.header.positions[dialect.time_field], len(dialect.header.cells)
     for count in range(2, len(records) + 1):
         parts = records[count - 1].split(dialect.separator)
         alone = _split_around_text(records[count - 1], dialect) or parts
-        is_next_row = time < len(alone) and re.search(LIKE_A_TIME, alone[time])
+        is_next_row = time < len(alone) and re.search(LIKE_A_TIME[dialect.time_field], alone[time])
         if is_next_row or lines[count - 1] - lines[count - 2] > 2:  # one blank line may lie between
             return None
         if len(parts) >= width - dialect.header.positions["text"]:
@@ -208,7 +208,7 @@ def rows_as_cells(rows: Iterator[Row], header: Header) -> Iterator[pl.DataFrame]
         .when(overflows | (cells.list.len() < named))
         .then(pl.lit("the row has more or fewer cells than the header"))
     )
-    is_data = cells.is_null() | cells.list.join("").str.contains(r"\S")
+    is_data = cells.is_null() | cells.list.join("").str.contains(r"\S") | header.is_verbatim
     while piece := list(islice(rows, _ROWS_AT_ONCE)):
         lines, strings = zip(*piece, strict=True)
         table = pl.DataFrame({"line": lines, "cells": pa.array(strings, pa.list_(pa.string()))})
@@ -220,8 +220,11 @@ def rows_as_cells(rows: Iterator[Row], header: Header) -> Iterator[pl.DataFrame]
 
 def _clean(cells: pl.DataFrame, header: Header) -> pl.DataFrame:
     """Trim texts, make empty cells null, and drop the repeated headers of files that were joined end to end."""
-    cells = cells.with_columns(pl.col(field).str.strip_chars() for field in header.columns if field.endswith("text"))
+    texts = [] if header.is_verbatim else [field for field in header.columns if field.endswith("text")]
+    cells = cells.with_columns(pl.col(texts).str.strip_chars())
     cells = cells.with_columns(pl.when(pl.col(field) != "").then(field) for field in header.columns)
+    if header.is_verbatim:
+        return cells
     key_fields = header.columns.keys() & {"time", "lat", "lon_lat", "point"} or header.columns.keys()
     is_header = pl.all_horizontal(pl.col(f).str.ends_with(header.columns[f]).fill_null(False) for f in key_fields)
     return cells.filter(~is_header)

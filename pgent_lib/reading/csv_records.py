@@ -23,7 +23,7 @@ from pgent_lib.settings import ReadingSettings
 _VOTING_RECORDS = 10_000
 _ROW_NAME = r'"?\d{1,9}"?'
 
-LIKE_A_TIME = r"\d:\d\d|\d[-/.]\d\d?[-/.]\d|\b1\d{9}(?:\d{3})?\b"
+LIKE_A_TIME = {"time": r"\d:\d\d|\d[-/.]\d\d?[-/.]\d|\b1\d{9}(?:\d{3})?\b", "post_id": r"\d{15}"}
 
 _SEPARATORS = ",;\t|"
 
@@ -75,8 +75,14 @@ class Dialect:
         return rf"(?:{sep}{cell}){{{at - text - 1}}}{sep}{content}(?:{sep}{cell}){{{width - at - 1}}}$"
 
     @property
+    def time_field(self) -> str | None:
+        """The field by which a line is known for a row. Where posts have no time, a tweet's id stands for it."""
+        columns = self.header.columns
+        return "time" if "time" in columns else "post_id" if {"post_id", "text"} <= columns.keys() else None
+
+    @property
     def time(self) -> str:
-        return rf"[^{self.sep}\n]*(?:{LIKE_A_TIME})[^{self.sep}\n]*"
+        return rf"[^{self.sep}\n]*(?:{LIKE_A_TIME[self.time_field or 'time']})[^{self.sep}\n]*"
 
 
 def find_separator(lines: list[str], spec: TableSpec, settings: ReadingSettings) -> tuple[str, Header]:
@@ -87,7 +93,7 @@ def find_separator(lines: list[str], spec: TableSpec, settings: ReadingSettings)
         header = find_header(from_each_line, spec, settings)
         row = TITLE_ROWS if missing_fields(header.columns, spec) else header.row
         headers[separator, row], last_row = header, min(row, last_row)
-    separator, row = min(headers, key=lambda key: (key[1], -len(headers[key].columns)))
+    separator, row = min(headers, key=lambda key: (key[1], -len(headers[key].columns), -len(headers[key].cells)))
     return separator, headers[separator, row]
 
 
@@ -167,14 +173,14 @@ def _spans(data: bytes, bounds: np.ndarray, dialect: Dialect, *, is_last: bool) 
 
 def _mark_ambiguous(spans: pl.DataFrame, lines: pl.Series, dialect: Dialect) -> pl.DataFrame:
     """Mark the runs that hold lines that look like rows, and drop those of them that are no well-formed record."""
-    has_time, first, last = "time" in dialect.header.columns, pl.col("first"), pl.col("last")
-    like_a_row = dialect.line_with("time", dialect.time) if has_time else f"^{dialect.row(f'[^{dialect.sep}]*')}"
+    time, first, last = dialect.time_field, pl.col("first"), pl.col("last")
+    like_a_row = dialect.line_with(time, dialect.time) if time else f"^{dialect.row(f'[^{dialect.sep}]*')}"
     # A record's own time is on its first line or, if the text comes before it, on its last.
-    others = pl.int_ranges(first, last) + int(not has_time or dialect.is_before_text("time"))
+    others = pl.int_ranges(first, last) + int(not time or dialect.is_before_text(time))
     found = spans.select("first", line=others).explode("line")
     with_rows = found["first"].filter(lines[found["line"]].str.contains(like_a_row))
     ambiguous = spans.filter(first.is_in(with_rows.implode()))
-    if not has_time:  # then the last line of any record may have all the cells
+    if not time:  # then the last line of any record may have all the cells
         ambiguous = ambiguous.filter(lines[ambiguous["first"]].str.contains(like_a_row))
     if ambiguous.is_empty():
         return spans.with_columns(holds_rows=False)
@@ -210,6 +216,8 @@ def _is_quoted(records: pl.Series, dialect: Dialect) -> bool | None:
     authors = authors.str.extract(dialect.line_with(author, f"([^{sep}]*)")) if author else authors
     quoted = authors.filter(is_sound & ~needs_no_quotes).drop_nulls().n_unique()
     stray = authors.filter(~is_sound).drop_nulls().n_unique()
+    if dialect.header.is_verbatim:  # such texts reach no release, so the likelier reading will do
+        return quoted >= stray
     return True if quoted > stray + 1 else False if stray >= max(quoted, 1) else None
 
 

@@ -9,7 +9,7 @@ import datetime as dt
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
@@ -26,6 +26,7 @@ from pgent_lib.core.errors import PgentError
 from pgent_lib.reading.cells import read_cells
 from pgent_lib.reading.columns import POSTS, match_columns
 from pgent_lib.reading.coordinates import CoordinateParser
+from pgent_lib.reading.files import find_files, find_inputs
 from pgent_lib.reading.ids import earlier_versions, parse_identity
 from pgent_lib.reading.json_cells import looks_like_json, split_small_json
 from pgent_lib.reading.place_tags import with_tags
@@ -59,7 +60,7 @@ NOTICE_COLUMNS = (
 _POST_SCHEMA, _NOTICE_SCHEMA = polars_schema(*POST_COLUMNS), polars_schema(*NOTICE_COLUMNS)
 _NEVER_PUBLIC = ["private", "direct", "limited", "followers", "specified"]
 
-_LINES_A_FILE = 2**32  # in a bundle, `line` is the file's number times this, plus the line in that file
+LINES_A_FILE = 2**32  # in a bundle, `line` is the file's number times this, plus the line in that file
 _SMALL_BYTES = MB
 
 
@@ -144,13 +145,13 @@ class PostReader:
 
     def _read_source(self, source: Source, counter: RowCounter, *, is_shared: bool = False) -> Iterator[PostBatch]:
         """A fault of the whole source raises PgentError, maybe after some batches."""
-        owner = _archive_owner(source) if source.records is None else {}
+        owner = archive_owner(source) if source.records is None else {}
         read = partial(read_cells, source, POSTS.without("user_id") if owner else POSTS, self.settings)
         times = TimeParser(source, self.settings, self.city_zone, EARLIEST, _refuse_to_share if is_shared else read)
         coordinates = CoordinateParser(self.settings)
         for cells in read():
             rows, faults = _parse(cells.with_columns(**owner), times, coordinates)
-            yield _batch(*counter.split(rows, cells, faults))
+            yield as_batch(*counter.split(rows, cells, faults))
             if counter.should_give_up and source.records is None:
                 break
         coordinates.check()
@@ -158,7 +159,7 @@ class PostReader:
     def _read_bundle(self, bundle: dict[int, Records]) -> Iterator[PostBatch]:
         """Read small files, given by part, as one source. If that fails, read its halves to find the faulty file."""
         first, *others = bundle
-        lines = [part * _LINES_A_FILE + line for part, records in bundle.items() for line, _ in records]
+        lines = [part * LINES_A_FILE + line for part, records in bundle.items() for line, _ in records]
         texts = [text for records in bundle.values() for _, text in records]
         table = pa.table({"line": pa.array(lines, pa.int64()), "record": pa.array(texts, pa.large_string())})
         source = Source(self.parts[first].name, bytes, 0, records=table)
@@ -172,7 +173,7 @@ class PostReader:
         self.parts[first].notes = source.notes
         counters = {part: RowCounter(self.parts[part].name) for part in bundle}
         names = {part: counter.file for part, counter in counters.items()}
-        own = {"part": pl.col("line") // _LINES_A_FILE, "line": pl.col("line") % _LINES_A_FILE}
+        own = {"part": pl.col("line") // LINES_A_FILE, "line": pl.col("line") % LINES_A_FILE}
         for batch in batches:
             posts, rejected, notices = (rows.with_columns(**own).cast({"part": pl.Int32}) for rows in batch)
             for part, kept in Counter([*posts["part"], *notices["part"]]).items():
@@ -183,6 +184,15 @@ class PostReader:
         for part, counter in counters.items():
             with self._recording_failure(part):
                 _check_counts(counter)
+
+
+def files_of(inputs: Iterable[str | Path | Source]) -> tuple[list[Path | Source], set[int]]:
+    """List the files and frames to read, and the numbers of the optional ones, which only a folder gave."""
+    inputs = list(inputs)
+    named = set(find_inputs(path for path in inputs if not isinstance(path, Source)))
+    files = find_files(sorted(named)) if named or not inputs else []
+    optional = {number for number, file in enumerate(files) if file not in named}
+    return [*files, *(source for source in inputs if isinstance(source, Source))], optional
 
 
 def _small_json(source: Source, settings: ReadingSettings) -> tuple[tuple, Records] | None:
@@ -219,7 +229,7 @@ def _refuse_to_share() -> Iterator[pl.DataFrame]:
 def _parse(
     cells: pl.DataFrame, times: TimeParser, coordinates: CoordinateParser
 ) -> tuple[pl.DataFrame, dict[str, pl.Series]]:
-    kind = _kinds(cells)
+    kind = record_kinds(cells)
     ids, id_faults = parse_identity(cells, kind)
     when, time_faults = times.parse(cells, ids["post_id"])
     where, place_faults = coordinates.parse(cells)
@@ -244,7 +254,8 @@ def _parse(
     return rows.hstack(plain), id_faults | {why: mask & is_post for why, mask in (time_faults | place_faults).items()}
 
 
-def _kinds(cells: pl.DataFrame) -> pl.Series:
+def record_kinds(cells: pl.DataFrame) -> pl.Series:
+    """Whether each record is a `post`, a `private` one or a kind of notice."""
     kind = cells["kind"].cast(pl.String).fill_null("post")
     if all_null(cells["protected"]) and all_null(cells["visibility"]):
         return kind
@@ -256,7 +267,8 @@ def _is_yes(cells: pl.Series) -> pl.Series:
     return as_text(cells).str.to_lowercase().is_in(["true", "t", "yes", "y", "1", "1.0"])
 
 
-def _batch(rows: pl.DataFrame, rejected: pl.DataFrame) -> PostBatch:
+def as_batch(rows: pl.DataFrame, rejected: pl.DataFrame, schema: pl.Schema = _POST_SCHEMA) -> PostBatch:
+    """Split parsed records into posts, with these columns, and notices."""
     is_post = rows["kind"] == "post"
     posts, notices = (rows, rows.clear()) if is_post.all() else (rows.filter(is_post), rows.filter(~is_post))
     notices = notices.with_columns(pl.col("kind").replace("edit", "nothing"))
@@ -265,7 +277,7 @@ def _batch(rows: pl.DataFrame, rejected: pl.DataFrame) -> PostBatch:
     if posts["is_scrubbed"].any():  # posts that were read before pass their withdrawal on
         scrubbed = posts.filter("is_scrubbed").drop_nulls("post_id").select("line", "post_id", kind=pl.lit("scrub_geo"))
         notices = pl.concat([notices, scrubbed], how="diagonal")
-    return PostBatch(_in_schema(posts, _POST_SCHEMA), rejected, _in_schema(notices, _NOTICE_SCHEMA))
+    return PostBatch(_in_schema(posts, schema), rejected, _in_schema(notices, _NOTICE_SCHEMA))
 
 
 def _in_schema(rows: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
@@ -278,7 +290,7 @@ def _is_repost(cells: pl.DataFrame, text: pl.Series) -> pl.Series:
     return is_repost if all_null(cells["repost"]) else is_true(cells["repost"]).fill_null(is_repost)
 
 
-def _archive_owner(source: Source) -> dict[str, pl.Expr]:
+def archive_owner(source: Source) -> dict[str, pl.Expr]:
     """The author of a personal archive's posts, which is named only in the account.js beside them."""
     if not source.is_personal_archive:
         return {}

@@ -19,11 +19,17 @@ _LONGEST_NAME = 200
 MAX_TEXT_CHARS = 32_768  # the longest posts on X have 25,000
 
 
-def parse_text(cells: pl.DataFrame) -> pl.Series:
+def fullest_text(cells: pl.DataFrame) -> pl.Series:
+    """The longer of a row's two texts, as it is written."""
     text = _as_string(cells["text"])
-    if not all_null(cells["full_text"]):
-        full_text = _as_string(cells["full_text"])
-        text = full_text.zip_with((full_text.str.len_bytes() >= text.str.len_bytes()), text)
+    if all_null(cells["full_text"]):
+        return text
+    full_text = _as_string(cells["full_text"])
+    return full_text.zip_with((full_text.str.len_bytes() >= text.str.len_bytes()), text)
+
+
+def parse_text(cells: pl.DataFrame) -> pl.Series:
+    text = fullest_text(cells)
     if not all_null(cells["original_text"]):
         whole = text.str.extract(r"^(RT @\w+: )").fill_null("") + as_text(cells["original_text"])
         text = whole.zip_with((is_true(cells["repost"]) & whole.is_not_null()).fill_null(False), text)

@@ -20,8 +20,8 @@ from pgent_lib.core.session import Session, in_box
 from pgent_lib.places.city import complete_city, looks_swapped
 from pgent_lib.places.city_lookup import AUTHOR_AND_CELL, located_in
 from pgent_lib.reading.coordinates import HOW_TO_SWAP
-from pgent_lib.reading.files import find_files, find_inputs, summarize_notes
-from pgent_lib.reading.post_reader import NOTICE_COLUMNS, POST_COLUMNS, PostReader
+from pgent_lib.reading.files import summarize_notes
+from pgent_lib.reading.post_reader import NOTICE_COLUMNS, POST_COLUMNS, PostReader, files_of
 from pgent_lib.reading.sources import Source
 from pgent_lib.reading.timestamps import zone_ambiguity
 from pgent_lib.settings import CitySettings, Settings
@@ -264,12 +264,7 @@ class Loaded(NamedTuple):
 
 def load_posts(inputs: Iterable[str | Path | Source], settings: Settings) -> Loaded:
     """Read files or frames into what `pgent ingest` would store in a new home. A refused file raises PgentError."""
-    inputs = list(inputs)
-    found = find_inputs(path for path in inputs if isinstance(path, str | Path))
-    files: list[Path | Source] = [*find_files(found)] if found or not inputs else []
-    named = set(found)
-    optional = {number for number, file in enumerate(files) if file not in named}
-    files += [source for source in inputs if isinstance(source, Source)]
+    files, optional = files_of(inputs)
     with duckdb.connect() as connection:
         session, stated = Session(connection), settings.city
         session.execute(POSTS.ddl())

@@ -166,7 +166,7 @@ def test_a_piece_of_a_text_does_not_tell_the_order_of_dates(read):
 def test_rows_are_read_together_by_their_number_and_not_their_size(monkeypatch):
     monkeypatch.setattr(cells, "BATCH_ROWS", 4)
     frames = (pl.DataFrame({"line": range(rows)}) for rows in (3, 7, 1))
-    assert list(map(len, cells._rebatch(frames))) == [4, 4, 3]
+    assert list(map(len, cells.rebatch(frames))) == [4, 4, 3]
 
 
 def test_no_text_has_a_file_refused_that_is_stated_to_be_utf8(read):
