@@ -11,7 +11,7 @@ from pgent_assets.assets.common import guarded
 from pgent_assets.home import settings_file
 from pgent_assets.home.paths import Home
 from pgent_assets.orchestration import automation, status
-from pgent_assets.orchestration.graph import build_assets, slot_partitions
+from pgent_assets.orchestration.graph import build_assets
 from pgent_assets.orchestration.jobs import JOBS, export_jobs
 from pgent_assets.orchestration.mirror import severity_of
 from pgent_assets.orchestration.resources import StoreParam, definitions_for
@@ -38,16 +38,15 @@ def build_definitions(home: Home, own_assets: str | None = None) -> dg.Definitio
         asset_checks=[status_checks(keys)],
         jobs=[*jobs, automation.catch_up, *export_jobs(home)],
         sensors=[automation.inbox_sensor(home), automation.mirror_sensor(home)],
-        schedules=[automation.slot_schedule(slot_partitions(home), home)],
+        schedules=[automation.slot_schedule(home)],
     )
 
 
 def status_checks(defined: Collection[str]) -> dg.AssetChecksDefinition:
-    """Checks that show stale slots and refused files, of which Dagster's graph has no other sign."""
+    """Checks that show stale slots and unread input, of which Dagster's graph has no other sign."""
     names = [asset.name for asset in (*stages.STAGES, *products.PRODUCTS) if asset.name in defined]
     checks = [
-        ("posts", status.HOME_OPENS, "pgent.toml is valid, and the ledger is neither lost nor out of date."),
-        ("posts", status.INBOX_READ, "No file in the inbox was refused."),
+        *(("posts", check, words) for check, words in status.INPUT_CHECKS.items()),
         *((name, status.UP_TO_DATE, "Nothing is stale, and no slot that a run computes is missing.") for name in names),
     ]
     specs = [dg.AssetCheckSpec(check, asset=asset, description=words) for asset, check, words in checks]

@@ -5,6 +5,7 @@ import functools
 import inspect
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import dagster as dg
@@ -13,6 +14,8 @@ from pydantic import Field
 from pgent_assets.home import input_state
 from pgent_assets.home.failures import is_interruption, safe_message
 from pgent_assets.home.store import Store
+from pgent_assets.orchestration.internals import FROM_COMMAND
+from pgent_assets.orchestration.ui_terms import in_ui_terms
 from pgent_lib.catalog.table import Table
 from pgent_lib.core.errors import PgentError
 
@@ -84,7 +87,7 @@ def check_rows(store: Store, table: Table, where: str = "true", **arguments: Any
 def require_posts(store: Store, *, by: str) -> None:
     """Refuse to run on stale posts, and save the city's settings if no earlier asset has."""
     if not input_state.posts_are_current(store):
-        raise PgentError(f"{by} needs posts, which is missing or stale. Launch the job catch_up, or use `pgent run`.")
+        raise PgentError(f"{by} needs posts, which is missing or stale. Make it with `pgent run`.")
     if store.settings.city != input_state.city_of_posts(store) or not store.settings.city.bbox:
         input_state.require_evidence(store)
         input_state.settle_city(store)
@@ -104,6 +107,14 @@ def day_of(text: str | None) -> dt.date | None:
         raise PgentError(f"{text!r} is not a date. Write it in quotes, as '2017-04-22'.") from None
 
 
+def for_reader(message: str, config: dg.Config | None) -> str:
+    """The message in the UI's terms, unless a command launched this run."""
+    with suppress(dg.DagsterInvariantViolationError):  # a sensor has no run
+        if FROM_COMMAND in dg.OpExecutionContext.get().run.tags:
+            return message
+    return in_ui_terms(message, type(config).model_fields if config else ())
+
+
 def guarded(compute: Callable) -> Callable:
     """Replace an error by a failure whose message cannot quote a post, since Dagster stores it."""
 
@@ -120,7 +131,7 @@ def guarded(compute: Callable) -> Callable:
             if os.environ.get("PGENT_DEBUG"):
                 raise
             message = safe_message(error)
-        raise dg.Failure(message)  # outside the handler, so that the original is not chained
+        raise dg.Failure(for_reader(message, keywords.get("config")))  # outside the handler, so as not to chain it
 
     @functools.wraps(compute)
     def generator(*arguments: Any, **keywords: Any) -> Iterator[Any]:

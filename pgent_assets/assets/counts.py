@@ -7,6 +7,7 @@ from pgent_assets.assets import picture, spending
 from pgent_assets.assets.common import Results, ScopeConfig, check_rows, materialized, table_assets
 from pgent_assets.assets.spending import SpendConfig, preview_metadata
 from pgent_assets.counts import exact, inputs
+from pgent_assets.orchestration import pipeline
 from pgent_assets.orchestration.resources import PreparedParam, PreviewsParam, StoreParam
 from pgent_assets.planning import products
 from pgent_assets.planning.stages import lineage
@@ -35,7 +36,10 @@ class AreaCountsConfig(CountsConfig, SpendConfig):
 
 @table_assets([COUNTS, AREAS], "counts", lineage(products.COUNTS))
 def counts(config: CountsConfig, store: StoreParam, prepared: PreparedParam) -> Results:
-    found = prepared.counts or exact.answer(store, Query.parse(config.model_dump(), "the counts"))
+    if not (found := prepared.counts):
+        query = Query.parse(config.model_dump(), "the counts")
+        pipeline.run(store, [], *query.whole_days, release=False)
+        found = exact.answer(store, query)
     exact.record(store, found)
     located, authors = found.rows.select(pl.sum("located", "authors")).row(0)
     shown = picture.map_of_counts(found.areas, found.rows)

@@ -9,6 +9,7 @@ import dagster as dg
 import yaml
 from pydantic import Field
 
+from pgent_assets.assets.common import for_reader
 from pgent_assets.home import limits
 from pgent_assets.home.store import Store
 from pgent_assets.orchestration.internals import DEFINITIONS, PARTITION_TAGS, is_retry
@@ -53,7 +54,7 @@ def release(
         with _unsaved_settings(store, config.settings):
             previews.append(_log_entry(context, config, accountant.price(store, propose()).preview))
     except PgentError as refusal:  # it is the preview's result, and no fault of what was released before
-        previews.append(LogEntry(f"A preview: this release would be refused. {refusal}", {}))
+        previews.append(LogEntry(f"A preview: this release would be refused. {for_reader(str(refusal), config)}", {}))
     return None
 
 
@@ -80,7 +81,7 @@ def _log_entry(context: dg.AssetExecutionContext, config: SpendConfig, preview: 
         return LogEntry(f"A preview, because {why}. {NOTHING_NEW}", {})
     lines = [
         f"A preview, because {why}: nothing was spent or saved. To release it, follow the link at the end.",
-        *(f"This looks like a mistake. {mistake}" for mistake in preview.mistakes),
+        *(f"This looks like a mistake. {for_reader(mistake, config)}" for mistake in preview.mistakes),
         *preview.lines,
     ]
     return LogEntry("\n".join(lines), {"Release it": _launchpad(context, config)})

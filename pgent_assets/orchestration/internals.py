@@ -39,6 +39,7 @@ SLOT_ROWS, TOTAL_ROWS = "dagster/partition_row_count", "dagster/row_count"
 RANGE = tags.ASSET_PARTITION_RANGE_START_TAG, tags.ASSET_PARTITION_RANGE_END_TAG
 PARTITION_TAGS = *RANGE, tags.PARTITION_NAME_TAG
 RESUMING = "pgent/resuming"  # tags a retried run, which leaves the finished slots as they are
+FROM_COMMAND = "pgent/from_command"  # tags a run whose errors are read in a terminal
 RECORDED_IN_BULK = "pgent/recorded_in_bulk"  # tags the one materialization that a step leaves to Dagster
 # Without it, a command's runs are missing from the pages of their jobs.
 OF_OUR_DEFINITIONS = {tags.REPOSITORY_LABEL_TAG: f"__repository__@{DEFINITIONS}"}

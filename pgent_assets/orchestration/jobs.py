@@ -11,7 +11,8 @@ from pgent_assets.assets.common import SPENDS, day_of, guarded
 from pgent_assets.home.paths import Home
 from pgent_assets.orchestration.resources import StoreParam
 from pgent_assets.planning import products, stages
-from pgent_lib.catalog import EXPORTED, release
+from pgent_lib.catalog import EXPORTED
+from pgent_lib.catalog.counts import AREA_COUNTS
 
 _PRIVATE_STAGES = tuple(stage.name for stage in stages.STAGES if not stage.is_release)
 
@@ -50,12 +51,12 @@ def job_for(assets: Collection[str]) -> str:
 class ExportConfig(dg.Config):
     out: str = Field(description="The file, in the home unless the path is absolute. Its ending gives its format.")
     table: Literal[*EXPORTED] = Field(  # type: ignore[valid-type]
-        release.SANITIZED_GEOCODES.name, description="Only area_counts may be published."
+        AREA_COUNTS.name, description="Only area_counts may be published."
     )
     name: str | None = Field(None, description="Only this series of area_counts.")
     first_day: str | None = Field(None, description="First local date, as 2017-04-22.")
     last_day: str | None = Field(None, description="Last local date, included.")
-    show: str | None = Field(None, description="What a figure of counts shades. Unset: as --show's default.")
+    show: str | None = Field(None, description="What a figure of counts shades. Unset: what suits the counts.")
     title: str | None = Field(None, description="A figure's title.")
     credit: str | None = Field(None, description="A figure's credit line.")
 

@@ -58,7 +58,7 @@ def mirror_if_free(home: Home, instance: dg.DagsterInstance) -> None:
                 mirror(store, instance)
     except PgentError as refusal:
         if not isinstance(refusal, LockedError):
-            _report_checks(instance, [status.Verdict("posts", status.HOME_OPENS, False, str(refusal))])
+            _report_checks(instance, status.verdicts_if_closed(home, refusal))
         raise
 
 
@@ -190,4 +190,6 @@ def _report_checks(instance: dg.DagsterInstance, verdicts: list[status.Verdict])
 
 
 def severity_of(check: str) -> dg.AssetCheckSeverity:
-    return dg.AssetCheckSeverity.WARN if check == status.UP_TO_DATE else dg.AssetCheckSeverity.ERROR
+    return (
+        dg.AssetCheckSeverity.ERROR if check in (status.HOME_OPENS, status.INBOX_READ) else dg.AssetCheckSeverity.WARN
+    )

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from pgent_assets.home import input_state
 from pgent_assets.home.paths import Home
 from pgent_assets.home.store import Store
+from pgent_assets.orchestration.ui_terms import in_ui_terms
 from pgent_assets.planning import products, stages
 from pgent_assets.planning.freshness import Freshness
 from pgent_assets.planning.stages import Versions
@@ -15,6 +16,14 @@ from pgent_lib.core.errors import PgentError
 from pgent_lib.core.hashing import fingerprint_of
 
 UP_TO_DATE, INBOX_READ, HOME_OPENS = "up_to_date", "inbox_files_read", "home_opens"
+NO_FILES_WAIT, NO_ROWS_REJECTED = "no_files_waiting", "no_rows_rejected"
+INPUT_CHECKS = {
+    HOME_OPENS: "pgent.toml is valid, and the ledger is neither lost nor out of date.",
+    INBOX_READ: "No file in the inbox was refused.",
+    NO_FILES_WAIT: "No file in the inbox waits to be read.",
+    NO_ROWS_REJECTED: "No row of any file was rejected.",
+}
+_MOST_LISTED = 20
 
 
 class Verdict(NamedTuple):
@@ -26,11 +35,7 @@ class Verdict(NamedTuple):
 
 def verdicts(store: Store) -> list[Verdict]:
     """What `pgent status` says, asset by asset."""
-    freshness, refused = Freshness(store), refused_files(store)
-    found = [
-        Verdict("posts", HOME_OPENS, True, "The settings and the ledger are in order."),
-        Verdict("posts", INBOX_READ, not refused, "\n\n".join(refused) or "No file in the inbox was refused."),
-    ]
+    freshness, found = Freshness(store), _input_verdicts(store)
     slots, wanted = freshness.timeline.closed_slots(), stages.wanted(store.settings)
     for stage in stages.STAGES:
         done, stale, missing = freshness.tally(stage, slots)
@@ -44,6 +49,31 @@ def verdicts(store: Store) -> list[Verdict]:
         words = {"done": "Up to date.", "stale": "Stale: materialize it again.", "missing": "Not made yet."}[state]
         found.append(Verdict(product.name, UP_TO_DATE, state != "stale", words))
     return found
+
+
+def verdicts_if_closed(home: Home, refusal: PgentError) -> list[Verdict]:
+    """What can be said of a home that does not open."""
+    held = [f"Not read, unless it was before the home failed to open: {file}" for file in home.inbox_files()]
+    return [_verdict(HOME_OPENS, [str(refusal)]), _verdict(NO_FILES_WAIT, held)]
+
+
+def _input_verdicts(store: Store) -> list[Verdict]:
+    rejected = store.rows(
+        """SELECT file, count(*), min(line), reason FROM rejected_rows WHERE line IS NOT NULL
+        GROUP BY file, reason ORDER BY count(*) DESC, file, reason"""
+    )
+    faults = {
+        HOME_OPENS: [],
+        INBOX_READ: refused_files(store),
+        NO_FILES_WAIT: [f"Waits to be read: {file}" for file in input_state.unread(store, [])],
+        NO_ROWS_REJECTED: ["{}: {:,} rejected, first at line {}: {}.".format(*row) for row in rejected],
+    }
+    return [_verdict(check, own) for check, own in faults.items()]
+
+
+def _verdict(check: str, faults: list[str]) -> Verdict:
+    lines = faults[:_MOST_LISTED] + [f"And {len(faults) - _MOST_LISTED:,} more."] * (len(faults) > _MOST_LISTED)
+    return Verdict("posts", check, not faults, in_ui_terms("\n\n".join(lines)) or INPUT_CHECKS[check])
 
 
 def refused_files(store: Store) -> list[str]:
@@ -97,5 +127,5 @@ def _digest(store: Store) -> str:
         [(versions[stage], products.contents(store, stage)) for stage in stages.STAGES],
         [(products.recorded(store, product), products.fingerprint(store, product)) for product in products.PRODUCTS],
         input_state.posts_are_current(store),
-        refused_files(store),
+        _input_verdicts(store),
     )

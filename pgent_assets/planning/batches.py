@@ -7,7 +7,7 @@ import datetime as dt
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -28,7 +28,7 @@ from pgent_lib.events.slot_events import SlotEvents
 from pgent_lib.filters.geotag_filter import drop_since_listed
 from pgent_lib.settings import LOOKBACK_POSTS, Settings
 
-CONNECT_TIMEOUT_S = 10
+CONNECT_TIMEOUT_S, WORKER_TIMEOUT_S, WORKER_POLL_S = 10, 60, 5
 
 
 @dataclass(frozen=True)
@@ -144,7 +144,7 @@ def compute_slots(freshness: Freshness, stage: Stage, numbers: list[int], task_f
     store = freshness.store
     done = _copy_from_same_week(store, freshness, stage, numbers) if stage.weekly else set()
     todo = list(batches(store, freshness.timeline, stage, [number for number in numbers if number not in done]))
-    computed = _results(map(task_for, todo), store.settings.compute.dask_scheduler)
+    computed = _results(map(task_for, todo), store.settings.compute.dask_scheduler, store.tell)
     for batch, rows in zip(todo, computed, strict=True):
         _replace(batch, freshness, rows)
         done.update(batch.numbers)
@@ -174,31 +174,49 @@ def _replace(batch: Batch, freshness: Freshness, rows: pl.DataFrame) -> None:
         freshness.record(stage, batch.numbers)
 
 
-def _results(tasks: Iterable[Task], scheduler: str | None) -> Iterator[pl.DataFrame]:
+def _results(tasks: Iterable[Task], scheduler: str | None, tell: Callable[[str], None]) -> Iterator[pl.DataFrame]:
     """Each task's result, in order. The caller reads and writes while tasks run, but only one task ahead of them."""
-    with _executor(scheduler) as (executor, workers):
+    with _executor(scheduler, tell) as (executor, count_workers):
         running: deque[Future] = deque()
+
+        def first_result() -> pl.DataFrame:
+            while not wait([running[0]], WORKER_POLL_S).done:
+                count_workers()  # which fails if they are all gone
+            return running.popleft().result()
+
+        workers = count_workers()
         for task in tasks:
             running.append(executor.submit(task))
             if len(running) > workers:
-                yield running.popleft().result()
+                yield first_result()
         while running:
-            yield running.popleft().result()
+            yield first_result()
 
 
 @contextmanager
-def _executor(scheduler: str | None) -> Iterator[tuple[Executor, int]]:
+def _executor(scheduler: str | None, tell: Callable[[str], None]) -> Iterator[tuple[Executor, Callable[[], int]]]:
     if scheduler is None:
         thread = ThreadPoolExecutor(1)  # the library spreads each task over the cores itself
         try:
-            yield thread, 1
+            yield thread, lambda: 1
         finally:
             thread.shutdown(cancel_futures=True)
         return
+
+    def count_workers() -> int:
+        if not client.nthreads():
+            idle = f"The Dask scheduler at {scheduler} has no workers."
+            tell(f"{idle} Waiting {WORKER_TIMEOUT_S} s for one.")
+            try:
+                client.wait_for_workers(1, WORKER_TIMEOUT_S)
+            except TimeoutError:
+                raise PgentError(f"{idle} Start one with `dask worker`, or unset compute.dask_scheduler.") from None
+        return len(client.nthreads())
+
     with _connect(scheduler) as client, warnings.catch_warnings():
         # The scheduler keeps the inputs on purpose, to run a task again if its worker dies.
         warnings.filterwarnings("ignore", "Sending large graph")
-        yield client.get_executor(pure=False), len(client.nthreads())
+        yield client.get_executor(pure=False), count_workers
 
 
 def _connect(scheduler: str) -> Any:

@@ -58,3 +58,16 @@ def test_workers_give_the_same_tables_even_if_one_is_killed(
 def test_a_wrong_address_is_named(pgent, home):
     with pytest.raises(PgentError, match="No Dask scheduler answers at nonsense://"):
         pgent("run", "--set=compute.dask_scheduler=nonsense://", "--set=seeds.history_days=5", "--home", home)
+
+
+def test_a_scheduler_without_workers_is_named_at_once_and_then_given_up(fresh, compute, monkeypatch):
+    monkeypatch.setattr(batches, "WORKER_TIMEOUT_S", 0.2)
+    options, told = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}, []
+    with (
+        distributed.LocalCluster(n_workers=0, **options) as cluster,
+        open_store(Home(fresh), wait=told.append) as store,
+    ):
+        limits.set_settings(store, {"compute.dask_scheduler": cluster.scheduler_address, "seeds.history_days": 5})
+        with pytest.raises(PgentError, match=r"has no workers\. Start one"):
+            compute(store)
+    assert "has no workers. Waiting" in told[0]

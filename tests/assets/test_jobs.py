@@ -1,6 +1,7 @@
 """The UI's jobs and catalog."""
 
 import re
+import shutil
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
@@ -10,10 +11,13 @@ import yaml
 
 from pgent_assets.cli import pgent as command_line
 from pgent_assets.definitions import build_definitions
+from pgent_assets.home import limits
+from pgent_assets.home.opening import open_store
 from pgent_assets.home.paths import Home
 from pgent_assets.orchestration.graph import SPENDING
 from pgent_assets.orchestration.instance import open_instance
 from pgent_assets.orchestration.internals import RANGE, RESUMING
+from pgent_assets.orchestration.ui_terms import JOB_OF_COMMAND, in_ui_terms
 from pgent_assets.planning import products, stages
 from pgent_assets.planning.stages import lineage
 from pgent_lib import synthetic
@@ -84,6 +88,7 @@ def test_a_jobs_defaults_are_its_commands(definitions, job, words):
     options = command.make_context(words, [], resilient_parsing=True).params
     own = {name: field for name, field in fields(definitions.resolve_job_def(job)).items() if name in options}
     assert own
+    own.pop("table", None)  # the job's is the table that may be published
     for name, field in own.items():
         assert ((field.default_provided and field.default_value) or None) == (options[name] or None), name
 
@@ -169,12 +174,58 @@ def test_a_backfill_recomputes_its_slots_unless_it_resumes_a_failed_one(fresh, m
     assert computed == [6, 0]
 
 
+def test_a_cancelled_backfill_leaves_no_slot_upstream_as_failed(fresh, monkeypatch):
+    with open_store(Home(fresh)) as store:
+        limits.set_settings(store, {"seeds.history_days": 5})
+    definitions = build_definitions(Home(fresh))
+    with open_instance(Home(fresh)) as instance:
+
+        def cancel(*_):
+            instance.report_run_canceling(instance.get_runs(limit=2)[1])
+            raise dg.DagsterExecutionInterruptedError  # as Dagster's handler of the signal does
+
+        monkeypatch.setattr("pgent_assets.assets.stages.compute_slots", cancel)
+        definitions.resolve_job_def("backfill").execute_in_process(
+            instance=instance, asset_selection=[dg.AssetKey("geocodes")], tags=TUESDAY, raise_on_error=False
+        )
+        assert [run.status.name for run in instance.get_runs(limit=2)] == ["CANCELED"] * 2
+        for stage in stages.ancestors(stages.GEOCODES):
+            asset = definitions.resolve_asset_graph().get(dg.AssetKey(stage.name))
+            shown = instance.get_status_by_partition(asset.key, list(TUESDAY.values()), asset.partitions_def)
+            assert {status.name for status in shown.values()} == {"MATERIALIZED"}, stage.name
+
+
+def test_the_job_that_counts_computes_missing_slots(ingested_home, tmp_path, query):
+    home = shutil.copytree(ingested_home, tmp_path / "home")
+    day = {"by": "h3:6", "period": "day", "first_day": "2017-04-11", "last_day": "2017-04-11"}
+    assert launch(home, "count_by_area", counts=day).startswith("ok")
+    assert query(home / "warehouse.duckdb", "FROM counts")["located"].sum() > 0
+    assert "Give `by` a file of polygons" in launch(home, "count_by_area", counts=day | {"by": "nowhere"})
+
+
+@pytest.mark.parametrize(
+    ("said", "shown"),
+    [
+        ("Narrow --from and --to.", "Narrow `first_day` and `last_day`."),
+        ("Use --set reading.quoting=doubled.", "Use the setting reading.quoting=doubled."),
+        ("Give --city NAME or --bbox W,S,E,N.", "Give the setting city.name NAME or the setting city.bbox W,S,E,N."),
+        ("Try `pgent places add FILE --name-column NAME`.", "Try the job add_places and `name_column` NAME."),
+        ("Try `pgent places fetch` or `pgent run FILE...`.", "Try the job add_places and `fetch` or the job catch_up."),
+        ("Use `pgent not-places --all` on a--b/--c.csv", "Use `pgent not-places --all` on a--b/--c.csv"),
+    ],
+)
+def test_errors_name_fields_settings_and_jobs(definitions, said, shown):
+    assert in_ui_terms(said) == shown
+    assert in_ui_terms("Check --bbox.", ["bbox"]) == "Check `bbox`."
+    assert set(JOB_OF_COMMAND.values()) <= {job.name for job in definitions.jobs}
+
+
 def test_from_districts_to_files_by_jobs_alone(fresh):
     by = str(synthetic.write_districts(fresh / "districts.geojson"))
     release = {"by": by, "epsilon": 2, "spend": True}
     assert launch(fresh, "count_by_area", counts={"by": by}).startswith("ok")
     assert launch(fresh, "release_counts_spends_budget", area_counts=release).startswith("ok")
-    assert "may be published" in launch(fresh, "export", export_table={"table": "area_counts", "out": "counts.csv"})
+    assert "may be published" in launch(fresh, "export", export_table={"out": "counts.csv"})
     assert launch(fresh, "write_release_sheet").startswith("ok")
     assert (fresh / "counts.csv").exists() and (fresh / "release_sheet.html").exists()
 
