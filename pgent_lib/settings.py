@@ -17,6 +17,7 @@ _Point = Annotated[
 _Points = Annotated[tuple[_Point, ...], split_at(";")]
 _Id = Annotated[str, BeforeValidator(lambda value: str(value).strip())]
 _Ids = Annotated[tuple[_Id, ...], split_at(",")]
+_Names = Annotated[tuple[_Id, ...], split_at(";")]  # a name may hold a comma
 
 BUILT_IN_WEIGHTS = Path(__file__).parent / "matching" / "ranker" / "weights.npz"
 # How far back an author's posts without a geotag are evidence for their later posts.
@@ -136,6 +137,19 @@ class ReadingSettings(Section):
         return self.__dict__.get(f"{field}_column")
 
 
+class MentionSettings(Section):
+    """How the places that posts name are found."""
+
+    region: _Names = Field(
+        (),
+        description='Countries or states that the posts are about, or "world". --set splits them at ";". Unset: the '
+        "city's state, or found from the posts.",
+    )
+    weights_file: str | None = Field(
+        None, description="Path of the geoparser's weights from `pgent train`, in place of the built-in ones."
+    )
+
+
 class NotPlaceSettings(Section):
     """Town tags and bots, whose geotags are no evidence. `pgent not-places` lists them and changes these."""
 
@@ -247,6 +261,7 @@ class ComputeSettings(Section):
 class Settings(Section):
     city: CitySettings = Field(default_factory=CitySettings)
     reading: ReadingSettings = Field(default_factory=ReadingSettings)
+    mentions: MentionSettings = Field(default_factory=MentionSettings)
     not_places: NotPlaceSettings = Field(default_factory=NotPlaceSettings)
     seeds: SeedSettings = Field(default_factory=SeedSettings)
     clusters: ClusterSettings = Field(default_factory=ClusterSettings)
