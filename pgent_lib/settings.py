@@ -148,6 +148,9 @@ class MentionSettings(Section):
     weights_file: str | None = Field(
         None, description="Path of the geoparser's weights from `pgent train`, in place of the built-in ones."
     )
+    keep_fresh: bool = Field(
+        False, description="Every run updates `mentions`, even with no region set. Asking for the table turns this on."
+    )
 
 
 class NotPlaceSettings(Section):
@@ -271,3 +274,8 @@ class Settings(Section):
     paper: PaperSettings = Field(default_factory=PaperSettings)
     privacy: PrivacySettings = Field(default_factory=PrivacySettings)
     compute: ComputeSettings = Field(default_factory=ComputeSettings)
+
+    @property
+    def is_regional(self) -> bool:
+        """Whether the home is about a region alone, so that nothing that needs a city applies."""
+        return bool(self.mentions.region) and not (self.city.bbox or self.city.name)

@@ -24,6 +24,7 @@ HOW_TO_GET_PLACES = (
     "Download the city's names from OpenStreetMap with `pgent places fetch --city NAME`, or add an OpenStreetMap "
     "extract, a GeoNames dump or your own table of names with `pgent places add FILE`."
 )
+HOW_TO_ADD_A_CITY = "Add one with `pgent run --city NAME --places FILE`, where FILE is its gazetteer."
 # A recorded `file`, which has moved with the home if it was in the inbox.
 AT_HOME = "if(starts_with(file, $then), $now || file[length($then) + 1:], file)"
 _FILLED = ("bbox", "timezone")
@@ -151,6 +152,11 @@ def city_places(store: Store) -> "pl.DataFrame":
 
 def _count_inside(store: Store, rows: str, box: Edges | None) -> int:
     return store.value(f"SELECT count(*) FROM {rows}", box=list(box)) if box else 0
+
+
+def require_city(store: Store, by: str) -> None:
+    if store.settings.is_regional:
+        raise PgentError(f"{by} needs a city, and this home is about a region. {HOW_TO_ADD_A_CITY}")
 
 
 def require_evidence(store: Store) -> None:
