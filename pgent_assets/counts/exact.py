@@ -52,7 +52,7 @@ def answer(store: Store, query: Query) -> Answer:
     usual = usual_points(evidence.geotags, Ground(store.frame("SELECT kind, lat, lon FROM places"), city.area))
     areas = inputs.areas_in(query, polygons, city.area, lambda: busy_boxes(usual, city.area))
     rows = count_authors(evidence, usual, areas, query.per, periods, slots, geocoded, city.zone)
-    stated = {"period": query.period, "topic": query.topic_text, "area_set": areas.name}
+    stated = {"period": query.period, "topic": query.topic_text, "area_set": areas.name, "of": "written"}
     stated |= {"label_column": labels.column} if labels else {}
     stated |= {"per": query.per} if query.per else {}
     rows = rows.with_columns(pl.lit(value, pl.String).alias(column) for column, value in stated.items())

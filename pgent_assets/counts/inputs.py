@@ -85,7 +85,7 @@ def areas_in(query: Query, polygons: Areas | None, box: Edges, busy_boxes: Calla
 def store_areas(store: Store, areas: Areas) -> None:
     """Replace the set of that name. Exact counts by its old outlines go with them."""
     rows, its = areas.to_frame(), "WHERE area_set = $name"
-    stored = store.frame(f"SELECT area, shape, numbers FROM {AREAS} {its} ORDER BY area", name=areas.name)
+    stored = store.frame(f"SELECT area, shape, numbers, place_id FROM {AREAS} {its} ORDER BY area", name=areas.name)
     store.set_meta("warehouse", f"clipped {areas.name}", spelled(areas.clipped_to) if areas.clipped_to else "")
     if stored.equals(rows):
         return

@@ -242,7 +242,7 @@ class _Release:
         )
         counts, posted = released_counts(noisy, plan, public, earlier)
         stated: dict[str, Any] = {"name": self.name, "series": self.series, "period": query.period}
-        stated |= {"topic": query.topic_text, "area_set": self.areas.name, "per": query.per}
+        stated |= {"topic": query.topic_text, "area_set": self.areas.name, "per": query.per, "of": "written"}
         stated |= {"label_column": labels and labels.column, "epsilon": query.epsilon, "sensitivity": plan.cap}
         stated |= {"release": rollback_check.public_releases(store) + 1}
         if self.grid:

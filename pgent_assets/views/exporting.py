@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 _SPANS = {"events": ("first_slot", "last_slot")} | dict.fromkeys(
     (COUNTS.name, AREA_COUNTS.name), ("start", "until - INTERVAL 4 HOUR")
 )
-_TERMS = "name, start, until, period, topic, area_set, partial, label_column, per, release"
+_TERMS = "name, start, until, period, topic, area_set, partial, of, label_column, per, release"
 _MADE_BY = {"public": "`pgent release counts`", "restricted": "`pgent release posts`", "warehouse": "`pgent run`"}
 _SHAPES = f"""SELECT kind, shape FROM places WHERE shape IS NOT NULL AND kind IN ('street', 'water', 'park', 'beach')
     UNION ALL SELECT kind, shape FROM scenery

@@ -5,9 +5,21 @@ from dataclasses import replace
 from pgent_lib.catalog.table import Column, Table, edges, published
 
 H3 = "h3:"  # and a resolution, in the place of a file
+WORLD, UNITS = "world:", ("country", "region", "town")  # the built-in gazetteer's own areas, as `world:town`
+# The three places of a post, and what the authors who are counted for an area by each did. None stands for another.
+AUTHORS_WHO = {
+    "written": "were there",
+    "mentioned": "wrote about it",
+    "profile": "say in their profile that they live there",
+}
 
-AREA_SET = Column("area_set", "VARCHAR", "The set of areas: a file's name, `h3:RESOLUTION` or a name the user gave.")
-NAME = Column("name", "VARCHAR", "The series: one set of areas, length of period, topic and list of labels.")
+AREA_SET = Column("area_set", "VARCHAR", "The areas: a file's name, `h3:RESOLUTION`, `world:UNIT` or the user's name.")
+NAME = Column("name", "VARCHAR", "The series: one kind of place, set of areas, period, topic and list of labels.")
+OF = Column(
+    "of",
+    "VARCHAR",
+    f"What an area's authors did. {' '.join(f'`{of}`: they {did}.' for of, did in AUTHORS_WHO.items())}",
+)
 SERIES = Column("series", "VARCHAR", "Hash of what the series counts.")
 PERIOD = Column("period", "VARCHAR", "`slot`, `day`, `week` or `all`.")
 TOPIC = Column("topic", "VARCHAR", "Only authors who mention it count. NULL: everyone.", nullable=True)
@@ -18,12 +30,13 @@ EPSILON = Column("epsilon", "DOUBLE", "Privacy loss of the whole release that th
 SENSITIVITY = Column("sensitivity", "DOUBLE", "The most that one author adds to all of that release's `measured`.")
 OUTLINE = (
     Column("area", "VARCHAR", "The area's name."),
-    Column("shape", "BLOB", "Its outline, as WKB in degrees. Where areas overlap, the smallest takes the authors."),
+    Column("shape", "BLOB", "Its outline, or a point if it has none, as WKB in degrees. Of two, the smaller counts."),
 )
+PLACE_ID = Column("place_id", "VARCHAR", "Its id, if it is a unit of the built-in gazetteer.", nullable=True)
 AREA = Column("area", "VARCHAR", "The area's name. NULL: the authors who are in none of the areas.", nullable=True)
 ESTIMATES = (
     Column("authors", "DOUBLE", "The best estimate. An author counts once, spread over their posts.", within=(0, 1e12)),
-    Column("located", "DOUBLE", "The part of it that rests on evidence about those authors. The rest is a prior."),
+    Column("located", "DOUBLE", "The part that rests on evidence about them. All of it, unless `of` is `written`."),
     Column("low", "DOUBLE", "Lower end of the 90% interval for `authors`."),
     Column("high", "DOUBLE", "Its upper end."),
     Column("baseline", "DOUBLE", "The median of `located` in like periods. NULL without any.", nullable=True),
@@ -39,6 +52,7 @@ OPTIONAL = (
     Column("everyone", "DOUBLE", "With a topic or labels: all the area's authors in the period.", nullable=True),
     Column("rate", "DOUBLE", "With `per`: `authors` for each thousand of the area's number.", nullable=True),
     Column("with_enclosed", "DOUBLE", "Of an area that encloses others: its `authors` and theirs.", nullable=True),
+    Column("coarser", "DOUBLE", "For area NULL: those of its authors who name only places larger than an area.", True),
 )
 OPTIONS = (
     Column("label_column", "VARCHAR", "The column that the labels came from.", nullable=True),
@@ -54,7 +68,7 @@ AREAS = Table(
     "warehouse",
     "areas",
     "The sets of areas that were counted by.",
-    (AREA_SET, *OUTLINE, Column("numbers", "VARCHAR", "Its columns of numbers, as JSON.", nullable=True)),
+    (AREA_SET, *OUTLINE, Column("numbers", "VARCHAR", "Its columns of numbers, as JSON.", nullable=True), PLACE_ID),
     key=("area_set", "area"),
     is_derived=False,
 )
@@ -62,8 +76,8 @@ AREAS = Table(
 COUNTS = Table(
     "warehouse",
     "counts",
-    "Authors by area and period, as the latest `pgent counts` found them. Private: never hand it out.",
-    (AREA, START, *ESTIMATES, UNTIL, PERIOD, TOPIC, AREA_SET, PARTIAL, *OPTIONAL, *OPTIONS),
+    "Authors who were in, wrote about or say that they live in each area, by the latest `pgent counts`. Private.",
+    (AREA, START, *ESTIMATES, UNTIL, PERIOD, TOPIC, AREA_SET, PARTIAL, OF, *OPTIONAL, *OPTIONS),
     key=("start", "label", "area"),
 )
 
@@ -74,7 +88,8 @@ RELEASED_PERIODS = Table(
     "count_releases",
     "The terms of each released period of counts. Its numbers are in area_counts.",
     (
-        *(NAME, START, UNTIL, PERIOD, TOPIC, AREA_SET, SERIES, EPSILON, SENSITIVITY, PARTIAL, *OPTIONS),
+        *(NAME, START, UNTIL, PERIOD, TOPIC, AREA_SET, SERIES, EPSILON, SENSITIVITY, PARTIAL, OF, *OPTIONS),
+        Column("region", "VARCHAR", "The region that names were read for, with `; ` between its parts.", nullable=True),
         Column("release", "INTEGER", "Number of the release. Its periods share one epsilon."),
         Column("posted", "DOUBLE", "The estimate of all who posted in the period, from the noisy sums."),
         *_GRID,
@@ -86,7 +101,7 @@ RELEASED_SHAPES = Table(
     "ledger",
     "area_shapes",
     "The areas of each released series of counts.",
-    (NAME, *OUTLINE, SERIES, *edges("the area")),
+    (NAME, *OUTLINE, PLACE_ID, SERIES, *edges("the area")),
     key=("series", "area"),
 )
 
@@ -97,7 +112,8 @@ _REST = (
 RELEASED_COUNTS = Table(
     "ledger",
     "area_counts",
-    "Differentially private counts of authors by area, period and label.",
+    "Differentially private counts of authors by area, period and label. `of` in count_releases says whether they "
+    "were there, wrote about it or say that they live there.",
     (
         *(NAME, AREA, START, *ESTIMATES, *_NOISY, EPSILON, SENSITIVITY, *OPTIONAL),
         Column("cap_factor", "DOUBLE", "The period's weight over what the cap left of it, as estimated."),
@@ -108,7 +124,7 @@ RELEASED_COUNTS = Table(
 
 _NO_GRID = f"series IN (SELECT series FROM {RELEASED_PERIODS} WHERE cells IS NULL)"
 COUNT_RELEASES = published(RELEASED_PERIODS, ("name", "start"), _NO_GRID, _GRID)
-AREA_SHAPES = published(RELEASED_SHAPES, ("name", "area"), _NO_GRID, RELEASED_SHAPES.columns[3:])
+AREA_SHAPES = published(RELEASED_SHAPES, ("name", "area"), _NO_GRID, RELEASED_SHAPES.columns[4:])
 AREA_COUNTS = published(RELEASED_COUNTS, ("name", "start", "label", "area"), _NO_GRID, (SERIES, *_REST))
 
 # What version 0.2.0 released, in its own columns. Its prior and its ranker used geotags without noise.

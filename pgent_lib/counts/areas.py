@@ -12,7 +12,7 @@ import polars as pl
 import shapely
 from scipy import sparse
 
-from pgent_lib.catalog.counts import H3
+from pgent_lib.catalog.counts import H3, WORLD
 from pgent_lib.core.boxes import Edges, halves, middle, spelled, unwrapped, wrapped
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.geometry import METRES_PER_DEGREE
@@ -28,7 +28,10 @@ _GROUPED_DIGITS, _EITHER_WAY = r"^\d{1,3}([,' \u00a0\u202f]\d{3})+$", r"^[1-9]\d
 
 @dataclass(frozen=True, eq=False)
 class Areas:
-    """Names are distinct, and shapes are valid and in degrees. Across the antimeridian, longitudes run past 180."""
+    """Names are distinct, and shapes are valid and in degrees. Across the antimeridian, longitudes run past 180.
+
+    A unit of the built-in gazetteer that has no outline has a point for its shape.
+    """
 
     name: str
     names: list[str]
@@ -37,22 +40,31 @@ class Areas:
     shapeless: int = 0  # rows of their file that had no outline
     clipped_to: Edges | None = None  # the box, if those of their file that miss it were left out
     are_cells: bool = False  # of a grid, so none overlaps another
+    place_ids: list[str] | None = None  # of the built-in gazetteer's units
 
     @classmethod
     def from_frame(cls, name: str, outlines: pl.DataFrame) -> Self:
         outlines = outlines.sort("area")
         stored = [json.loads(text) for text in outlines.get_column("numbers", default=pl.Series()).drop_nulls()]
         numbers = {column: np.array([row[column] for row in stored], float) for column in next(iter(stored), ())}
-        return cls(name, outlines["area"].to_list(), shapely.from_wkb(outlines["shape"].to_numpy()), numbers)
+        ids = outlines.get_column("place_id", default=pl.Series()).drop_nulls().to_list() or None
+        shapes = shapely.from_wkb(outlines["shape"].to_numpy())
+        return cls(name, outlines["area"].to_list(), shapes, numbers, place_ids=ids)
 
     def to_frame(self) -> pl.DataFrame:
         numbers = pl.DataFrame(self.numbers, nan_to_null=True)
         return pl.DataFrame({"area": self.names, "shape": shapely.to_wkb(self.shapes).tolist()}).with_columns(
-            numbers=numbers.to_struct().struct.json_encode() if self.numbers else pl.lit(None, pl.String)
+            numbers=numbers.to_struct().struct.json_encode() if self.numbers else pl.lit(None, pl.String),
+            place_id=pl.Series(self.place_ids or [None] * len(self), dtype=pl.String),
         )
 
     def __len__(self) -> int:
         return len(self.names)
+
+    @property
+    def unit(self) -> str | None:
+        """`country`, `region` or `town`, for the built-in gazetteer's units."""
+        return self.name.removeprefix(WORLD) if self.place_ids else None
 
     def digest(self) -> str:
         """The same for the same outlines, to a metre, whatever they are called and however the file lists them."""
@@ -78,7 +90,7 @@ class Areas:
     @cached_property
     def overlaps(self) -> sparse.coo_array:
         """By larger and smaller area, the share of the smaller that lies in the larger. Slivers are left out."""
-        shapes = self.shapes[:0] if self.are_cells else self.shapes
+        shapes = self.shapes[:0] if self.are_cells or self.place_ids else self.shapes
         sizes, rank = shapely.area(shapes), np.argsort(np.argsort(-shapely.area(shapes), kind="stable"))
         larger, smaller = shapely.STRtree(shapes).query(shapes, "intersects")
         larger, smaller = (side[rank[larger] < rank[smaller]] for side in (larger, smaller))

@@ -72,7 +72,7 @@ def _ledger_from_1(store: Store) -> None:
 
 
 def _warehouse_from_2(store: Store) -> None:
-    _conform(store, "warehouse", counts="*, false AS partial")
+    _conform(store, "warehouse", counts="*, false AS partial, 'written' AS of")
     store.home.save_inferred(json.loads(store.meta("warehouse", "city_filled") or "{}"))
 
 
