@@ -121,7 +121,7 @@ class ReadingSettings(Section):
         description="A compressed file that grows to more than this many times its size is refused.",
     )
     post_id_column: str | None = Field(None, description="Column of post ids, if it has an unusual name.")
-    user_id_column: str | None = Field(None, description="Column of author ids, likewise.")
+    user_id_column: str | None = Field(None, description='Column of author ids, likewise, or "none" if there are none.')
     user_name_column: str | None = Field(None, description="Column of authors' handles, likewise.")
     time_column: str | None = Field(None, description="Column of times, likewise.")
     date_column: str | None = Field(None, description="Column of dates, if time_column holds only the time of day.")

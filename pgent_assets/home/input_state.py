@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from pgent_assets.home import settings_file, tombstones
 from pgent_assets.home.store import Store
-from pgent_lib.catalog.posts import IS_GEOTAG
+from pgent_lib.catalog.posts import IS_GEOTAG, LACKS_AUTHOR
 from pgent_lib.core.boxes import Edges, centre, holds, spelled
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.hashing import fingerprint_of
@@ -133,6 +133,10 @@ def posts_are_current(store: Store) -> bool:
         and store.meta("warehouse", "applied_tombstones") == str(tombstones.count(store))
         and store.home.span.exists()
     )
+
+
+def posts_without_author(store: Store) -> int:
+    return store.value(f"SELECT count(*) FROM posts WHERE {LACKS_AUTHOR}")
 
 
 def geotags_inside(store: Store) -> int:

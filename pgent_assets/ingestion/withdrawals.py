@@ -56,6 +56,8 @@ def inbox_files_with_forgotten(store: Store) -> list[Path]:
 
 def apply_to_staged(store: Store) -> None:
     """Remove what was withdrawn from the staged posts, before they reach the warehouse."""
+    from pgent_lib.staging.staged_posts import by_authors  # loads Polars
+
     table = "staged_posts"
     if tombstones.count(store, "forget"):
         formerly = tombstones.forgotten_ids(f"(SELECT former_user_id AS user_id FROM {table})")
@@ -63,7 +65,7 @@ def apply_to_staged(store: Store) -> None:
             UNION SELECT user_id FROM {table} WHERE former_user_id IN ({formerly})"""
         # These rows may be the first to tell a forgotten handle's id, or an id's handle.
         _withdraw(store, tombstones.for_authors(f"SELECT user_id, user_name FROM {table} WHERE user_id IN ({gone})"))
-        store.execute(f"DELETE FROM {table} WHERE user_id IN ({gone})")
+        store.execute(f"DELETE FROM {table} WHERE {by_authors(gone)}")
     if tombstones.count(store, "delete"):
         for post_id in ("post_id", "former_post_id"):
             store.execute(f"DELETE FROM {table} WHERE post_id IN ({tombstones.deleted(table, post_id)})")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from pgent_assets.home import limits
+from pgent_assets.home import input_state, limits
 from pgent_assets.home.publishing import terms_of
 from pgent_assets.home.recovery import recover
 from pgent_assets.home.settings_file import changed
@@ -19,7 +19,7 @@ from pgent_lib.core import slots
 from pgent_lib.core.errors import PgentError
 from pgent_lib.places.city import name_of
 from pgent_lib.privacy import budget
-from pgent_lib.privacy.terms import PROTECTS
+from pgent_lib.privacy.terms import PROTECTS, PROTECTS_A_POST
 from pgent_lib.settings import PrivacySettings, micros
 
 
@@ -32,6 +32,8 @@ class Bill(NamedTuple):
 def price(store: Store, proposal: Proposal) -> Bill:
     """Work out who pays, and the preview, without changing anything. Refuse a public release past a limit."""
     privacy, public = store.settings.privacy, micros(terms_of(store).public_epsilon)
+    if proposal.guarantee != "contributor":  # whose readings are no posts
+        proposal = replace(proposal, posts_without_author=input_state.posts_without_author(store))
     if proposal.guarantee == "author":
         lines = _join_public_total(store, proposal, public) if proposal.periods else {}
         return Bill(proposal, proposal.due, preview_of(proposal, proposal.due, lines) if lines else None)
@@ -126,7 +128,7 @@ def _record_terms(store: Store, proposal: Proposal, preview: Preview) -> None:
         "released_at": dt.datetime.now(dt.UTC),
         "subject": proposal.subject,
         "file": proposal.file,
-        "protects": PROTECTS[proposal.guarantee],
+        "protects": PROTECTS_A_POST if proposal.posts_without_author else PROTECTS[proposal.guarantee],
         "guarantee": proposal.guarantee,
         "inputs": proposal.inputs,
         "first_slot": slots.name_of(preview.periods[0][0], zone),

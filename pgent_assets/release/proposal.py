@@ -13,7 +13,7 @@ from pgent_lib.core import boxes, slots
 from pgent_lib.core.boxes import Edges
 from pgent_lib.core.errors import PgentError
 from pgent_lib.places.city import zone_of
-from pgent_lib.privacy.terms import Guarantee
+from pgent_lib.privacy.terms import PROTECTS_A_POST, Guarantee
 from pgent_lib.settings import micros
 
 if TYPE_CHECKING:
@@ -54,6 +54,7 @@ class Proposal:
     series: str = ""  # its name, for a kind that has several
     areas: "Areas | None" = None  # to be stored for later use
     has_free_rows: bool = False  # `measure` has rows to add even if nobody pays
+    posts_without_author: int = 0  # the accountant counts them
 
     @property
     def file(self) -> Database:
@@ -88,6 +89,9 @@ def preview_of(proposal: Proposal, paid: pl.DataFrame, cost: dict[str, str], unp
         "Area": f"{boxes.spelled(proposal.box)} (W,S,E,N), which keeps {zone_of(proposal.box)} time",
         "Time zone": proposal.zone,
         **cost,
+        **(
+            {"Protects": f"{PROTECTS_A_POST}, since some posts have no author"} if proposal.posts_without_author else {}
+        ),
         **review.lines,
     }
     text = [
@@ -96,6 +100,11 @@ def preview_of(proposal: Proposal, paid: pl.DataFrame, cost: dict[str, str], unp
         "This preview is exact, so keep it private.",
     ]
     mistakes = [*_wrong_zone(proposal, periods[-1][-1]), *([unpayable] if unpayable else review.mistakes)]
+    if proposal.posts_without_author:
+        mistakes.append(
+            f"{proposal.posts_without_author:,} posts have no author id, so someone who wrote many of them is "
+            "protected far less than the epsilon says. Read an export that has their authors."
+        )
     return Preview(text, mistakes, periods, cost_of(proposal, paid))
 
 

@@ -22,6 +22,8 @@ def about_releases(store: Store) -> list[str]:
     if public:
         is_weaker = any(release.guarantee == "period" for release in public)
         audience = "with maps of an earlier version that can show geotags" if is_weaker else "safe to publish"
+        if terms_of(store).covers_only_posts("author") and not is_weaker:
+            audience = "but it protects single posts and not people"
         lines += [f"Public, {audience}: {store.home.file('public')}"]
         lines += dict.fromkeys(f"  {release.subject}" for release in public)
     return lines or ["Nothing is released, and no budget is spent."]

@@ -30,6 +30,11 @@ def about_posts(store: Store) -> list[str]:
         lines.append(
             f"Stray dates: {strays:,} posts lie more than city.max_gap_days from the rest and get no slot run."
         )
+    if unsigned := input_state.posts_without_author(store):
+        lines.append(
+            f"No authors: {unsigned:,} posts have none, so each counts as its own author, and a release would protect "
+            "single posts and not people."
+        )
     lines += summarize_notes(store.rows("FROM file_notes"))
     rejected = store.value("SELECT count(*) FROM rejected_rows")
     return [*lines, f"Rejected rows: {rejected:,}" + (" (see the table rejected_rows)." if rejected else ".")]

@@ -96,7 +96,10 @@ def is_geotag(*latitudes: str) -> str:
     return f"({' OR '.join(f'{lat} IS NOT NULL' for lat in latitudes)}) AND NOT is_repost"
 
 
+OWN_AUTHOR = "author-of:"  # before its id, this is the user_id of a post whose file has no authors
+
 # SQL conditions on a row of posts.
+LACKS_AUTHOR = f"starts_with(user_id, '{OWN_AUTHOR}')"
 IS_GEOTAG = is_geotag("lat", "venue_lat")
 IS_TO_PLACE = "lat IS NULL AND venue_lat IS NULL AND NOT is_repost AND NOT geo_scrubbed"
 

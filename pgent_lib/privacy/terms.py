@@ -19,6 +19,11 @@ PROTECTS: dict[Guarantee, str] = {
     "slot": _WITHOUT_GEOTAGS,
     "period": _WITHOUT_GEOTAGS,
 }
+PROTECTS_A_POST = "a post, and not a person"
+_OF_A_POST = (
+    "Some posts had no author id, and each of those counted as its own author. For them the guarantee covers a post "
+    "and not a person: someone who wrote n of them may lose n times the epsilon."
+)
 POSTS = "A noisy place for each post without a geotag"
 LABELS = (
     "The guarantee holds only if each label comes from its author's own posts, by rules or a model that were not "
@@ -48,6 +53,7 @@ class Disclosure(NamedTuple):
     cost: int
     guarantee: Guarantee
     inputs: str | None
+    protects: str = ""
 
 
 class Terms(NamedTuple):
@@ -74,12 +80,17 @@ class Terms(NamedTuple):
         weeks = span.days // 7 + 2
         return min(sum(release.cost * release.periods for release in releases) / MICRO, weeks * self.weekly_budget)
 
+    def covers_only_posts(self, guarantee: Guarantee) -> bool:
+        """Whether a release of this kind was made while some posts had no author."""
+        return any(release.protects == PROTECTS_A_POST for release in self._under(guarantee))
+
     def protection(self) -> list[str]:
         """Who is protected in the public file, by how much in all, and which inputs count as public."""
         statements = []
         if self._under("author"):
             statements += [
-                "Every author is protected. Given the public inputs, adding or removing one author's stored posts, "
+                f"{_OF_A_POST if self.covers_only_posts('author') else 'Every author is protected.'} "
+                "Given the public inputs, adding or removing one author's stored posts, "
                 "geotags included, changes the probability of anything in a release of counts, crowd maps or topic "
                 "maps by at most a factor e^epsilon, however many periods it has.",
                 f"The epsilons of these releases add up to {self.public_epsilon:g} in all, the same for everybody. "
@@ -115,6 +126,7 @@ class Terms(NamedTuple):
         """Who may see the restricted file, and whom it protects by how much."""
         statements = ["Do not publish the restricted file. It is for people under a data agreement."]
         if self._under("slot"):
+            statements += [_OF_A_POST] * self.covers_only_posts("slot")
             statements += [
                 f"A post id leads to the post and its author. {_GIVEN.format(period='slot')} No one is charged more "
                 f"than {self.weekly_budget:g} in a week. Since version 0.2.0, no author gets more than "

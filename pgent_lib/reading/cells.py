@@ -31,7 +31,6 @@ from pgent_lib.reading.columns import (
     TableSpec,
     find_header,
     match_columns,
-    note_unused,
     require_fields,
 )
 from pgent_lib.reading.coordinates import as_pairs
@@ -47,6 +46,7 @@ from pgent_lib.reading.sources import (
     refuse_lfs_pointer,
     with_bad_bytes_replaced,
 )
+from pgent_lib.reading.unused_columns import note_unused
 from pgent_lib.settings import ReadingSettings
 
 _OLD_EXCEL_MAGIC = b"\xd0\xcf\x11\xe0"
@@ -156,7 +156,7 @@ def _read_workbook(
         top = list(islice(rows, SAMPLE_ROWS))
         header = find_header(top, spec, settings)
         try:
-            header.check(spec)
+            header.check(spec, settings)
         except PgentError as refusal:
             refusals.append((len(header.columns), refusal))
             continue
@@ -191,7 +191,7 @@ def _read_parquet(
         found = match_columns(names, spec, settings)
         if geometry and not (settings.point_column in names or settings.lat_column in names):
             found["lon_lat"] = geometry.name
-        require_fields(found, spec)
+        require_fields(found, spec, settings)
         if others := [name for name in names if name not in found.values() or name == found.get("profile_location")]:
             for sample in islice(file.iter_batches(SAMPLE_ROWS, columns=others), 1):
                 table = _flat(pa.table(sample))

@@ -1,26 +1,26 @@
-"""Match a table's columns to the fields that we read, find its header row, and note unused coordinates.
+"""Match a table's columns to the fields that we read, and find its header row.
 
 The usual column names are data: ours first, then those of the tools that collect posts and readings.
 """
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import islice
-from typing import Any, Self
+from typing import Self
 
 from pgent_lib.catalog import posts as catalog
 from pgent_lib.core.errors import PgentError
 from pgent_lib.reading.json_formats import POST_FORMATS, READING_FORMATS, JsonFormat
-from pgent_lib.reading.sources import NothingToRead, Source
+from pgent_lib.reading.sources import NothingToRead
 from pgent_lib.settings import ReadingSettings
 
 # Best name first. Case, spaces, punctuation, a unit in brackets and the word UTC do not count.
 _TIME = {
     "time": "created_at tweet_created_at created datetime timestamp timestamp_ms posted_at tweet_created tweet_date "
-    "published_at create_time unix_timestamp time acq_time date acq_date",
+    "published_at create_time tweet_time unix_timestamp time acq_time date acq_date",
     "date": "date acq_date",
     "clock": "time acq_time hhmm time_of_day",
     "hour": "hour",
@@ -31,9 +31,9 @@ _TIME = {
 }
 POSITION = {
     "lat": "lat latitude geo.lat geo.latitude coordinates.lat coordinates.latitude location.lat location.latitude "
-    "gps_lat gps_latitude",
+    "gps_lat gps_latitude tweet_lat",
     "lon": "lon lng longitude long geo.lon geo.lng geo.longitude coordinates.lon coordinates.lng coordinates.longitude "
-    "location.lon location.lng location.longitude gps_lon gps_lng gps_longitude",
+    "location.lon location.lng location.longitude gps_lon gps_lng gps_longitude tweet_lon",
     "lon_lat": "geo.coordinates.coordinates coordinates.coordinates coords_coords geometry geometry.coordinates "
     "location.coordinates geom the_geom wkt wkb_geometry lon_lat lng_lat",
     "lat_lon": "geo.coordinates geo_coords tweet_coord geo lat_lon lat_lng lat_long",
@@ -43,10 +43,11 @@ _POST = {
     "post_id": "post_id id_str tweet_id_str status_id tweet_id message_id id",
     "imported_id": "imported_id",  # NodeXL's `id` is the number of an edge
     "uri": "uri permalink status_url tweet_url post_url url link",
+    "link": "url link",  # these may also hold what a post links to
     "user_id": "user_id_str user.id_str user_id author_id account_id from_user_id_str from_user_id user.id user._id "
-    "author.id author.did account.id",
+    "author.id author.did account.id tweet_author_id",
     "user_name": "user_name screen_name user.screen_name author.username user.username handle from_user author.handle "
-    "from_user_name account.acct user.nick_name user author vertex_1",
+    "from_user_name account.acct user.nick_name user author tweet_author vertex_1",
     "account": "account.acct",
     "text": "text tweet_text tweet raw_content content message body full_text",
     "full_text": "extended_tweet.full_text note_tweet.text full_text",
@@ -85,24 +86,18 @@ _READING = {
     "value": "value reading measurement",
     "unit": "unit units",
 }
-# Facts that a header tells about all rows. Each is mapped to the time's column, so it is not null where it holds.
-HEADER_FLAGS = ("in_utc", "has_no_id")
+# Facts that a header tells about all rows. Each is mapped to the column that gives the time, so it is not null where
+# it holds.
+HEADER_FLAGS = ("in_utc", "has_no_id", "has_no_time", "has_no_author")
+_GIVE_TIMES = ("time", "imported_id", "post_id", "uri")
 
 _UTC = re.compile(r"(?i)(?<![a-z])(utc|gmt)(?![a-z]|\s*[-+]\d)|(?-i:(?<=[a-z])(Utc|UTC))")
 _POINT_FIELDS = ("lon_lat", "lat_lon", "point")
-_SUBSTITUTES = {"user_id": ("user_name",), "lat": _POINT_FIELDS, "lon": _POINT_FIELDS}
+_SUBSTITUTES = {"time": _GIVE_TIMES, "lat": _POINT_FIELDS, "lon": _POINT_FIELDS}
 
 TITLE_ROWS = 50  # how far down the header may be
 SAMPLE_ROWS = 200
 
-_AXES = {"lat": r"lat|latitud\w*|breite\w*|northing", "lon": r"lon|lng|long|longitud\w*|l(?:ä|ae)nge\w*|easting"}
-_POINT = r"coord\w*|latlo?ng?|lo?ng?lat|geom|geometry|wk[tb]|gps"
-_NOT_THE_POSTS = r"user|author|profile|place|bounding|bbox|retweet\w*|quoted?\w*|entities|referenced"
-_DEGREES = r"[-+]?(?:1[0-7]\d|\d\d?)[.,]\d{3,}"
-_PAIR = re.compile(rf"(?i)(?:loc:|c|point ?)?[\[( ]*['\"]?{_DEGREES}['\"]?[,; |]+['\"]?{_DEGREES}['\"]?[\]) ]*")
-_IN_OBJECT = re.compile(rf"\{{.{{0,60}}(?:coordinates|lat)\W{{1,6}}{_DEGREES}.{{0,80}}\}}")
-_CITY_DEGREES = 2
-_MOST_NAMED = 6
 MAX_COLUMNS = 5_000
 
 
@@ -133,10 +128,10 @@ class TableSpec:
 
     @property
     def key_fields(self) -> set[str]:
-        return {*self.required, *POSITION, "post_id", "user_name"}
+        return {*self.required, *POSITION, "post_id", "user_id", "user_name"}
 
 
-POSTS = TableSpec("posts", _POST | _TIME | POSITION, ("user_id", "time", "text"), POST_FORMATS, "text")
+POSTS = TableSpec("posts", _POST | _TIME | POSITION, ("time", "text"), POST_FORMATS, "text")
 TEXTS = TableSpec("posts", _POST | _TIME, ("text",), POST_FORMATS, "text", is_verbatim=True)
 READINGS = TableSpec(
     "readings",
@@ -150,7 +145,9 @@ READINGS = TableSpec(
 def labels_spec(column: str | None) -> TableSpec:
     """The fields of a labels file. Without a name, the labels' column has a usual one or is the only unknown one."""
     names = "_".join(column.split()) if column else "label labels class category prediction predicted_label"
-    ids = {field: _POST[field] for field in ("post_id", "imported_id", "uri", "user_id", "user_name", "account")}
+    ids = {
+        field: _POST[field] for field in ("post_id", "imported_id", "uri", "link", "user_id", "user_name", "account")
+    }
     return TableSpec(
         "labels", ids | {"label": names}, ("label",), READING_FORMATS, "label", None if column else "label"
     )
@@ -183,16 +180,18 @@ def match_columns(columns: Iterable[str], spec: TableSpec, settings: ReadingSett
     if spec.is_verbatim and "text" in chosen:
         unwanted.add("full_text")
     found = {field: column for field, column in found.items() if field not in unwanted}
-    return found | dict.fromkeys(_header_flags(found), found["time"]) if "time" in found else found
+    time = next((found[field] for field in _GIVE_TIMES if field in found and "time" in spec.names), None)
+    return found | dict.fromkeys(_header_flags(found), time) if time else found
 
 
 def _header_flags(found: dict[str, str]) -> list[str]:
-    time, date = found["time"], found.get("date", "")
+    time, date = found.get("time", ""), found.get("date", "")
     # rtweet and NASA's FIRMS document their times as UTC.
     in_utc = "rtweet" in found or "acqdate" in (column_key(date), column_key(time)) or bool(_UTC.search(time))
     in_utc |= time == found.get("clock") and bool(_UTC.search(date))
-    has_no_id = "text" in found and found.keys().isdisjoint({"post_id", "imported_id"})
-    return [mark for mark, holds in zip(HEADER_FLAGS, (in_utc, has_no_id), strict=True) if holds]
+    sources = ("post_id", "imported_id"), ("time",), ("user_id", "user_name")
+    lacks = ("text" in found and found.keys().isdisjoint(fields) for fields in sources)
+    return [mark for mark, holds in zip(HEADER_FLAGS, (in_utc, *lacks), strict=True) if holds]
 
 
 def missing_fields(found: Iterable[str], spec: TableSpec) -> list[str]:
@@ -201,24 +200,29 @@ def missing_fields(found: Iterable[str], spec: TableSpec) -> list[str]:
     return missing or [field for field, twin in (("lat", "lon"), ("lon", "lat")) if {field, twin} & fields == {twin}]
 
 
-def require_fields(found: Iterable[str], spec: TableSpec) -> None:
+def require_fields(found: Collection[str], spec: TableSpec, settings: ReadingSettings) -> None:
     if missing := missing_fields(found, spec):
-        if is_not_posts(missing):
-            raise NothingToRead(f"it holds no {spec.noun}: it has {describe_missing(missing, spec)}.")
-        raise PgentError(f"it has {describe_missing(missing, spec)}.")
+        if is_not_posts(missing, found):
+            raise NothingToRead(f"it holds no {spec.noun}: it has {describe_missing(missing, spec, settings)}.")
+        raise PgentError(f"it has {describe_missing(missing, spec, settings)}.")
 
 
-def is_not_posts(missing: list[str]) -> bool:
+def is_not_posts(missing: list[str], found: Collection[str]) -> bool:
     """Whether the missing fields show another kind of table, such as a list of accounts, which has no text."""
-    return "text" in missing or {"user_id", "time"} <= set(missing)
+    return "text" in missing or ("time" in missing and "text" in found and {"user_id", "user_name"}.isdisjoint(found))
 
 
-def describe_missing(missing: list[str], spec: TableSpec) -> str:
+def describe_missing(missing: list[str], spec: TableSpec, settings: ReadingSettings) -> str:
     """Say which columns are missing, and how to name them."""
+    if stated := next(filter(settings.column_of, missing), None):
+        return f"no column `{settings.column_of(stated)}`, which reading.{stated}_column names. Check its spelling"
+    missing = sorted(missing, key=lambda field: field != "text")
     names = ["created_at" if field == "time" and "post_id" in spec.names else field for field in missing]
     remedy = f"Call the column {names[0]}, or give its name with --set reading.{missing[0]}_column=NAME"
     if "label" in missing:
         return f"no column {spec.names['label'].split()[0]}. Name the one that holds the labels with --label-column"
+    if missing == ["time"] and "post_id" in spec.names:
+        remedy += ". Without times, `pgent mentions FILE --out FILE` finds the places that the texts name"
     if "contributor" in missing:
         remedy += ". If each row is a different person, say so with --row-is-person"
     return f"no {' or '.join(names)} column, which {spec.noun} need. {remedy}"
@@ -241,13 +245,13 @@ class Header:
     def positions(self) -> dict[str, int]:
         return {field: self.cells.index(column) for field, column in self.columns.items()}
 
-    def check(self, spec: TableSpec) -> None:
+    def check(self, spec: TableSpec, settings: ReadingSettings) -> None:
         if not (self.columns or spec.is_verbatim):
             raise NothingToRead(
                 f"it is not a file of {spec.noun}: it is not JSON, and no row names columns such as "
                 f"{', '.join(spec.required)}. Add a header row, or name the columns under [reading] in pgent.toml."
             )
-        require_fields(self.columns, spec)
+        require_fields(self.columns, spec, settings)
         if len(self.cells) > MAX_COLUMNS:
             raise PgentError(f"it has over {MAX_COLUMNS:,} columns. Remove those that are not needed.")
         names = Counter(self.cells)
@@ -265,69 +269,3 @@ def find_header(rows: Iterable[list[str]], spec: TableSpec, settings: ReadingSet
         if len(found) > len(best.columns):
             best = Header(number, cells, found)
     return best
-
-
-_POSITION_KEYS = {column_key(name) for names in POSITION.values() for name in names.split()}
-
-
-def note_unused(source: Source, sample: Mapping[str, Iterable[Any]], used: Mapping[str, str]) -> None:
-    """Add a note about columns that look like coordinates and were not used.
-
-    `sample` has some cells of each column, and `used` the column of each field.
-    """
-    taken = {column for field, column in used.items() if field not in ("profile_location", "precision")}
-    cells = {
-        name: [str(cell).strip() for cell in column if cell is not None and str(cell).strip() not in ("", "NA", "nan")]
-        for name, column in sample.items()
-        if name not in taken and column_key(name) not in _POSITION_KEYS and not _has_word(name, _NOT_THE_POSTS)
-    }
-    has_position = not POSITION.keys().isdisjoint(used)
-    points = [name for name, column in cells.items() if _holds_points(name, column, has_position)]
-    axes = [name for name, column in cells.items() if name not in points and _holds_an_axis(name, column, has_position)]
-    if points:
-        source.notes.add(
-            f"Not used: {_listed(points)} like coordinates. For exact geotags, use --set "
-            "reading.point_column=NAME with reading.point_order=lat_lon or lon_lat."
-        )
-    if len(axes) > 1 or any(_has_word(name, "|".join(_AXES.values())) for name in axes):
-        source.notes.add(
-            f"Not used: {_listed(axes)} like coordinates. For exact geotags, use --set reading.lat_column=NAME and "
-            "reading.lon_column=NAME."
-        )
-
-
-def leaves(record: Any, path: str = "", depth: int = 3) -> Iterator[tuple[str, Any]]:
-    """Yield a JSON object's values with their dotted names."""
-    if isinstance(record, dict) and depth:
-        for key, value in record.items():
-            yield from leaves(value, f"{path}.{key}" if path else key, depth - 1)
-    else:
-        yield path, record
-
-
-def _holds_points(name: str, cells: list[str], has_position: bool) -> bool:
-    if not cells:
-        return _has_word(name, _POINT) and not has_position and not _has_word(name, "type|x|y")
-    short = [cell for cell in cells if len(cell) < 200]
-    is_binary = _has_word(name, _POINT) and any(re.match(r"(?i)0[01][0-9a-f]{40}|b'|SRID|POINT.*\d", c) for c in short)
-    return is_binary or any(_PAIR.fullmatch(cell) or _IN_OBJECT.fullmatch(cell) for cell in short)
-
-
-def _holds_an_axis(name: str, cells: list[str], has_position: bool) -> bool:
-    has_decimals = any(re.search(r"\d[.,°]\d", cell) and len(cell) < 30 for cell in cells)
-    if _has_word(name, "|".join(_AXES.values())) or name.lower() in ("x", "y"):
-        return has_decimals or not (cells or has_position)
-    degrees = [float(cell.replace(",", ".")) for cell in cells if re.fullmatch(_DEGREES, cell)]
-    if not degrees or 2 * len(degrees) < len(cells):
-        return False
-    is_one_city = max(degrees) - min(degrees) < _CITY_DEGREES and max(map(abs, degrees)) > 1  # not a score
-    return _has_word(name, f"{_POINT}|geo|x|y") or (is_one_city and not has_position)
-
-
-@lru_cache(maxsize=4096)
-def _has_word(name: str, words: str) -> bool:
-    return any(re.fullmatch(words, word.lower()) for word in re.findall(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*", name))
-
-
-def _listed(names: list[str]) -> str:
-    return " and ".join(f"`{name[:60]}`" for name in names[:_MOST_NAMED]) + (" look" if len(names) > 1 else " looks")

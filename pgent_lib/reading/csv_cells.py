@@ -16,9 +16,10 @@ import polars as pl
 import pyarrow as pa
 
 from pgent_lib.core.errors import PgentError
-from pgent_lib.reading.columns import SAMPLE_ROWS, Header, TableSpec, note_unused
+from pgent_lib.reading.columns import SAMPLE_ROWS, Header, TableSpec
 from pgent_lib.reading.csv_records import LIKE_A_TIME, Dialect, csv_rows, find_separator, split_records, with_row_names
 from pgent_lib.reading.sources import BAD_BYTE, BLOCK_BYTES, MAX_RECORD_BYTES, MB, OTHER_ENCODINGS, Source, utf8_blocks
+from pgent_lib.reading.unused_columns import note_unused
 from pgent_lib.settings import ReadingSettings
 
 _TOP_BYTES = MB // 8
@@ -51,7 +52,7 @@ def read_csv(stream: BinaryIO, source: Source, spec: TableSpec, settings: Readin
     top = first[: first.find(b"\n", _TOP_BYTES) + 1 or None].split(b"\n")
     lines = [line.decode() + "\n" for line in top]
     separator, header = find_separator(lines, spec, settings)
-    header.check(spec)
+    header.check(spec, settings)
     end = header.row + 1 + "".join(header.cells).count("\n")
     first = first[sum(len(above) + 1 for above in top[:end]) :]
     is_header_quoted = lines[header.row].rstrip().endswith('"') and lines[header.row].startswith('"')

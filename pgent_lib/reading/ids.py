@@ -1,25 +1,29 @@
 """Parse the ids of posts and authors, so that they are the same in every export."""
 
+from collections.abc import Callable
+
 import polars as pl
 
+from pgent_lib.reading.timestamps import UTC, snowflake_times
 from pgent_lib.reading.values import Parsed, all_null, apply_where, as_text, nulls, object_field
 
 _STATUS_LINK = (
     r"(?i)^(?:https?://)?(?:\w+\.)?(?:twitter|x)\.com/(?:#!/)?(?<handle>\w+)/(?:web/)?status(?:es)?/(?<id>\d+)"
 )
+_NO_HANDLES = ["i", "anyuser", "user", "twitter"]
 _ID_IN_OBJECT = r"""^\{.*?["'](?:_?id|id_str|did)["']: ?["']?([\w:]+)"""
 _HOST = r"^(?:https?://|tag:)([^/,]+)"
 _LONGEST_ROW_NUMBER = 9
 
 _FLOAT = r"^\d([.,]\d+)?[eE]\+\d+$|^\d[.,]\d+[eE]\d+$|^\d{16,}[.,]0+$"
-# '12 and ="12" keep a spreadsheet off an id. pandas writes 12.0 in a column that has gaps.
-_GUARDED = r"""^(?:'|=")(\d+)"?$|^(\d{1,15})[.,]0+$"""
+# '12, '12' and ="12" keep a spreadsheet off an id. pandas writes 12.0 in a column that has gaps.
+_GUARDED = r"""^(?:'|=")(\d+)["']?$|^(\d{1,15})[.,]0+$"""
 _SPREADSHEET_DIGITS = 15
 MAX_ID_BYTES = 512
 
 
 def parse_identity(cells: pl.DataFrame, kind: pl.Series) -> tuple[pl.DataFrame, dict[str, pl.Series]]:
-    """Return post_id (null if one must be generated), user_id, user_name and the former ids, and the faults."""
+    """Return post_id and user_id (null where the file has none), user_name and the former ids, and the faults."""
     authors, user_name = _authors(cells)
     written, global_post, global_user = cells["post_id"], nulls(cells), nulls(cells)
     if not all_null(cells["account"]):
@@ -40,7 +44,9 @@ def parse_identity(cells: pl.DataFrame, kind: pl.Series) -> tuple[pl.DataFrame, 
         post_id = better.fill_null(post_id)
     needs_id = better.is_null() & ~kind.is_in(["forget", "nothing", "private"])
     needs_id &= cells["has_no_id"].is_null() | post_id.is_not_null()
-    needs_author = kind.is_in(["post", "forget", "scrub_geo"]) & global_user.is_null()
+    needs_author = (
+        kind.is_in(["post", "forget", "scrub_geo"]) & global_user.is_null() & cells["has_no_author"].is_null()
+    )
     ids = {
         "post_id": post_id,
         "user_id": global_user.fill_null(user_id),
@@ -65,9 +71,13 @@ def earlier_versions(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _authors(cells: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
     """Return the authors' ids and handles. Where there is no id, the handle serves as one."""
-    if all_null(cells["user_name"]):
-        return cells["user_id"], nulls(cells)
     user = as_text(cells["user_name"])
+    if not (all_null(cells["has_no_author"]) or all_null(cells["uri"])):
+        user = user.fill_null(
+            _status_links(cells["uri"])["handle"].zip_with(cells["has_no_author"].is_not_null(), user)
+        )
+    if all_null(user):
+        return cells["user_id"], nulls(cells)
     is_object = user.str.starts_with("{")  # pandas writes the whole user object into one cell
     handles = apply_where(user, is_object, lambda users: object_field(users, "screen_name|username|nick_name|handle"))
     handles = handles.str.strip_prefix("@")
@@ -93,10 +103,34 @@ def _from_links(cells: pl.DataFrame, post_id: pl.Series, is_doubtful: pl.Series,
         return nulls(cells)
     is_weak = is_doubtful | is_link | (post_id.str.len_bytes() <= _LONGEST_ROW_NUMBER)
     links = pl.select(pl.when(is_link).then(post_id).when(is_weak).then(as_text(cells["uri"]))).to_series()
-    parts = links.str.extract_groups(_STATUS_LINK).struct.unnest()
-    linked = parts["handle"].str.to_lowercase()
-    is_own = (linked == handle.str.to_lowercase()).fill_null(True) | linked.is_in(["i", "anyuser", "user", "twitter"])
-    return parts["id"].zip_with(is_own, nulls(cells)).fill_null(links.str.extract(r"^(at://\S+)$"))
+    linked = _status_links(links)
+    is_own = (linked["handle"].str.to_lowercase() == handle.str.to_lowercase()).fill_null(True)
+    return linked["id"].zip_with(is_own, nulls(cells)).fill_null(links.str.extract(r"^(at://\S+)$"))
+
+
+def _status_links(links: pl.Series) -> pl.DataFrame:
+    """The `id` and the `handle` in each link to a tweet. Some tools put a placeholder for the handle."""
+    parts = as_text(links).str.extract_groups(_STATUS_LINK).struct.unnest()
+    return parts.with_columns(pl.when(~pl.col("handle").str.to_lowercase().is_in(_NO_HANDLES)).then("handle"))
+
+
+def without_shared_links(cells: pl.DataFrame, time_of: Callable[[pl.Series], pl.Series] | None) -> pl.DataFrame:
+    """Remove from `uri` the tweets that posts may only link to, as they can in a column called `url` or `link`.
+
+    Such a link is the post's own if its id has the post's time, or if it names the post's author and no other post of
+    theirs has it. `time_of` gives the rows' times, given the linked ids. Without it, only another author's link goes.
+    """
+    if all_null(cells["link"]) or all_null((linked := _status_links(cells["link"]))["id"]):
+        return cells
+    _, handles = _authors(cells.with_columns(has_no_author=None))
+    times = time_of(linked["id"]) if time_of else nulls(cells, UTC)
+    apart_s = pl.lit((times - snowflake_times(linked["id"])).dt.total_seconds().abs())
+    is_named = pl.lit(linked["handle"].str.to_lowercase() == handles.str.to_lowercase()).fill_null(not time_of)
+    rows = cells.with_columns(is_named=is_named, linked=linked["id"], instant=times)
+    is_own = apart_s <= pl.when(pl.col("instant").dt.second() == 0).then(61).otherwise(3)
+    is_own |= pl.col("is_named") & (pl.col("instant").n_unique().over("linked", "is_named") == 1)
+    is_shared = (as_text(cells["uri"]) == as_text(cells["link"])) & linked["id"].is_not_null()
+    return cells.with_columns(rows.select(pl.when(is_own.fill_null(False) | ~is_shared.fill_null(False)).then("uri")))
 
 
 def parse_ids(cells: pl.Series, what: str) -> Parsed:

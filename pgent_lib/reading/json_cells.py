@@ -28,10 +28,8 @@ from pgent_lib.reading.columns import (
     TableSpec,
     describe_missing,
     is_not_posts,
-    leaves,
     match_columns,
     missing_fields,
-    note_unused,
 )
 from pgent_lib.reading.json_formats import JsonFormat, Lookup
 from pgent_lib.reading.rejects import NOT_A_POST
@@ -45,6 +43,7 @@ from pgent_lib.reading.sources import (
     slices,
     utf8_blocks,
 )
+from pgent_lib.reading.unused_columns import leaves, note_unused
 from pgent_lib.settings import ReadingSettings
 
 _SAMPLE_BYTES = MB // 16
@@ -286,8 +285,8 @@ class _Parser:
             for field, column in columns.items():
                 paths.setdefault(field, []).insert(0, pointers[column])
             if missing := missing_fields(paths, self.spec):
-                start = NOT_A_POST if is_not_posts(missing) else "the record has "
-                return _rejected(records, start + describe_missing(missing, self.spec))
+                start = NOT_A_POST if is_not_posts(missing, paths) else "the record has "
+                return _rejected(records, start + describe_missing(missing, self.spec, self.settings))
         if format.kind == "post" and format not in self.sampled:
             self.sampled.add(format)
             self._note_unused(records, format, columns)

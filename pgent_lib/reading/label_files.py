@@ -10,7 +10,7 @@ import polars as pl
 from pgent_lib.core.errors import PgentError
 from pgent_lib.reading.cells import read_cells
 from pgent_lib.reading.columns import labels_spec
-from pgent_lib.reading.ids import parse_identity
+from pgent_lib.reading.ids import parse_identity, without_shared_links
 from pgent_lib.reading.rejects import RowCounter, read_sources
 from pgent_lib.reading.sources import Source
 from pgent_lib.settings import ReadingSettings
@@ -73,7 +73,8 @@ def read_labels(table: str | Path | Source, column: str | None, settings: Readin
 
 def _batches(source: Source, settings: ReadingSettings, column: str | None) -> Iterator[tuple[pl.DataFrame, int]]:
     counter = RowCounter(source.name)
-    for cells in read_cells(source, labels_spec(column), settings):
+    for every in read_cells(source, labels_spec(column), settings):
+        cells = without_shared_links(every, time_of=None)
         by_post = pl.any_horizontal(pl.col("post_id", "imported_id", "uri").is_not_null())
         ids, faults = parse_identity(cells, cells.select(pl.when(by_post).then(_POST).otherwise(_AUTHOR)).to_series())
         label = _plain(cells["label"])

@@ -8,6 +8,7 @@ import codecs
 import datetime as dt
 import json
 import re
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -27,7 +28,7 @@ from pgent_lib.reading.cells import read_cells
 from pgent_lib.reading.columns import POSTS, match_columns
 from pgent_lib.reading.coordinates import CoordinateParser
 from pgent_lib.reading.files import find_files, find_inputs
-from pgent_lib.reading.ids import earlier_versions, parse_identity
+from pgent_lib.reading.ids import earlier_versions, parse_identity, without_shared_links
 from pgent_lib.reading.json_cells import looks_like_json, split_small_json
 from pgent_lib.reading.place_tags import with_tags
 from pgent_lib.reading.post_text import parse_app, parse_profile, parse_text
@@ -39,6 +40,7 @@ from pgent_lib.settings import ReadingSettings
 
 EARLIEST = dt.datetime(2000, 1, 1, tzinfo=dt.UTC)
 UNKNOWN_OWNER = "archive-owner"
+NO_COLUMN = "none"
 
 _LINE = Column("line", "BIGINT", "Where it is in its source.")
 POST_COLUMNS = (
@@ -68,7 +70,7 @@ Records = list[tuple[int, str]]  # JSON texts, each with its line
 
 
 class PostBatch(NamedTuple):
-    posts: pl.DataFrame  # POST_COLUMNS; a post may come more than once
+    posts: pl.DataFrame  # POST_COLUMNS; a post may come more than once, and lack its id or its author
     rejected: pl.DataFrame  # file, line, reason
     notices: pl.DataFrame  # NOTICE_COLUMNS
 
@@ -146,12 +148,15 @@ class PostReader:
     def _read_source(self, source: Source, counter: RowCounter, *, is_shared: bool = False) -> Iterator[PostBatch]:
         """A fault of the whole source raises PgentError, maybe after some batches."""
         owner = archive_owner(source) if source.records is None else {}
-        read = partial(read_cells, source, POSTS.without("user_id") if owner else POSTS, self.settings)
+        read = partial(read_cells, source, POSTS, self.settings)
         times = TimeParser(source, self.settings, self.city_zone, EARLIEST, _refuse_to_share if is_shared else read)
         coordinates = CoordinateParser(self.settings)
         for cells in read():
             rows, faults = _parse(cells.with_columns(**owner), times, coordinates)
-            yield as_batch(*counter.split(rows, cells, faults))
+            batch = as_batch(*counter.split(rows, cells, faults))
+            if batch.posts["user_id"].has_nulls():
+                _refuse_unnamed_authors(source, self.settings.user_id_column)
+            yield batch
             if counter.should_give_up and source.records is None:
                 break
         coordinates.check()
@@ -222,6 +227,20 @@ def _check_counts(counter: RowCounter) -> None:
         raise NothingToRead("it holds no posts. Export it again, or leave it out.")
 
 
+def _refuse_unnamed_authors(source: Source, stated: str | None) -> None:
+    """Refuse a source without authors if it may have them after all, since only they let a release protect people."""
+    if stated and stated.lower() == NO_COLUMN:
+        return
+    otherwise = f"If it has no authors, say so with --set reading.user_id_column={NO_COLUMN}."
+    if stated:
+        raise PgentError(f"it has no column `{stated}`, which reading.user_id_column names. {otherwise}")
+    if names := [name[:60] for name in source.like_authors[:3]]:
+        raise PgentError(
+            f"it has no user_id column, but {' or '.join(f'`{name}`' for name in names)} may hold the authors. If so, "
+            f"name it with --set reading.user_id_column={shlex.quote(names[0])}. {otherwise}"
+        )
+
+
 def _refuse_to_share() -> Iterator[pl.DataFrame]:
     raise PgentError("one file's dates must not tell the order of day and month in another's.")
 
@@ -230,6 +249,7 @@ def _parse(
     cells: pl.DataFrame, times: TimeParser, coordinates: CoordinateParser
 ) -> tuple[pl.DataFrame, dict[str, pl.Series]]:
     kind = record_kinds(cells)
+    cells = without_shared_links(cells, lambda ids: times.parse(cells.with_columns(has_no_time=None), ids)[0]["time"])
     ids, id_faults = parse_identity(cells, kind)
     when, time_faults = times.parse(cells, ids["post_id"])
     where, place_faults = coordinates.parse(cells)

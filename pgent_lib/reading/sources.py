@@ -86,6 +86,7 @@ class Source:
     max_ratio: int = ReadingSettings.model_fields["max_expansion_ratio"].default
     read_sibling: Callable[[str], bytes] = lambda name: b""  # the content of a small file in the same folder, if any
     notes: set[str] = field(default_factory=set)  # what reading it found that the user should know
+    like_authors: list[str] = field(default_factory=list)  # unused columns that may hold its authors
     records: pa.Table | None = None  # in place of bytes, the JSON records of several small files
     is_truncated: bool = False  # set once reading meets compressed data that ends early
     was_decoded: bool = False  # set once reading meets text that is not valid UTF-8

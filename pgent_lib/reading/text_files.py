@@ -11,7 +11,7 @@ from pgent_lib.core.errors import PgentError
 from pgent_lib.reading.cells import read_cells, rebatch
 from pgent_lib.reading.columns import TEXTS
 from pgent_lib.reading.files import summarize_notes
-from pgent_lib.reading.ids import parse_identity
+from pgent_lib.reading.ids import parse_identity, without_shared_links
 from pgent_lib.reading.json_cells import looks_like_json
 from pgent_lib.reading.post_reader import (
     LINES_A_FILE,
@@ -86,7 +86,7 @@ class _TextReader(PostReader):
 
 def _parse(cells: pl.DataFrame, *, is_export: bool) -> pl.DataFrame:
     kind = record_kinds(cells)
-    ids, _ = parse_identity(cells, kind)
+    ids, _ = parse_identity(without_shared_links(cells, time_of=None), kind)
     is_table = cells["markup"].is_null() & (kind == "post") & (not is_export)
     text, profile, post_id = fullest_text(cells), parse_profile(cells["profile_location"]), ids["post_id"]
     if not is_table.all():

@@ -11,6 +11,8 @@ import polars as pl
 import pyarrow as pa
 
 from pgent_lib.core.errors import PgentError
+from pgent_lib.reading.columns import POSTS, describe_missing
+from pgent_lib.reading.rejects import NOT_A_POST
 from pgent_lib.reading.sources import Source
 from pgent_lib.reading.values import all_null, as_text, nulls
 from pgent_lib.settings import ReadingSettings
@@ -37,6 +39,7 @@ _NUMERIC_DATE = r"^(\d\d?)([-/.])(\d\d?)[-/.](\d{4}|\d\d)\b"
 _BARE_DATE = r"^(\w+[-/. ]\w+[-/., ]+\d+|\d{5}|\d{8})$"
 _DATE_AND_CLOCK = r"[0-9][T ][0-9]{1,2}:[0-9]{2}"
 _AT_MIDNIGHT = r"[ T]0?0:00(:00[.0]*)?$"
+_NO_CLOCK = "the date has no time of day"
 _NAMED_MONTHS = ("%d %B %Y", "%B %d %Y")
 _ORDERS = {"day_first": "%d %m %Y", "month_first": "%m %d %Y"}
 _SPREADSHEET_DAYS, _SPREADSHEET_1970, _DAYS_1900_TO_1904 = (25_569, 100_000), 25_569, 1_462
@@ -46,6 +49,10 @@ _ABBREVIATION = r"^[A-Z]{2,5}$"
 
 _TWITTER_EPOCH_MS, _SNOWFLAKE_BITS = 1_288_834_974_657, 22
 _FIRST_SNOWFLAKE = 10**14  # ids before November 2010 were counted, not made from the time
+# Other platforms' long ids, such as Weibo's, Facebook's and Mastodon's, would pass for tweets of 2010 and 2011. A
+# tweet's last 12 bits count those of its millisecond, so they are low.
+_FIRST_UNMISTAKABLE, _SEQUENCE_BITS, _LOW_SEQUENCE = 15 * 10**16, 12, 128
+_DAY_IN_ANY_ZONE = dt.timedelta(hours=38)
 _QUARTER_S, _WIDEST_OFFSET_S = 900, 14 * 3600
 _WALL = pl.col("wall")
 
@@ -70,7 +77,7 @@ class TimeParser:
         when = parts.select(time="exact", is_zoneless=False, abbreviation="label")
         if not all_null(parts["wall"]):
             reference = self.exact(cells["epoch"])
-            reference = reference if post_ids is None else reference.fill_null(_snowflake_time(post_ids))
+            reference = reference if post_ids is None else reference.fill_null(snowflake_times(post_ids))
             when = _localize(parts.with_columns(reference=reference), cells, self.settings.timezone, self.city_zone)
             when = when.with_columns(pl.col("time").fill_null(parts["exact"]))
             if when["contradicts_id"].any():
@@ -79,11 +86,31 @@ class TimeParser:
                     "To go by the ids, read them again with --set reading.timezone= (empty)."
                 )
         as_written = parts["wall"].fill_null(parts["exact"].dt.replace_time_zone(None)).alias("written")
-        return when["time", "is_zoneless"].hstack([as_written]), self._faults(written, when)
+        when, faults = when.hstack([as_written]), self._faults(written, when)
+        if post_ids is not None and (_NO_CLOCK in faults or not all_null(cells["has_no_time"])):
+            when, faults = self._from_ids(when, faults, cells, post_ids)
+        return when["time", "is_zoneless", "written"], faults
 
     def exact(self, written: pl.Series) -> pl.Series:
         """Parse a secondary column of times. Those without a zone become null."""
         return nulls(written, UTC) if all_null(written) else self._convert(written, from_1904=False)["exact"]
+
+    def _from_ids(
+        self, when: pl.DataFrame, faults: dict[str, pl.Series], cells: pl.DataFrame, post_ids: pl.Series
+    ) -> tuple[pl.DataFrame, dict[str, pl.Series]]:
+        """Give the time in its tweet's id to each post that has no time, or only that time's date."""
+        times, lacks_time = _tweet_times(post_ids), cells["has_no_time"].is_not_null()
+        is_that_day = ((times - when["time"]).abs() < _DAY_IN_ANY_ZONE) & faults.get(_NO_CLOCK, False)
+        is_told = ((lacks_time | is_that_day) & times.is_not_null()).fill_null(False)
+        if is_told.any():
+            self.source.notes.add("The posts have no times of day, so these were taken from the tweets' ids.")
+        is_untold, is_other_table = lacks_time & ~is_told, cells["has_no_author"].is_not_null()
+        cause = f"no tweet's id to tell the time, and {describe_missing(['time'], POSTS, self.settings)}"
+        faults = {NOT_A_POST + cause: is_untold & is_other_table, f"the row has {cause}": is_untold} | {
+            reason: mask & ~is_told for reason, mask in faults.items()
+        }
+        when = when.with_columns(time=times.zip_with(is_told, when["time"]), is_zoneless=when["is_zoneless"] & ~is_told)
+        return when, faults
 
     def _faults(self, written: pl.Series, when: pl.DataFrame) -> dict[str, pl.Series]:
         times, latest = when["time"], dt.datetime.now(dt.UTC) + dt.timedelta(days=1)
@@ -92,7 +119,7 @@ class TimeParser:
         if may_be_dates and not written.cast(pl.String).str.contains(":", literal=True).all():
             # Among proper times, a bare date is how a spreadsheet writes midnight.
             is_bare = written.cast(pl.String).str.contains(_BARE_DATE)
-            faults["the date has no time of day"] = is_bare & (2 * int(is_bare.sum()) > written.count())
+            faults[_NO_CLOCK] = is_bare & (2 * int(is_bare.sum()) > written.count())
         unexplained = when["abbreviation"].filter(times.is_null()).drop_nulls()
         for name in unexplained.unique(maintain_order=True).head(_ABBREVIATIONS_NAMED):
             reason = f"several zones may be called {name}; name one that used it then with --set reading.timezone=ZONE"
@@ -291,8 +318,16 @@ def _localize(written: pl.DataFrame, cells: pl.DataFrame, setting: str | None, c
     )
 
 
-def _snowflake_time(post_ids: pl.Series) -> pl.Series:
-    """The instant inside a tweet's id."""
+def _tweet_times(post_ids: pl.Series) -> pl.Series:
+    """The instant inside each id that can be taken for a tweet's with no time to confirm it."""
+    numbers, times = post_ids.cast(pl.Int64, strict=False), snowflake_times(post_ids)
+    is_early = numbers.is_between(_FIRST_SNOWFLAKE, _FIRST_UNMISTAKABLE)
+    are_tweets = 2 * int((is_early & (numbers % 2**_SEQUENCE_BITS < _LOW_SEQUENCE)).sum()) > int(is_early.sum())
+    return pl.select(pl.when(times <= dt.datetime.now(dt.UTC), ~is_early | are_tweets).then(times)).to_series()
+
+
+def snowflake_times(post_ids: pl.Series) -> pl.Series:
+    """The instant inside each id, if it is a tweet's."""
     number = pl.lit(post_ids.cast(pl.Int64, strict=False))
     milliseconds = pl.when(number >= _FIRST_SNOWFLAKE).then(number // 2**_SNOWFLAKE_BITS + _TWITTER_EPOCH_MS)
     return pl.select((milliseconds * 1000).cast(UTC)).to_series()

@@ -3,20 +3,21 @@
 One post may come in several exports and under several ids, and different posts may come under one id.
 """
 
-from pgent_lib.catalog.posts import READ
+from pgent_lib.catalog.posts import LACKS_AUTHOR, READ
 from pgent_lib.core.session import Session
 
 GENERATED = "made-"  # starts each id that we generate
 _ID_IN_USE = "its id belongs to another post, with another author or time"
 _NONE_FIXED = "SELECT '' AS post_id, '' AS user_id LIMIT 0"
 
-_IS_PLATFORM_ID = "length(post_id) >= 15"  # a platform's ids are longer than any that count a file's rows
+PLATFORM_ID_LENGTH = 15  # a platform's ids are longer than any that count a file's rows
+_IS_PLATFORM_ID = f"length(post_id) >= {PLATFORM_ID_LENGTH}"
 # The rank of an id's form: generated, a number, or a URI. A post keeps its highest.
 _FORM = f"CASE WHEN starts_with(post_id, '{GENERATED}') THEN 0 WHEN contains(post_id, '://') THEN 2 ELSE 1 END"
 _IS_HANDLE = "user_id IS NOT DISTINCT FROM user_name AND former_user_id IS NULL"
 # Each column keeps the latest record's value, so that a corrected export corrects it. These are the exceptions.
 _BEST = {
-    "user_id": f"arg_max(user_id, (NOT ({_IS_HANDLE}), version))",
+    "user_id": f"arg_max(user_id, (NOT {LACKS_AUTHOR}, NOT ({_IS_HANDLE}), version))",
     "text": "arg_max(text, (coalesce(epoch(edited_at), 0), length(text), text))",
     **{axis: f"nullif(arg_max(if(is_centre, 'nan', {axis}), version), 'nan')" for axis in ("lat", "lon")},
     "edited_at": "max(edited_at)",
@@ -70,7 +71,7 @@ def find_duplicates(session: Session) -> None:
 
     Records of one post agree on the time, up to a misread zone or date. They also agree on the author, unless the id is
     a platform's, or one has only the author's id and the other only a handle. Texts are compared only within one
-    author's posts.
+    author's posts, or where a record has no author.
     """
     session.execute(
         f"""CREATE OR REPLACE TEMP TABLE duplicates AS
@@ -91,9 +92,14 @@ def find_duplicates(session: Session) -> None:
             ) OVER post) AS same_author,
             if({_IS_HANDLE}, 'handle', if(user_name IS NULL, 'id', NULL)) AS has_only,
             coalesce(has_only != first(has_only) OVER post, false) AND seconds_apart < 1 AS may_be_same_author,
-            same_author AND (round(seconds_apart) % 900 = 0 OR contains(post_id, '://')) AS may_be_same,
-            if(seconds_apart < 60, same_author OR may_be_same_author OR {_IS_PLATFORM_ID},
-                may_be_same AND ({_IS_PLATFORM_ID} OR left(text, 20) = left(first(text) OVER post, 20))) AS same
+            same_author AND NOT {LACKS_AUTHOR} AND (round(seconds_apart) % 900 = 0 OR contains(post_id, '://'))
+                AS may_be_same,
+            left(text, 20) = left(first(text) OVER post, 20) AS same_text,
+            {LACKS_AUTHOR} OR first({LACKS_AUTHOR}) OVER post AS lacks_author,
+            CASE WHEN lacks_author AND ({_FORM} = 0 OR NOT {_IS_PLATFORM_ID})
+                    THEN same_text AND round(seconds_apart) % 900 = 0
+                WHEN seconds_apart < 60 THEN same_author OR may_be_same_author OR {_IS_PLATFORM_ID}
+                ELSE (may_be_same OR lacks_author) AND ({_IS_PLATFORM_ID} OR same_text) END AS same
         FROM (
             SELECT -1 AS part, -1 AS row, * FROM stored SEMI JOIN repeated USING (post_id)
             UNION ALL BY NAME SELECT staged_posts.rowid AS row, * FROM staged_posts SEMI JOIN repeated USING (post_id)

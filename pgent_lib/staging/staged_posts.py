@@ -13,7 +13,7 @@ import duckdb
 import polars as pl
 import pyarrow as pa
 
-from pgent_lib.catalog.posts import POSTS, READ, REJECTED_ROWS, SCRUB
+from pgent_lib.catalog.posts import LACKS_AUTHOR, OWN_AUTHOR, POSTS, READ, REJECTED_ROWS, SCRUB
 from pgent_lib.catalog.table import Column
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.session import Session, in_box
@@ -111,14 +111,17 @@ class StagedPosts:
 
 def _generate_ids(session: Session) -> None:
     """Give posts without an id one from their author and their time as written, which a corrected zone leaves alone.
-    The text is not used, since the id would give it away.
+    The text is not used, since the id would give it away. A post without an author is its own, and its file's name
+    keeps its id apart from that of another file's post at the same time.
     """
     session.execute(
         f"""UPDATE staged_posts SET post_id = made.id FROM (
-            SELECT rowid AS row, '{deduplication.GENERATED}' || left(md5(concat_ws(' ', user_id, epoch_us(written_at),
-                row_number() OVER (PARTITION BY part, user_id, written_at ORDER BY rowid))), 20) AS id
-            FROM staged_posts WHERE post_id IS NULL
-        ) AS made WHERE staged_posts.rowid = made.row"""
+            SELECT staged_posts.rowid AS row, '{deduplication.GENERATED}' || left(md5(concat_ws(' ',
+                coalesce(user_id, parse_filename(name)), epoch_us(written_at),
+                row_number() OVER (PARTITION BY part, user_id, written_at ORDER BY staged_posts.rowid))), 20) AS id
+            FROM staged_posts JOIN parts USING (part) WHERE post_id IS NULL
+        ) AS made WHERE staged_posts.rowid = made.row;
+        UPDATE staged_posts SET user_id = '{OWN_AUTHOR}' || post_id WHERE user_id IS NULL"""
     )
 
 
@@ -152,7 +155,10 @@ def _resolve_notices(session: Session) -> None:
             SELECT 'delete' AS kind, known.post_id FROM {_KNOWN} AS known SEMI JOIN (
                 SELECT unnest([post_id, former_post_id]) AS post_id, user_id, former_user_id
                 FROM staged_notices WHERE kind = 'private'
-            ) AS private ON private.post_id = known.post_id AND known.user_id IN (private.user_id, former_user_id)"""
+            ) AS private ON private.post_id = known.post_id AND (
+                known.user_id IN (private.user_id, former_user_id, '{OWN_AUTHOR}' || known.post_id)
+                OR (private.user_id IS NULL AND length(known.post_id) >= {deduplication.PLATFORM_ID_LENGTH})
+            )"""
         )
     if any(kind.startswith("batch_") for kind in kinds):
         _resolve_batches(session)
@@ -181,12 +187,18 @@ def _resolve_batches(session: Session) -> None:
     )
 
 
+def by_authors(user_ids: str) -> str:
+    """A condition on a staged post: one of these authors wrote it, as it says itself or as another copy of it does."""
+    theirs = f"SELECT post_id FROM staged_posts WHERE user_id IN ({user_ids})"
+    return f"(user_id IN ({user_ids}) OR ({LACKS_AUTHOR} AND post_id IN ({theirs})))"
+
+
 def _apply_withdrawals(session: Session) -> None:
     """Remove what the notices withdraw from the staged posts. A home keeps them as tombstones instead."""
     session.execute(
         f"""CREATE OR REPLACE TEMP VIEW withdrawals AS {WITHDRAWALS};
         DELETE FROM staged_posts WHERE post_id IN (SELECT post_id FROM withdrawals WHERE kind = 'delete')
-            OR user_id IN (SELECT user_id FROM withdrawals WHERE kind = 'forget');
+            OR {by_authors("SELECT user_id FROM withdrawals WHERE kind = 'forget'")};
         UPDATE staged_posts SET {SCRUB} WHERE post_id IN (
             SELECT post_id FROM withdrawals WHERE kind = 'scrub_geo' AND user_id IS NULL
             UNION SELECT post.post_id FROM staged_posts AS post JOIN withdrawals AS up_to USING (user_id)
@@ -283,4 +295,7 @@ def load_posts(inputs: Iterable[str | Path | Source], settings: Settings) -> Loa
         deduplication.merge_duplicates(session)
         posts = session.frame(f"SELECT {', '.join(READ)}, geo_scrubbed FROM staged_posts").sort("created_at", "post_id")
         rejected = session.frame(f"SELECT {', '.join(REJECTED_ROWS.names)} FROM staged_rejects ORDER BY part, line")
-        return Loaded(posts, rejected, summarize_notes(staged.notes()), lines)
+        notes = summarize_notes(staged.notes())
+        if unsigned := posts["user_id"].str.starts_with(OWN_AUTHOR).sum():
+            notes.append(f"{unsigned:,} posts have no author, so each counts as its own.")
+        return Loaded(posts, rejected, notes, lines)

@@ -21,6 +21,7 @@ from pgent_assets.planning import not_places
 from pgent_assets.release import counts, defaults, sensor_maps
 from pgent_lib import synthetic
 from pgent_lib.catalog import tables_in
+from pgent_lib.catalog.release import GUARANTEES
 from pgent_lib.core.errors import PgentError
 from pgent_lib.counts import denoising, evidence
 from pgent_lib.counts.areas import hexagons
@@ -326,3 +327,18 @@ def test_a_town_tag_is_known_by_its_label_or_the_settings_and_the_preview_names_
     pgent(*release, "--name=listed", "--to=2024-01-04")
     placed = "SELECT name, sum(measured) FROM area_counts WHERE area NOT NULL GROUP BY 1 ORDER BY 1"
     assert query(tmp_path / "home/public.duckdb", placed).rows() == [("before", 25), ("listed", 0)]
+
+
+def test_without_authors_every_release_of_posts_is_a_mistake_and_its_terms_say_so(pgent, query, fresh, city, tmp_path):
+    city.head(3).select("created_at", "text").write_parquet(tmp_path / "unsigned.parquet")
+    assert "No authors: 3 posts" in pgent("ingest", tmp_path / "unsigned.parquet", "--home", fresh)
+    counts = "release", "counts", "--by=h3:7", "--period=all", "--epsilon=1"
+    for release in (counts, ("heatmap", "crowd"), ("release", "posts")):
+        with pytest.raises(PgentError, match=r"3 posts have no author id.*--yes"):
+            pgent(*release, *DAYS, "--home", fresh)
+        assert "a post, and not a person" in pgent(*release, *DAYS, "--yes", "--home", fresh)
+    pgent("release", "sheet", "--home", fresh)
+    told = [str(query(fresh / f"{file}.duckdb", f"FROM {GUARANTEES[file].name}").rows()) for file in GUARANTEES]
+    for terms in (*told, pgent("status", "--home", fresh), (fresh / "release_sheet.html").read_text()):
+        assert "covers a post and not a person" in terms
+        assert "Every author is protected" not in terms

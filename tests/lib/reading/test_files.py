@@ -138,7 +138,7 @@ def test_a_folder_may_hold_other_files_but_no_faulty_ones(load, save, tweet, tmp
     loaded = load(tmp_path / "in")
     assert (len(loaded.posts), len(loaded.rejected), len(loaded.notes)) == (1, 0, 4)
     save(TABLE.replace(b"time", b"when"), "in/more.csv")
-    with pytest.raises(PgentError, match=r"more\.csv: it has no created_at"):
+    with pytest.raises(PgentError, match=r"more\.csv: .* no created_at"):
         load(tmp_path / "in")
 
 

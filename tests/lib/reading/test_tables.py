@@ -146,7 +146,7 @@ def test_bad_rows_are_listed_by_line_and_the_rest_load(read):
         (CLEAN.replace("lon", "lon,lat"), "same name"),
         (CLEAN.replace("lat,lon", "lon,lat"), "swapped"),
         (CLEAN.replace("-37.81,144.96", "-74.0,40.7"), "swapped"),
-        (CLEAN.replace("T14:14:01Z", ""), "2 of 2 rows.*line 2.*no time of day"),
+        (CLEAN.replace("T14:14:01Z", "").replace(ID, "1"), "2 of 2 rows.*line 2.*no time of day"),
         (HEADER + "1249702384659550000,7,1586787241,a,,\n" * 2, "rounded"),
         (CLEAN.encode("cp1252"), "reading.encoding"),
         (CLEAN.encode("utf-16"), "reading.encoding"),
