@@ -15,7 +15,8 @@ from pgent_lib.core.boxes import Edges
 from pgent_lib.core.geometry import distance_m, squared_apart
 from pgent_lib.core.posts import inside, slot_number
 from pgent_lib.core.slots import SLOTS_PER_DAY
-from pgent_lib.places.towns import name_key, towns_near
+from pgent_lib.places.towns import towns_near
+from pgent_lib.places.world import name_key
 from pgent_lib.text.phrases import find_phrases
 from pgent_lib.text.tokens import Tokens, tokenize
 from pgent_lib.text.vocabulary import Vocabulary, find_occurrences, hash_spans, hash_terms

@@ -17,13 +17,13 @@ from pgent_lib.core.errors import PgentError
 from pgent_lib.core.geometry import METRES_PER_DEGREE, distance_m
 from pgent_lib.places.city_lookup import CELL_DECIMALS
 from pgent_lib.places.towns import town_label, towns, towns_named, towns_near
+from pgent_lib.places.world import CLEAR_LEAD
 from pgent_lib.settings import CitySettings
 
 CITY_RADIUS_M = 60_000
 CORE_RADIUS_M = 40_000  # the biggest town this close to the busiest spot gives the city its name and its middle
 GAZETTEER_SHARE = 0.8  # a gazetteer tells the city only if so much of it lies there; a country's does not
 HINT_SHARE = 0.1  # of the authors or places, to choose between towns of one name
-CLEAR_LEAD = 10  # a town so many times as populous as its namesakes is the one that is meant
 _BUSY_CELLS = 200
 _SWAP_LEAD, _FEW_PEOPLE = 50, 10_000
 _AT_SEA = "Etc/"
