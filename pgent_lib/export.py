@@ -109,22 +109,26 @@ def _write_geojson(layers: Iterable[Layer], path: Path, about: dict[str, str]) -
 
 def _write_geopackage(layers: Iterator[Layer], path: Path, table: str, about: dict[str, str]) -> None:
     import pyogrio  # it loads GDAL
+    from pyogrio.errors import DataLayerError, DataSourceError
 
     first = next(layers)
     pieces = (piece for layer in itertools.chain([first], layers) for piece in _pieces(layer, layer.shapes.wkb))
     for done, piece in enumerate(pieces):
-        pyogrio.write_arrow(
-            _flat(piece).to_arrow(compat_level=pl.CompatLevel.oldest()),
-            path,
-            layer=table,
-            driver="GPKG",
-            geometry_name="geometry",
-            geometry_type=first.shapes.kind,
-            crs="EPSG:4326",
-            append=bool(done),
-            layer_metadata=about,
-            dataset_options={"VERSION": "1.3"},  # older QGIS warns of 1.4
-        )
+        try:
+            pyogrio.write_arrow(
+                _flat(piece).to_arrow(compat_level=pl.CompatLevel.oldest()),
+                path,
+                layer=table,
+                driver="GPKG",
+                geometry_name="geometry",
+                geometry_type=first.shapes.kind,
+                crs="EPSG:4326",
+                append=bool(done),
+                layer_metadata=about,
+                dataset_options={"VERSION": "1.3"},  # older QGIS warns of 1.4
+            )
+        except (DataLayerError, DataSourceError):  # GDAL's messages hide the cause, as in "no such table"
+            raise PgentError(f"{path.name} could not be written. The disk may be full: free some space.") from None
 
 
 def _pieces(layer: Layer, encoded: pl.Series) -> Iterator[pl.DataFrame]:

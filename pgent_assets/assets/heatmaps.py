@@ -1,5 +1,7 @@
 """Sensor readings, and the released maps of readings or of crowds."""
 
+import json
+from pathlib import Path
 from typing import Any, Literal
 
 import dagster as dg
@@ -16,9 +18,12 @@ from pgent_assets.release import counts, sensor_maps
 from pgent_assets.release.proposal import Proposal
 from pgent_lib.catalog.heatmaps import HEATMAP_CELLS, HEATMAPS, READINGS
 from pgent_lib.core.errors import PgentError
+from pgent_lib.core.hashing import fingerprint_of
 from pgent_lib.heatmap.series import CrowdSeries, Series
 from pgent_lib.privacy.noise import noise_threshold
 from pgent_lib.reading.files import find_files
+
+_READ_AS = "readings_read_as"  # in `meta`: the files, `row_is_person` and the settings' version
 
 
 class ReadingsConfig(dg.Config):
@@ -45,8 +50,25 @@ def readings(config: ReadingsConfig, store: StoreParam) -> Results:
     if runs_alone() and not config.files:
         raise PgentError("No readings were named. In the Launchpad, list their `files`.")
     files = [file.resolve() for file in find_files(config.files)] if config.files else []
-    rejected = load_readings(store, files, row_is_person=config.row_is_person) if files else 0
-    yield materialized(store, READINGS, {"rejected": rejected})
+    yield materialized(store, READINGS, {"rejected": _load(store, files, config.row_is_person) if files else 0})
+
+
+def _load(store: Store, files: list[Path], row_is_person: bool) -> int:
+    rejected = load_readings(store, files, row_is_person=row_is_person)
+    store.set_meta("warehouse", _READ_AS, json.dumps([list(map(str, files)), row_is_person, _settings_version(store)]))
+    return rejected
+
+
+def _reload_if_outdated(store: Store) -> None:
+    """A release is final, so it must not rest on readings that today's settings would read otherwise."""
+    files, row_is_person, version = json.loads(store.meta("warehouse", _READ_AS) or "[null, null, null]")
+    if files and version != _settings_version(store):
+        store.tell("The reading settings or the time zone have changed, so the sensor files are read again.")
+        _load(store, list(map(Path, files)), row_is_person)
+
+
+def _settings_version(store: Store) -> str:
+    return fingerprint_of(store.settings.reading.model_dump_json(), store.settings.city.timezone)
 
 
 @table_assets([HEATMAPS, HEATMAP_CELLS], "heatmaps", [READINGS.name, "posts", "places"], checked=HEATMAP_CELLS)
@@ -54,6 +76,7 @@ def heatmaps(config: HeatmapsConfig, store: StoreParam, prepared: PreparedParam,
     def propose() -> Proposal:
         stated = config.model_dump(exclude={"kind", *SpendConfig.model_fields}, exclude_defaults=True)
         if config.kind == "sensor":
+            _reload_if_outdated(store)
             return sensor_maps.propose(store, Series.parse(stated, "the heatmap"))
         return counts.propose_map(store, CrowdSeries.parse(stated, "the heatmap"))
 

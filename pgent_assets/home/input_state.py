@@ -120,9 +120,9 @@ def settle_city(store: Store) -> None:
     store.set_meta("warehouse", "city_name", json.dumps([city.bbox, city_name(store)]))
 
 
-def reconsider_city(store: Store) -> None:
+def reconsider_city(store: Store, *, always: bool = False) -> None:
     """If the posts did not tell the city, the next ingest asks again: a new gazetteer may."""
-    if not city_of_posts(store).bbox:
+    if always or not city_of_posts(store).bbox:
         store.set_meta("warehouse", "city_settings", "")
 
 
@@ -163,6 +163,20 @@ def require_city(store: Store, by: str) -> None:
         raise PgentError(f"{by} needs a city, and this home is about a region. {HOW_TO_ADD_A_CITY}")
 
 
+def _refuse_swapped_places(store: Store, box: Edges) -> None:
+    """A file that was read before the city was known could not be held against it then."""
+    here, there = in_box("lat", "lon"), in_box("lon", "lat")
+    for (file,) in store.rows(
+        f"""SELECT file FROM places WHERE file IN (SELECT file FROM place_files WHERE clipped_to IS NULL) GROUP BY file
+        HAVING count_if({there} AND NOT {here}) > if(bool_or({here}), count(*) / 2, 0)""",
+        box=list(box),
+    ):
+        raise PgentError(
+            f"Latitude and longitude look swapped in {store.home.path / file}: its places lie in the city only if they "
+            "change places. Correct it and add it again, or take it out with `pgent places remove FILE`."
+        )
+
+
 def require_evidence(store: Store) -> None:
     """Refuse a run that could place nothing."""
     ((posts, geotags),) = store.rows("SELECT sum(posts), sum(geotags) FROM slot_inputs")
@@ -175,6 +189,7 @@ def require_evidence(store: Store) -> None:
             "reading.lon_column."
         )
     box = require_box(store, city_of_posts(store))
+    _refuse_swapped_places(store, box)
     if not (geotags_inside(store) or places_inside(store, city_of_posts(store))):
         raise PgentError(
             f"No geotag lies inside the city's box, {spelled(box)}, and no place of a gazetteer does. Correct it with "

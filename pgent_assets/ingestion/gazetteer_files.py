@@ -2,39 +2,64 @@
 
 import hashlib
 import shutil
+from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache, partial
 from pathlib import Path
 
-from pgent_assets.home.input_state import inferred_city, reconsider_city
+from pgent_assets.home.input_state import inferred_city, reconsider_city, stated_city
 from pgent_assets.home.store import Store
 from pgent_lib.catalog.places import PLACES, SCENERY, TABLES
-from pgent_lib.core.boxes import covers
+from pgent_lib.catalog.posts import IS_GEOTAG
+from pgent_lib.core.boxes import Edges, covers
 from pgent_lib.core.drafts import replacing
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.hashing import fingerprint_of
 from pgent_lib.places.city_lookup import require_box
 from pgent_lib.reading.files import with_sidecars
 
+# Every other reading setting could change a gazetteer's rows, and so has its files read again.
+_NOT_FOR_PLACES = {
+    "timezone",
+    "date_order",
+    "decimal_mark",
+    "unit",
+    "datum",
+    "time_column",
+    "date_column",
+    "text_column",
+}
+_NOT_FOR_PLACES |= {
+    f"{field}_column" for field in ("post_id", "user_id", "user_name", "repost", "contributor", "value")
+}
+
 
 def has_unread_places(store: Store, files: Sequence[Path], name_column: str | None = None) -> bool:
-    return bool(_new(store, files, name_column) or _clipped_too_much(store))
+    return bool(_new(store, files, name_column) or _outdated(store))
 
 
 def load_places(store: Store, files: Sequence[Path], name_column: str | None = None) -> None:
-    """Add the files, and read earlier ones again if the box has moved. A refusal is raised after the others load."""
+    """Add the files, and read earlier ones again if the box or the settings have changed. A refusal is raised last."""
     from pgent_lib.places.gazetteer import NoPlacesError
 
     refusals = []
     new = _new(store, files, name_column)
-    due = _clipped_too_much(store) | dict.fromkeys(new, name_column)
+    due = _outdated(store) | dict.fromkeys(new, name_column)
+    clips = {store.home.path / file: clip for file, clip in store.rows("SELECT file, clipped_to FROM place_files")}
+    # A file that the city was taken from is read whole, or it could never correct the city.
+    founders = [file for file in due if not clips or clips.get(file, True) is None] if _city_is_open(store) else []
     for done, (file, column) in enumerate(due.items()):
         store.on_progress("places", done, len(due))
+        if file not in new:
+            store.tell(f"Reading {file} again, since the box or the reading settings have changed.")
         try:
-            _read(store, file, column)
+            _read(store, file, column, None if file in founders else store.settings.city.bbox)
+            if file in founders:
+                reconsider_city(store, always=True)
         except PgentError as refusal:
-            if isinstance(refusal, NoPlacesError) and file not in new:
-                remove_places(store, [file])  # it belongs to the city that the home has left
+            if isinstance(refusal, NoPlacesError) and file not in new and not _holds_city(store, clips[file]):
+                remove_places(store, [file])
+                store.tell(f"{file} is taken out of the gazetteer, since it has no place in the home's new box.")
             else:
                 refusals.append(str(refusal))
     store.on_progress("places", len(due), len(due))
@@ -72,11 +97,22 @@ def _new(store: Store, files: Sequence[Path], name_column: str | None) -> list[P
     return [file for version, file in reversed(by_version.items()) if version not in read]
 
 
-def _clipped_too_much(store: Store) -> dict[Path, str | None]:
-    """Earlier files, with their columns of names, that must be read again because the city's box has moved."""
-    recorded = store.rows("SELECT file, name_column, clipped_to FROM place_files") if store.settings.city.bbox else []
-    due = {store.home.path / file: column for file, column, clip in recorded if not _holds_city(store, clip)}
+def _outdated(store: Store) -> dict[Path, str | None]:
+    """Earlier files, with their columns of names, that were read with other settings or for another box."""
+    box, settings = store.settings.city.bbox, _settings_version(store)
+    due = {
+        store.home.path / file: column
+        for file, column, clip, version in store.rows("SELECT file, name_column, clipped_to, version FROM place_files")
+        if not version.endswith(settings) or (box and not _holds_city(store, clip))
+    }
     return {file: column for file, column in due.items() if file.exists()}
+
+
+def _city_is_open(store: Store) -> bool:
+    """Whether only the gazetteer tells the city."""
+    stated = stated_city(store)
+    telling = f"FROM posts WHERE {IS_GEOTAG} OR tag_name NOT NULL OR tag_west NOT NULL LIMIT 1"
+    return not (stated.bbox or stated.name or store.rows(telling))
 
 
 def _holds_city(store: Store, clip: list[float] | None) -> bool:
@@ -84,28 +120,30 @@ def _holds_city(store: Store, clip: list[float] | None) -> bool:
     return clip is None or (box is not None and covers((clip[0], clip[1], clip[2], clip[3]), box))
 
 
-def _read(store: Store, file: Path, name_column: str | None) -> None:
+def _read(store: Store, file: Path, name_column: str | None, box: Edges | None) -> None:
     """Replace a file's rows with those that it has now. A refused file changes nothing."""
     import polars as pl
 
-    from pgent_lib.places.gazetteer import place_batches
+    from pgent_lib.places.gazetteer import listed_losses, place_batches
+    from pgent_lib.places.place_tables import NO_POSITION
 
-    box, version, unreadable = store.settings.city.bbox, _version(store, file, name_column), 0
+    version, lost = _version(store, file, name_column), Counter[str]()
     with store.transaction():
         _delete(store, file)
         for (copy,) in store.rows("SELECT file FROM place_files WHERE version = $version", version=version):
             _delete(store, store.home.path / copy)
-        for batch in place_batches(file, store.settings.reading, box, name_column):
+        for batch in place_batches(file, store.settings.reading, box, name_column, stated_city(store)):
             for table, rows in ((PLACES, batch.places), (SCENERY, batch.scenery)):
                 store.insert(table, rows.with_columns(file=pl.lit(_stored_name(store, file))))
-            unreadable += batch.unreadable
+            lost += batch.left_out
         store.execute(
-            "INSERT INTO place_files VALUES ($file, $version, $column, $box, $unreadable)",
+            "INSERT INTO place_files VALUES ($file, $version, $column, $box, $unreadable, $left_out)",
             file=_stored_name(store, file),
             version=version,
             column=name_column,
             box=box and list(box),
-            unreadable=unreadable,
+            unreadable=lost.pop(NO_POSITION, 0),
+            left_out=listed_losses(lost) or None,
         )
         _digest(store)
 
@@ -128,9 +166,11 @@ def _digest(store: Store) -> None:
 
 def _version(store: Store, file: Path, name_column: str | None) -> str:
     contents = [_content(part, part.stat().st_size, part.stat().st_mtime_ns) for part in with_sidecars(file)]
-    reading = store.settings.reading
-    used = reading.encoding, reading.quoting, reading.lat_column, reading.lon_column
-    return fingerprint_of(contents, name_column, *used)
+    return fingerprint_of(contents, name_column) + _settings_version(store)
+
+
+def _settings_version(store: Store) -> str:
+    return "-" + fingerprint_of(store.settings.reading.model_dump(exclude=_NOT_FOR_PLACES, exclude_defaults=True))
 
 
 @lru_cache(maxsize=256)

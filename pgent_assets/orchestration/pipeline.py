@@ -45,6 +45,7 @@ def read_inputs(store: Store, files: Sequence[Path] = (), places: Sequence[Path]
     ingest(store, [])  # the gazetteer may have told the city
     input_state.require_evidence(store)
     input_state.settle_city(store)
+    add_places(store, [])  # those that were clipped to an earlier box
 
 
 @compiling_beside()

@@ -56,7 +56,9 @@ def about_gazetteer(store: Store) -> list[str]:
     else:
         line = f"Gazetteer: {_counted(places, 'place')}. The home has no city yet, so all are kept."
     unreadable = store.value("SELECT sum(unreadable) FROM place_files")
-    return [line + (f" Left out for lack of a readable position: {_counted(unreadable, 'row')}." if unreadable else "")]
+    line += f" Left out for lack of a readable position: {_counted(unreadable, 'row')}." if unreadable else ""
+    others = store.rows("SELECT parse_filename(file), left_out FROM place_files WHERE left_out NOT NULL ORDER BY file")
+    return [line, *(f"Left out of {file}: {what}." for file, what in others)]
 
 
 def about_place_files(store: Store) -> list[str]:

@@ -69,6 +69,7 @@ PLACE_FILES = Table(
         Column("name_column", "VARCHAR", "The column of names, if the user chose it.", nullable=True),
         Column("clipped_to", "DOUBLE[]", "West, south, east and north edges. NULL if all was kept.", nullable=True),
         Column("unreadable", "BIGINT", "Rows left out because they have no readable position."),
+        Column("left_out", "VARCHAR", "What else was left out, with how many of each.", nullable=True),
     ),
     key=("file",),
     is_derived=False,

@@ -83,9 +83,11 @@ def _as_text(it: object) -> str | None:
     raise PgentError(f"Texts must be strings, and one is of type {type(it).__name__}. Give whole posts as a frame.")
 
 
-def places_in(inputs: Input, box: Edges | None, name_column: str | None = None) -> pl.DataFrame:
+def places_in(
+    inputs: Input, box: Edges | None, name_column: str | None = None, settings: Settings | None = None
+) -> pl.DataFrame:
     def read(file: Path) -> pl.DataFrame:
-        return gazetteer.read_places(file, box, name_column)
+        return gazetteer.read_places(file, box, name_column, settings)
 
     parts = [gazetteer.SCHEMA.to_frame()]
     for it in _listed(inputs):
@@ -221,7 +223,7 @@ def study_of(posts: Input, places: Input, settings: Settings | None) -> Study:
         connection.register("places", places_in(None, None).to_arrow())
         # If the posts tell the city, a country's gazetteer is clipped as it is read. A name may need its help.
         city = settings.city if settings.city.name else find_city(session, "posts", settings.city)
-        gazetteer = places_in(places, city.bbox)
+        gazetteer = places_in(places, city.bbox, settings=settings)
         if gazetteer.is_empty() and not (read["lat"].count() or read["venue_lat"].count()):
             raise PgentError(
                 "None of the posts has a geotag, and there is no gazetteer, so nothing tells where any place is. "

@@ -3,7 +3,10 @@
 A layer's attributes may be Overture's, OpenStreetMap's tags, or anybody's own.
 """
 
+import codecs
+import gzip
 import json
+import tempfile
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -29,20 +32,24 @@ from pgent_lib.places.osm import CREDIT, MAIN_ROADS, NAME_KEY, feature_of, featu
 from pgent_lib.places.place_tables import (
     CREDIT_COLUMNS,
     KIND_COLUMNS,
+    NO_NAME,
+    NO_POSITION,
     OTHER_NAME_COLUMNS,
+    as_lists,
     find_column,
     guess_name_column,
+    left_out,
     listed_names,
-    unreadable_rows,
 )
 from pgent_lib.reading.cells import geoparquet_batches, is_geoparquet
-from pgent_lib.reading.files import GIS_SUFFIXES
+from pgent_lib.reading.files import GIS_SUFFIXES, JSON_SUFFIXES, SEQUENCE_SUFFIXES
 from pgent_lib.reading.rejects import with_file_name
-from pgent_lib.reading.sources import refuse_lfs_pointer
+from pgent_lib.reading.sources import READ_ERRORS, refuse_lfs_pointer
 
-_SUFFIXES = (*GIS_SUFFIXES, ".json")
+_SUFFIXES = (*GIS_SUFFIXES, *JSON_SUFFIXES)
 _DEGREES = "OGC:CRS84"
 _BATCH_ROWS = 65_536
+_AROUND_RECORDS = codecs.BOM_UTF8 + b"\x1e \t\r\n"  # RFC 8142 starts each with a record separator
 
 
 _OSM_IDS = {"@id", "osm_id", "osmid"}
@@ -94,7 +101,8 @@ def layer_batches(path: Path) -> Iterator[Layer]:
 
 
 def _gdal(path: Path) -> Iterator[tuple[str, pa.Table, np.ndarray, Any]]:
-    for dataset in _datasets(path.resolve()):
+    is_sequence = path.name.lower().endswith((*SEQUENCE_SUFFIXES, ".jsonl", ".ndjson"))
+    for dataset in _as_collection(path) if is_sequence else _datasets(path.resolve()):
         for name, geometry_type in pyogrio.list_layers(dataset):
             if geometry_type is None:
                 continue
@@ -103,6 +111,18 @@ def _gdal(path: Path) -> Iterator[tuple[str, pa.Table, np.ndarray, Any]]:
                 for batch in reader:
                     shapes = shapely.from_wkb(batch[column].to_numpy(zero_copy_only=False), on_invalid="fix")
                     yield name, pa.table(batch).drop_columns(column), shapes, meta["crs"]
+
+
+def _as_collection(sequence: Path) -> Iterator[str]:
+    """Yield a GeoJSON file of the sequence's features. GDAL's own reader skips a damaged line without a word."""
+    open_plain: Any = gzip.open if sequence.suffix.lower() == ".gz" else open
+    with tempfile.TemporaryDirectory() as folder, open_plain(sequence, "rb") as lines:
+        features = filter(None, (line.strip(_AROUND_RECORDS) for line in lines))
+        with (whole := Path(folder, "features.geojson")).open("wb") as file:
+            file.write(b'{"type": "FeatureCollection", "features": [' + next(features, b""))
+            file.writelines(b",\n" + feature for feature in features)
+            file.write(b"]}")
+        yield str(whole)
 
 
 def _datasets(path: Path) -> list[str]:
@@ -149,7 +169,7 @@ def _clear_failures() -> Iterator[None]:
             yield
     except ProjError:
         raise PgentError("its projection is unknown. Save it again in EPSG:4326.") from None
-    except (DataSourceError, DataLayerError, zipfile.BadZipFile, pa.ArrowException, OSError, UnicodeError):
+    except (DataSourceError, DataLayerError, zipfile.BadZipFile, pa.ArrowException, *READ_ERRORS, UnicodeError):
         raise PgentError(
             "it is damaged, cut off or not what its name says. A Shapefile needs its .shx and .dbf beside the .shp."
         ) from None
@@ -158,8 +178,8 @@ def _clear_failures() -> Iterator[None]:
 def read_gis(path: Path, box: Edges | None, name_column: str | None) -> Iterator[pl.DataFrame]:
     chosen: dict[str, str | None] = {}  # each layer's column of names
     offered: dict[str, None] = {}
-    for layer, attributes, shapes, shapeless in layer_batches(path):
-        yield unreadable_rows(shapeless)
+    for layer, attributes, shapes, shapeless in map(_unmerged, layer_batches(path)):
+        yield left_out(shapeless, NO_POSITION)
         within = touching(shapes, box)
         has_tags = len(_OSM_KEYS.intersection(attributes.columns)) > _OSM_IDS.isdisjoint(attributes.columns)
         text = attributes.select(pl.col(pl.String)).to_dict()
@@ -175,10 +195,12 @@ def read_gis(path: Path, box: Edges | None, name_column: str | None) -> Iterator
             described = _plain_rows(attributes.filter(within), column)
         else:
             offered |= dict.fromkeys(text)
+            yield left_out(int(within.sum()), f"rows of the layer {layer}, which has no column of names")
             continue
         if within.any():
             described = described.with_columns(pl.col("kind").fill_null(_kinds_by_shape(shapes).filter(within)))
             yield with_shapes(described.filter(named := described["name"].is_not_null()), shapes[within][named])
+            yield left_out(described["name"].null_count(), NO_NAME)
     if offered and not any(chosen.values()):
         raise PgentError(
             "it has no names in a column that we know. If one of these holds them, say which with "
@@ -186,12 +208,24 @@ def read_gis(path: Path, box: Edges | None, name_column: str | None) -> Iterator
         )
 
 
+def _unmerged(layer: Layer) -> Layer:
+    """Give each name its own row. Where OSMnx has merged several ways into one edge, their tags are lists."""
+    attributes, ends = layer.attributes, {"highway": pl.element().first(), "ref": pl.element().str.join(";")}
+    for key in ends.keys() & attributes.columns:
+        attributes = attributes.with_columns(as_lists(attributes[key]).list.agg(ends[key]).alias(key))
+    if "name" not in attributes:
+        return layer._replace(attributes=attributes)
+    names = as_lists(attributes["name"]).to_frame("name").with_row_index().explode("name", empty_as_null=True)
+    rows = names["index"].to_numpy()
+    return layer._replace(attributes=attributes[rows].with_columns(names["name"]), shapes=layer.shapes[rows])
+
+
 def _osm_rows(attributes: pl.DataFrame, shapes: np.ndarray) -> Iterator[pl.DataFrame]:
     """Places from OpenStreetMap's tags, as overpass turbo, OSMnx and HOT's export tool write them."""
-    records = attributes.select(pl.col(pl.String)).iter_rows(named=True)
+    records = attributes.select(pl.col(pl.String), _=pl.repeat("", len(attributes))).iter_rows(named=True)
     features = (feature_of({key: value for key, value in record.items() if value}) for record in records)
     pairs = zip(features, shapes, strict=True)
-    kept = ((feature, shape) for feature, shape in pairs if feature and (feature.name or shape.geom_type != "Point"))
+    kept = ((feature, shape) for feature, shape in pairs if feature)
     credits = attributes["credit"].drop_nulls() if "credit" in attributes else pl.Series()
     for frame in features_as_rows(kept, None):
         yield frame.with_columns(source=pl.lit(credits[0])) if len(credits) else frame

@@ -23,6 +23,7 @@ from pgent_lib.catalog.places import PLACES
 from pgent_lib.core.boxes import Edges, halves, holds, widened, wrapped
 from pgent_lib.core.errors import PgentError
 from pgent_lib.places.kinds import kind_of_tags
+from pgent_lib.places.place_tables import NO_POSITION, left_out
 from pgent_lib.reading.files import OSM_SUFFIXES
 
 CREDIT = "© OpenStreetMap contributors (ODbL)"
@@ -44,7 +45,11 @@ _BATCH_OBJECTS = 50_000
 
 _WAY_REACH_DEGREES = 0.5  # a way with both ends further than this from the box is not looked at
 _LINE, _ONE_RING = "0102000000", "010300000001000000"  # how the WKB of a line and of a plain polygon begin
-_KEYS = ("name", "name:en", *{key for key, _, _ in SCENERY})
+# osmium cannot filter by `name:*`, so objects that are named in one language alone come in by what they are.
+_KEYS = ("name", "name:en", "amenity", "shop", "tourism", "historic", "place", *{key for key, _, _ in SCENERY})
+_TYPES = {"n": "node", "w": "way", "r": "relation"}
+_OUTLINES = ("multipolygon", "boundary")
+_PLACE_RELATIONS = (*_OUTLINES, "site", "building", "public_transport", "bridge", "tunnel")
 
 
 Element = dict[str, Any]
@@ -85,7 +90,7 @@ def is_outline(tags: Mapping[str, str], feature: Feature) -> bool:
 
 
 def features_as_rows(
-    features: Iterable[tuple[Feature, shapely.Geometry | str]], box: Edges | None
+    features: Iterable[tuple[Feature, shapely.Geometry | str | None]], box: Edges | None
 ) -> Iterator[pl.DataFrame]:
     """Turn features and their shapes into frames, clipped to the box. The shapes may all be given as hex WKB."""
     schema = {name: PLACES.schema()[name] for name in Feature._fields}
@@ -94,9 +99,11 @@ def features_as_rows(
         described, geometries = zip(*batch, strict=True)
         shapes = np.array(geometries, object)
         shapes = shapely.from_wkb(shapes, on_invalid="ignore") if isinstance(shapes[0], str) else shapes
-        within = touching(shapes, box)
         rows = pl.DataFrame(list(map(list, zip(*described, strict=True))), schema, orient="col")
+        within = touching(shapes, box) & (rows["name"].is_not_null().to_numpy() | (shapely.get_dimensions(shapes) > 0))
         yield with_shapes(rows.filter(within), shapes[within]).with_columns(source=pl.lit(CREDIT))
+        is_lost = shapely.is_missing(shapes) | shapely.is_empty(shapes)
+        yield left_out(rows["name"].filter(is_lost).count(), NO_POSITION)
 
 
 def touching(shapes: np.ndarray, box: Edges | None) -> np.ndarray:
@@ -126,20 +133,28 @@ def read_osm(path: Path, box: Edges | None) -> Iterator[pl.DataFrame]:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         try:
             suffix = next(suffix for suffix in OSM_SUFFIXES if path.name.lower().endswith(suffix))
+            file, unassembled = osmium.io.File(str(path.resolve()), suffix.removeprefix(".")), dict[int, Element]()
             objects = (
-                osmium.FileProcessor(osmium.io.File(str(path.resolve()), suffix.removeprefix(".")))
+                osmium.FileProcessor(file)
                 .with_locations(f"sparse_file_array,{folder}/nodes")
                 .with_areas(osmium.filter.KeyFilter(*_KEYS))
                 .with_filter(osmium.filter.KeyFilter(*_KEYS))
             )
-            yield from features_as_rows(_extract_features(objects, box), box)
+            yield from features_as_rows(_extract_features(objects, box, unassembled), box)
+            index = _with_members(list(unassembled.values()), file, objects.node_location_storage)
+            yield from features_as_rows(_reply_features(index), box)
         except (RuntimeError, ValueError):
             raise PgentError("this OpenStreetMap file is damaged or cut off. Download it again.") from None
 
 
-def _extract_features(objects: osmium.FileProcessor, box: Edges | None) -> Iterator[tuple[Feature, str]]:
-    """Yield each feature with its shape as hex WKB, which shapely reads faster in batches."""
-    factory, around = osmium.geom.WKBFactory(), box and widened(box, _WAY_REACH_DEGREES)
+def _extract_features(
+    objects: osmium.FileProcessor, box: Edges | None, unassembled: dict[int, Element]
+) -> Iterator[tuple[Feature, str]]:
+    """Yield each feature with its shape as hex WKB, which shapely reads faster in batches.
+
+    `unassembled` gets the named relations that osmium makes no outline of, such as a site or one that is cut off.
+    """
+    factory, around, assembled = osmium.geom.WKBFactory(), box and widened(box, _WAY_REACH_DEGREES), set()
     item: Any
     for item in objects:
         if item.is_node():
@@ -148,7 +163,7 @@ def _extract_features(objects: osmium.FileProcessor, box: Edges | None) -> Itera
             nodes = item.nodes
             wanted = len(nodes) > 1 and (_within(around, nodes[0].location) or _within(around, nodes[-1].location))
         else:
-            wanted = item.is_area() and not item.from_way()  # a relation, with its rings joined up
+            wanted = item.tags.get("type") in _PLACE_RELATIONS if item.is_relation() else not item.from_way()
         # Counting the tags spares the C++ exception that would end their iteration.
         if wanted and (feature := feature_of(tags := dict(islice(item.tags, len(item.tags))))):
             with suppress(RuntimeError, osmium.InvalidLocationError):  # rings that do not close
@@ -158,6 +173,30 @@ def _extract_features(objects: osmium.FileProcessor, box: Edges | None) -> Itera
                     yield feature, _way(item, factory, is_outline(tags, feature))
                 elif item.is_area():
                     yield feature, factory.create_multipolygon(item)
+                    assembled.add(item.orig_id())
+                elif item.is_relation() and feature.name and item.id not in assembled:
+                    members = [{"type": _TYPES[part.type], "ref": part.ref, "role": part.role} for part in item.members]
+                    unassembled[item.id] = {"type": "relation", "id": item.id, "tags": tags, "members": members}
+    for number in assembled:  # osmium hands over its last outlines after their relations
+        unassembled.pop(number, None)
+
+
+def _with_members(relations: list[Element], file: osmium.io.File, locations: Any) -> Index:
+    """The relations and those of their nodes and ways that the extract holds, as a reply of Overpass has them."""
+
+    def located(node: int) -> Element:
+        with suppress(KeyError):
+            location = locations.get(abs(node))
+            return {"lat": location.lat, "lon": location.lon}
+        return {}
+
+    members = {(member["type"], member["ref"]) for relation in relations for member in relation["members"]}
+    index: Index = {(kind, ref): located(ref) for kind, ref in members if kind == "node"}
+    way: Any
+    if ways := [ref for kind, ref in members if kind == "way" and ref > 0]:
+        for way in osmium.FileProcessor(file, osmium.osm.WAY).with_filter(osmium.filter.IdFilter(ways)):
+            index["way", way.id] = {"geometry": [located(node.ref) for node in way.nodes]}
+    return index | {("relation", relation["id"]): relation for relation in relations}
 
 
 def _within(box: Edges | None, location: osmium.osm.Location) -> bool:
@@ -196,16 +235,14 @@ def failure_in(reply: Element) -> str | None:
     return remark[:200] if "error" in remark else None
 
 
-def _reply_features(index: Index) -> Iterator[tuple[Feature, shapely.Geometry]]:
+def _reply_features(index: Index) -> Iterator[tuple[Feature, shapely.Geometry | None]]:
     for element in index.values():
         tags = element.get("tags", {})
         if feature := feature_of(tags):
-            shape = _relation(element, index) if element["type"] == "relation" else _shape(element, index)
+            shape = _relation(element, feature, index) if element["type"] == "relation" else _shape(element, index)
             if shape and shape.geom_type == "LineString" and shape.is_closed and is_outline(tags, feature):
                 shape = shapely.build_area(shape) or shape
-            shape = shape or _middle(element)
-            if shape and (feature.name or shape.geom_type != "Point"):
-                yield feature, shape
+            yield feature, shape or _middle(element)
 
 
 def _shape(element: Element, index: Index) -> shapely.Geometry | None:
@@ -215,15 +252,22 @@ def _shape(element: Element, index: Index) -> shapely.Geometry | None:
     return shapely.LineString(points) if len(points) > 1 else shapely.Point(points) if points else None
 
 
-def _relation(relation: Element, index: Index) -> shapely.Geometry | None:
-    """A relation's outline, or else one point among its members. A river's or a road's own ways carry its name."""
+def _relation(relation: Element, feature: Feature, index: Index) -> shapely.Geometry | None:
+    """A relation's outline or, if it has none or is cut off, one point. A river's own ways carry its name."""
     members = [index.get((member["type"], member["ref"]), {}) | member for member in relation.get("members", ())]
-    shapes = [shape for member in members if (shape := _shape(member, index))]
-    if relation["tags"].get("type") in ("multipolygon", "boundary"):
-        rings = shapely.MultiLineString([shape for shape in shapes if shape.geom_type == "LineString"])
+    shapes = [(member, _shape(member, index)) for member in members if member["type"] != "relation"]
+    ways = [shape for member, shape in shapes if member["type"] == "way"]
+    kind = relation["tags"].get("type")
+    if kind in _OUTLINES and all(ways):
+        rings = shapely.MultiLineString([way for way in ways if way and way.geom_type == "LineString"])
         if outline := shapely.build_area(rings):
             return outline
-    return shapely.GeometryCollection(shapes).point_on_surface()
+    if labels := [shape for member, shape in shapes if shape and member.get("role") == "label"]:
+        return labels[0].point_on_surface()
+    if feature.kind == "region":  # a stretch of its border does not tell where it is
+        return None
+    parts = shapely.GeometryCollection([shape for _, shape in shapes if shape])
+    return (parts.convex_hull if kind in _PLACE_RELATIONS else parts).point_on_surface()
 
 
 def _middle(element: Element) -> shapely.Point | None:
@@ -256,7 +300,7 @@ def _contents(item: ElementTree.Element) -> Element:
         "tags": {tag.get("k"): tag.get("v") for tag in item.findall("tag")},
         "nodes": [node.get("ref") for node in nodes],
         "geometry": list(filter(None, map(degrees, nodes))),
-        "members": [{"type": member.get("type"), "ref": member.get("ref"), **_contents(member)} for member in members],
+        "members": [{**member.attrib, **_contents(member)} for member in members],
         **{part.tag: degrees(part) for part in item if part.tag in ("center", "bounds")},
     }
     return degrees(item) | {key: value for key, value in parts.items() if value}

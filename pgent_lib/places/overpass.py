@@ -44,7 +44,8 @@ _INSTEAD = "Or download an OpenStreetMap extract, and add it with `pgent places 
 _WANTED = (
     "node[name]",
     "way[name]",
-    "relation[name][type=multipolygon]",
+    *(f"relation[name][type={kind}]" for kind in ("multipolygon", "site", "building")),
+    *(f"relation[name][boundary={kind}]" for kind in ("place", "national_park", "protected_area")),
     'relation[name][boundary=administrative][admin_level~"^([7-9]|1[01])$"]',
     "relation[natural=water]",
     *(f'way[{key}~"^({"|".join(values)})$"]' for key, values, _ in SCENERY),

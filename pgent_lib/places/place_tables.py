@@ -4,8 +4,10 @@ A table may have any format that posts come in, and GTFS stops are one. A dump h
 header.
 """
 
+import ast
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import BinaryIO
 
@@ -14,6 +16,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 from pgent_lib.core.errors import PgentError
+from pgent_lib.places.axis_order import is_swapped
 from pgent_lib.places.kinds import categories_as_kinds
 from pgent_lib.places.towns import CREDIT
 from pgent_lib.reading.cells import read_cells
@@ -22,7 +25,7 @@ from pgent_lib.reading.coordinates import CoordinateParser
 from pgent_lib.reading.rejects import RowCounter
 from pgent_lib.reading.sources import Source
 from pgent_lib.reading.values import as_text
-from pgent_lib.settings import ReadingSettings
+from pgent_lib.settings import CitySettings, ReadingSettings
 
 # Best first. Case, spaces and punctuation do not count.
 NAME_COLUMNS = (
@@ -50,7 +53,10 @@ _NAMES = {
     "lon": f"{READINGS.names['lon']} stop_lon longitud longitudine länge долгота 经度 経度 經度 경도 x",
     **{field: READINGS.names[field] for field in ("lon_lat", "lat_lon", "point")},
 }
-_STATION = r"^1([.,]0)?$"  # in GTFS
+_STATION, _NO_STOP = r"^1([.,]0)?$", r"^[34]([.,]0)?$"  # in GTFS, whose 3 and 4 are spots on a station's pathways
+_LIST = r"""^\[\s*["'].*["']\s*\]$"""  # as Python and JSON write a list of texts
+_QUOTED = re.compile(r"""(["'])(?:(?!\1)[^\\]|\\.)*\1""")
+NO_POSITION, NO_NAME = "rows with no readable position", "rows with no name"
 
 # An id, three names and a position come before a feature's class and code. A spreadsheet may have changed the tabs.
 _FIRST_LINE = re.compile(
@@ -80,11 +86,16 @@ _KIND_OF_CODE = {code: kind for kind, codes in _CODES.items() for code in codes.
 _WELL_KNOWN_NAMES, _WELL_KNOWN_PEOPLE = 5, 100_000
 
 
-def read_table(source: Source, settings: ReadingSettings, name_column: str | None) -> Iterator[pl.DataFrame]:
+def read_table(
+    source: Source, settings: ReadingSettings, city: CitySettings, name_column: str | None
+) -> Iterator[pl.DataFrame]:
     names = _NAMES | ({"name": name_column.replace(" ", "_")} if name_column else {})
     spec = replace(READINGS, noun="places", names=names, required=("lat", "lon"), text_field="name")
-    points, counter = CoordinateParser(settings), RowCounter(source.name)
-    for cells in read_cells(source, spec, settings):
+    points, counter = CoordinateParser(settings, independent_rows=True), RowCounter(source.name)
+    for every in read_cells(source, spec, settings):
+        cells = every.remove(every["stop_id"].is_not_null() & as_text(every["stop_type"]).str.contains(_NO_STOP))
+        if points.lat_first is None and cells["point"].count():
+            points.lat_first = _is_lat_first(cells, settings, city)
         where, faults = points.parse(cells)
         lat, lon = where["lat", "lon"]
         is_stop, is_station = cells["stop_id"].is_not_null(), as_text(cells["stop_type"]).str.contains(_STATION)
@@ -92,7 +103,7 @@ def read_table(source: Source, settings: ReadingSettings, name_column: str | Non
         if is_geonames := cells["feature_code"].count() > 0:
             others = as_text(others).str.split(",")
         rows = pl.select(
-            name=as_text(cells["name"]),
+            name=as_lists(cells["name"] if cells["name"].dtype.is_nested() else as_text(cells["name"])),
             kind=pl.when(is_stop & is_station)
             .then(pl.lit("station"))
             .when(is_stop)
@@ -106,9 +117,22 @@ def read_table(source: Source, settings: ReadingSettings, name_column: str | Non
             source=pl.lit(CREDIT) if is_geonames else as_text(cells["credit"]),
         )
         kept, rejected = counter.split(rows, cells, faults | {"the position is missing or 0, 0": lat.is_null()})
-        yield from (kept, unreadable_rows(len(rejected)))
+        yield from (kept.explode("name", empty_as_null=True), left_out(len(rejected), NO_POSITION))
     points.check()
     counter.check()
+
+
+def _is_lat_first(cells: pl.DataFrame, settings: ReadingSettings, city: CitySettings) -> bool | None:
+    """The order of the pairs of numbers whose form does not tell it, or None if there are none."""
+    where, _ = CoordinateParser(settings, independent_rows=True).parse(cells)
+    bare = where.with_columns(name=as_text(cells["name"])).filter("is_order_assumed").drop_nulls(["lat", "lon"])
+    lat_first = is_swapped(bare, city)
+    if lat_first is None and len(bare):
+        raise PgentError(
+            "its points are pairs of numbers in one cell, and neither the city nor their names tell which is the "
+            "latitude. Call their column lat_lon or lon_lat, or use --set reading.point_order=lat_lon or lon_lat."
+        )
+    return lat_first
 
 
 def geonames_separator(head: bytes) -> str | None:
@@ -136,7 +160,7 @@ def read_geonames(stream: BinaryIO, separator: str) -> Iterator[pl.DataFrame]:
             yield _geonames_rows(pl.DataFrame(batch.rename_columns(list(_GEONAMES_COLUMNS))))
     except pa.ArrowException:
         raise PgentError("this GeoNames dump is damaged or cut off. Download it again.") from None
-    yield unreadable_rows(broken)
+    yield left_out(broken, NO_POSITION)
 
 
 def _geonames_kind(feature_class: pl.Expr, code: pl.Expr) -> pl.Expr:
@@ -159,16 +183,30 @@ def _geonames_rows(rows: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def unreadable_rows(count: int) -> pl.DataFrame:
-    """Empty rows that stand for those a reader had to leave out, so that they are counted."""
-    return pl.select(name=pl.repeat(None, count, dtype=pl.String))
+def left_out(count: int, reason: str) -> pl.DataFrame:
+    """Empty rows that stand for what a reader had to leave out, so that it is counted."""
+    return pl.select(left_out=pl.repeat(reason, count, dtype=pl.String))
+
+
+def as_lists(cells: pl.Series) -> pl.Series:
+    """Each cell as a list of texts. OSMnx and pandas write a list as its text, such as `['High St', 'Low St']`."""
+    if cells.dtype.is_nested():
+        return cells.cast(pl.List(pl.String))
+    text = cells.cast(pl.String)
+    written = text.set(~text.str.contains(_LIST).fill_null(False), None)
+    parsed = written.map_elements(_items, pl.List(pl.String))
+    return pl.select(pl.coalesce(parsed, pl.concat_list(text))).to_series()
+
+
+def _items(written: str) -> list[str]:
+    with suppress(SyntaxError, ValueError):  # a name that only looks like a list
+        return [ast.literal_eval(item[0]).encode(errors="replace").decode() for item in _QUOTED.finditer(written)]
+    return [written]
 
 
 def listed_names(cells: pl.Series) -> pl.Series:
     """Parse a list, or names between semicolons or bars. A comma may be part of a name."""
-    if not cells.dtype.is_nested():
-        cells = cells.cast(pl.String).str.extract_all("[^;|]+")
-    return cells.cast(pl.List(pl.String)).fill_null([])
+    return as_lists(cells).list.join(";").str.extract_all("[^;|]+").fill_null([])
 
 
 def guess_name_column(columns: Mapping[str, pl.Series], *, of_areas: bool = False) -> str | None:

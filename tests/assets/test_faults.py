@@ -124,6 +124,16 @@ def test_a_full_disk(run, assert_recovers, kilobytes):
     assert_recovers()
 
 
+def test_a_disk_with_no_room_for_a_geopackage_is_named(fresh, tmp_path):
+    export = "export", "--table=geocodes", "--out", tmp_path / "g.gpkg", "--home", fresh
+    program = "-B", "-m", "pgent_assets"  # or the limit would cut cached bytecode short
+    process = start(
+        *export, program=program, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (30_000,) * 2)
+    )
+    assert "disk may be full" in process.communicate()[1]
+    assert not (tmp_path / "g.gpkg").exists()
+
+
 def test_a_refusal_inside_a_run_prints_only_its_message(tmp_path):
     (tmp_path / "notes.csv").write_text("colour,shape\nred,round\n")
     _, errors = start("ingest", tmp_path / "notes.csv", "--home", tmp_path).communicate()

@@ -176,3 +176,8 @@ def test_it_stops_at_a_days_share(fetch, server, monkeypatch):
 
 def test_a_box_across_the_antimeridian_is_asked_for_in_halves(fetch):
     assert fetch((179.8, -17, -179.8, -16.7)) == ["Date Line Bar"]
+
+
+@pytest.mark.parametrize("tag", ["type=site", "type=multipolygon", "boundary=place", "boundary=national_park"])
+def test_the_query_asks_for_each_kind_of_relation_that_is_a_place(tag):
+    assert f"relation[name][{tag}](" in query_for(ONE_TILE)

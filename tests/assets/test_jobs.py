@@ -220,6 +220,16 @@ def test_errors_name_fields_settings_and_jobs(definitions, said, shown):
     assert set(JOB_OF_COMMAND.values()) <= {job.name for job in definitions.jobs}
 
 
+def test_a_sensor_map_rests_on_todays_reading_settings(tmp_path, query):
+    rows = [f"p{number},2024-01-01T03:00Z,0.05,10.05,1,2\n" for number in range(3)]
+    (tmp_path / "air.csv").write_text("".join(["contributor,time,lat,lon,value,ozone\n", *rows]))
+    home, box = tmp_path / "home", {"kind": "sensor", "bbox": [10, 0, 10.2, 0.2], "range": [0, 5], "epsilon": 1}
+    assert launch(home, "load_readings", readings={"files": [str(tmp_path / "air.csv")]}).startswith("ok")
+    for settings, value in (({"reading.value_column": "ozone"}, 2), ({}, 1)):
+        assert "read again" in launch(home, "release_maps_spends_budget", heatmaps=box | {"settings": settings})
+        assert query(home / "warehouse.duckdb", "FROM readings")["value"].to_list() == [value] * 3
+
+
 def test_from_districts_to_files_by_jobs_alone(fresh):
     by = str(synthetic.write_districts(fresh / "districts.geojson"))
     release = {"by": by, "epsilon": 2, "spend": True}

@@ -10,7 +10,7 @@ import pytest
 from pgent_assets.home import input_state, limits
 from pgent_assets.home.opening import open_store
 from pgent_assets.home.paths import Home
-from pgent_assets.ingestion.gazetteer_files import load_places
+from pgent_assets.ingestion.gazetteer_files import has_unread_places, load_places
 from pgent_assets.ingestion.input_files import ingest
 from pgent_assets.orchestration import pipeline
 from pgent_assets.views import advice, summary
@@ -125,6 +125,30 @@ def test_an_archive_without_geotags_says_what_it_lacks_and_then_runs(run, save, 
     assert "Nothing to do" in run("run", "--places", tmp_path / "sketch.geojson")
     run("places", "add", save("more.csv", "name,lat,lon\nNew Cafe,-37.8,145\n"))
     assert re.search(r"geocodes +0 done +[1-9]\d* stale", run("status"))
+
+
+def test_a_changed_reading_setting_reads_the_gazetteer_again_and_corrects_the_city(store, save, small):
+    posts = save("bare.parquet", small.head(20).with_columns(lat=None, lon=None))
+    pairs = save("pairs.csv", 'name,coordinates\nHill Cafe,"41.41, 2.15"\nSea Cafe,"41.38, 2.19"\n,"41.4, 2.1"\n')
+    with pytest.raises(PgentError, match=r"reading\.point_order"):
+        pipeline.read_inputs(store, [posts], [pairs])
+    for order, zone, files in (("lon_lat", "Africa/", [pairs]), ("lat_lon", "Europe/Madrid", [])):
+        limits.set_settings(store, {"reading.point_order": order})
+        pipeline.read_inputs(store, places=files)
+        assert store.settings.city.timezone.startswith(zone)
+        assert input_state.places_inside(store, store.settings.city) == 2
+    assert "Left out of pairs.csv: rows with no name (1)." in summary.about_gazetteer(store)
+    limits.set_settings(store, {"reading.text_column": "body"})
+    assert not has_unread_places(store, [pairs])
+
+
+def test_swapped_columns_are_refused_even_if_they_were_added_before_the_city_was_known(store, save, small):
+    swapped = save("swapped.csv", "name,lat,lon\nHill Cafe,2.15,41.41\nSea Cafe,2.19,41.38\n")
+    load_places(store, [swapped])
+    with pytest.raises(PgentError, match=r"look swapped in .*swapped\.csv"):
+        read_inputs(store, [save("posts.parquet", moved(small.head(200), 79.2, -142.8))])
+    corrected = save("swapped.csv", swapped.read_text().replace("lat,lon", "lon,lat"))
+    assert "2 places in the city" in read_inputs(store, places=[corrected])
 
 
 def test_a_countrys_gazetteer_or_an_ambiguous_name_needs_the_user(store, save, small):

@@ -5,6 +5,7 @@ import json
 import random
 import unicodedata
 import zipfile
+from collections import Counter
 
 import geopandas as gpd
 import osmium
@@ -19,7 +20,7 @@ from pgent_lib.places.gazetteer import place_batches, read_places
 from pgent_lib.places.kinds import kind_of_category, kind_of_tags
 from pgent_lib.places.place_tables import guess_name_column
 from pgent_lib.reading.files import find_gazetteers
-from pgent_lib.settings import ReadingSettings
+from pgent_lib.settings import ReadingSettings, Settings
 
 BOX = (2.0, 41.3, 2.3, 41.5)
 POINTS = [("Cafè Ñandú", 41.41, 2.15), ("Pepe's, the bar", 41.38, 2.17), ("海の家", 41.39, 2.19)]
@@ -101,6 +102,10 @@ def overture(path):
     pq.write_table(rows, path)
 
 
+def sequence(before=""):
+    return "".join(f"{before}{json.dumps(feature)}\n" for feature in json.loads(layer().to_json())["features"])
+
+
 def as_pbf(xml, path):
     with osmium.SimpleWriter(path) as writer:
         for item in osmium.FileProcessor(osmium.io.FileBuffer(xml.encode(), "osm")):
@@ -132,6 +137,10 @@ WRITERS = {
     "points.geojson": lambda path: layer().to_file(path),
     "points.json": text(lambda: layer().to_json()),
     "points.geojson.gz": lambda path: path.write_bytes(gzip.compress(layer().to_json().encode())),
+    "points.geojsonseq": text(sequence),
+    "records.geojsons": text(lambda: sequence("\x1e"), "utf-8-sig"),
+    "points.geojsonl.gz": lambda path: path.write_bytes(gzip.compress(sequence().encode())),
+    "points.ndjson": text(sequence),
     "utm.geojson": lambda path: layer().to_crs(25831).to_file(path),
     "mercator.gpkg": lambda path: layer().to_crs(3857).to_file(path),
     "geoarrow.parquet": lambda path: layer().to_crs(3035).to_parquet(path, geometry_encoding="geoarrow"),
@@ -154,8 +163,8 @@ def write(tmp_path):
 
 
 def batch_of(path, box=BOX):
-    places, scenery, unreadable = zip(*place_batches(path, ReadingSettings(), box, None), strict=True)
-    return pl.concat(places).sort("name"), pl.concat(scenery).sort("kind"), sum(unreadable)
+    places, scenery, lost = zip(*place_batches(path, ReadingSettings(), box, None), strict=True)
+    return pl.concat(places).sort("name"), pl.concat(scenery).sort("kind"), sum(lost, Counter()).total()
 
 
 @pytest.mark.parametrize("name", WRITERS)
@@ -257,6 +266,144 @@ def test_rows_without_a_position_are_counted(write):
     assert [(len(places), unreadable) for places, _, unreadable in map(batch_of, files)] == [(2, 1)] * 3
 
 
+def test_whatever_is_left_out_is_named(write, tmp_path):
+    rows = [*POINTS, (None, 41.4, 2.1), ("Long " * 60, 41.4, 2.1), ("Lost", None, None)]
+    with pytest.warns(UserWarning, match=r"over 255 characters \(1\); .*no name \(1\); .*readable position \(1\)"):
+        assert len(read_places(write("table.csv", table(rows).write_csv()))) == 3
+    layer().to_file(tmp_path / "city.gpkg", layer="inns")
+    layer().rename(columns={"name": "was"}).to_file(tmp_path / "city.gpkg", layer="wells")
+    with pytest.warns(UserWarning, match=r"the layer wells, which has no column of names \(4\)"):
+        read_places(tmp_path / "city.gpkg")
+    zipped(tmp_path / "both.zip", {"inns.geojson": layer().to_json(), "wells.csv": table().write_csv()})
+    with pytest.warns(UserWarning, match=r"tables in the zip beside its GIS files \(1\)"):
+        read_places(tmp_path / "both.zip")
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_feed_gives_its_stops_whatever_else_it_holds(tmp_path):
+    rows = ["a,Nord,41.39,2.18,1", "b,Nord Gate,41.39,2.18,2", "c,Moll,41.37,2.18,", "d,Front of train,41.39,2.18,4"]
+    rows += [f"node{number},,,,3" for number in range(9)]
+    stops_file = "\n".join(["stop_id,stop_name,stop_lat,stop_lon,location_type", *rows])
+    zipped(tmp_path / "feed.zip", {"feed/stops.txt": stops_file, "feed/locations.geojson": layer().to_json()})
+    places = read_places(tmp_path / "feed.zip")
+    assert places["name", "kind"].rows() == [("Nord", "station"), ("Nord Gate", "stop"), ("Moll", "stop")]
+
+
+@pytest.mark.parametrize("name", ["edges.gpkg", "edges.shp", "edges.geojson", "edges.csv"])
+def test_each_name_of_a_merged_edge_is_a_street(write, tmp_path, name):
+    edges = {
+        "osmid": [7, [8, 9], [10, 11]],
+        "name": ["[Old] Lane", ["Via d'Or", "Via\xa0Nova"], None],
+        "highway": ["residential", ["primary", "residential"], ["path", "steps"]],
+    }
+    line = shapely.LineString([(2.1, 41.4), (2.2, 41.4)])
+    frame = gpd.GeoDataFrame(edges, geometry=[line.centroid if name == "edges.csv" else line] * 3, crs=4326)
+    if name == "edges.geojson":
+        write(name, frame.to_json())
+    elif name == "edges.csv":
+        frame.head(2).to_csv(tmp_path / name)
+    else:
+        frame.fillna("").astype(dict.fromkeys(edges, str)).to_file(tmp_path / name)
+    places = read_places(tmp_path / name)
+    assert places["name"].to_list() == ["[Old] Lane", "Via d'Or", "Via Nova"]
+    assert name == "edges.csv" or places["kind", "major"].rows() == [("street", False), *[("street", True)] * 2]
+
+
+@pytest.mark.parametrize("name", ["cut.osm.pbf", "cut.osm"])
+def test_relations_without_a_whole_outline_are_still_places(write, tmp_path, name):
+    def relation(number, members, **tags):
+        parts = [f'<member type="{kind}" ref="{ref}" role="{role}"/>' for kind, ref, role in members]
+        parts += [f'<tag k="{key}" v="{value}"/>' for key, value in tags.items()]
+        return f'<relation id="{number}">{"".join(parts)}</relation>'
+
+    ring, lost = [("way", 2, "outer"), ("way", 3, "outer")], ("way", 77, "outer")
+    border = {"type": "boundary", "boundary": "administrative"}
+    relations = [
+        relation(3, [ring[0], lost, ("way", 4, "inner")], name="Half Ward", admin_level=10, **border),
+        relation(4, [ring[0], lost, ("node", 8, "label")], name="Labelled Town", admin_level=8, **border),
+        relation(5, [ring[0], lost], name="Vast Land", admin_level=2, **border),
+        relation(6, [lost], name="Gone Ward", admin_level=10, **border),
+        relation(7, [("node", 3, ""), ("node", 5, "")], name="Twin Campus", type="site", amenity="college"),
+        relation(8, ring, name="Wild Hills", type="boundary", boundary="national_park"),
+        relation(9, ring, name="Old Quarter", type="boundary", boundary="place"),
+        relation(10, ring, name="District 5", type="boundary", boundary="political"),
+    ]
+    xml = EXTRACT.replace("</osm>", "".join(relations) + "</osm>").replace('k="name" v="Far', 'k="name:es" v="Far')
+    as_pbf(xml, tmp_path / name) if name.endswith("pbf") else write(name, xml)
+    places, _, lost_rows = batch_of(tmp_path / name, None)
+    found = {row[0]: row[1:] for row in places.select("name", "kind", pl.col("shape").is_not_null()).rows()}
+    assert len(found) == len(places) == 9 and lost_rows == 2
+    assert found.items() >= {
+        ("Far Inn", ("hotel", False)),
+        ("Half Ward", ("neighbourhood", False)),
+        ("Labelled Town", ("town", False)),
+        ("Twin Campus", ("school", False)),
+        ("Wild Hills", ("park", True)),
+        ("Old Quarter", ("neighbourhood", True)),
+    }
+    assert places.filter(name="Labelled Town")["lat", "lon"].row(0) == (41.43, 2.2)
+    lat, lon = places.filter(name="Half Ward")["lat", "lon"].row(0)
+    assert shapely.box(2.10, 41.40, 2.12, 41.42).contains(shapely.Point(lon, lat))
+
+
+def test_overtures_newer_schema_is_read_from_a_sequence(write):
+    def line(name, category):
+        names = {"primary": name, "common": [["en", f"The {name}"]], "rules": None}
+        taxonomy = {"primary": category, "hierarchy": ["top", category]}
+        properties = {"names": names, "taxonomy": taxonomy, "sources": [{"dataset": "x" * 9000}], "confidence": 0.8}
+        point = {"type": "Point", "coordinates": [2.1, 41.4]}
+        return json.dumps({"id": name, "type": "Feature", "geometry": point, "properties": properties})
+
+    places = read_places(write("places.geojsonseq", f"{line('Hall', 'town_hall')}\n{line('Inn', 'motel')}\n"))
+    assert places["name", "kind", "other_names"].rows() == [
+        ("Hall", "venue", ["The Hall"]),
+        ("Inn", "hotel", ["The Inn"]),
+    ]
+
+
+def pairs(rows, lat_first):
+    cells = [(name, f"{lat}, {lon}" if lat_first else f"{lon}, {lat}") for name, lat, lon in rows]
+    return pl.DataFrame(cells, ["name", "coordinates"], orient="row").write_csv()
+
+
+@pytest.mark.parametrize("lat_first", [True, False])
+@pytest.mark.parametrize(
+    ("rows", "city"),
+    [
+        (POINTS, {"bbox": BOX}),
+        (POINTS, {"name": "Barcelona"}),
+        (POINTS, {"timezone": "Europe/Madrid"}),
+        ([*POINTS, ("Port de Badalona", 41.43, 2.24)], {}),
+        ([("Corner Shop", 2.81, 40.93), ("El Wak Market", 2.8, 40.92)], {}),
+        ([("Corner Shop", 51.5, -0.12)], {}),  # the other order is in the Indian Ocean
+        ([("Corner Shop", -37.8, 145.0)], {}),
+    ],
+)
+def test_the_city_the_names_or_the_globe_tell_the_order_of_a_pair(write, rows, city, lat_first):
+    places = read_places(write("pairs.csv", pairs(rows, lat_first)), city.get("bbox"), None, Settings(city=city))
+    assert places["name", "lat", "lon"].rows() == rows
+
+
+@pytest.mark.parametrize("lat_first", [True, False])
+def test_an_order_that_nothing_tells_is_the_users_to_state(write, lat_first):
+    path = write("pairs.csv", pairs([*POINTS * 9, ("Typo", 141.4, 2.1)], lat_first))
+    with pytest.raises(PgentError, match=r"which is the latitude.*reading\.point_order"):
+        read_places(path)
+    settings = Settings(reading={"point_order": "lat_lon" if lat_first else "lon_lat"})
+    with pytest.warns(UserWarning, match="no readable position"):
+        assert read_places(path, settings=settings)["name", "lat", "lon"].rows() == POINTS * 9
+
+
+def test_swapped_columns_are_refused_when_the_names_or_the_box_show_it(write):
+    swapped = [(name, lon, lat) for name, lat, lon in (*POINTS, ("Zoo de Barcelona", 41.39, 2.19))]
+    for path in (write("a.csv", table(swapped).write_csv()), write("a.geojson", layer(swapped).to_json())):
+        with pytest.raises(PgentError, match="look swapped"):
+            read_places(path)
+    near_the_diagonal = table([("A", 31.24, 30.04), ("B", 31.3, 30.1), ("C", 30.6, 30.7)]).write_csv()
+    with pytest.raises(PgentError, match="look swapped"):
+        read_places(write("cairo.csv", near_the_diagonal), (30.6, 29.5, 31.9, 30.7))
+
+
 def test_an_unusual_column_of_names_is_listed_and_can_be_chosen(write):
     for path in (
         write("odd.geojson", layer().rename(columns={"name": "was"}).to_json()),
@@ -277,6 +424,8 @@ def test_an_unusual_column_of_names_is_listed_and_can_be_chosen(write):
         ("cp1252.geojson", lambda: layer(POINTS[:1]).to_json(ensure_ascii=False).encode("cp1252"), "not UTF-8"),
         ("partial.json", lambda: overpass(nodes(), remark="runtime error: Query timed out"), "gave up before its end"),
         ("cut.json", lambda: overpass(nodes())[:-40], "cut off"),
+        ("cut.geojsonseq", lambda: sequence()[:-40], "cut off"),
+        ("torn.jsonl", lambda: sequence().replace('"Pepe', "\n"), "damaged"),
         ("cut.osm", lambda: EXTRACT[:-40], "cut off"),
         ("page.osm.pbf", lambda: "<html>Not found</html>", "damaged"),
         ("page.gpkg", lambda: "<html>Not found</html>", "not what its name says"),
@@ -298,11 +447,24 @@ def test_a_folder_gives_a_feeds_stops_and_each_shapefile_once(write, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("category", "kind"),
-    [("hotel_bar", "venue"), ("Bus Stops", "stop"), ("gas_station", "venue"), ("Car park", "venue"), ("x", None)],
+    ("kind", "categories"),
+    [
+        ("venue", "hotel_bar/gas_station/Car park/water_park/beer_garden/country_club/driving_school"),
+        (None, "x/town_hall/country_dance_hall/water_delivery/bottled water/real_estate/road_contractor/bus_tours"),
+        (None, "hospital_equipment/fire_station/truck_stop/residential/estate_planning_law/beach_equipment_rentals"),
+        ("stop", "Bus Stops/tram_stop/stop"),
+        ("station", "light_rail_and_subway_stations/Metro"),
+        ("worship", "Churches/place_of_worship/Church of Christ"),
+        ("school", "School (primary)/Education > Nursery/college_university"),
+        ("building", "water_tower/post_office"),
+        ("park", "state_park/botanical_garden"),
+        ("town", "City/national_capital"),
+    ],
 )
-def test_the_last_known_word_of_a_category_decides(category, kind):
-    assert kind_of_category(category) == kind
+def test_a_category_is_a_kind_of_what_it_ends_in(kind, categories):
+    assert {category: kind_of_category(category) for category in categories.split("/")} == dict.fromkeys(
+        categories.split("/"), kind
+    )
 
 
 @pytest.mark.parametrize(("level", "kind"), [("4", "region"), ("8", "town"), ("10", "neighbourhood")])
@@ -335,6 +497,7 @@ def ends_in_rows_or_a_message(path):
     return all(name and abs(lat) <= 90 and abs(lon) <= 180 for name, lat, lon in places["name", "lat", "lon"].rows())
 
 
+@pytest.mark.filterwarnings("ignore:Left out")
 @pytest.mark.parametrize("name", ["table.csv", "ES.txt", "overpass.json", "city.osm", "points.geojson", "gtfs.zip"])
 def test_damaged_files_end_in_rows_or_a_message(write, name, rounds=40):
     rng, content = random.Random(name), write(name, {"ES.txt": geonames(), "city.osm": EXTRACT}.get(name)).read_bytes()
@@ -350,6 +513,7 @@ PROPERTIES = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:Left out")
 @pytest.mark.parametrize("kind", ["overpass", *PROPERTIES])
 def test_values_of_the_wrong_kind_end_in_rows_or_a_message(write, kind, rounds=60):
     rng, tags = random.Random(kind), {"name": "Park", "leisure": "park", "type": "multipolygon"}
