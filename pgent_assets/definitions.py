@@ -49,7 +49,9 @@ def status_checks(defined: Collection[str]) -> dg.AssetChecksDefinition:
         *(("posts", check, words) for check, words in status.INPUT_CHECKS.items()),
         *((name, status.UP_TO_DATE, "Nothing is stale, and no slot that a run computes is missing.") for name in names),
     ]
-    specs = [dg.AssetCheckSpec(check, asset=asset, description=words) for asset, check, words in checks]
+    specs = [
+        dg.AssetCheckSpec(check, asset=asset, description=f"Passing means: {words}") for asset, check, words in checks
+    ]
 
     @dg.multi_asset_check(
         name="status", specs=specs, can_subset=True, description="What `pgent status` says of each asset."

@@ -1,5 +1,6 @@
 """A home's status as asset checks, and whether Dagster's records are up to date with it."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -73,7 +74,8 @@ def _input_verdicts(store: Store) -> list[Verdict]:
 
 def _verdict(check: str, faults: list[str]) -> Verdict:
     lines = faults[:_MOST_LISTED] + [f"And {len(faults) - _MOST_LISTED:,} more."] * (len(faults) > _MOST_LISTED)
-    return Verdict("posts", check, not faults, in_ui_terms("\n\n".join(lines)) or INPUT_CHECKS[check])
+    words = re.sub(r"[\\\[<*~]", r"\\\g<0>", "\n\n".join(lines))  # the UI shows it as Markdown, and it names files
+    return Verdict("posts", check, not faults, in_ui_terms(words) or INPUT_CHECKS[check])
 
 
 def refused_files(store: Store) -> list[str]:

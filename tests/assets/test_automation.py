@@ -101,10 +101,10 @@ def test_a_refused_file_fails_its_run_and_a_check_without_quoting_it(fresh, file
 def test_a_typo_in_the_settings_shows_first_and_the_inbox_is_read_once_it_is_mended(fresh, city, query):
     text = (fresh / "pgent.toml").read_text()
     (fresh / "pgent.toml").write_text(text.replace("min_confidence =", "min_confidense ="))
-    drop(fresh, "late.csv", late_posts(city, 1) + "odd,ann,the day before,my secret diary,,\n")
+    drop(fresh, "[a](b) late.csv", late_posts(city, 1) + "odd,ann,the day before,my secret diary,,\n")
     assert tick(fresh, "mirror").skip_message.startswith("Unknown setting matching.min_confidense")
     assert check(fresh, "home_opens").description.endswith("Did you mean matching.min_confidence?")
-    assert "late.csv" in check(fresh, "no_files_waiting").description
+    assert r"\[a](b) late.csv" in check(fresh, "no_files_waiting").description
     first = tick(fresh, "inbox")
     (failure,) = launch(fresh, *first.run_requests).get_step_failure_events()
     assert failure.step_failure_data.user_failure_data.description.startswith("Unknown setting")
