@@ -138,6 +138,7 @@ def informal_areas(places: list[Place]) -> list[Place]:
         keys = set(map(fold, names.split("|")))
         twins = (place for place in wide if fold(place.name) in keys and place.distance_m(area) < 2 * area.radius_m)
         if twin := next(twins, None):
+            twin.kind = kind
             twin.names += [name, *others]
         else:
             lacking.append(area)

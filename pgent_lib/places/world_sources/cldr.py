@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 
-from pgent_lib.places.world_sources.names import fold, is_abbreviation, keys_of, share_a_name
+from pgent_lib.places.world_sources.names import fold, is_abbreviation, is_direction, keys_of, share_a_name
 from pgent_lib.places.world_sources.place import Place
 
 # The languages in which people post. The rest would add mostly words that mean something else in one of these.
@@ -69,7 +69,8 @@ def _translate_division(place: Place, names: list[str]) -> None:
     known = [place.name, *place.names]
     if share_a_name(names, known):
         english = names[0]
-        if place.kind == "region" and fold(english) in keys_of(known):
+        is_usual = fold(english) in keys_of(known) and not (is_direction(english) or english[-1].isdigit())
+        if place.kind == "region" and is_usual:
             place.rename(english)
         place.names += names
 

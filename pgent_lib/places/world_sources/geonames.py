@@ -62,18 +62,26 @@ def _divisions(records: list[Any]) -> dict[str, Place]:
         country, admin1, *admin2 = record.geonames_code.split(".")
         place = divisions[record.geonames_code] = Place(
             f"geonames:{record.geonames_id}",
-            without_macrons(record.name.rstrip(" †"), country),
+            without_macrons(_usual_name(record), country),
             "county" if admin2 else "region",
             country=country,
             iso_code=record.iso_code,
             admin1_code=admin1,
             geonames_code=record.geonames_code,
             unit=record.type,
-            names=list(record.aliases),
+            names=[*record.aliases, record.name],
         )
         place.region = divisions.get(f"{country}.{admin1}")
         place.county = place if admin2 else None
     return divisions
+
+
+def _usual_name(record: Any) -> str:
+    """ISO's names are made for an index: `Madrid, Comunidad de`, `Moskovskaya oblast'`."""
+    oblasts = (alias for alias in record.aliases if alias.endswith(" Oblast") and " oblast" in record.name)
+    name = next(oblasts, record.name)
+    stem, _, inverted = name.partition(", ")
+    return " ".join((stem if record.iso_code and " and " not in inverted else name).rstrip(" †").split())
 
 
 def _town(record: dict[str, Any]) -> Place:

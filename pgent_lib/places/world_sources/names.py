@@ -19,7 +19,7 @@ _UNITS_BEFORE = """County|Province|Provincia|Província|Provinz|Provinsi|Provinc
     محافظة|ولاية|مقاطعة|منطقة|إقليم|استان|شهرستان|ضلع|صوبہ|מחוז|провинция|штат"""
 _AFTER, _BEFORE = (re.sub(r"\|\s+", "|", units) for units in (_UNITS_AFTER, _UNITS_BEFORE))
 _TYPED = [
-    re.compile(rf"(.+?)[ -](?:{_AFTER})", re.IGNORECASE),
+    re.compile(rf"(.+?)(?<! Sub)[ -](?:{_AFTER})", re.IGNORECASE),
     re.compile(rf"(?:{_BEFORE}) (?:(?:of the|of|del|des|de|du|do|da|di|van) |d['’])?(.+)", re.IGNORECASE),
     re.compile(r"(.{2,}?)(?:[壮回]族自治区|维吾尔自治区|自治区|自治州|特别行政区|地区|[都府県省市州县縣郡区區])"),
     re.compile(r"([가-힣]{2,}?) ?(?:특별자치[시도]|특별시|광역시|[시군현주성])"),

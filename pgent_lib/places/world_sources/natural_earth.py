@@ -16,6 +16,7 @@ from pgent_lib.places.world_sources.place import Place
 Feature = dict[str, Any]
 
 _TRANSLATION = re.compile(r"name_(?!alt|len)[a-z]{2,3}")
+_LAKE = re.compile(r"\b(Lakes?|La[cg]\w*|Lo[uc]g?h|Reservoir|Sea|Dam|Ozero|Embalse|Represa|Presa)\b")
 _DETAIL_DEGREES = 0.012
 _COAST_DEGREES = 0.05  # the outlines leave many ports this far out at sea
 _POINT_RADIUS_M = 10_000
@@ -135,8 +136,9 @@ def _landscape(parts: list[Feature], shape: Any, layer: str) -> Place:
     name = _spelled_out(main["name"] if main["name"].startswith("Lake ") else main["name_en"] or main["name"])
     if layer == "rivers" and not re.search(r"\b(River|Canal|Creek|Channel|R[ií]o|Nile)\b", name):
         name = f"{name} River"
-    if layer == "lakes" and not re.search(r"\b(Lakes?|La[cg]\w*|Lo[uc]g?h|Reservoir|Sea|Dam)\b", name):
-        name = f"Lake {name}"
+    if layer == "lakes" and not _LAKE.search(name):
+        names += [f"Lake {name}", f"{name} Lake"]
+        name = next(filter(_LAKE.search, names))
     place = Place(f"naturalearth:{main['ne_id']}", name, kind, names=[*names, *_translations(main)])
     if layer == "rivers":
         place.names.append(f"River {name.removesuffix(' River')}" if name.endswith(" River") else name)
@@ -218,7 +220,7 @@ def _spelled_out(label: str) -> str:
     name = " ".join((label.title() if label.isupper() else label).split())
     for short, word in {"I": "Island", "Is": "Islands", "Mts": "Mountains", "Pen": "Peninsula", "L": "Lake"}.items():
         name = re.sub(rf"\b{short}\.", word, name)
-    return name
+    return name[0].upper() + name[1:]
 
 
 def _grouped(features: list[Feature], column: str) -> dict[Any, list[Feature]]:
