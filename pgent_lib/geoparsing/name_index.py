@@ -174,7 +174,8 @@ def _locate(ngrams: np.ndarray, numbers: np.ndarray, occurrences: np.ndarray, si
     for field, kind in (("is_town", TOWN), ("is_neighbourhood", NEIGHBOURHOOD)):
         ngrams[field][ngram[(coverage > WHOLE_NAME) & (sites.kinds[site] == kind)]] = True
     np.maximum.at(ngrams["coverage"], ngram, coverage)
-    cells = (sites.x // _CELL_M).astype(np.int64) % 4096 << 12 | (sites.y // _CELL_M).astype(np.int64) % 4096
+    columns, rows = ((metres // _CELL_M).astype(np.int64) for metres in (sites.x, sites.y))
+    cells = np.unique((columns << 32) + rows, return_inverse=True)[1]  # numbered, to fit in 24 bits for any box
     order = np.argsort(
         ngram.astype(np.int64) << 32 | cells[site] << 8 | (255 - 255 * coverage).astype(np.uint8), stable=True
     )

@@ -1,5 +1,7 @@
 """The density of a gazetteer's places: a prior for where people are, which needs no geotags."""
 
+import math
+
 import numpy as np
 import polars as pl
 
@@ -7,10 +9,11 @@ from pgent_lib.core.geometry import HIT_M, Plane
 from pgent_lib.geoparsing.name_index import GROUPS, STOP, VENUE, group_of_kind
 
 CELL_M = 200
-_SIDE = 512  # the raster wraps around every 102 km, so its size does not depend on the city's
+_MOST_CELLS = 2048  # along a side. A gazetteer that is wider than 330 km gets larger cells
 LAYERS = "venues", "stops", "venues_around", "centrality"
 PEAKS = 5
 _AROUND_M, _CENTRAL_M = 1200, 5000
+_REACH_M = 40_000  # no place counts further away. The raster's margin is as wide, since a Fourier transform wraps
 
 
 class GazetteerDensity:
@@ -18,14 +21,20 @@ class GazetteerDensity:
 
     def __init__(self, places: pl.DataFrame, plane: Plane) -> None:
         x, y = plane.to_metres(places["lat"], places["lon"])
-        cells, kinds = _cells(x, y), places.select(group_of_kind()).to_series().to_numpy()
+        self._cell_m = CELL_M * math.ceil((max(np.ptp(x), np.ptp(y)) + 2 * _REACH_M) / (_MOST_CELLS * CELL_M))
+        self._corner = [int((axis.min() - _REACH_M) // self._cell_m) - 1 for axis in (y, x)]
+        # Sides that are multiples of 64 transform quickly.
+        sides = ((np.ptp(axis) + 2 * _REACH_M) / self._cell_m + 4 for axis in (y, x))
+        self._shape = shape = [64 * math.ceil(side / 64) for side in sides]
+        cells, kinds = self._cells(x, y), places.select(group_of_kind()).to_series().to_numpy()
 
         def counts(*groups: int) -> np.ndarray:
             # The root tempers a building or a survey that lists every door.
-            return np.sqrt(np.bincount(cells[np.isin(kinds, groups)], minlength=_SIDE**2).reshape(_SIDE, _SIDE))
+            return np.sqrt(np.bincount(cells[np.isin(kinds, groups)], minlength=math.prod(shape)).reshape(shape))
 
-        steps = np.minimum(np.arange(_SIDE), _SIDE - np.arange(_SIDE)) * CELL_M
-        metres = np.hypot(steps, steps[:, None])
+        down, across = (np.minimum(np.arange(side), side - np.arange(side)) * self._cell_m for side in shape)
+        metres = np.hypot(across, down[:, None])
+        metres[metres > _REACH_M] = np.inf
         venues = counts(VENUE)
         layers = (
             _blurred(venues, metres <= HIT_M),
@@ -39,7 +48,7 @@ class GazetteerDensity:
 
     def at(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Return the layers' values at some points. The layer is the first axis."""
-        return self._layers.take(_cells(x, y), axis=1)
+        return self._layers.take(self._cells(x, y), axis=1)
 
     def prior(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Combine the layers into a relative chance that a post is written at each point."""
@@ -57,10 +66,10 @@ class GazetteerDensity:
             heights[np.hypot(x - x[best], y - y[best]) < 1.6 * HIT_M] = 0
         return np.transpose(peaks)
 
-
-def _cells(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    row, column = (np.floor(axis * (1 / CELL_M)).astype(np.int32) & _SIDE - 1 for axis in (y, x))
-    return row * _SIDE + column
+    def _cells(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """A point off the raster gets a cell on its edge, where every layer is 0."""
+        row, column = (np.floor(axis / self._cell_m).astype(int) for axis in (y, x))
+        return np.ravel_multi_index((row - self._corner[0], column - self._corner[1]), self._shape, mode="clip")
 
 
 def _blurred(counts: np.ndarray, reach: np.ndarray) -> np.ndarray:

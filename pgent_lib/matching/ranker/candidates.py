@@ -218,7 +218,8 @@ def _add_to_cells(points: np.ndarray, box: np.ndarray, scratch: _Scratch, size: 
         bucket = key * 40503 >> 4 & (_GRID_SIZE - 1)
         cell = grid[bucket]
         cells[X, size], cells[Y, size], cells[_MASS, size], cells[_KEY, size] = x, y, 0, key
-        cell = grid[bucket] = cell if (cell < size) & (cells[_KEY, cell] == key) else size
+        is_close = abs(x - cells[X, cell]) + abs(y - cells[Y, cell]) < 1000  # keys repeat every 410 km
+        cell = grid[bucket] = cell if (cell < size) & (cells[_KEY, cell] == key) & is_close else size
         size += cell == size
         mass = cells[_LEFT, cell] = cells[_MASS, cell] = cells[_MASS, cell] + pull
         cells[X, cell] += (x - cells[X, cell]) * (pull / mass)

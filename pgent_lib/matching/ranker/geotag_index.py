@@ -62,7 +62,8 @@ def empty_index(geotags: np.ndarray, numbers: np.ndarray, roles: np.ndarray) -> 
     terms, places = _lists(np.bincount(numbers, minlength=1).clip(max=MAX_PLACES), TERM, PLACE)
     authors, visits = _lists(np.bincount(geotags["author"], minlength=1), AUTHOR, VISIT)
     hit_stats, progress = np.zeros((ROLES + 1, 2 * 5 * 5, 2)), np.zeros(2, np.int64)
-    return GeotagIndex(geotags, numbers, roles, terms, places, authors, visits, gd.empty_density(), hit_stats, progress)
+    density = gd.empty_density(geotags["x"], geotags["y"])
+    return GeotagIndex(geotags, numbers, roles, terms, places, authors, visits, density, hit_stats, progress)
 
 
 def _lists(sizes: np.ndarray, head: np.dtype, item: np.dtype) -> tuple[np.ndarray, np.ndarray]:

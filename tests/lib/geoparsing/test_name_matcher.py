@@ -103,3 +103,15 @@ def test_density_peaks_where_venues_gather():
 def test_rarity_is_that_in_the_language_which_uses_a_word_most():
     rarity = rarity_of(hash_terms(pl.Series(["the", "que", "playa", "basílica", "qxzjvq"]), accents=False))
     assert rarity[:2].max() < 0.5 < rarity[2] < rarity[3] < rarity[4] == np.float32(UNKNOWN_RARITY)
+
+
+@pytest.mark.parametrize("apart", [102_400, 819_200])
+def test_places_far_apart_share_neither_their_density_nor_a_location(apart):
+    x = np.array([*[100] * 50, apart + 100]) - apart / 2
+    lat, lon = PLANE.to_degrees(x, np.full(len(x), 100))
+    names = [*(f"v{n}" for n in range(49)), "Vilapicina", "Vilapicina"]
+    wide = name_matcher_for(pl.DataFrame({"name": names, "kind": "venue", "lat": lat, "lon": lon}), (-6, 38, 10, 44))
+    busy, lonely, *nowhere = wide.density.at(x[0] + apart * np.array([0, 1, 0.5, -1, 2]), np.full(5, 100.0)).T
+    assert busy[0] == 1 and lonely == pytest.approx(busy / np.sqrt(50), abs=1e-4)
+    assert not np.any(nowhere)
+    assert sorted(candidates(wide, "at Vilapicina")["x"]) == pytest.approx(x[-2:], abs=1)
