@@ -5,7 +5,6 @@ What the archive gives lies outside the guarantee. So it is coarse, and no edge 
 
 import datetime as dt
 import json
-import math
 import zipfile
 from collections.abc import Iterator
 
@@ -16,7 +15,7 @@ from pgent_assets.home import input_state
 from pgent_assets.home.store import Store
 from pgent_assets.planning.timeline import Timeline
 from pgent_lib.catalog.posts import IS_GEOTAG, LAT, LON
-from pgent_lib.core.boxes import Edges, covers, middle, unwrapped, wrapped
+from pgent_lib.core.boxes import Edges, covers, in_tenths, wrapped
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.posts import inside
 from pgent_lib.core.session import in_box, slot_number
@@ -24,12 +23,12 @@ from pgent_lib.counts.areas import Areas
 from pgent_lib.counts.periods import day_of
 from pgent_lib.counts.prior import Ground, busy_boxes
 from pgent_lib.counts.query import Scope
-from pgent_lib.places.city import complete_city, zone_of
+from pgent_lib.places.city import EDGE_AUTHORS, complete_city, reach_of_crowd, zone_of
 from pgent_lib.places.city_lookup import AUTHOR_AND_CELL, located_in
 from pgent_lib.places.gazetteer import place_batches
 from pgent_lib.settings import CitySettings
 
-EDGE_AUTHORS = 20
+_HAIR = 1e-6  # degrees
 
 
 def public_city(store: Store, outline: Edges | Areas | None) -> CitySettings:
@@ -121,18 +120,11 @@ def _crowded_box(store: Store, box: Edges) -> Edges | None:
     geotags = store.frame(
         f"SELECT user_id, {LAT} AS lat, {LON} AS lon FROM posts WHERE {IS_GEOTAG} AND {in_box()}", box=list(box)
     )
-    lat, lon = pl.col("lat"), wrapped(pl.col("lon"), middle(box)[1])
-    reach = geotags.group_by("user_id").agg(west=lon.min(), south=lat.min(), east=lon.max(), north=lat.max())
-    if len(reach) < 2 * EDGE_AUTHORS:
-        return None
-    rank = max(EDGE_AUTHORS, len(reach) // 100)
-    west, south = (reach[edge].sort()[rank - 1] for edge in ("west", "south"))
-    east, north = (reach[edge].sort()[-rank] for edge in ("east", "north"))
-    return _in_tenths((wrapped(west), south, wrapped(east), north))
+    reach = reach_of_crowd(geotags, box) if geotags["user_id"].n_unique() >= 2 * EDGE_AUTHORS else None
+    return _in_tenths(reach) if reach else None
 
 
 def _in_tenths(box: Edges) -> Edges:
-    west, south, east, north = unwrapped(box)
-    west, south = (math.floor(10 * edge) for edge in (west, south))
-    east, north = (math.floor(10 * edge) + 1 for edge in (east, north))
-    return west / 10, south / 10, round(wrapped(east / 10), 1), min(north / 10, 90)
+    """A point on an edge lies in the tenth that starts there, so that even one point gives a box."""
+    west, south, east, north = box
+    return in_tenths((wrapped(west), south, wrapped(east + _HAIR), min(north + _HAIR, 90)))

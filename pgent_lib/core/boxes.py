@@ -1,5 +1,6 @@
 """Boxes in degrees: west, south, east, north. As in GeoJSON, one that crosses the antimeridian has west > east."""
 
+import math
 from typing import Any
 
 Edges = tuple[float, float, float, float]
@@ -45,6 +46,13 @@ def widened(box: Edges, degrees: float) -> Edges:
     west, south, east, north = unwrapped(box)
     west, east = (west - degrees, east + degrees) if east - west + 2 * degrees < 360 else (-180, 180)
     return wrapped(west), max(south - degrees, -90), wrapped(east), min(north + degrees, 90)
+
+
+def in_tenths(box: Edges) -> Edges:
+    """Round the edges outwards to tenths of a degree."""
+    west, south = (math.floor(round(10 * edge, 6)) / 10 for edge in box[:2])
+    east, north = (math.ceil(round(10 * edge, 6)) / 10 for edge in box[2:])
+    return west, south, east, north
 
 
 def covers(box: Edges, other: Edges) -> bool:

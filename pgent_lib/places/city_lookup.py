@@ -1,7 +1,7 @@
 """Find the city from the posts and places in a SQL session. Importing this loads no numerical library."""
 
 from pgent_lib.catalog.posts import IS_GEOTAG, LAT, LON
-from pgent_lib.core.boxes import Edges, holds
+from pgent_lib.core.boxes import Edges
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.session import Session
 from pgent_lib.settings import CitySettings
@@ -33,11 +33,8 @@ def find_city(session: Session, posts: str, city: CitySettings, earlier: Edges |
     from pgent_lib.places.city import complete_city, town_of_tags
 
     located = session.frame(f"SELECT DISTINCT {AUTHOR_AND_CELL} FROM ({located_in(posts)})")
-    if earlier and not city.name:
-        within = located.filter(holds(earlier, located["lat"], located["lon"]))
-        located = within if within["user_id"].n_unique() >= SETTLING_AUTHORS else located
     places = session.frame("SELECT lat, lon FROM places") if city.name or located.is_empty() else None
-    city = complete_city(city, located, places)
+    city = complete_city(city, located, places, earlier)
     if not (city.bbox or city.name):  # some exports keep only the names of place tags
         tags = session.rows(
             f"""SELECT tag_name FROM {posts} WHERE tag_name NOT NULL AND coalesce(tag_kind, 'town') != 'region'

@@ -18,6 +18,7 @@ BARCELONA, MIAMI, HOUSTON, MOMBASA, NAIROBI = (
     (-4.05, 39.67),
     (-1.3, 36.8),
 )
+SYDNEY = (-33.87, 151.21)
 BARCELONA_BOX = (1.4, 40.8, 2.9, 42.0)
 NOBODY = pl.DataFrame(schema={"user_id": str, "lat": float, "lon": float})
 
@@ -136,3 +137,48 @@ def test_every_test_of_a_box_agrees_with_plain_arithmetic(box):
 def test_a_box_that_has_lost_its_minus_signs_is_not_taken_to_cross():
     with pytest.raises(ValueError, match="west < east"):
         CitySettings(bbox="74.3,40.5,73.7,40.9")
+
+
+def coast(town, authors, step=(-1, 0), seed=0):
+    """Authors along 70 km from just outside a town, most of them at the near end."""
+    degrees = 0.2 + 0.63 * np.random.default_rng(seed).random(authors) ** 2
+    lat, lon = (town + degrees[:, None] * step).T
+    return pl.DataFrame({"user_id": [f"c{n}" for n in range(authors)], "lat": lat, "lon": (lon + 180) % 360 - 180})
+
+
+@pytest.mark.parametrize(
+    ("town", "step"), [(SYDNEY, (-1, -0.4)), (MIAMI, (1, 0.1)), (NAIROBI, (0, 1)), ((-16.43, 179.37), (0, 1))]
+)
+def test_the_box_holds_an_archive_that_runs_on_along_a_coast(town, step):
+    located = coast(town, 200, step)
+    assert not holds(complete_city(CitySettings(), crowd(town)).bbox, located["lat"], located["lon"]).all()
+    for city in (complete_city(CitySettings(), located), complete_city(CitySettings(), NOBODY, located["lat", "lon"])):
+        assert holds(city.bbox, located["lat"], located["lon"]).all()
+        assert city.bbox == tuple(round(edge, 1) for edge in city.bbox)
+        assert CitySettings(bbox=city.bbox).bbox == city.bbox
+
+
+def test_no_edge_moves_for_fewer_than_20_authors_or_for_another_city():
+    def box_with(others):
+        return complete_city(CitySettings(), pl.concat([crowd(BARCELONA, 300), others])).bbox
+
+    def at_the_edge(authors):
+        return pl.DataFrame({"user_id": [f"e{n % authors}" for n in range(500)], "lat": 42.05, "lon": 2.17})
+
+    assert box_with(at_the_edge(19)) == box_with(crowd((41.62, 0.62), 200)) == BARCELONA_BOX
+    assert box_with(at_the_edge(20)) == (1.4, 40.8, 2.9, 42.3)
+    assert name_of((1.4, 40.8, 2.9, 42.3)) == "Barcelona, Spain"
+
+
+def test_a_countrys_archive_makes_no_box_of_the_country():
+    lat, lon = np.random.default_rng(0).uniform((-5, 33), (3, 41), (20_000, 2)).T
+    everywhere = pl.DataFrame({"user_id": [f"k{n}" for n in range(len(lat))], "lat": lat, "lon": lon})
+    assert complete_city(CitySettings(), pl.concat([crowd(NAIROBI, 900), everywhere])).bbox == (35.7, -2.4, 37.9, -0.2)
+
+
+def test_the_box_ends_the_same_whichever_posts_came_first():
+    located = coast(SYDNEY, 400, (-1, -0.4))
+    whole = complete_city(CitySettings(), located).bbox
+    for first in (located.head(8), located.top_k(30, by="lat"), located.bottom_k(30, by="lat")):
+        earlier = complete_city(CitySettings(), first).bbox
+        assert complete_city(CitySettings(), located, earlier=earlier).bbox == whole
