@@ -29,10 +29,12 @@ def read_census(places: list[Place], gazetteer: Path, outlines: Path) -> list[Pl
     _, table = pyogrio.read_arrow(outlines, layer="counties")
     counties, shapes = [], []
     for row in table.to_pylist():
-        if county := by_code.get(f"US.{states.get('fips' + row['id'])}.{row['id'][2:]}"):
+        state = states.get(f"fips{row['id']}")
+        if county := by_code.get(f"PR.{row['id'][2:]}" if state == "PR" else f"US.{state}.{row['id'][2:]}"):
             shape = shapely.make_valid(shapely.from_wkb(row["wkb_geometry"]), method="structure", keep_collapsed=False)
             if shape:
                 county.locate_in(shape)
+                county.shape = shape
                 counties.append(county)
                 shapes.append(shape)
     county_at = shapely.STRtree(shapes)
@@ -50,12 +52,11 @@ def read_census(places: list[Place], gazetteer: Path, outlines: Path) -> list[Pl
         if any(town.distance_m(other) < _SAME_TOWN_M + other.radius_m for some in namesakes for other in some):
             continue
         point = shapely.Point(town.lon, town.lat)
-        neighbour = towns[nearest_town.nearest(point)]
-        town.timezone = neighbour.timezone
-        if town.admin1_code == "PR":
-            town.country, town.region, town.admin1_code = "PR", neighbour.region, neighbour.admin1_code
+        town.timezone = towns[nearest_town.nearest(point)].timezone
+        county = counties[county_at.nearest(point)]
+        if town.admin1_code == "PR":  # GeoNames has it as a country, with the municipios as its regions
+            town.country, town.region, town.admin1_code = "PR", county, county.admin1_code
         else:
-            county = counties[county_at.nearest(point)]
             town.county = county if county.admin1_code == town.admin1_code else None
             town.region = by_code[f"US.{town.admin1_code}"]
         known[_key(town.name)].append(town)

@@ -50,7 +50,7 @@ def fold(name: str) -> str:
 def bare_forms(name: str) -> list[str]:
     """`Harris` for `Harris County`, `東京` for `東京都`."""
     found = (match[1] for typed in _TYPED if (match := typed.fullmatch(name)))
-    return [bare for bare in found if not is_direction(bare) and not bare[0].islower()]
+    return [bare for bare in found if _tidy(bare) and not (bare[0].islower() or is_direction(bare))]
 
 
 def is_direction(name: str) -> bool:

@@ -66,7 +66,9 @@ def outline_divisions(places: list[Place], towns: Towns, folder: Path) -> list[P
             for key in {place.place_id, place.iso_code, *keys_of([place.name, *place.names])} - {None}:
                 divisions[place.country, key].append(place)
     outlines, pieces, lacking = defaultdict(list), defaultdict(list), []
-    for feature in _read(folder / "cultural/ne_10m_admin_1_states_provinces_lakes.shp", simplify=True):
+    features = _read(folder / "cultural/ne_10m_admin_1_states_provinces_lakes.shp", simplify=True)
+    codes = {feature["iso_3166_2"] for feature in features} - {None}  # a division that was redrawn has a new one
+    for feature in features:
         held = towns.inside(feature["shape"])
         country = _commonest(town.country for town in held) or feature["iso_a2"]
         names = [feature["name"], feature["name_en"], feature["gn_name"], *(feature["name_alt"] or "").split("|")]
@@ -86,7 +88,7 @@ def outline_divisions(places: list[Place], towns: Towns, folder: Path) -> list[P
     for division in (place for place in places if place.kind in ("region", "county")):
         if shapes := pieces.get(division) or outlines.get(division):
             outline = shapely.union_all(shapes)
-            if _is_outline_of(division, outline, towns):
+            if _is_outline_of(division, outline, towns, least=0.65 if division.iso_code in codes else 0.8):
                 division.locate_in(outline)
                 division.shape = outline
     return lacking
@@ -176,12 +178,12 @@ def _overlap(division: Place, feature: Feature, held: list[Place]) -> float:
     return shared / (len(held) + len(missed)) + (0.01 if division.kind == "region" else 0)
 
 
-def _is_outline_of(division: Place, outline: Any, towns: Towns) -> bool:
+def _is_outline_of(division: Place, outline: Any, towns: Towns, least: float) -> bool:
     """Borders move: an outline is kept only if it holds the division's towns of today, and few others."""
     held = towns.inside(outline)
     own = sum(division in (town.region, town.county) for town in held)
     near = set(towns.near(outline))
-    return own >= 0.7 * len(held) - 1 and sum(town in near for town in division.towns) >= 0.8 * len(division.towns)
+    return own >= 0.7 * len(held) - 1 and sum(town in near for town in division.towns) >= least * len(division.towns)
 
 
 def _covers(outline: Any, feature: Feature) -> bool:

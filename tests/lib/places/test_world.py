@@ -39,6 +39,8 @@ def test_a_town_has_its_parents_and_its_names_without_junk(places):
     assert (houston["region_id"], houston["county_id"], houston["continent"]) == (TEXAS, HARRIS, "North America")
     assert {"Хьюстон", "ヒューストン", "휴스턴"} <= set(houston["other_names"])
     assert not {"hyu seu teon", "Kh'juston", "HOU", "Houston"} & set(houston["other_names"])
+    names = places.select(pl.concat_list("other_names", "abbreviations").explode()).to_series().drop_nulls()
+    assert names.filter(~names.str.contains(r"\pL") | (names.str.len_chars() < 2)).to_list() == []
 
 
 @pytest.mark.parametrize(
