@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from pgent_lib.notebook.functions import (
         count_by_area,
         find_events,
+        find_mentions,
         find_seeds,
         geocode,
         read_places,
@@ -26,6 +27,7 @@ __all__ = [
     "Settings",
     "count_by_area",
     "find_events",
+    "find_mentions",
     "find_seeds",
     "geocode",
     "read_places",

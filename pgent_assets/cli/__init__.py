@@ -9,11 +9,11 @@ from contextlib import suppress
 
 import click
 
-from pgent_assets.cli import demo, forget, heatmap, places, ranker, release, results, run
+from pgent_assets.cli import demo, forget, heatmap, mentions, places, ranker, release, results, run
 
 _M_ARENA_MAX = -8  # from malloc.h
 _COMMANDS = [
-    *(demo.demo, run.run, run.ingest, run.status, run.ui, places.places, places.not_places),
+    *(demo.demo, run.run, run.ingest, mentions.mentions, run.status, run.ui, places.places, places.not_places),
     *(results.counts, results.export, results.report, ranker.evaluate, ranker.explain, ranker.train),
     *(release.release, release.release_again, heatmap.heatmap, forget.forget),
 ]

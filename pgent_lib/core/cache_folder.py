@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from platformdirs import user_cache_path
 
@@ -21,3 +22,18 @@ def keep(path: Path, write: Callable[[Path], None]) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as draft:
             write(draft)
+
+
+def cached_arrays(name: str, build: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    """Return some named arrays, mapped from the cache file `name`. They are built if it is missing."""
+    import numpy as np
+
+    path = cache_folder() / f"{name}.npy"
+    try:
+        stored = np.load(path, mmap_mode="c").view(np.ndarray)
+    except (OSError, ValueError, EOFError):
+        arrays = build()
+        stored = np.empty(1, np.dtype([(key, array.dtype, array.shape) for key, array in arrays.items()], align=True))
+        stored[0] = tuple(arrays.values())
+        keep(path, lambda draft: np.save(draft, stored))
+    return {key: stored[key][0] for key in stored.dtype.names}

@@ -41,6 +41,12 @@ class Plane:
         return lat, wrapped(self.lon + np.degrees(np.arctan2(east, up * np.cos(phi0) - north * np.sin(phi0))))
 
 
+def on_sphere(lat: ArrayLike, lon: ArrayLike) -> np.ndarray:
+    """Metres from the Earth's centre along three axes, as the first dimension. Chords then stand in for distances."""
+    phi, lam = np.radians(np.asarray(lat, float)), np.radians(np.asarray(lon, float))
+    return EARTH_RADIUS_M * np.array([np.cos(phi) * np.cos(lam), np.cos(phi) * np.sin(lam), np.sin(phi)])
+
+
 def with_metres(points: pl.DataFrame, box: Edges) -> pl.DataFrame:
     """Add `x` and `y`, in metres on the box's plane, to a frame of `lat` and `lon`."""
     x, y = Plane.around(box).to_metres(points["lat"].to_numpy(), points["lon"].to_numpy())

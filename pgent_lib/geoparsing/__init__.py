@@ -1,1 +1,1 @@
-"""Geoparsing: find the gazetteer's place names in texts, and the locations that each may mean."""
+"""Geoparsing: find the place names in texts, and the places that they mean."""

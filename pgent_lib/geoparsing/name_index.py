@@ -11,10 +11,8 @@ import polars as pl
 
 from pgent_lib.core.geometry import Plane
 from pgent_lib.core.kernels import fast_kernel, ranges, record
-from pgent_lib.geoparsing.normalisation import NUMBER, UNSPACED, Words, normalise
-from pgent_lib.geoparsing.word_rarity import UNKNOWN_RARITY, rarity_of
-from pgent_lib.text.tokens import Tokens, tokenize
-from pgent_lib.text.vocabulary import Vocabulary, hash_spans, numbered
+from pgent_lib.geoparsing.ngrams import WHOLE_NAME, ngrams_of
+from pgent_lib.text.vocabulary import Vocabulary, numbered
 
 # The matcher tells these groups of kinds apart. Any other kind is a venue.
 GROUPS = {
@@ -30,16 +28,10 @@ GROUPS = {
 VENUE, STREET, STOP, PARK, EXPANSE, INSTITUTION, NEIGHBOURHOOD, TOWN = range(len(GROUPS))
 _GROUP_OF_KIND = {kind: group for group, kinds in enumerate(GROUPS.values()) for kind in kinds}
 _STEP_DEGREES = 0.003
-_ELISION = r"(?i)\b(?:l|d|dell)['’]"  # l'Aquàrium is also Aquàrium
 
-MAX_WORDS = 12  # of an n-gram; a character is a word in scripts without spaces
-INNER_WORDS = 3  # longer n-grams are indexed only if they open or close the name
 MAX_LOCATIONS = 256
-WHOLE_NAME = 0.99  # an n-gram with a higher coverage is a whole name
 _MIN_COVERAGE = 0.15
-_MIN_RARITY = 1.5  # of a part of a name
-_NUMBER_RARITY, _CHARACTER_RARITY = 2.0, 1.8  # at most
-_CHUNK = 100_000  # names, or n-grams, that are processed at once
+_CHUNK = 100_000  # n-grams that are processed at once
 _CELL_M, _NEAR_M, _AROUND_M = 200, 500, 3000
 
 # `coverage` is the share of a name that an n-gram spells, with each word weighted by its IDF among the names.
@@ -47,7 +39,6 @@ _CELL_M, _NEAR_M, _AROUND_M = 200, 500, 3000
 NGRAM = record(f4="rarity coverage mass frequency", i4="begin", i2="size", u1="words", b1="is_town is_neighbourhood")
 # The `_near` fields are sums within 500 m. A landmark's name is frequent close to it, and a large area's all over.
 LOCATION = record(f4="x y coverage mass mass_near frequency frequency_near frequency_around", i4="site")
-_OCCURRENCE = np.dtype([("hash", "u8"), ("name", "i4"), ("coverage", "f4"), ("rarity", "f4"), ("words", "u1")])
 
 
 class Sites(NamedTuple):
@@ -74,8 +65,6 @@ def sites_of(places: pl.DataFrame, plane: Plane) -> Sites:
     points = pl.concat([places.select("place", "lat", "lon"), _along_streets(places)])
     others = places.select("place", "kind", own="name", name="other_names").explode("name").drop_nulls()
     names = pl.concat([places.select("place", "kind", own="name", name="name"), others])
-    elided = names.filter(pl.col("name").str.contains(_ELISION))
-    names = pl.concat([names, elided.with_columns(pl.col("name").str.replace_all(_ELISION, ""))])
     sites = names.with_columns(pl.col("name").str.normalize()).join(points, on="place").drop("place")
     sites = sites.group_by("name", "lat", "lon", "kind").agg(pl.min("own")).sort("name", "lat", "lon", "kind")
     distinct, sizes = sites["name"].rle().struct.unnest().select("value", "len")
@@ -105,7 +94,7 @@ class NameIndex(NamedTuple):
 
 
 def index_names(sites: Sites) -> NameIndex:
-    occurrences = _all_ngrams(sites.names)
+    occurrences = ngrams_of(sites.names, _MIN_COVERAGE)
     vocabulary, numbers = numbered(occurrences["hash"])
     ngrams = np.zeros(numbers.max(initial=0) + 1, NGRAM)
     ngrams["rarity"], ngrams["words"][numbers] = np.inf, occurrences["words"]
@@ -118,53 +107,6 @@ def index_names(sites: Sites) -> NameIndex:
     del occurrences, numbers
     ngrams["begin"] = np.cumsum(ngrams["size"]) - ngrams["size"]
     return NameIndex(vocabulary, ngrams, np.concatenate(locations))
-
-
-def _all_ngrams(all_names: pl.Series) -> np.ndarray:
-    tokens = tokenize(all_names, accents=False)
-    words = normalise(tokens)
-    numbers = numbered(words.hashes)[1]
-    weights = np.log1p((len(all_names) + 100) / np.bincount(numbers).clip(1))[numbers]
-    limits = np.select([words.flags & NUMBER > 0, words.flags & UNSPACED > 0], [_NUMBER_RARITY, _CHARACTER_RARITY], 9)
-    sums = [np.append(0, np.cumsum(values)) for values in (weights, np.minimum(rarity_of(words.hashes), limits))]
-    chunks = np.array_split(np.arange(len(all_names)), len(all_names) // _CHUNK + 1)
-    return np.concatenate([_ngrams_of(names, tokens, words, *sums) for names in chunks])
-
-
-def _ngrams_of(
-    names: np.ndarray, tokens: Tokens, words: Words, weights: np.ndarray, rarities: np.ndarray
-) -> np.ndarray:
-    """Extract the distinctive n-grams of some names. `weights` and `rarities` are running sums over all words."""
-    begins, ends = words.starts[names], words.starts[names + 1]
-    owner, word = ranges(begins, ends)
-    begin, end, unspaced = begins[owner, None], ends[owner, None], words.flags[word, None] & UNSPACED > 0
-    length = np.arange(1, MAX_WORDS + 1)
-    opens, closes = word[:, None] == begin, word[:, None] + length == end
-    inner = (length <= INNER_WORDS) & ~unspaced
-    at, size = np.nonzero((word[:, None] + length <= end) & (inner | (opens | closes) & (length > 1)))
-    first, size, owner = word[at], size + 1, owner[at]
-
-    found = np.zeros(len(first), _OCCURRENCE)
-    found["hash"] = hash_spans(words.hashes, words.sizes, first, size)
-    found["name"], found["words"] = names[owner], size
-    found["coverage"] = (weights[first + size] - weights[first]) / (weights[ends[owner]] - weights[begins[owner]])
-    as_one_word = rarity_of(found["hash"])
-    found["rarity"] = np.minimum(
-        rarities[first + size] - rarities[first], np.where(as_one_word < UNKNOWN_RARITY, as_one_word, 99)
-    )
-    kept = (found["coverage"] >= _MIN_COVERAGE) & ((found["rarity"] >= _MIN_RARITY) | (found["coverage"] > WHOLE_NAME))
-
-    # A hashtag cannot be normalised, so long n-grams are also indexed as written, with and without linking words.
-    large = kept & (found["coverage"] > 0.4)
-    first, size, owner = first[large], size[large], owner[large]
-    start = np.where(first == begins[owner], tokens.starts[names[owner]], words.tokens[first])
-    with_links, without = found[large], found[large]
-    with_links["hash"] = hash_spans(tokens.hashes, tokens.sizes, start, words.tokens[first + size - 1] + 1 - start)
-    written = words.tokens[word]
-    without["hash"] = hash_spans(tokens.hashes[written], tokens.sizes[written], at[large], size)
-    standard = found["hash"][large]
-    differs = (without["hash"] != standard) & (without["hash"] != with_links["hash"])
-    return np.concatenate([found[kept], with_links[with_links["hash"] != standard], without[differs]])
 
 
 def _locate(ngrams: np.ndarray, numbers: np.ndarray, occurrences: np.ndarray, sites: Sites) -> np.ndarray:

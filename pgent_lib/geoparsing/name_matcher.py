@@ -3,7 +3,7 @@
 Weights files store the features' names, so those must not change.
 """
 
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -13,13 +13,13 @@ from pgent_lib.core.boxes import Edges
 from pgent_lib.core.geometry import Plane
 from pgent_lib.core.posts import inside
 from pgent_lib.geoparsing import normalisation as norm
-from pgent_lib.geoparsing.mentions import SUPPORTS, find_candidates, find_mentions
-from pgent_lib.geoparsing.name_index import GROUPS, WHOLE_NAME, Sites, index_names, sites_of
+from pgent_lib.geoparsing.city_mentions import SUPPORTS, find_candidates, find_mentions
+from pgent_lib.geoparsing.name_index import GROUPS, Sites, index_names, sites_of
+from pgent_lib.geoparsing.ngrams import WHOLE_NAME
 from pgent_lib.geoparsing.place_density import LAYERS, GazetteerDensity
 from pgent_lib.geoparsing.word_rarity import rarity_of
 from pgent_lib.places.reverse_geocoding import ReverseGeocoder
 from pgent_lib.text.tokens import QUOTATION, Tokens, plain_tokens
-from pgent_lib.text.vocabulary import hash_terms
 
 _READ = PLACES.schema(without=("source", "file"))
 _MANY_NAMES = 4000
@@ -102,7 +102,9 @@ def _mention_features(mentions: np.ndarray, ngrams: np.ndarray, words: norm.Word
     begin, stop = words.starts[row], words.starts[row + 1]
     own, before, after = words.flags[first], words.flags[first - 1], words.flags[end % max(len(words.flags), 1)]
     opens, closes = own & norm.AFTER_BREAK > 0, (end == stop) | (after & norm.AFTER_BREAK > 0)
-    capitals, cues = (_running_count(words.flags & flag > 0) for flag in (norm.CAPITAL, norm.AFTER_CUE | norm.AFTER_AT))
+    capitals, cues = (
+        norm.running_count(words.flags & flag > 0) for flag in (norm.CAPITAL, norm.AFTER_CUE | norm.AFTER_AT)
+    )
     rows, text = np.unique(row, return_inverse=True)
     linked, cut, reply, quotes = (
         texts.gather(rows).str.contains(pattern).to_numpy()[text] for pattern in ("://", "…", "^@", QUOTATION)
@@ -124,6 +126,7 @@ def _mention_features(mentions: np.ndarray, ngrams: np.ndarray, words: norm.Word
         "letters": mentions["letters"],
         "inner": mentions["inner"],
         "broken": mentions["broken"],
+        "inflected": mentions["inflected"],
         "after_cue": own & norm.AFTER_CUE > 0,
         "after_at": own & norm.AFTER_AT > 0,
         "in_at_phrase": own & norm.IN_AT_PHRASE > 0,
@@ -147,7 +150,7 @@ def _mention_features(mentions: np.ndarray, ngrams: np.ndarray, words: norm.Word
         "quotes": quotes,
         "rarity_before": ~opens * rarity_of(words.hashes[first - 1]),
         "rarity_after": ~closes * rarity_of(following),
-        **{name: np.isin(edges, generic).any(axis=0) for name, generic in _generic_words().items()},
+        **{name: np.isin(edges, generic).any(axis=0) for name, generic in norm.generic_words().items()},
         "rarity": np.log(ngrams["rarity"].clip(1, 15)),
         "rarity_of_word": (ngrams["rarity"] / ngrams["words"]).clip(max=5),
         "spots": np.log(ngrams["size"].astype(np.float32)),
@@ -155,20 +158,6 @@ def _mention_features(mentions: np.ndarray, ngrams: np.ndarray, words: norm.Word
         "names_town": ngrams["is_town"],
         "names_neighbourhood": ngrams["is_neighbourhood"],
     }
-
-
-@cache
-def _generic_words() -> dict[str, np.ndarray]:
-    return {
-        "long_word": hash_terms(pl.Series(norm.LONG), accents=False),
-        "wide_word": hash_terms(pl.Series(norm.WIDE), accents=False),
-    }
-
-
-def _running_count(marked: np.ndarray) -> np.ndarray:
-    counts = np.zeros(len(marked) + 1, np.int32)
-    np.cumsum(marked.view(np.uint8), out=counts[1:])
-    return counts
 
 
 def _highest(rows: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Normalise tokens for name matching: one spelling for each word, no linking words, and flags for the context."""
+"""Normalise tokens for name matching: one spelling for each word, and flags for its form and context."""
 
 from functools import cache
 from typing import NamedTuple
@@ -8,11 +8,11 @@ import polars as pl
 
 from pgent_lib.core.kernels import kernel
 from pgent_lib.text import tokens as tk
-from pgent_lib.text.vocabulary import Vocabulary, number_of, numbered
+from pgent_lib.text.vocabulary import Vocabulary, hash_spans, hash_terms, number_of, numbered
 
 # Each line lists the forms of one word. Translations count, because visitors translate the generic part of a name.
 _SYNONYMS = """
-    street st str saint sant san sankt calle carrer rue strasse straße rua ul ulica улица ул jalan jl sokak sk
+    street st str saint sant san sankt calle carrer rue strasse straße rua ul ulica улица улиц ул jalan jl sokak sk
     avenue ave av avda avinguda avenida avgda caddesi cad cd проспект пр
     road rd carretera ctra estrada
     boulevard blvd bd bulevar bulvari бульвар
@@ -25,7 +25,7 @@ _SYNONYMS = """
     lane ln
     court ct
     terrace ter terr te
-    square sq plaza plaça placa pza plz place pl piazza praça platz площадь пл
+    square sq plaza plaça placa pza plz place pl piazza praça platz площадь площад пл
     paseo passeig pg pso
     park parc parque parco pk
     garden gardens jardin jardins jardines jardim gdns
@@ -73,14 +73,14 @@ STANDARD |= {word: str(number) for number, word in enumerate(_ORDINALS.split(), 
 # A name with one of these standard words is long or wide, whatever the gazetteer's single point and kind say.
 _LONG = "street avenue road boulevard highway parkway expressway causeway drive paseo way bridge river 路 街 道"
 _WIDE = "park beach airport university campus island bay hills heights downtown estate area county city 区 湖 市"
-# Left out of names and posts alike. `amp` is what remains of an escaped &.
+# Writers leave these out, or change them. `amp` is what remains of an escaped &.
 _LINKING_WORDS = "the of and amp de del dels des du da das dos di della la las les le el los els der van von"
 # Cues are prepositions that introduce the place where someone is.
 _CUES = "at in near outside inside from en a al em no na à au aux bei im am auf op på w в на у ở tại في 在 于 於"
 LONG, WIDE, LINKING_WORDS, CUES = map(str.split, (_LONG, _WIDE, _LINKING_WORDS, _CUES))
 
 # Flags. A word is SIGNED if it is a hashtag or a handle, and AFTER_BREAK if punctuation or a symbol comes before it.
-CAPITAL, NUMBER, SIGNED, UNSPACED, AFTER_BREAK, AFTER_CUE, AFTER_AT, IN_AT_PHRASE = (1 << bit for bit in range(8))
+CAPITAL, NUMBER, SIGNED, UNSPACED, AFTER_BREAK, AFTER_CUE, AFTER_AT, IN_AT_PHRASE, LINK = (1 << bit for bit in range(9))
 
 
 def _ordinal(number: int) -> str:
@@ -101,20 +101,45 @@ class Words(NamedTuple):
 
 
 class _Spellings(NamedTuple):
-    """By a token's number in `known`: its standard form (empty for a linking word), and whether it is a cue."""
+    """By a token's number in `known`: its standard form, and whether it is a cue or a linking word."""
 
     known: Vocabulary
     hashes: np.ndarray
     sizes: np.ndarray
     cues: np.ndarray
+    links: np.ndarray
 
 
-def normalise(tokens: tk.Tokens) -> Words:
-    """Normalise tokens that were made with `accents=False`."""
-    columns = [np.empty(len(tokens.hashes), kind) for kind in (np.uint64, np.uint8, np.uint8, np.int32)]
+def normalise(tokens: tk.Tokens, *, links: bool = False) -> Words:
+    """Normalise tokens that were made with `accents=False`. Linking words are dropped, unless `links` keeps them."""
+    columns = [np.empty(len(tokens.hashes), kind) for kind in (np.uint64, np.uint8, np.uint16, np.int32)]
     starts = np.zeros(len(tokens.starts), np.int64)
-    _normalise(tokens, _spellings(), Words(starts, *columns))
+    _normalise(tokens, _spellings(), links, Words(starts, *columns))
     return Words(starts, *(column[: starts[-1]] for column in columns))
+
+
+def hash_standard(texts: pl.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Return the hash and the size of each short text's standard words, written together."""
+    words = normalise(tk.tokenize(texts, accents=False), links=True)
+    sizes = np.diff(np.append(0, np.cumsum(words.sizes, dtype=np.int64))[words.starts])
+    hashes = hash_spans(words.hashes, words.sizes, words.starts[:-1], np.diff(words.starts))
+    return hashes, sizes.clip(max=tk.MAX_SIZE).astype(np.uint8)
+
+
+@cache
+def generic_words() -> dict[str, np.ndarray]:
+    """The hashes of the words that make a name long or wide."""
+    return {
+        "long_word": hash_terms(pl.Series(LONG), accents=False),
+        "wide_word": hash_terms(pl.Series(WIDE), accents=False),
+    }
+
+
+def running_count(marked: np.ndarray) -> np.ndarray:
+    """The number of marked words before each word, and in all."""
+    counts = np.zeros(len(marked) + 1, np.int32)
+    np.cumsum(marked.view(np.uint8), out=counts[1:])
+    return counts
 
 
 @cache
@@ -122,15 +147,16 @@ def _spellings() -> _Spellings:
     forms = {cue: cue for cue in CUES} | STANDARD | {link: link for link in LINKING_WORDS}
     written, standard = (tk.tokenize(pl.Series(list(side)), accents=False) for side in (forms, forms.values()))
     known, numbers = numbered(written.hashes)
-    spellings = _Spellings(known, *(np.zeros(len(forms) + 1, kind) for kind in (np.uint64, np.uint8, np.bool_)))
+    spellings = _Spellings(known, *(np.zeros(len(forms) + 1, kind) for kind in ("u8", "u1", "?", "?")))
     spellings.hashes[numbers] = standard.hashes
-    spellings.sizes[numbers] = standard.sizes * ~np.isin(list(forms), LINKING_WORDS)
+    spellings.sizes[numbers] = standard.sizes
+    spellings.links[numbers] = np.isin(list(forms), LINKING_WORDS)
     spellings.cues[numbers] = np.isin(list(forms), CUES)
     return spellings
 
 
 @kernel
-def _normalise(tokens: tk.Tokens, spellings: _Spellings, words: Words) -> None:
+def _normalise(tokens: tk.Tokens, spellings: _Spellings, links: bool, words: Words) -> None:
     count = 0
     for text in range(len(tokens.starts) - 1):
         inherited = AFTER_BREAK  # the flags that the next word gets
@@ -141,12 +167,12 @@ def _normalise(tokens: tk.Tokens, spellings: _Spellings, words: Words) -> None:
                 inherited = AFTER_BREAK | (AFTER_AT | IN_AT_PHRASE) * (letter == ord("@"))
                 continue
             number = number_of(spellings.known, tokens.hashes[token])
-            if number and not spellings.sizes[number]:
+            if spellings.links[number] and not links:
                 continue
             words.hashes[count] = spellings.hashes[number] if number else tokens.hashes[token]
             words.sizes[count] = spellings.sizes[number] if number else tokens.sizes[token]
             form = SIGNED * ((kind == tk.HASHTAG) | (kind == tk.HANDLE)) | UNSPACED * (kind == tk.UNSPACED)
             form |= CAPITAL * tokens.capitals[token] | NUMBER * ((letter >= ord("0")) & (letter <= ord("9")))
-            words.flags[count], words.tokens[count] = inherited | form, token
+            words.flags[count], words.tokens[count] = inherited | form | LINK * spellings.links[number], token
             count, inherited = count + 1, inherited & IN_AT_PHRASE | AFTER_CUE * spellings.cues[number]
         words.starts[text + 1] = count

@@ -21,6 +21,7 @@ from pgent_lib.core.posts import geotagged, inside, prepare_posts
 from pgent_lib.filters.geotag_filter import is_listed
 from pgent_lib.filters.not_place_detection import find_not_places
 from pgent_lib.geoparsing.name_matcher import name_matcher_for
+from pgent_lib.learning.network import Examples
 from pgent_lib.matching.holdout import hash_uniform, hold_out
 from pgent_lib.matching.ranker.calibration import POSTS_PER_AUTHOR, label_shortlists
 from pgent_lib.matching.ranker.weights import Weights
@@ -62,15 +63,6 @@ def read_folder(folder: Path) -> tuple[pl.DataFrame, pl.DataFrame | None, Settin
     if city.bbox is None:
         raise PgentError(f"No post in {folder} has a geotag, and the weights are learnt from those that do.")
     return prepare_posts(frame, city.zone), places, Settings(city=city)
-
-
-class Examples(NamedTuple):
-    """Labelled shortlists, with the post as the first axis. They hold no word, place or id."""
-
-    features: np.ndarray
-    context: np.ndarray
-    hits: np.ndarray
-    real: np.ndarray  # false for spare candidates
 
 
 class Augmentation(NamedTuple):

@@ -22,9 +22,21 @@ from pgent_lib.counts.query import Query
 from pgent_lib.events import seeds
 from pgent_lib.events.slot_events import find_slot_events, heaviest_keywords
 from pgent_lib.filters.not_place_detection import filter_geotags, find_not_places
+from pgent_lib.geoparsing.geoparser import Geoparser
+from pgent_lib.geoparsing.region import find_region
 from pgent_lib.matching.fitted_matcher import FittedMatcher
 from pgent_lib.matching.geocoding import GEOCODES
-from pgent_lib.notebook.inputs import Input, Study, are_hexagons, labels_in, places_in, polygons_in, posts_in, study_of
+from pgent_lib.notebook.inputs import (
+    Input,
+    Study,
+    are_hexagons,
+    labels_in,
+    places_in,
+    polygons_in,
+    posts_in,
+    study_of,
+    text_rows_in,
+)
 from pgent_lib.settings import Settings
 
 if TYPE_CHECKING:
@@ -59,6 +71,22 @@ def find_events(posts: Input, settings: Settings | None = None) -> pl.DataFrame:
 def geocode(posts: Input, settings: Settings | None = None, *, places: Input = None) -> pl.DataFrame:
     """The rows of the `geocodes` table."""
     return _geocodes(study_of(posts, places, settings))
+
+
+def find_mentions(
+    texts: Input, settings: Settings | None = None, *, places: Input = None, region: str | Sequence[str] = ()
+) -> pl.DataFrame:
+    """The table of `pgent mentions`, for a string, a sequence of strings, a frame or a `pathlib.Path`.
+
+    A text that has no `post_id` gets its number, from 1. Without a region, it is found from the texts.
+    """
+    settings = settings or Settings()
+    posts, weights_file = text_rows_in(texts, settings), settings.mentions.weights_file
+    region = (
+        [region] if isinstance(region, str) else region or settings.mentions.region or find_region(posts, weights_file)
+    )
+    gazetteer = None if places is None else places_in(places, None, settings=settings)
+    return Geoparser(region, gazetteer, weights_file).mentions(posts)
 
 
 def count_by_area(

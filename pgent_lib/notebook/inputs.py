@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import duckdb
+import numpy as np
 import polars as pl
 import pyarrow as pa
 
@@ -44,7 +45,13 @@ def posts_in(inputs: Input, settings: Settings) -> pl.DataFrame:
 
 
 def text_rows_in(inputs: Input, settings: Settings) -> pl.DataFrame:
-    """The post_id, user_id, text and profile_location of each row, which needs only a text."""
+    """The post_id, user_id, text and profile_location of each row of a frame or file, or of each string."""
+    is_file = isinstance(inputs, Path) or (
+        isinstance(inputs, list | tuple) and any(isinstance(it, Path) for it in inputs)
+    )
+    if not is_file and (texts := texts_in(inputs)) is not None:
+        rows = pl.DataFrame({"post_id": np.arange(len(texts)) + 1, "text": texts}).cast({"post_id": pl.String})
+        return rows.match_to_schema(TEXT_SCHEMA, missing_columns="insert")
     sources = [it if _is_path(it) else Source.of_bytes(_FRAME, as_export(in_memory(it))) for it in _listed(inputs)]
     batches = read_texts(sources, settings.reading, lambda note: warnings.warn(note, stacklevel=6))
     return pl.concat([TEXT_SCHEMA.to_frame(), *batches])
@@ -64,7 +71,7 @@ def texts_in(it: Input) -> pl.Series | None:
     """One text, a sequence of texts or a frame of one column. None for anything else."""
     if isinstance(it, str):
         if _FILE_NAME.fullmatch(it) and Path(it).is_file():
-            warnings.warn("A string is a text to place. To place a file's posts, give a pathlib.Path.", stacklevel=3)
+            warnings.warn("A string is read as a text. For a file's posts, give a pathlib.Path.", stacklevel=3)
         it = [it]
     if columns := columns_of(it):
         return texts_in(in_memory(it)[columns[0]]) if len(columns) == 1 else None

@@ -10,16 +10,19 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 from numpy.typing import ArrayLike
 
-from pgent_lib.core.kernels import helper, kernel
+from pgent_lib.core.kernels import helper, kernel, lean_kernel, record
 
 WORD, HASHTAG, HANDLE, UNSPACED, SYMBOL = range(5)  # kinds of token
 MAX_SIZE = 64  # characters of a token that count
+TOKENIZER_VERSION = 1  # raise it when a hash changes, so that cached tables of hashes are made again
 QUOTATION = '["“]@\\w+:|\\bRT @|//@'  # opens someone else's words, on Twitter or Weibo
 _BASE = np.uint64(0x9E3779B97F4A7C15)
 # The hash is a polynomial: that of a + b is hash(a) * SHIFTS[size of b] + hash(b).
 SHIFTS = np.array([pow(int(_BASE), size, 2**64) for size in range(MAX_SIZE + 1)], np.uint64)
+LETTER_RECORD = record(u8="hash_before", i8="offset", u4="code", b1="capital")
 _HTTP, _HTTPS, _WWW = (np.frombuffer(prefix, np.uint8) for prefix in (b"http://", b"https://", b"www."))
 # Affixes that mean "at", and their replacements.
 _LOCATIVE_AFFIXES = {
@@ -39,14 +42,14 @@ _CLASS_PATTERNS = {
     PICTURE: r"[\p{Extended_Pictographic}\p{Regional_Indicator}]",
     LETTER: r"[\pL\pN_]",
     UNSPACED_LETTER: r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ーｰ&&\pL]",
-    MARK: r"\pM",
+    MARK: r"[\pMﾞﾟ]",
     # Apostrophes, joiners, skin tones, and the optional vowels and stretching of Arabic.
     SILENT: r"['’\p{Cf}\p{Variation_Selector}\p{Emoji_Modifier}\u0640\u064b-\u0652&&[^\u200b]]",
     HASH: "[#＃]",
     AT: "[@＠]",
 }
 _ACCENT = r"[\u0300-\u036f\u0653-\u0655]"  # those that writers leave out; Indic vowel signs are not among them
-_PLAINER = dict(zip("øłđħıةى", "oldhiهي", strict=True))
+_PLAINER = dict(zip("øłđħıةىیکヶヵ٠١٢٣٤٥٦٧٨٩۰۱۲۳۴۵۶۷۸۹", "oldhiهييكケカ01234567890123456789", strict=True))
 
 
 class Tokens(NamedTuple):
@@ -57,15 +60,33 @@ class Tokens(NamedTuple):
     kinds: np.ndarray
     breaks: np.ndarray  # whether the token opens its text, or follows punctuation, a line break or a link
     capitals: np.ndarray  # whether its first letter is a capital
+    shouts: np.ndarray  # whether it has several letters, and all are capitals
     sizes: np.ndarray  # in characters
     offsets: np.ndarray  # of the first letter in `utf8`
+    lengths: np.ndarray  # in bytes
     utf8: np.ndarray
+    bounds: np.ndarray  # text i takes the bytes `bounds[i]:bounds[i + 1]`
 
     def texts(self, indices: ArrayLike) -> pl.Series:
         """The folded text of some tokens, without any # or @ in front."""
         chosen = np.asarray(indices, np.int64)
         spelled = _spell(self.utf8, self.offsets[chosen], self.sizes[chosen], *character_tables(True))
         return pl.Series(spelled.tobytes().decode("utf-32-le").split("\n")[:-1], dtype=pl.String)
+
+    def between(self, starts: np.ndarray, stops: np.ndarray) -> pl.Series:
+        """The text between some offsets in `utf8`, as it was written."""
+        bounds = np.append(0, np.cumsum(stops - starts))
+        data = np.empty(bounds[-1], np.uint8)
+        _copy(self.utf8, starts, bounds, data)
+        return pl.Series(pa.LargeStringArray.from_buffers(len(starts), pa.py_buffer(bounds), pa.py_buffer(data)))
+
+    def written(self, indices: np.ndarray) -> pl.Series:
+        return self.between(self.offsets[indices], self.offsets[indices] + self.lengths[indices])
+
+    def code_points(self, rows: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+        """Turn offsets in `utf8` into counts of code points from the start of the texts `rows`."""
+        trailing, first = np.flatnonzero(self.utf8 >> 6 == 2), self.bounds[rows]
+        return offsets - first - np.searchsorted(trailing, offsets) + np.searchsorted(trailing, first)
 
 
 def tokenize(texts: pl.Series, *, accents: bool = True) -> Tokens:
@@ -75,10 +96,17 @@ def tokenize(texts: pl.Series, *, accents: bool = True) -> Tokens:
     bounds = np.frombuffer(bounds, np.int64)[array.offset : array.offset + len(array) + 1].copy()
     utf8 = np.frombuffer(memoryview(data or b"").toreadonly(), np.uint8)
     # A token takes at least a byte. Pages that stay unused cost no memory.
-    columns = [np.empty(len(utf8), dtype) for dtype in (np.uint64, np.uint8, np.bool_, np.bool_, np.uint8, np.int64)]
+    columns = [np.empty(len(utf8), dtype) for dtype in ("u8", "u1", "?", "?", "?", "u1", "i8", "i4")]
     starts = np.zeros(len(bounds), np.int64)
-    _scan(bounds, *character_tables(accents), capital_table(), Tokens._make([starts, *columns, utf8]))
-    return Tokens._make([starts, *(column[: starts[-1]] for column in columns), utf8])
+    _scan(*character_tables(accents), capital_table(), Tokens._make([starts, *columns, utf8, bounds]))
+    return Tokens._make([starts, *(column[: starts[-1]] for column in columns), utf8, bounds])
+
+
+@lean_kernel
+def _copy(utf8: np.ndarray, starts: np.ndarray, bounds: np.ndarray, data: np.ndarray) -> None:
+    for piece in range(len(starts)):
+        for at in range(bounds[piece], bounds[piece + 1]):
+            data[at] = utf8[starts[piece] + at - bounds[piece]]
 
 
 @helper
@@ -103,9 +131,9 @@ def _opens_with(utf8: np.ndarray, at: int, end: int, prefix: np.ndarray) -> bool
 
 
 @kernel
-def _scan(bounds: np.ndarray, classes: np.ndarray, folded: np.ndarray, is_capital: np.ndarray, out: Tokens) -> None:
-    """Fill in `out` from its `utf8`, in which text i takes the bytes `bounds[i]:bounds[i + 1]`."""
-    starts, hashes, kinds, breaks, capitals, sizes, offsets, utf8 = out
+def _scan(classes: np.ndarray, folded: np.ndarray, is_capital: np.ndarray, out: Tokens) -> None:
+    """Fill in `out` from its `utf8` and `bounds`."""
+    starts, hashes, kinds, breaks, capitals, shouts, sizes, offsets, lengths, utf8, bounds = out
     count, last = 0, TABLE_SIZE - 1
     for text in range(len(bounds) - 1):
         at, end, broken, word_end = bounds[text], bounds[text + 1], True, -1
@@ -135,7 +163,8 @@ def _scan(bounds: np.ndarray, classes: np.ndarray, folded: np.ndarray, is_capita
                     code, after = _decode(utf8, at)
             takes_unspaced = kind == HANDLE and first == UNSPACED_LETTER
             offsets[count], size, value = at, 1, np.uint64(folded[code] if code < last else code) * _BASE
-            at, capitals[count] = after, is_capital[min(code, last)]
+            at, stop, shouted = after, after, is_capital[min(code, last)]
+            capitals[count] = shouted
             while at < end and kind != SYMBOL:
                 code, after = _decode(utf8, at)
                 this = classes[min(code, last)]
@@ -144,26 +173,40 @@ def _scan(bounds: np.ndarray, classes: np.ndarray, folded: np.ndarray, is_capita
                     or this == MARK
                     or (this == UNSPACED_LETTER and takes_unspaced)
                 ):
+                    stop, shouted = after, shouted & is_capital[min(code, last)]
                     if size < MAX_SIZE:
                         size, value = size + 1, (value + np.uint64(folded[code] if code < last else code)) * _BASE
                 elif this != SILENT:
                     break
                 at = after
             hashes[count], kinds[count], breaks[count], sizes[count] = value, kind, broken, size
+            shouts[count], lengths[count] = shouted & (size > 1), stop - offsets[count]
             count, broken, word_end = count + 1, False, at if kind == WORD else -1
         starts[text + 1] = count
 
 
 @helper
-def hash_prefixes(tokens: Tokens, token: int, tables: tuple[np.ndarray, np.ndarray], hashes: np.ndarray) -> None:
-    """Set `hashes[n]` to the hash of a token's first n characters. `tables` are those that it was made with."""
-    (classes, folded), at, size, last = tables, tokens.offsets[token], 0, TABLE_SIZE - 1
-    hashes[0] = 0
+def read_letters(tokens: Tokens, token: int, tables: tuple, letters: np.ndarray) -> None:
+    """Fill in a `LETTER_RECORD` for each character of a token, and one for its end.
+
+    `tables` are the character tables that it was made with, and `capital_table`.
+    """
+    (classes, folded, is_capital), at, size, last = tables, tokens.offsets[token], 0, TABLE_SIZE - 1
+    letters[0]["hash_before"] = 0
     while size < tokens.sizes[token]:
+        letter = letters[size]
+        letter["offset"] = at
         code, at = _decode(tokens.utf8, at)
         if classes[min(code, last)] != SILENT:
-            hashes[size + 1] = (hashes[size] + np.uint64(folded[code] if code < last else code)) * _BASE
+            letter["capital"], letter["code"] = is_capital[min(code, last)], folded[code] if code < last else code
+            letters[size + 1]["hash_before"] = (letter["hash_before"] + np.uint64(letter["code"])) * _BASE
             size += 1
+    letters[size]["offset"], letters[size]["capital"], letters[size]["code"] = at, False, 0
+
+
+@helper
+def hash_letters(letters: np.ndarray, first: int, end: int) -> np.uint64:
+    return letters[end]["hash_before"] - letters[first]["hash_before"] * SHIFTS[end - first]
 
 
 @kernel

@@ -11,8 +11,8 @@ from threadpoolctl import threadpool_limits
 from pgent_lib.core.geometry import HIT_M, Plane
 from pgent_lib.core.posts import inside
 from pgent_lib.events.slot_events import find_slot_events
+from pgent_lib.learning import network
 from pgent_lib.matching.holdout import hold_out
-from pgent_lib.matching.ranker import network
 from pgent_lib.matching.ranker.candidates import blank_shortlists
 from pgent_lib.matching.ranker.evidence.base import RankerInputs
 from pgent_lib.matching.ranker.ranking import CandidateGenerator

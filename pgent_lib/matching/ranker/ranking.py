@@ -18,8 +18,8 @@ from pgent_lib.core.geometry import HIT_M
 from pgent_lib.core.kernels import fast_kernel
 from pgent_lib.core.posts import inside, slot_number
 from pgent_lib.core.slots import first_of_week
+from pgent_lib.learning import network
 from pgent_lib.matching.ranker import geotag_index as gi
-from pgent_lib.matching.ranker import network
 from pgent_lib.matching.ranker.candidates import IS_COVER, Shortlists, make_shortlists
 from pgent_lib.matching.ranker.evidence.base import Points, QueryBatch, RankerInputs
 from pgent_lib.matching.ranker.evidence.named_places import PlaceNames, named_sites

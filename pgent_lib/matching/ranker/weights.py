@@ -8,9 +8,9 @@ import numpy as np
 
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.hashing import fingerprint_of
+from pgent_lib.learning.network import Scorer, checked
 from pgent_lib.matching.ranker.candidates import Layout
 from pgent_lib.matching.ranker.evidence import KINDS
-from pgent_lib.matching.ranker.network import NameScorer
 from pgent_lib.settings import BUILT_IN_WEIGHTS
 
 FORMAT_VERSION = 2
@@ -38,7 +38,7 @@ _FORMAT_1 = {
 class Weights(NamedTuple):
     layout: Layout
     arrays: dict[str, np.ndarray]
-    scorer: NameScorer | None = None
+    scorer: Scorer | None = None  # gives the chance that a post was written at a place that it may name
 
     @property
     def fingerprint(self) -> str:
@@ -55,19 +55,6 @@ class Weights(NamedTuple):
             parts["traits"] = self.scorer.features
             parts |= {_OF_NAMES + name: array for name, array in self.scorer.arrays.items()}
         return parts
-
-
-def shapes(features: int, context: int, first: int, second: int) -> dict[str, tuple[int, ...]]:
-    """The arrays of a network with these numbers of inputs and units."""
-    return {
-        "first": (first, features),
-        "first_shared": (first, context),
-        "first_bias": (first,),
-        "second": (second, first),
-        "second_shared": (second, first),
-        "second_bias": (second,),
-        "output": (second + 1,),
-    }
 
 
 def load_weights(path: str | Path | None) -> Weights:
@@ -94,7 +81,7 @@ def load_weights(path: str | Path | None) -> Weights:
     return Weights(layout, arrays, scorer)
 
 
-def _read(path: str | Path) -> tuple[list[str], list[str], dict[str, np.ndarray], NameScorer | None]:
+def _read(path: str | Path) -> tuple[list[str], list[str], dict[str, np.ndarray], Scorer | None]:
     try:
         with np.load(path) as file:
             stored = dict(file)
@@ -105,15 +92,7 @@ def _read(path: str | Path) -> tuple[list[str], list[str], dict[str, np.ndarray]
         of_names = {
             name.removeprefix(_OF_NAMES): stored.pop(name) for name in list(stored) if name.startswith(_OF_NAMES)
         }
-        scorer = NameScorer(name_features, _network(of_names, len(name_features), 0)) if name_features else None
-        return features, context, _network(stored, len(features), len(context)), scorer
+        scorer = Scorer(name_features, checked(of_names, len(name_features), 0)) if name_features else None
+        return features, context, checked(stored, len(features), len(context)), scorer
     except (OSError, EOFError, ValueError, KeyError, TypeError, BadZipFile):
         raise PgentError(f"{path} does not hold weights for the ranker. {_REMEDY}") from None
-
-
-def _network(stored: dict[str, np.ndarray], features: int, context: int) -> dict[str, np.ndarray]:
-    arrays = {name: array.astype(np.float32) for name, array in stored.items()}
-    expected = shapes(features, context, len(arrays["first"]), len(arrays["second"]))
-    if {name: array.shape for name, array in arrays.items() if np.isfinite(array).all()} != expected:
-        raise ValueError("not a whole network")
-    return arrays

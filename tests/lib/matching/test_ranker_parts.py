@@ -9,15 +9,16 @@ from sklearn.linear_model import LogisticRegression
 from pgent_lib.core.geometry import Plane
 from pgent_lib.core.posts import geotagged, prepare_posts
 from pgent_lib.events.slot_events import find_slot_events
+from pgent_lib.learning import network
+from pgent_lib.learning.network import shapes
 from pgent_lib.matching.holdout import hash_uniform, hold_out
-from pgent_lib.matching.ranker import network
 from pgent_lib.matching.ranker.calibration import BIAS_PRIOR, PRIOR, refit_output_layer
 from pgent_lib.matching.ranker.candidates import IS_COVER, PULLS, Layout
 from pgent_lib.matching.ranker.evidence import KINDS
 from pgent_lib.matching.ranker.evidence.base import Evidence, RankerInputs
 from pgent_lib.matching.ranker.ranking import CandidateGenerator
 from pgent_lib.matching.ranker.terms import spell_terms
-from pgent_lib.matching.ranker.weights import Weights, shapes
+from pgent_lib.matching.ranker.weights import Weights
 from pgent_lib.settings import Settings
 from pgent_lib.synthetic import ZONE, make_city
 

@@ -4,11 +4,13 @@ from click.testing import CliRunner
 
 from pgent_assets.cli.ranker import train
 from pgent_lib.core.errors import PgentError
-from pgent_lib.matching.ranker import network
+from pgent_lib.learning import network
+from pgent_lib.learning.fitting import fit_network
+from pgent_lib.learning.network import shapes
 from pgent_lib.matching.ranker.candidates import Layout
 from pgent_lib.matching.ranker.evidence import KINDS
-from pgent_lib.matching.ranker.weights import _FORMAT_1, Weights, load_weights, shapes
-from pgent_lib.matching.training import RANKER, fit_network
+from pgent_lib.matching.ranker.weights import _FORMAT_1, Weights, load_weights
+from pgent_lib.matching.training import RANKER
 from pgent_lib.matching.training_data import Examples, city_examples, concat_examples, read_city
 from pgent_lib.settings import BUILT_IN_WEIGHTS
 from pgent_lib.synthetic import make_city

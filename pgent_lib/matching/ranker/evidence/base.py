@@ -17,8 +17,8 @@ from pgent_lib.core.geometry import Plane
 from pgent_lib.core.kernels import fast_helper, record
 from pgent_lib.events.slot_events import SlotEvents
 from pgent_lib.geoparsing.name_matcher import NameMatcher, name_matcher_for
+from pgent_lib.learning.network import Scorer
 from pgent_lib.matching.ranker.geotag_index import GeotagIndex, Queries
-from pgent_lib.matching.ranker.network import NameScorer
 from pgent_lib.settings import Settings
 from pgent_lib.text.tokens import Tokens
 
@@ -34,7 +34,7 @@ class RankerInputs:
     events: SlotEvents
     places: pl.DataFrame | None  # the gazetteer
     settings: Settings
-    scorer: NameScorer | None = None  # the candidate generator sets it from the weights
+    scorer: Scorer | None = None  # the candidate generator sets it from the weights
 
     @cached_property
     def name_matcher(self) -> NameMatcher:

@@ -1,34 +1,36 @@
-"""Find mentions, the word n-grams of a text that the name index holds, and choose candidate locations for each."""
+"""Choose the matches in a text that may mention a city's places, and candidate locations for each."""
 
 import numpy as np
 
-from pgent_lib.core.kernels import fast_kernel, helper, kernel, record
+from pgent_lib.core.kernels import fast_kernel, helper, lean_kernel, record
 from pgent_lib.geoparsing import normalisation as norm
-from pgent_lib.geoparsing.name_index import INNER_WORDS, MAX_LOCATIONS, MAX_WORDS, WHOLE_NAME, NameIndex
-from pgent_lib.text import tokens as tk
-from pgent_lib.text.tokens import character_tables
-from pgent_lib.text.vocabulary import extend_hash, number_of
+from pgent_lib.geoparsing.inflection import base_forms
+from pgent_lib.geoparsing.matches import find_matches
+from pgent_lib.geoparsing.name_index import MAX_LOCATIONS, NameIndex
+from pgent_lib.geoparsing.ngrams import WHOLE_NAME
+from pgent_lib.text.tokens import Tokens
 
 MAX_MENTIONS = 8  # of a post
 CANDIDATES_PER_MENTION = 3  # of a mention
 _MIN_SCORE = 3.0
 _MIN_LETTERS = 5  # of an n-gram inside a hashtag
+_LARGE_PART = 0.5  # of a name: a smaller one counts only as a word by itself, and as it is written
 _APART_M, _TIGHT_M, _NEAR_M, _WIDE_M = 400, 150, 700, 4000
 _CROSSING_GAP = 2  # words between two names that may mean a corner
 
 # A mention takes the words `first:end`, and the share `letters` of their letters: less than 1 for a part of a hashtag.
 # It is `inner` if a longer mention contains it. `plausibility` is a rough chance that it means a place.
-MENTION = record(i4="row first end ngram", f4="plausibility letters", u1="capitals", b1="inner broken")
+MENTION = record(i4="row first end ngram", f4="plausibility letters", u1="capitals", b1="inner broken inflected")
 # Support for a candidate from the post's other mentions: within 150 m, 700 m and 4 km, and from an adjacent mention, as
 # at a street corner. The last two measure how far away another mention, or an area's name, lies.
 SUPPORTS = "tight", "near", "wide", "beside", "against", "area_against"
 CANDIDATE = record(i4="mention location rank", f4=" ".join((*SUPPORTS, "lead")))
 
 
-def find_mentions(index: NameIndex, tokens: tk.Tokens, words: norm.Words) -> np.ndarray:
-    mentions = np.empty(MAX_MENTIONS * (len(words.starts) - 1), MENTION)
-    prefixes = np.empty(tk.MAX_SIZE + 1, np.uint64)
-    return mentions[: _find_mentions(index, words, tokens, character_tables(False), prefixes, mentions)]
+def find_mentions(index: NameIndex, tokens: Tokens, words: norm.Words) -> np.ndarray:
+    matches = find_matches(index.vocabulary, tokens, words, base_forms(tokens, words))
+    mentions = np.empty(len(matches), MENTION)
+    return mentions[: _choose_mentions(index.ngrams, words.flags, matches, mentions)]
 
 
 def find_candidates(index: NameIndex, prior: np.ndarray, mentions: np.ndarray) -> np.ndarray:
@@ -39,50 +41,37 @@ def find_candidates(index: NameIndex, prior: np.ndarray, mentions: np.ndarray) -
     return candidates[: _choose_candidates(index, prior, mentions, bounds, scratch, candidates)]
 
 
-@kernel
-def _find_mentions(
-    index: NameIndex, words: norm.Words, tokens: tk.Tokens, tables: tuple, prefixes: np.ndarray, mentions: np.ndarray
-) -> int:
+@lean_kernel
+def _choose_mentions(ngrams: np.ndarray, flags: np.ndarray, matches: np.ndarray, mentions: np.ndarray) -> int:
     """At each word, take the longest n-gram and the longest whole name. Inside a mention only whole names count."""
-    count = 0
-    for row in range(len(words.starts) - 1):
-        opening, covered, stop = count, -9, words.starts[row + 1]
-        for first in range(words.starts[row], stop):
-            phrase, longest, longest_end, whole, whole_end, letters = np.uint64(0), 0, first + 1, 0, 0, 1.0
-            for end in range(first + 1, min(first + MAX_WORDS, stop) + 1):
-                phrase = extend_hash(phrase, words.hashes[end - 1], words.sizes[end - 1])
-                ngram = number_of(index.vocabulary, phrase)
-                if ngram:
-                    longest, longest_end = ngram, end
-                    if index.ngrams[ngram]["coverage"] > WHOLE_NAME:
-                        whole, whole_end = ngram, end
-                elif end - first > INNER_WORDS and not longest and not words.flags[first] & norm.UNSPACED:
-                    break
-            if not longest and words.flags[first] & norm.SIGNED:
-                tk.hash_prefixes(tokens, words.tokens[first], tables, prefixes)
-                longest, letters = _in_hashtag(index, prefixes, tokens.sizes[words.tokens[first]])
-            for turn in range(1 + (whole != longest)):
-                ngram, end = whole if turn else longest, whole_end if turn else longest_end
-                if ngram and (end > covered or ngram == whole) and count - opening < MAX_MENTIONS:
-                    mention = mentions[count]
-                    mention["row"], mention["first"], mention["end"], mention["ngram"] = row, first, end, ngram
-                    mention["inner"], mention["letters"] = end <= covered, letters
-                    if _is_plausible(mention, index.ngrams[ngram], words.flags, first == covered):
-                        count, covered = count + 1, max(covered, end)
+    count, opening, covered, at = 0, 0, -9, 0
+    while at < len(matches):
+        row, first, longest, whole, best = matches[at]["row"], matches[at]["first"], -1, -1, 0.0
+        if at and row != matches[at - 1]["row"]:
+            opening, covered = count, -9
+        while at < len(matches) and matches[at]["first"] == first:
+            match, ngram = matches[at], ngrams[matches[at]["ngram"]]
+            if match["letters"] < 1:  # of a hashtag that is no n-gram itself, the rarest part counts
+                size = match["stop"] - match["start"]
+                if (best or longest < 0) and size >= _MIN_LETTERS and ngram["coverage"] > _LARGE_PART:
+                    longest = at if ngram["rarity"] + size / 4 > best else longest
+                    best = max(best, ngram["rarity"] + size / 4)
+            elif not match["inflected"] or ngram["coverage"] > _LARGE_PART:
+                longest = at if longest < 0 or match["end"] > matches[longest]["end"] else longest
+                if ngram["coverage"] > WHOLE_NAME and (whole < 0 or match["end"] > matches[whole]["end"]):
+                    whole = at
+            at += 1
+        for turn in range(1 + (whole != longest)):
+            chosen = whole if turn else longest
+            match = matches[chosen]
+            if chosen >= 0 and (match["end"] > covered or chosen == whole) and count - opening < MAX_MENTIONS:
+                mention = mentions[count]
+                mention["row"], mention["first"], mention["end"] = row, first, match["end"]
+                mention["ngram"], mention["letters"] = match["ngram"], match["letters"]
+                mention["inner"], mention["inflected"] = match["end"] <= covered, match["inflected"]
+                if _is_plausible(mention, ngrams[match["ngram"]], flags, first == covered):
+                    count, covered = count + 1, max(covered, match["end"])
     return count
-
-
-@helper
-def _in_hashtag(index: NameIndex, prefixes: np.ndarray, size: int) -> tuple[int, float]:
-    """Return the rarest n-gram that opens or closes a hashtag, as in #lovesoho, and its share of the letters."""
-    best, letters, rarity = 0, 1.0, 0.0
-    for length in range(_MIN_LETTERS, size):
-        for part in (prefixes[length], prefixes[size] - prefixes[size - length] * tk.SHIFTS[length]):
-            number = number_of(index.vocabulary, part)
-            ngram = index.ngrams[number]
-            if number and ngram["coverage"] > 0.5 and ngram["rarity"] + length / 4 > rarity:
-                best, letters, rarity = number, length / size, ngram["rarity"] + length / 4
-    return best, letters
 
 
 @helper

@@ -1,7 +1,7 @@
-"""The small neural network that gives each candidate its probability of being within 500 m of the truth.
+"""A small neural network that scores each candidate of a shortlist.
 
-The first layer reads one candidate and its post. The second also sees the maximum of each first-layer unit over the
-shortlist, so candidates are compared. The output layer is calibrated each week.
+The first layer reads one candidate and the shortlist's context. The second also sees the maximum of each first-layer
+unit over the shortlist, so candidates are compared.
 """
 
 from collections.abc import Callable
@@ -13,6 +13,15 @@ from pgent_lib.core.errors import PgentError
 from pgent_lib.core.kernels import kernel_with
 
 _PIECE = 2000  # candidates whose features fit in a core's cache
+
+
+class Examples(NamedTuple):
+    """Labelled shortlists, with the shortlist as the first axis. They hold no word, place or id."""
+
+    features: np.ndarray
+    context: np.ndarray
+    hits: np.ndarray
+    real: np.ndarray  # false for spare candidates
 
 
 class Operations(NamedTuple):
@@ -77,22 +86,52 @@ def _apply(weights: np.ndarray, inputs: np.ndarray, operations: Operations) -> n
     return operations.multiply(weights, inputs.reshape(len(inputs), -1)).reshape(len(weights), *inputs.shape[1:])
 
 
-class NameScorer(NamedTuple):
-    """A second network, for the chance that a post was written at a place that it may name. It holds no names."""
+def shapes(features: int, context: int, first: int, second: int) -> dict[str, tuple[int, ...]]:
+    """The arrays of a network with these numbers of inputs and units."""
+    return {
+        "first": (first, features),
+        "first_shared": (first, context),
+        "first_bias": (first,),
+        "second": (second, first),
+        "second_shared": (second, first),
+        "second_bias": (second,),
+        "output": (second + 1,),
+    }
+
+
+def checked(stored: dict[str, np.ndarray], features: int, context: int) -> dict[str, np.ndarray]:
+    """Return a file's arrays if they make a whole network, and raise ValueError if not."""
+    arrays = {name: array.astype(np.float32) for name, array in stored.items()}
+    expected = shapes(features, context, len(arrays["first"]), len(arrays["second"]))
+    if {name: array.shape for name, array in arrays.items() if np.isfinite(array).all()} != expected:
+        raise ValueError("not a whole network")
+    return arrays
+
+
+class Scorer(NamedTuple):
+    """A network whose inputs are features by name, with no context."""
 
     features: list[str]
     arrays: dict[str, np.ndarray]
 
-    def probabilities(self, features: dict[str, np.ndarray]) -> np.ndarray:
+    def logits(self, features: dict[str, np.ndarray], candidates: int = 1) -> np.ndarray:
+        """Score by candidate and shortlist. A feature has that shape, or one value for each shortlist."""
         if unknown := sorted({*self.features} - {*features}):
             raise PgentError(
-                f"The weights are for features of names that this ranker lacks: {', '.join(unknown)}. "
-                "Unset matching.weights_file, or write the file again with `pgent train`."
+                f"The weights are for features of names that this version lacks: {', '.join(unknown)}. "
+                "Unset the setting weights_file, or write the file again with `pgent train`."
             )
-        columns = [features[name] for name in self.features]
-        probabilities = np.empty(len(columns[0]), np.float32)
-        for first in range(0, len(probabilities), _PIECE):
-            piece = np.array([column[first : first + _PIECE] for column in columns], np.float32)
-            hidden = hidden_units(self.arrays, piece[:, None], np.zeros((0, piece.shape[1]), np.float32))
-            probabilities[first : first + _PIECE] = probability(logits(self.arrays["output"], hidden))[0]
-        return probabilities
+        columns, step = [features[name] for name in self.features], _PIECE // candidates
+        result = np.empty((candidates, columns[0].shape[-1]), np.float32)
+        for first in range(0, result.shape[1], step):
+            scores = result[:, first : first + step]
+            piece = np.empty((len(columns), *scores.shape), np.float32)
+            for values, column in zip(piece, columns, strict=True):
+                values[:] = column[..., first : first + step]
+            hidden = hidden_units(self.arrays, piece, np.zeros((0, scores.shape[1]), np.float32))
+            scores[:] = logits(self.arrays["output"], hidden)
+        return result
+
+    def probabilities(self, features: dict[str, np.ndarray]) -> np.ndarray:
+        """The probability of each of some single candidates."""
+        return probability(self.logits(features)[0])

@@ -1,0 +1,137 @@
+"""Spellings and inflections: the base forms that a text's word may stand for, and the other forms of a name's word.
+
+Snowball's stemmers were made for common words, and cut too much off names: *Taksim'de* gives *taks*. So a stem only
+says how long an ending may be, and every prefix from the stem on is a base form.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from Stemmer import Stemmer
+
+from pgent_lib.geoparsing.normalisation import Words, hash_standard
+from pgent_lib.geoparsing.word_rarity import LANGUAGES, usage_of
+from pgent_lib.text.tokens import HASHTAG, Tokens
+
+# Each table holds patterns for a word in lower case, and their replacements.
+_SPELLINGS = {
+    r"^(?:l|d|dell|all|nell|sull)['’]": "",
+    r"^(.{3,}?)['’].*": "$1",  # an English possessive, or a Turkish ending
+    "ß": "ss",
+    r"^(\pL{3,})(strasse|str|platz|brücke|kirche|schule|turm)$": "$1 $2",
+    "_": "",
+}
+_AFFIXES = {  # which only a text's words can have
+    r"^(\pL{3,})[sς]$": "$1",  # a possessive with no apostrophe
+    r"^[وف]?لل": "ال",  # Arabic "and", "in" and "to"
+    r"^[وف]?[بل](\pL{3,})|^[وف](\pL{3,})": "$1$2",
+    r"^(\p{Hangul}{2,}?)(?:(?:에서|에|으로|까지|부터)[는도]?|[은는이가을를의로])$": "$1",
+}
+_UMLAUTS = {"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa"}
+# A Finnish stem changes before most endings, which the stemmer does not undo: Helsinki, Helsingissä.
+_WEAK_GRADES = {
+    r"nk([aeiouyäö]?)$": "ng$1",
+    r"([lnr])t([aeiouyäö]?)$": "$1$1$2",
+    r"([haeiouyäö])t([aeiouyäö]?)$": "${1}d$2",
+    r"([lraeiouyäö])k$": "${1}e",
+    r"([lraeiouyäö])k([aouyäö])$": "$1$2",
+    r"s$": "ks",
+    r"in$": "is",
+    r"([^aeiouyäö])i$": "${1}e",
+}
+_MAY_BE_FINNISH, _CYRILLIC = r"^[adeghijklmnoprstuvyäö]{3,}[aeiouyäöns]$", r"^\p{Cyrillic}+$"
+# A text's words in Latin letters are stemmed if a quarter of its known words are most used in one of these languages.
+_STEMMERS = {"tr": "turkish", "fi": "finnish", "hu": "hungarian"}
+_LEAST_SHARE, _SHORTEST_FORM = 0.25, 3
+_MAY_END = np.isin(np.arange(256), list(b"sSrReEzZmM"))  # the last byte of a plain word that the tables can change
+
+
+class BaseForms(NamedTuple):
+    """Word i may stand for the forms `starts[n]:starts[n + 1]`, where n is `spellings[i]`. The first is its stem."""
+
+    spellings: np.ndarray
+    starts: np.ndarray
+    hashes: np.ndarray
+    sizes: np.ndarray
+
+
+def base_forms(tokens: Tokens, words: Words) -> BaseForms:
+    languages = _text_languages(tokens)[np.arange(len(words.starts) - 1).repeat(np.diff(words.starts))]
+    sizes, lengths = tokens.sizes, tokens.lengths
+    may_change = (lengths != sizes) | (tokens.kinds == HASHTAG)
+    may_change |= (sizes > _SHORTEST_FORM) & _MAY_END[tokens.utf8[tokens.offsets + lengths - 1]]
+    chosen = np.flatnonzero(may_change[words.tokens] | (languages > 0))
+    written = pl.DataFrame({"word": tokens.written(words.tokens[chosen]), "language": languages[chosen]})
+    distinct = written.unique().with_row_index("spelling", 1)
+    forms = _forms(distinct.with_columns(_folded(pl.col("word"))))
+    spellings = np.zeros(len(words.hashes), np.int32)
+    spellings[chosen] = written.join(distinct, on=written.columns, how="left", maintain_order="left")["spelling"]
+    starts = np.searchsorted(forms["spelling"].to_numpy(), np.arange(len(distinct) + 2))
+    return BaseForms(spellings, starts, *hash_standard(forms["form"]))
+
+
+def _text_languages(tokens: Tokens) -> np.ndarray:
+    """Return, for each text, a bit for each of `_STEMMERS` that it may need."""
+    texts = len(tokens.starts) - 1
+    cells = np.arange(texts).repeat(np.diff(tokens.starts)) * len(LANGUAGES) + usage_of(tokens.hashes)["language"]
+    votes = np.bincount(cells, minlength=texts * len(LANGUAGES)).reshape(texts, len(LANGUAGES))
+    least = _LEAST_SHARE * votes[:, 1:].sum(axis=1)
+    chosen = votes[:, [*map(LANGUAGES.index, _STEMMERS)]] >= least[:, None]
+    return np.packbits(chosen, axis=1, bitorder="little")[:, 0]
+
+
+def _forms(words: pl.DataFrame) -> pl.DataFrame:
+    """List each `spelling`'s forms: a stem, then the respelled word and shorter and shorter prefixes."""
+    word, form = pl.col("word"), pl.col("form")
+    groups = {"russian": word.str.contains(_CYRILLIC)}
+    groups |= {name: pl.col("language") & (1 << bit) > 0 for bit, name in enumerate(_STEMMERS.values())}
+    stems = pl.concat(_stems(words.filter(wanted), name) for name, wanted in groups.items())
+    stems = stems.filter(form != word, form.str.len_chars() > 1)
+    sizes = pl.int_ranges(word.str.len_chars() - 1, form.str.len_chars().clip(_SHORTEST_FORM - 1), -1)
+    prefixes = stems.with_columns(size=sizes).explode("size").select(words.columns, form=word.str.head(pl.col("size")))
+    respelled = words.with_columns(form=_replaced(word, _SPELLINGS))
+    bare = respelled.with_columns(form=_replaced(form, _AFFIXES))
+    forms = pl.concat([stems, respelled, bare, prefixes]).filter(form != word, form != "")
+    return forms.select("spelling", "form").unique(maintain_order=True).sort("spelling", maintain_order=True)
+
+
+def _stems(words: pl.DataFrame, language: str) -> pl.DataFrame:
+    return words.with_columns(form=pl.Series(Stemmer(language, 0).stemWords(words["word"].to_list()), dtype=pl.String))
+
+
+def name_variants(tokens: Tokens, words: Words) -> Iterator[tuple[np.ndarray, np.ndarray, bool]]:
+    """Yield names' words in other forms: their hashes, their sizes, and whether they are stems, which are no words."""
+    written = tokens.written(words.tokens).alias("word").to_frame()
+    distinct = written.unique().with_row_index()
+    of_word = written.join(distinct, on="word", how="left", maintain_order="left")["index"].to_numpy()
+    distinct, word = distinct.with_columns(_folded(pl.col("word"))), pl.col("word")
+
+    def variant(changed: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        changed = changed.filter(pl.col("form") != word)
+        position = np.full(len(distinct), -1)
+        position[changed["index"].to_numpy()] = np.arange(len(changed))
+        chosen, result = np.flatnonzero(position[of_word] >= 0), (words.hashes.copy(), words.sizes.copy())
+        for column, values in zip(result, hash_standard(changed["form"]), strict=True):
+            column[chosen] = values[position[of_word[chosen]]]
+        return result
+
+    respell: Callable = partial(_replaced, table=_SPELLINGS)
+    yield *variant(distinct.with_columns(form=respell(word))), False
+    yield *variant(distinct.with_columns(form=respell(word).str.replace_many(_UMLAUTS))), False
+    russian = _stems(distinct.filter(word.str.contains(_CYRILLIC)), "russian")
+    finnish = _stems(distinct.filter(word.str.contains(_MAY_BE_FINNISH)), "finnish")
+    yield *variant(pl.concat([russian, finnish])), True
+    yield *variant(finnish.with_columns(_replaced(pl.col("form"), _WEAK_GRADES))), True
+
+
+def _folded(word: pl.Expr) -> pl.Expr:
+    return word.str.normalize("NFKC").str.replace_all("İ", "i", literal=True).str.to_lowercase()
+
+
+def _replaced(word: pl.Expr, table: dict[str, str]) -> pl.Expr:
+    for pattern, replacement in table.items():
+        word = word.str.replace_all(pattern, replacement)
+    return word

@@ -1,0 +1,47 @@
+"""The geoparser's weights, and their file. They are two networks over named features, and hold no word, place or id."""
+
+from pathlib import Path
+from typing import NamedTuple
+from zipfile import BadZipFile
+
+import numpy as np
+
+from pgent_lib.core.errors import PgentError
+from pgent_lib.learning.network import Scorer, checked, shapes
+
+BUILT_IN = Path(__file__).with_name("weights.npz")
+FORMAT_VERSION = 1
+
+
+class Weights(NamedTuple):
+    recogniser: Scorer  # whether a span is a place's name
+    resolver: Scorer  # which candidate it names, if any
+
+    def save(self, path: Path) -> None:
+        parts = {
+            f"{network}_{name}": array
+            for network, scorer in self._asdict().items()
+            for name, array in (scorer.arrays | {"features": scorer.features}).items()
+        }
+        with path.open("wb") as file:
+            np.savez(file, allow_pickle=False, format_version=FORMAT_VERSION, **parts)
+
+
+def load_weights(path: str | Path | None) -> Weights:
+    """Load the weights in a file, or the built-in ones."""
+    path = path or BUILT_IN
+    try:
+        with np.load(path) as file:
+            if file["format_version"] > FORMAT_VERSION:
+                raise PgentError(f"{path} was written by a newer P-GENT. Upgrade, or unset mentions.weights_file.")
+            scorers = []
+            for network in Weights._fields:
+                features = file[f"{network}_features"].tolist()
+                arrays = {name: file[f"{network}_{name}"] for name in shapes(0, 0, 0, 0)}
+                scorers.append(Scorer(features, checked(arrays, len(features), 0)))
+            return Weights(*scorers)
+    except (OSError, EOFError, ValueError, KeyError, TypeError, BadZipFile):
+        raise PgentError(
+            f"{path} does not hold weights for the geoparser. Unset mentions.weights_file, or write the file again "
+            "with `pgent train --mentions`."
+        ) from None

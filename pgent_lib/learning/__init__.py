@@ -1,0 +1,1 @@
+"""The small neural network that the ranker and the geoparser use, and its fitting."""
