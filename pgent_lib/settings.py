@@ -106,6 +106,9 @@ class ReadingSettings(Section):
     point_order: Literal["auto", "lat_lon", "lon_lat"] = Field(
         "auto", description='Order of the two numbers in point_column or `coordinates`: "lat_lon", "lon_lat" or "auto".'
     )
+    datum: Literal["wgs84", "gcj02", "bd09"] | None = Field(
+        None, description='System of positions in China: "wgs84", "gcj02" or "bd09". Unset, only Weibo\'s are GCJ-02.'
+    )
     unit: str | None = Field(None, description="Read only the sensor readings that have this in their unit column.")
     encoding: Annotated[str, AfterValidator(_known_encoding)] | None = Field(
         None, description="Text encoding of CSV and TSV files. Unset, it is UTF-8, which JSON always is."

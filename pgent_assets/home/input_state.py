@@ -27,6 +27,7 @@ HOW_TO_GET_PLACES = (
 HOW_TO_ADD_A_CITY = "Add one with `pgent run --city NAME --places FILE`, where FILE is its gazetteer."
 # A recorded `file`, which has moved with the home if it was in the inbox.
 AT_HOME = "if(starts_with(file, $then), $now || file[length($then) + 1:], file)"
+_OF_SENSORS = {"decimal_mark", "unit", "contributor_column", "value_column"}
 _FILLED = ("bbox", "timezone")
 
 
@@ -34,16 +35,35 @@ def unread(store: Store, inputs: Collection[Path]) -> dict[Path, str]:
     """The named and inbox files that are new or changed since they were read, with their versions.
 
     The latest copy of a post wins, so the inbox's are in the order of their first coming, and the inputs' follow.
+    A reading setting that is changed with no file named is meant for the files that were read under its old value.
     """
     read = dict(store.rows(f"SELECT {AT_HOME}, version FROM ingested_files ORDER BY rowid", **inboxes(store)))
     turns = {file: turn for turn, file in enumerate(read)}
     inbox = [file.resolve() for file in store.home.inbox_files()]
     inbox.sort(key=lambda file: (turns.get(str(file), len(turns)), file.stat().st_mtime_ns))
     named = dict.fromkeys(Path(os.path.realpath(file)) for file in (find_files(inputs) if inputs else ()))
-    reading = store.settings.reading.model_dump_json()
-    statuses = ((file, file.stat()) for file in (*inbox, *named))
-    versions = {file: fingerprint_of(status.st_size, status.st_mtime_ns, reading) for file, status in statuses}
+    reading, latest = reading_of(store), store.meta("warehouse", "reading")
+    earlier = {} if inputs or latest == reading else read_otherwise(store)
+    again = [file for file in earlier if earlier[file] == latest]
+    versions = {file: _version(file, reading) for file in (*again, *inbox, *named)}
     return {file: version for file, version in versions.items() if read.get(str(file)) != version}
+
+
+def reading_of(store: Store) -> str:
+    """The settings that could change what a file of posts gives, as JSON."""
+    return store.settings.reading.model_dump_json(exclude=_OF_SENSORS)
+
+
+def read_otherwise(store: Store) -> dict[Path, str]:
+    """The files that were read under other settings and have not changed since, with those settings."""
+    query = f"SELECT {AT_HOME}, version, reading FROM ingested_files WHERE reading != $reading ORDER BY rowid"
+    rows = store.rows(query, reading=reading_of(store), **inboxes(store))
+    return {Path(f): old for f, version, old in rows if Path(f).is_file() and _version(Path(f), old) == version}
+
+
+def _version(file: Path, reading: str) -> str:
+    status = file.stat()
+    return fingerprint_of(status.st_size, status.st_mtime_ns, reading)
 
 
 def inboxes(store: Store) -> dict[str, str]:

@@ -14,13 +14,14 @@ from pgent_assets.planning.timeline import Timeline
 from pgent_assets.release import accounts
 from pgent_lib.catalog.heatmaps import READINGS
 from pgent_lib.catalog.posts import FILE_NOTES, INGESTED_FILES, IS_GEOTAG, POSTS, REJECTED_ROWS, rejected_from
+from pgent_lib.catalog.table import quoted
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.posts import slot_at
 from pgent_lib.core.session import in_box
 from pgent_lib.core.slots import number_of
 from pgent_lib.reading.post_reader import PostReader
 from pgent_lib.reading.sensor_readings import read_readings
-from pgent_lib.settings import CitySettings
+from pgent_lib.settings import CitySettings, ReadingSettings
 from pgent_lib.staging.deduplication import OTHER_AUTHOR_IDS, merge_duplicates, unify_ids
 from pgent_lib.staging.staged_posts import MANY_GEOTAGS, WITHDRAWALS, StagedPosts, validate_files
 
@@ -42,7 +43,9 @@ def ingest(store: Store, inputs: list[Path], *, any_city: bool) -> None:
     in_folders = {number for number, file in enumerate(files) if file not in named and file not in inbox}
     store.on_progress("posts", 0, 1)
     staged = StagedPosts(store, PostReader(store.settings.reading, store.settings.city.timezone))
+    misread = _as_read_before(store, files)
     staged.stage(files, in_folders, lambda file: store.on_progress("posts", file + 1, len(files) + 1))
+    staged.replace(misread)
     withdrawals.record(store, WITHDRAWALS)
     withdrawals.apply_to_staged(store)
     unify_ids(store, fixed="SELECT post_id, user_id FROM ledger.released_posts")
@@ -58,6 +61,7 @@ def ingest(store: Store, inputs: list[Path], *, any_city: bool) -> None:
     raised = {file: message for file, message in refusals.items() if file in named or file not in inbox}
     with store.transaction():
         merged = merge_duplicates(store)
+        store.set_meta("warehouse", "reading", input_state.reading_of(store))
         if rezoned := input_state.city_of_posts(store).zone != city.zone:
             _change_zone(store, city.zone)
         _insert_staged(store, city.zone)
@@ -74,6 +78,25 @@ def ingest(store: Store, inputs: list[Path], *, any_city: bool) -> None:
     if messages := list(raised.values()):
         others = [f"{len(messages) - _MOST_REFUSALS:,} more files were refused."] * (len(messages) > _MOST_REFUSALS)
         raise PgentError("\n".join(messages[:_MOST_REFUSALS] + others))
+
+
+def _as_read_before(store: Store, files: list[Path]) -> pl.DataFrame:
+    """The `file` number and `post_id` of each stored post that is just as other reading settings gave it.
+
+    Merged with its new reading, it could keep a garbled text, a wrong point or an old id. A released post must stay.
+    """
+    earlier, found = input_state.read_otherwise(store), [pl.DataFrame(schema={"file": pl.Int32, "post_id": pl.String})]
+    for reading in {earlier[file] for file in files if file in earlier}:
+        numbers = [number for number, file in enumerate(files) if earlier.get(file) == reading]
+        staged = StagedPosts(
+            store, PostReader(ReadingSettings.model_validate_json(reading), store.settings.city.timezone)
+        )
+        staged.stage([files[number] for number in numbers], set())
+        query = """SELECT $numbers[file + 1]::INTEGER AS file, post_id FROM staged_posts AS old JOIN parts USING (part)
+            JOIN posts USING (post_id, user_id, created_at, text) ANTI JOIN ledger.released_posts USING (post_id)
+            WHERE old.lat IS NOT DISTINCT FROM posts.lat AND NOT posts.geo_scrubbed"""
+        found.append(store.frame(query, numbers=numbers))
+    return pl.concat(found)
 
 
 def _link_accounts(store: Store) -> None:
@@ -121,7 +144,7 @@ def _record_files(
     for statement in (
         *(f"DELETE FROM {table} USING read WHERE {rejected_from('path')}" for table in (REJECTED_ROWS, FILE_NOTES)),
         "DELETE FROM ingested_files USING read WHERE file = path",
-        "INSERT INTO ingested_files SELECT path, version FROM read",
+        f"INSERT INTO ingested_files SELECT path, version, {quoted(input_state.reading_of(store))} FROM read",
         "INSERT INTO rejected_rows SELECT path, NULL, refusal FROM read WHERE refusal IS NOT NULL",
         "INSERT INTO rejected_rows SELECT file, line, reason FROM staged_rejects",
     ):

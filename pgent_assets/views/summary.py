@@ -35,6 +35,9 @@ def about_posts(store: Store) -> list[str]:
             f"No authors: {unsigned:,} posts have none, so each counts as its own author, and a release would protect "
             "single posts and not people."
         )
+    query = "SELECT count(*) FROM ingested_files WHERE reading != $now"
+    if files := store.value(query, now=input_state.reading_of(store)):
+        lines.append(f"Kept as read under earlier reading settings: {_counted(files, 'file')}.")
     lines += summarize_notes(store.rows("FROM file_notes"))
     rejected = store.value("SELECT count(*) FROM rejected_rows")
     return [*lines, f"Rejected rows: {rejected:,}" + (" (see the table rejected_rows)." if rejected else ".")]

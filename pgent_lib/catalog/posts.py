@@ -51,7 +51,11 @@ INGESTED_FILES = Table(
     "warehouse",
     "ingested_files",
     "The files that were read, so that unchanged ones are skipped.",
-    (FILE, Column("version", "VARCHAR", "Hash of its size, its modification time and the reading settings.")),
+    (
+        FILE,
+        Column("version", "VARCHAR", "Hash of its size, its modification time and the reading settings."),
+        Column("reading", "VARCHAR", "Those settings, as JSON. NULL if an earlier version read it.", nullable=True),
+    ),
     key=("file",),
     is_derived=False,
 )

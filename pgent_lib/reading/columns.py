@@ -20,7 +20,7 @@ from pgent_lib.settings import ReadingSettings
 # Best name first. Case, spaces, punctuation, a unit in brackets and the word UTC do not count.
 _TIME = {
     "time": "created_at tweet_created_at created datetime timestamp timestamp_ms posted_at tweet_created tweet_date "
-    "published_at create_time tweet_time unix_timestamp time acq_time date acq_date",
+    "published_at create_time tweet_time unix_timestamp time acq_time date acq_date date_taken date_upload",
     "date": "date acq_date",
     "clock": "time acq_time hhmm time_of_day",
     "hour": "hour",
@@ -45,24 +45,34 @@ _POST = {
     "uri": "uri permalink status_url tweet_url post_url url link",
     "link": "url link",  # these may also hold what a post links to
     "user_id": "user_id_str user.id_str user_id author_id account_id from_user_id_str from_user_id user.id user._id "
-    "author.id author.did account.id tweet_author_id",
+    "author.id author.did account.id tweet_author_id twitter_author_id x_author_id",
     "user_name": "user_name screen_name user.screen_name author.username user.username handle from_user author.handle "
     "from_user_name account.acct user.nick_name user author tweet_author vertex_1",
     "account": "account.acct",
-    "text": "text tweet_text tweet raw_content content message body full_text",
+    "text": "text tweet_text tweet raw_content content message body full_text snippet",
+    "warning": "spoiler_text",
+    "title": "title",
+    "body": "selftext description._content description",
+    "owner": "owner",
     "full_text": "extended_tweet.full_text note_tweet.text full_text",
     "repost": "is_repost is_retweet referenced_tweets.retweeted.id retweeted_status.id retweeted_status "
-    "retweeted_status_id retweeted_tweet retweet",
+    "retweeted_status_id retweeted_tweet retweet twitter_retweet_of x_repost_of",
     "original_text": "retweeted_status.extended_tweet.full_text retweeted_status.full_text retweeted_status.text "
     "retweet_text",
     "versions": "edit_history_tweet_ids",
-    "protected": "user.protected author.protected protected",
-    "visibility": "visibility",
+    "protected": "user.protected author.protected protected is_private",
+    "public": "is_public",
+    "visibility": "visibility subreddit_type",
+    "audience": "dm_conversation_id recipient_id recipient_screen_name",
+    "deleted": "is_deleted deleted deleted_at _meta.was_deleted_later",
+    "removed": "removed_by_category",
+    "geo_public": "geo_is_public",
     "scrubbed": "geo_scrubbed",
     "profile_location": "user.location author.location from_user_location location",
     "app": "source_label source application.name client",
-    "precision": "gps is_gps is_exact geo_source geo_type location_source coordinates_source",
-    "error_m": "spatial_error",
+    "precision": "gps is_gps is_exact geo_source geo_type location_source coordinates_source geo_precision "
+    "location_precision",
+    "error_m": "spatial_error accuracy_m gps_accuracy location_accuracy horizontal_accuracy accuracy",
     "place": "place",
     "place_id": "place.id",
     "tag_kind": "place.place_type place_type geo.place_type",
@@ -77,6 +87,9 @@ _POST = {
     "twarc": "__twarc.version",
     "snscrape": "rendered_content",
     "twint": "near",
+    "flickr": "is_family date_taken date_upload geo_is_public",
+    "reddit": "subreddit subreddit_id selftext",
+    "weibo": "mblogid attitudes_count",
 }
 # Each column of posts is also known by its own name, so a new one needs no line here.
 _OWN = [name for name in catalog.READ if name not in ("created_at", "is_repost", "user_id", *POSITION)]
@@ -177,8 +190,13 @@ def match_columns(columns: Iterable[str], spec: TableSpec, settings: ReadingSett
         unwanted = {"lat_lon"}  # its `geo` is the circle that was searched
     if len({found.get(field, found.get("time")) for field in ("time", "date", "clock", "hour")}) == 1:
         unwanted |= {"date", "clock"}  # there is nothing to join
-    if spec.is_verbatim and "text" in chosen:
-        unwanted.add("full_text")
+    if "text" in found or found.keys().isdisjoint({"flickr", "reddit"}):
+        unwanted |= {"body", *["full_text"] * (spec.is_verbatim and "text" in chosen)}
+    elif "title" in found:
+        found["text"] = found["title"]
+    if "flickr" in found and "owner" in found:
+        found.setdefault("user_id", found["owner"])
+    unwanted |= {"title", "owner"}
     found = {field: column for field, column in found.items() if field not in unwanted}
     time = next((found[field] for field in _GIVE_TIMES if field in found and "time" in spec.names), None)
     return found | dict.fromkeys(_header_flags(found), time) if time else found

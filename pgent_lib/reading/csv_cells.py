@@ -18,7 +18,7 @@ import pyarrow as pa
 from pgent_lib.core.errors import PgentError
 from pgent_lib.reading.columns import SAMPLE_ROWS, Header, TableSpec
 from pgent_lib.reading.csv_records import LIKE_A_TIME, Dialect, csv_rows, find_separator, split_records, with_row_names
-from pgent_lib.reading.sources import BAD_BYTE, BLOCK_BYTES, MAX_RECORD_BYTES, MB, OTHER_ENCODINGS, Source, utf8_blocks
+from pgent_lib.reading.sources import BAD_BYTE, BLOCK_BYTES, MAX_RECORD_BYTES, MB, Source, other_encodings, utf8_blocks
 from pgent_lib.reading.unused_columns import note_unused
 from pgent_lib.settings import ReadingSettings
 
@@ -43,7 +43,7 @@ def read_csv(stream: BinaryIO, source: Source, spec: TableSpec, settings: Readin
     except UnicodeError:  # UTF-16 without its mark
         first = None
     if first is None or first[:16].count(b"\0") > 4 or first.startswith(2 * BAD_BYTE.encode()):
-        raise PgentError(f"it is not {encoding} text. {OTHER_ENCODINGS}")
+        raise PgentError(f"it is not {encoding} text. {other_encodings(settings.encoding)}")
     blocks = chain([first], blocks)
     if re.match(rb"[^\r\n]*+\r++[^\n]", first):  # as old Macs end their lines
         blocks = (block.replace(b"\r", b"\n") for block in blocks)

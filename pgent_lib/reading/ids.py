@@ -42,7 +42,7 @@ def parse_identity(cells: pl.DataFrame, kind: pl.Series) -> tuple[pl.DataFrame, 
     if not all_null(better):
         former = post_id.zip_with(better.is_not_null() & (better != post_id), former)
         post_id = better.fill_null(post_id)
-    needs_id = better.is_null() & ~kind.is_in(["forget", "nothing", "private"])
+    needs_id = better.is_null() & ~kind.is_in(["forget", "nothing", "private", "deleted"])
     needs_id &= cells["has_no_id"].is_null() | post_id.is_not_null()
     needs_author = (
         kind.is_in(["post", "forget", "scrub_geo"]) & global_user.is_null() & cells["has_no_author"].is_null()

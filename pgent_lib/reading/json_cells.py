@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -25,13 +25,14 @@ import pyarrow.compute as pc
 from pgent_lib.core.errors import PgentError
 from pgent_lib.reading.columns import (
     POSITION,
+    POSTS,
     TableSpec,
     describe_missing,
     is_not_posts,
     match_columns,
     missing_fields,
 )
-from pgent_lib.reading.json_formats import JsonFormat, Lookup
+from pgent_lib.reading.json_formats import NOTICE_KEYS, JsonFormat, Lookup
 from pgent_lib.reading.rejects import NOT_A_POST
 from pgent_lib.reading.sources import (
     BLOCK_BYTES,
@@ -47,6 +48,7 @@ from pgent_lib.reading.unused_columns import leaves, note_unused
 from pgent_lib.settings import ReadingSettings
 
 _SAMPLE_BYTES = MB // 16
+_LONGEST_OPENING = 4096
 
 # What comes before and after the records of a file that is one long list.
 _OPENING = re.compile(
@@ -56,6 +58,7 @@ _OPENING = re.compile(
     % ((rb'(?:[^{}"] | "(?:[^"\\]|\\.)*+")',) * 3),  # a brace in a text does not count
     re.VERBOSE,
 )
+_UP_TO_LAST_LIST = re.compile(rb'\s*\{(?:[^{}"]|"(?:[^"\\]|\\.)*+"|\{[^{}]*\})*:\s*\[')
 _CLOSING = re.compile(rb'(?s)(.*\})\s*+,?\s*+\]\s*+(?:;|\}|,\s*+".*\})?\s*+\Z')
 _AROUND_A_RECORD = " \t\r\n,\x1e"
 _NEXT_VALUE = re.compile(f"[^{_AROUND_A_RECORD}]")
@@ -70,6 +73,9 @@ _THREADS = 2
 _ROWS_PARSED_AT_ONCE = 128  # so that their trees stay in the processor's cache
 _SAMPLED = 50
 _HOLD_POINTS = (*POSITION, "place")
+_MOST_KEYS = 200
+# A record with one of these fields is an account, or may say that what it holds is private.
+_OF_NO_WRAPPER = ("user_id", "user_name", "protected", "public", "visibility", "audience", "deleted")
 _MONGO_FIELDS = ("post_id", "user_id", "time", "lat", "lon", "lon_lat", "lat_lon", "point", "value")
 _MONGO_VALUE = r'\{"\$(?:number\w+|date|oid)":(?:\{"\$numberLong":)?"?([^"}]*)"?\}(?:\}$)?'  # {"$numberLong":"12"}
 MAX_WRAPPERS = 6  # a Couchbase row around a page of posts is 2
@@ -87,8 +93,30 @@ def split_json(stream: BinaryIO, source: Source) -> Iterator[pa.Table]:
     blocks = utf8_blocks(stream, source, "utf-8", BLOCK_BYTES)
     first = bytes(next(blocks, b""))
     start, line = _layout(first)
+    is_too_long = not start and max(source.stored_bytes, source.plain_bytes) > MAX_RECORD_BYTES
+    if is_too_long and (opening := _wrapper_opening(first)):
+        tables = _split_values(chain([memoryview(first)[len(opening) :]], blocks), in_list=True)
+        return (_wrapped(records, opening.decode()) for records in tables)
     blocks = chain([memoryview(first)[start:]], blocks)
     return _split_values(blocks, in_list=start > 0) if line is None else _split_lines(blocks, line, in_list=start > 0)
+
+
+def _wrapper_opening(block: bytes) -> bytes | None:
+    """The start of an object up to the bracket of a list that goes on beyond this block."""
+    if _starts_with_whole_line(block) or not (opening := _UP_TO_LAST_LIST.match(block[:_LONGEST_OPENING])):
+        return None
+    try:
+        _DECODER.raw_decode(rest := block[opening.end() - 1 :].decode())
+    except json.JSONDecodeError as error:
+        return opening[0] if error.pos > len(rest) // 2 else None
+    except RecursionError:
+        pass
+    return None
+
+
+def _wrapped(records: pa.Table, opening: str) -> pa.Table:
+    """Give each record of a long list its own copy of the object around it, which may say that they are private."""
+    return pl.DataFrame(records).with_columns(record=opening + pl.col("record") + "]}").to_arrow()
 
 
 def split_small_json(data: bytes) -> list[tuple[int, str]]:
@@ -284,7 +312,12 @@ class _Parser:
             columns, pointers = self._columns(records, format.columns_at)
             for field, column in columns.items():
                 paths.setdefault(field, []).insert(0, pointers[column])
-            if missing := missing_fields(paths, self.spec):
+            missing = missing_fields(paths, self.spec)
+            may_wrap = format.is_row and self.spec.text_field == "text" and paths.keys().isdisjoint(_OF_NO_WRAPPER)
+            keys = self._wrapping_keys(records) if may_wrap else {}
+            if any(keys.values()) if missing else keys.get(columns.get("text", "")):
+                return self._unwrap_keys(records, keys, depth)
+            if missing:
                 start = NOT_A_POST if is_not_posts(missing, paths) else "the record has "
                 return _rejected(records, start + describe_missing(missing, self.spec, self.settings))
         if format.kind == "post" and format not in self.sampled:
@@ -302,9 +335,8 @@ class _Parser:
 
     def _note_unused(self, records: pa.Table, format: JsonFormat, columns: dict[str, str]) -> None:
         sample: dict[str, list] = {}
-        for text in records["record"].take(list(range(0, len(records), len(records) // _SAMPLED + 1))).to_pylist():
-            with suppress(ValueError, RecursionError, KeyError, TypeError):
-                record = json.loads(text)
+        for record in _sample(records):
+            with suppress(KeyError, TypeError):
                 for name, value in leaves(record[format.columns_at] if format.columns_at else record):
                     sample.setdefault(name, []).append(value)
         used = {f"{field} {at}": at for field, paths in format.fields.items() for at in paths.split()}
@@ -313,8 +345,38 @@ class _Parser:
         taken = tuple(f"{name}." for field, name in (used | columns).items() if field.split()[0] in _HOLD_POINTS)
         note_unused(self.source, {name: sample[name] for name in sample if not name.startswith(taken)}, used | columns)
 
+    def _wrapping_keys(self, records: pa.Table) -> dict[str, bool]:
+        """For each key that holds an object or a list, whether something like a post or a notice is below it."""
+        keys: dict[str, bool] = {}
+        for record in _sample(records):
+            for key, value in islice(record.items(), _MOST_KEYS) if isinstance(record, dict) else ():
+                if value and isinstance(value, dict | list):
+                    keys[key] = keys.get(key) or self._holds_a_post(value)
+        return keys
+
+    def _holds_a_post(self, value: Any, depth: int = MAX_WRAPPERS) -> bool:
+        if isinstance(value, dict):
+            found = match_columns(islice(value, _MOST_KEYS), POSTS, self.settings)
+            if ("text" in found and not missing_fields(found, POSTS)) or not NOTICE_KEYS.isdisjoint(value):
+                return True
+            value = list(value.values())
+        return isinstance(value, list) and depth > 0 and any(self._holds_a_post(v, depth - 1) for v in value[:_SAMPLED])
+
+    def _unwrap_keys(self, records: pa.Table, keys: dict[str, bool], depth: int) -> pl.DataFrame:
+        """Read what is under the keys that hold posts, which may be their ids. Records with none are read apart."""
+        paths = "$.*" if all(keys.values()) else [_pointer([key]) for key in keys if keys[key]]
+        filled = "list_filter(json_extract(record, ?)::VARCHAR[], lambda it: it[1] IN ('{', '[') AND length(it) > 2)"
+        inner = pl.DataFrame(self._select(records, f"line, {filled} AS record", paths))
+        has_any = inner["record"].list.len().fill_null(0) > 0
+        rest = [] if has_any.all() else [self.parse(records.filter((~has_any).to_arrow()), depth + 1)]
+        return pl.concat(
+            [self.parse(inner.filter(has_any).explode("record").to_arrow(), depth + 1), *rest], how="diagonal"
+        )
+
     def _unwrap(self, records: pa.Table, format: JsonFormat, depth: int) -> pl.DataFrame:
-        inner = "unnest(json_extract(record, ?))" if "*" in format.records_at else "json_extract(record, ?)"
+        inner = "unnest(json_extract(record, $1))" if "*" in format.records_at else "json_extract(record, $1)"
+        if format.keeps:
+            inner = f"json_object('outer', json_extract(record, {_paths(format.keeps)}), 'inner', {inner})"
         inner_records = self._select(records, f"line, {inner}::VARCHAR AS record", *_paths(format.records_at))
         cells = self.parse(inner_records, depth + 1)
         for lookup in format.lookups:
@@ -358,6 +420,12 @@ class _Parser:
         with self.database.cursor() as cursor:
             cursor.register("records", records.to_reader(_ROWS_PARSED_AT_ONCE))
             return cursor.sql(f"SELECT {columns} FROM records", params=list(params)).to_arrow_table()
+
+
+def _sample(records: pa.Table) -> Iterator[Any]:
+    for text in records["record"].take(list(range(0, len(records), len(records) // _SAMPLED + 1))).to_pylist():
+        with suppress(ValueError, RecursionError):
+            yield json.loads(text)
 
 
 def _signatures(formats: Iterable[JsonFormat]) -> list[list[str]]:

@@ -18,18 +18,38 @@ _OF_AN_ACTIVITY = {
     **{name: pl.col(name).str.extract(r"(\d+)$") for name in ("post_id", "user_id")},
     "repost": (pl.col("verb") == "share").cast(pl.String),
 }
+_HIDING_LABEL = '"!(no-unauthenticated|hide|takedown|suspend)"'  # Bluesky shows such posts to no visitor
 _OF_A_COMMIT = {
     "post_id": pl.format("at://{}/{}/{}", "user_id", "collection", "record_key"),
-    "kind": pl.when(~pl.col("collection").is_in(["app.bsky.feed.post", "app.bsky.feed.repost"]))
+    "kind": pl.when(pl.col("labels").str.contains(_HIDING_LABEL), collection="app.bsky.actor.profile")
+    .then(pl.lit("forget"))
+    .when(~pl.col("collection").is_in(["app.bsky.feed.post", "app.bsky.feed.repost"]))
     .then(pl.lit("skip"))
     .otherwise(pl.col("operation").replace_strict({"delete": "delete"}, default="post")),
+    "audience": pl.col("labels").str.extract(_HIDING_LABEL),
     "edited_at": pl.when(operation="update").then("received"),
     "app": pl.when(pl.col("repost").is_null()).then("app"),
 }
-_OF_A_VIEW = {"user_id": pl.col("post_id").str.extract("^at://([^/]+)")}
+_OF_A_VIEW = {
+    "user_id": pl.col("post_id").str.extract("^at://([^/]+)"),
+    "audience": pl.concat_str("labels", "author_labels", ignore_nulls=True).str.extract(_HIDING_LABEL),
+}
 # These two say that a server has fallen behind, not that the account is gone.
 _IS_GONE = (pl.col("active") == "false") & ~pl.col("status").fill_null("").is_in(["desynchronized", "throttled"])
 _OF_AN_ACCOUNT = {"kind": pl.when(_IS_GONE).then(pl.lit("forget")).otherwise(pl.lit("nothing"))}
+
+# Telegram writes a text with links or styles as a list of strings and of objects that have a `text`.
+_STRING = r'"(?:[^"\\]|\\.)*"'
+_PIECE = rf'\{{(?:[^"}}]|{_STRING})*?"text":({_STRING})(?:[^"}}]|{_STRING})*\}}|({_STRING})'
+_PIECES = pl.when(pl.col("first_piece").is_not_null()).then("text").str.replace_all(_PIECE, "$1$2")
+_JOINED = _PIECES.str.extract_all(_STRING).list.eval(pl.element().str.slice(1).str.head(-1)).list.join("")
+_OF_A_MESSAGE = {
+    "post_id": pl.format("tg://chat/{}/{}", "chat", "post_id"),
+    "text": pl.format('["{}"]', _JOINED).str.json_path_match("$[0]").fill_null(pl.col("text").replace("[]", "")),
+    "public": pl.col("chat_type").str.starts_with("public_").fill_null(False).cast(pl.String),
+    "deleted": pl.col("name").is_null().cast(pl.String),  # a deleted account has none
+    "kind": pl.when(type="service").then(pl.lit("skip")).otherwise("kind"),
+}
 
 # A batch's result does not say whether its ids are of posts or of accounts.
 _BATCH = {"post_id": "id", "action": "action", "reason": "reason"}
@@ -50,6 +70,7 @@ _EVENTS = {  # of X's compliance streams, v1.1 and v2: what each asks for
     **dict.fromkeys(("undrop", "user_undelete", "user_unprotect", "user_unsuspend"), ("nothing", {})),
     **dict.fromkeys(("withheld", "status_withheld", "user_withheld", "user_profile_modification"), ("nothing", {})),
 }
+NOTICE_KEYS = {"rkey", *(event for event, (kind, _) in _EVENTS.items() if kind != "nothing")}
 _FEATURE = {"lon_lat": "geometry.coordinates", "tag_box": "geometry.coordinates", "post_id": "id"}
 
 
@@ -70,6 +91,7 @@ class JsonFormat:
     kind: str = "post"  # or a kind of notice, or "skip"
     markup: str | None = "entities"  # of the text: or "html", "plain", or None for a table's
     records_at: str = ""  # a wrapper: where the records inside it are
+    keeps: str = ""  # a wrapper's own paths. Each record then becomes {"outer": their values, "inner": itself}
     lookups: tuple[Lookup, ...] = ()
     columns_at: str | None = None  # an object whose keys are matched like a table's column names
 
@@ -98,6 +120,7 @@ _TWEET_V1 = {
     "text": _V1_TEXT,
     **_V1_PLACE,
     "app": "source",
+    "weibo": "idstr",  # whose API copies Twitter's
     **_under("retweeted_status", repost="id id_str", original_text="extended_tweet.full_text full_text text"),
     "versions": "edit_history.edit_tweet_ids edit_info.edit.editControlInitial.editTweetIds",
 }
@@ -130,6 +153,7 @@ _TWEET_WEB = {  # as X's own site loads them, and Zeeschuimer saves them
         protected="protected",
     ),
     "text": _WEB_TEXT,
+    "audience": "trusted_friends_info_result exclusive_tweet_info",  # a Circle, or subscribers
     "app": "source legacy.source",
     **_under(
         "legacy.retweeted_status_result.result legacy.retweeted_status_result.result.tweet",
@@ -167,23 +191,35 @@ _MASTODON = {
     "time": "created_at",
     "edited_at": "edited_at",
     "text": "reblog.content content",
+    "warning": "reblog.spoiler_text spoiler_text",
     "visibility": "visibility",
     "app": "application.name",
     "repost": "reblog.id",
 }
-_BLUESKY_COMMIT = {
+_BLUESKY_COMMIT = {  # Jetstream's first framing nests it in `commit`
     "user_id": "did",
-    **_under("commit", collection="collection", record_key="rkey", operation="operation"),
-    "time": "commit.record.createdAt time_us",
-    "received": "time_us",
-    **_under("commit.record", text="text", repost="subject.uri", app="via"),
+    "collection": "commit.collection collection",
+    "record_key": "commit.rkey rkey",
+    "operation": "commit.operation operation",
+    "time": "commit.record.createdAt record.createdAt time_us time",
+    "received": "time_us time",
+    **_under("commit.record record", text="text", repost="subject.uri", app="via", labels="labels"),
 }
 _BLUESKY_VIEW = {
     "post_id": "uri",
     "user_name": "author.handle",
+    "labels": "labels value.labels",
+    "author_labels": "author.labels",
     **_under("record value", time="createdAt created_at", text="text", app="via"),
 }
 _BLUESKY_ACCOUNT = {"user_id": "did", **_under("account", active="active", status="status")}
+_TELEGRAM = {
+    "chat": "outer[0]",
+    "chat_type": "outer[1]",
+    **_under("inner", post_id="id", type="type", user_id="from_id", name="from", time="date_unixtime date"),
+    **_under("inner", text="text", first_piece="text[0]", edited_at="edited_unixtime", repost="forwarded_from"),
+    **_under("inner.location_information", lat="latitude", lon="longitude"),
+}
 
 _ROW = JsonFormat("", markup=None, columns_at="")  # any other object is a row of a table
 _FEATURES = (
@@ -202,12 +238,15 @@ POST_FORMATS = (
     JsonFormat("actor.id postedTime", _GNIP, _OF_AN_ACTIVITY),
     JsonFormat("account.acct", _MASTODON, markup="html"),
     JsonFormat("did commit.rkey", _BLUESKY_COMMIT, _OF_A_COMMIT, markup="plain"),
+    JsonFormat("did rkey operation", _BLUESKY_COMMIT, _OF_A_COMMIT, markup="plain"),
     JsonFormat("uri author.did record", _BLUESKY_VIEW, _OF_A_VIEW, markup="plain"),
     JsonFormat("uri cid value.text", _BLUESKY_VIEW, _OF_A_VIEW, markup="plain"),
+    JsonFormat("outer inner.date", _TELEGRAM, _OF_A_MESSAGE, markup="plain"),
     # A row of a table, whichever of the words below are among its columns
     *(JsonFormat(text, markup=None, columns_at="") for text in ("text", "full_text", "tweet_text", "content", "body")),
     # Notices
     JsonFormat("did account.active", _BLUESKY_ACCOUNT, _OF_AN_ACCOUNT),
+    JsonFormat("dmConversation", kind="private"),  # in a personal archive
     JsonFormat("delete.favorite", kind="nothing"),
     *(JsonFormat(event, _under(event, **fields), kind=kind) for event, (kind, fields) in _EVENTS.items()),
     JsonFormat("id action reason", _BATCH, _OF_A_BATCH),
@@ -224,6 +263,8 @@ POST_FORMATS = (
         JsonFormat(f"{name}[0]", records_at=f"{name}[*]")
         for name in ("statuses", "results", "tweets", "posts", "records")
     ),
+    JsonFormat("messages[0].date messages[0].type", records_at="messages[*]", keeps="id type"),  # Telegram
+    JsonFormat("payload.did", records_at="payload"),  # Jetstream's second framing
     JsonFormat("feed[0].post", records_at="feed[*]"),  # Bluesky
     JsonFormat("post.uri", records_at="post"),
     JsonFormat("thread.post", records_at="thread..post"),
@@ -236,8 +277,8 @@ POST_FORMATS = (
     *(
         JsonFormat(signature, kind="skip")
         for signature in (
-            *("limit.track", "disconnect.code", "warning.code", "errors[0]", "did time_us", "_id views"),
-            *("meta.result_count", "search_metadata", "statuses", "posts", "feed"),
+            *("limit.track", "disconnect.code", "warning.code", "errors[0]", "did time_us", "did seq", "_id views"),
+            *("meta.result_count", "search_metadata", "statuses", "posts", "feed", "id type messages"),
         )
     ),
     _ROW,

@@ -4,7 +4,7 @@ import polars as pl
 
 from pgent_lib.catalog.posts import TAG_BOX
 from pgent_lib.core.geometry import METRES_PER_DEGREE
-from pgent_lib.reading.values import NUMBER, all_null, as_text, is_true, object_field, on_distinct, parse_degrees
+from pgent_lib.reading.values import NUMBER, all_null, as_text, is_true, nulls, object_field, on_distinct, parse_degrees
 
 _KINDS = {
     "venue": "venue poi",
@@ -17,18 +17,28 @@ _WIDEST_M = {"venue": 500, "district": 6_000, "town": 150_000}  # tells the kind
 _FIELDS = ("place", "tag_kind", "tag_name", "tag_box", "rtweet", "tag_west", "tag_lat", "venue_lat")
 _LESSER_FIELDS = (*TAG_BOX[1:], "tag_lon", "venue_lon", "error_m")
 _NOT_A_TAG = "profile|user|text"
-_NOT_EXACT = f"place|cent(?:r|er)|box|polygon|{_NOT_A_TAG}"
+_NOT_EXACT = f"place|cent(?:r|er)|box|polygon|approx|coarse|{'|'.join(_KIND_OF).replace('venue|poi|', '')}|{_NOT_A_TAG}"
+_LARGEST_ERROR_M = 500
+_FLICKR_STREET_LEVEL = 14
 _SAME_DEGREES = 2e-6
 
 
 def with_tags(points: pl.DataFrame, cells: pl.DataFrame) -> pl.DataFrame:
-    """Add the `tag_` and `venue_` columns of posts, if there are any. Remove points that are only a place's centre."""
+    """Add the `tag_` and `venue_` columns of posts, if there are any. Remove points that are coarse, or a centre."""
     points = points.with_columns(is_centre=None)
-    if not all_null(cells["precision"]):
-        precision = as_text(cells["precision"]).str.to_lowercase()
-        is_centre = (~is_true(precision) | precision.str.contains(_NOT_EXACT)).fill_null(False)
-        is_tag = is_centre & ~precision.str.contains(_NOT_A_TAG)
-        cells = cells.with_columns(pl.when(is_tag).then(points[axis]).alias(f"tag_{axis}") for axis in ("lat", "lon"))
+    if not (all_null(cells["precision"]) and all_null(cells["error_m"])):
+        precision, error_m = as_text(cells["precision"]).str.to_lowercase(), _error_m(cells)
+        is_centre = ~is_true(precision) | precision.str.contains(_NOT_EXACT) | (error_m > _LARGEST_ERROR_M)
+        is_centre = is_centre.fill_null(False)
+        is_tag = is_centre & ~precision.str.contains(_NOT_A_TAG).fill_null(False)
+        cells = cells.with_columns(
+            *(
+                pl.when(is_tag).then(points[axis]).otherwise(parse_degrees(cells[name], name).values).alias(name)
+                for axis, name in (("lat", "tag_lat"), ("lon", "tag_lon"))
+            ),
+            tag_kind=as_text(cells["tag_kind"]).fill_null(precision.zip_with(is_tag, nulls(cells))),
+            error_m=error_m,
+        )
         points = points.with_columns((pl.when(~is_centre).then(axis) for axis in ("lat", "lon")), is_centre=is_centre)
     if all(all_null(cells[field]) for field in _FIELDS):
         return points
@@ -40,6 +50,13 @@ def with_tags(points: pl.DataFrame, cells: pl.DataFrame) -> pl.DataFrame:
     is_filled_in = (off_centre < _SAME_DEGREES) & (pl.col("tag_kind") != "venue") & (south < north)
     is_filled_in &= cells["lat"].is_not_null() & cells["tag_west"].is_null() & cells["error_m"].is_null()
     return points.with_columns(pl.when(~is_filled_in.fill_null(False)).then(axis) for axis in ("lat", "lon"))
+
+
+def _error_m(cells: pl.DataFrame) -> pl.Series:
+    """How far each point may be off. Flickr gives instead the zoom level of the map on which it was set, or 0."""
+    number = pl.lit(parse_degrees(cells["error_m"], "error").values)
+    half_a_tile = pl.when(number > 0, number < _FLICKR_STREET_LEVEL).then(180 * METRES_PER_DEGREE / 2**number)
+    return pl.select(pl.when(cells["flickr"].is_not_null()).then(half_a_tile).otherwise(number)).to_series()
 
 
 def _parse_tags(cells: pl.DataFrame) -> pl.DataFrame:

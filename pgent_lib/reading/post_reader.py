@@ -27,9 +27,11 @@ from pgent_lib.core.errors import PgentError
 from pgent_lib.reading.cells import read_cells
 from pgent_lib.reading.columns import POSTS, match_columns
 from pgent_lib.reading.coordinates import CoordinateParser
+from pgent_lib.reading.datums import in_wgs84
 from pgent_lib.reading.files import find_files, find_inputs
 from pgent_lib.reading.ids import earlier_versions, parse_identity, without_shared_links
 from pgent_lib.reading.json_cells import looks_like_json, split_small_json
+from pgent_lib.reading.marks import hides_position, record_kinds
 from pgent_lib.reading.place_tags import with_tags
 from pgent_lib.reading.post_text import parse_app, parse_profile, parse_text
 from pgent_lib.reading.rejects import RowCounter, SkippedFile, UnreadableFile, with_file_name
@@ -60,7 +62,6 @@ NOTICE_COLUMNS = (
     _LINE,
 )
 _POST_SCHEMA, _NOTICE_SCHEMA = polars_schema(*POST_COLUMNS), polars_schema(*NOTICE_COLUMNS)
-_NEVER_PUBLIC = ["private", "direct", "limited", "followers", "specified"]
 
 LINES_A_FILE = 2**32  # in a bundle, `line` is the file's number times this, plus the line in that file
 _SMALL_BYTES = MB
@@ -254,7 +255,10 @@ def _parse(
     when, time_faults = times.parse(cells, ids["post_id"])
     where, place_faults = coordinates.parse(cells)
     text = parse_text(cells)
-    rows = with_tags(where, cells).with_columns(
+    where = in_wgs84(with_tags(where, cells), times.source, times.settings.datum, cells["weibo"].is_not_null())
+    if (is_scrubbed := hides_position(cells)).any():
+        where = where.with_columns(pl.when(~is_scrubbed).then(pl.all()))
+    rows = where.with_columns(
         *ids,
         cells["line"],
         kind=kind,
@@ -267,31 +271,21 @@ def _parse(
         app=parse_app(cells["app"]),
         profile_location=parse_profile(cells["profile_location"]),
         versions=cells["versions"],
-        is_scrubbed=_is_yes(cells["scrubbed"]),
+        is_scrubbed=is_scrubbed,
     )
     plain = [as_text(cells[name]) for name in catalog.READ if name not in rows.columns]
     is_post = kind == "post"
     return rows.hstack(plain), id_faults | {why: mask & is_post for why, mask in (time_faults | place_faults).items()}
 
 
-def record_kinds(cells: pl.DataFrame) -> pl.Series:
-    """Whether each record is a `post`, a `private` one or a kind of notice."""
-    kind = cells["kind"].cast(pl.String).fill_null("post")
-    if all_null(cells["protected"]) and all_null(cells["visibility"]):
-        return kind
-    is_private = _is_yes(cells["protected"]) | as_text(cells["visibility"]).str.to_lowercase().is_in(_NEVER_PUBLIC)
-    return kind.set((is_private & (kind == "post")).fill_null(False), "private")
-
-
-def _is_yes(cells: pl.Series) -> pl.Series:
-    return as_text(cells).str.to_lowercase().is_in(["true", "t", "yes", "y", "1", "1.0"])
-
-
 def as_batch(rows: pl.DataFrame, rejected: pl.DataFrame, schema: pl.Schema = _POST_SCHEMA) -> PostBatch:
     """Split parsed records into posts, with these columns, and notices."""
     is_post = rows["kind"] == "post"
     posts, notices = (rows, rows.clear()) if is_post.all() else (rows.filter(is_post), rows.filter(~is_post))
-    notices = notices.with_columns(pl.col("kind").replace("edit", "nothing"))
+    deleted = notices.filter(kind="deleted").with_columns(kind=pl.lit("delete"))
+    notices = pl.concat(
+        [notices.with_columns(pl.col("kind").replace({"edit": "nothing", "deleted": "private"})), deleted]
+    )
     if not all_null(rows["versions"]):
         notices = pl.concat([notices, earlier_versions(rows).with_columns(kind=pl.lit("delete"))], how="diagonal")
     if posts["is_scrubbed"].any():  # posts that were read before pass their withdrawal on

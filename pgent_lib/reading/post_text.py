@@ -28,13 +28,21 @@ def fullest_text(cells: pl.DataFrame) -> pl.Series:
     return full_text.zip_with((full_text.str.len_bytes() >= text.str.len_bytes()), text)
 
 
+def with_other_parts(text: pl.Series, cells: pl.DataFrame) -> pl.Series:
+    """Put any content warning on a line before the text, and the body on a line after a title."""
+    if all_null(cells["warning"]) and all_null(cells["body"]):
+        return text
+    parts = as_text(cells["warning"]), text.replace("", None), as_text(cells["body"])
+    return pl.select(text=pl.concat_str(*parts, separator="\n", ignore_nulls=True)).to_series()
+
+
 def parse_text(cells: pl.DataFrame) -> pl.Series:
     text = fullest_text(cells)
     if not all_null(cells["original_text"]):
         whole = text.str.extract(r"^(RT @\w+: )").fill_null("") + as_text(cells["original_text"])
         text = whole.zip_with((is_true(cells["repost"]) & whole.is_not_null()).fill_null(False), text)
     markup = cells["markup"].cast(pl.String)
-    text = apply_where(text, markup == "html", _without_tags)
+    text = with_other_parts(apply_where(text, markup == "html", _without_tags), cells)
     text = apply_where(text, cells["twarc"].is_not_null(), lambda escaped: escaped.str.replace_all(r"\\[nr]", "\n"))
     text = apply_where(text, text.str.contains("<", literal=True) & markup.is_null(), _without_r_escapes)
     text = apply_where(text, text.str.contains("&", literal=True) & markup.ne_missing("plain"), _without_entities)

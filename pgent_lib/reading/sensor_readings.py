@@ -11,6 +11,7 @@ from pgent_lib.core.errors import PgentError
 from pgent_lib.reading.cells import read_cells
 from pgent_lib.reading.columns import READINGS
 from pgent_lib.reading.coordinates import CoordinateParser
+from pgent_lib.reading.datums import in_wgs84
 from pgent_lib.reading.ids import parse_ids
 from pgent_lib.reading.rejects import RowCounter, read_sources
 from pgent_lib.reading.sources import Source
@@ -61,6 +62,7 @@ def _batches(
         if ambiguity := zone_ambiguity(when.filter("is_zoneless")["time"], city_zone):
             raise PgentError(ambiguity)
         where, place_faults = coordinates.parse(cells)
+        where = in_wgs84(where, source, settings.datum)
         value, value_faults = parse_values(cells["value"], cells.select("lat", "lon"), settings.decimal_mark)
         faults |= time_faults | place_faults | value_faults
         faults |= {"the position is missing or 0, 0": where["lat"].is_null(), "the value is missing": value.is_null()}

@@ -62,11 +62,15 @@ _HEAD_BYTES = MB // 16
 
 _MARKING = "pgent.mark"
 BAD_BYTE = "\ufdd0"  # Unicode keeps it for a program's own use, so it is not mistaken for a text's own U+FFFD
-OTHER_ENCODINGS = (
-    "Save it as UTF-8 or, for a CSV or TSV, name its encoding with --set reading.encoding=NAME: cp1252 (Western "
-    "Europe, the Americas), cp1251 (Cyrillic), gb18030 (Chinese), cp932 (Japanese), cp949 (Korean) or utf-16 (Excel's "
-    "Unicode Text). With utf-8, damaged texts are loaded as they are."
-)
+_ENCODINGS = {
+    "cp1252": "Western Europe, the Americas",
+    "cp1251": "Cyrillic",
+    "gb18030": "Chinese",
+    "cp932": "Japanese",
+    "cp949": "Korean",
+    "utf-16": "Excel's Unicode Text",
+    "utf-8": "which loads damaged texts as they are",
+}
 
 
 codecs.register_error(_MARKING, lambda error: (BAD_BYTE, error.end))  # type: ignore[attr-defined]
@@ -283,8 +287,15 @@ def with_bad_bytes_replaced(
     if source.was_decoded and 2 * damaged > not_ascii and not (encoding and codecs.lookup(encoding).name == "utf-8"):
         raise PgentError(
             f"{damaged:,} of its {not_ascii:,} texts that are not plain ASCII come out damaged, so it is in another "
-            f"encoding. {OTHER_ENCODINGS}"
+            f"encoding. {other_encodings(encoding)}"
         )
+
+
+def other_encodings(stated: str | None) -> str:
+    """The remedy for text in the wrong encoding, without the one that the user has tried."""
+    tried = stated and codecs.lookup(stated).name
+    others = ", ".join(f"{name} ({use})" for name, use in _ENCODINGS.items() if name != tried)
+    return f"Save it as UTF-8 or, for a CSV or TSV, name its encoding with --set reading.encoding=NAME: {others}."
 
 
 def positions_after(block: bytes | memoryview, character: str) -> np.ndarray:

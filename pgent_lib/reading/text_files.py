@@ -13,6 +13,7 @@ from pgent_lib.reading.columns import TEXTS
 from pgent_lib.reading.files import summarize_notes
 from pgent_lib.reading.ids import parse_identity, without_shared_links
 from pgent_lib.reading.json_cells import looks_like_json
+from pgent_lib.reading.marks import record_kinds
 from pgent_lib.reading.post_reader import (
     LINES_A_FILE,
     PostBatch,
@@ -20,9 +21,8 @@ from pgent_lib.reading.post_reader import (
     archive_owner,
     as_batch,
     files_of,
-    record_kinds,
 )
-from pgent_lib.reading.post_text import fullest_text, parse_profile, parse_text
+from pgent_lib.reading.post_text import fullest_text, parse_profile, parse_text, with_other_parts
 from pgent_lib.reading.rejects import RowCounter
 from pgent_lib.reading.sources import Source
 from pgent_lib.settings import ReadingSettings
@@ -50,7 +50,7 @@ def read_texts(
         for rows, rejected, notices in reader.read(files):
             gone = rows.select(is_gone.fill_null(False)).to_series()
             left_out.update(rejected.select("part", "reason").rows())
-            left_out.update((part, "the post was never public") for part in notices.filter(kind="private")["part"])
+            left_out.update((part, "the post is private or deleted") for part in notices.filter(kind="private")["part"])
             left_out.update((part, "the post was withdrawn") for part in rows["part"].filter(gone))
             yield _with_ids(rows.filter(~gone), reader, files)
 
@@ -88,7 +88,11 @@ def _parse(cells: pl.DataFrame, *, is_export: bool) -> pl.DataFrame:
     kind = record_kinds(cells)
     ids, _ = parse_identity(without_shared_links(cells, time_of=None), kind)
     is_table = cells["markup"].is_null() & (kind == "post") & (not is_export)
-    text, profile, post_id = fullest_text(cells), parse_profile(cells["profile_location"]), ids["post_id"]
+    text, profile, post_id = (
+        with_other_parts(fullest_text(cells), cells),
+        parse_profile(cells["profile_location"]),
+        ids["post_id"],
+    )
     if not is_table.all():
         text = text.zip_with(is_table, parse_text(cells))
     if profile.count():

@@ -123,6 +123,7 @@ class TimeParser:
         unexplained = when["abbreviation"].filter(times.is_null()).drop_nulls()
         for name in unexplained.unique(maintain_order=True).head(_ABBREVIATIONS_NAMED):
             reason = f"several zones may be called {name}; name one that used it then with --set reading.timezone=ZONE"
+            reason += f", since {self.settings.timezone} did not" * bool(self.settings.timezone)
             faults[reason] = times.is_null() & (when["abbreviation"] == name)
         unreadable = "the time is unreadable or skipped by daylight saving; write it like 2024-01-31T18:30:00Z"
         faults[unreadable] = times.is_null()

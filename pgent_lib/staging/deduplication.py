@@ -77,7 +77,7 @@ def find_duplicates(session: Session) -> None:
         f"""CREATE OR REPLACE TEMP TABLE duplicates AS
         WITH stored AS (
             SELECT * EXCLUDE (slot, best_id) REPLACE (coalesce(best_id, post_id) AS post_id), post_id AS stored_id
-            FROM posts LEFT JOIN renamed USING (post_id)
+            FROM posts ANTI JOIN replaced USING (post_id) LEFT JOIN renamed USING (post_id)
         ), repeated AS MATERIALIZED (
             SELECT post_id FROM (
                 SELECT post_id FROM staged_posts
@@ -125,7 +125,9 @@ def id_conflicts(session: Session) -> dict[int, str]:
 
 
 def merge_duplicates(session: Session) -> int:
-    """Leave one staged row for each post, and delete its stored row. Returns the number of duplicate records."""
+    """Leave one staged row for each post, and delete its stored row. Returns the number of records that went."""
+    if replaced := session.value("SELECT count(*) FROM replaced"):
+        session.execute("DELETE FROM posts WHERE post_id IN (SELECT post_id FROM replaced)")
     if duplicates := session.value("SELECT count(*) FROM duplicates"):
         columns = (f"{_BEST.get(name, f'arg_max({name}, version)')} AS {name}" for name in (*READ, "geo_scrubbed"))
         session.execute(
@@ -137,4 +139,4 @@ def merge_duplicates(session: Session) -> int:
             INSERT INTO staged_posts BY NAME SELECT {", ".join(columns)}
                 FROM duplicates WHERE same GROUP BY duplicates.post_id"""
         )
-    return duplicates
+    return duplicates + replaced

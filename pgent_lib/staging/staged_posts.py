@@ -35,7 +35,7 @@ _TABLES = {
 }
 _NOTES = {
     "staged_notices WHERE kind = 'private'": (
-        "Posts that were never public, such as a protected account's or direct messages, were not stored."
+        "Posts that were deleted or never public, such as a protected account's or direct messages, were not stored."
     ),
     "staged_posts WHERE post_id IS NULL": (
         "Posts without an id were given one, made from the author and the time. If a column does hold their ids, "
@@ -65,6 +65,7 @@ class StagedPosts:
         for table, columns in _TABLES.items():
             definitions = ", ".join(f"{column.name} {column.type}" for column in columns)
             session.execute(f"CREATE OR REPLACE TEMP TABLE {table} ({definitions})")
+        session.execute("CREATE OR REPLACE TEMP TABLE replaced (file INTEGER, post_id VARCHAR)")
         for batch in reader.read(files):
             for table, rows in zip(_TABLES, batch, strict=True):
                 if len(rows):
@@ -89,9 +90,15 @@ class StagedPosts:
         _drop_corners(session)
         _resolve_notices(session)
 
+    def replace(self, stored: pl.DataFrame) -> None:
+        """Let each `file` replace these stored posts, by `post_id`, instead of merging with them, if it loads."""
+        failed = [part.file for part in self.reader.parts if part.failure]
+        self.session.execute("INSERT INTO replaced FROM stored", stored=stored.filter(~pl.col("file").is_in(failed)))
+
     def refuse(self, messages: dict[int, str]) -> None:
         """Drop these files' posts. Their notices stay, since a withdrawal holds even if its file is refused."""
         self.refusals |= messages
+        self.session.execute("DELETE FROM replaced WHERE file IN (SELECT unnest($files::INT[]))", files=list(messages))
         self._drop_parts([number for number, part in enumerate(self.reader.parts) if part.file in messages])
 
     def notes(self) -> list[tuple[str, str]]:
@@ -100,7 +107,7 @@ class StagedPosts:
         return [(part.name, note) for part in parts for note in part.messages]
 
     def close(self) -> None:
-        for table in (*_TABLES, "parts", "renamed", "duplicates"):
+        for table in (*_TABLES, "parts", "replaced", "renamed", "duplicates"):
             self.session.execute(f"DROP TABLE IF EXISTS {table}")
         pa.default_memory_pool().release_unused()  # the readers' buffers
 

@@ -319,3 +319,43 @@ def test_a_home_of_format_1_keeps_its_posts_charges_and_tombstones_under_new_ids
     released = query(home / "ledger.duckdb", "SELECT user_id FROM draws LIMIT 1").item()
     pgent("forget", f"n{released}@a.example", "--home", home)
     assert released not in query(home / "ledger.duckdb", "FROM draws")["user_id"]
+
+
+@pytest.mark.parametrize(
+    ("change", "row"),
+    [
+        ({"reading.text_column": "short"}, (None, 39.9, "b")),
+        ({"reading.user_id_column": "col"}, ("x", 39.9, "the long one")),
+        ({"reading.lat_column": "y", "reading.lon_column": "x"}, (None, None, "the long one")),
+        ({"reading.datum": "gcj02"}, (None, 39.8986, "the long one")),
+    ],
+)
+def test_a_changed_reading_setting_replaces_what_the_files_gave(store, table, tmp_path, change, row):
+    file = tmp_path / "survey.csv"
+    file.write_text("time,text,short,col,lat,lon,y,x\n2020-04-13T14:14:01Z,the long one,b,x,39.9,116.4,,\n")
+    input_files.ingest(store, [file], any_city=True)
+    limits.set_settings(store, {"reading.unit": "dBm"})
+    assert not input_state.unread(store, [])
+    limits.set_settings(store, change)
+    input_files.ingest(store, [], any_city=True)
+    assert table("SELECT if(user_id = 'x', user_id, NULL), round(lat, 4), text FROM posts") == [row]
+    assert not input_state.unread(store, [])
+
+
+def test_a_setting_that_comes_with_a_file_leaves_the_others_as_they_were_read(store, table, write):
+    for number, zone in enumerate(("UTC", "Asia/Tokyo")):
+        limits.set_settings(store, {"reading.timezone": zone})
+        input_files.ingest(store, [write(f"{number}.csv", f"{number},a,2020-04-13 12:00,hi,,\n")], any_city=True)
+    assert not input_state.unread(store, [])
+    limits.set_settings(store, {"reading.timezone": "Asia/Dubai"})
+    input_files.ingest(store, [], any_city=True)
+    assert table("SELECT post_id, epoch(created_at) % 86400 / 3600 FROM posts") == [("0", 12), ("1", 8)]
+    assert "Kept as read under earlier reading settings: 1 file." in about_posts(store)
+
+
+def test_a_file_that_new_settings_refuse_keeps_its_posts(store, table, write):
+    input_files.ingest(store, [write("a.csv", "1,a,2020-04-13T12:00Z,hi,,\n")], any_city=True)
+    limits.set_settings(store, {"reading.encoding": "utf-16"})
+    with pytest.raises(PgentError, match="not utf-16"):
+        input_files.ingest(store, [], any_city=True)
+    assert table("SELECT text FROM posts") == [("hi",)]

@@ -1,0 +1,46 @@
+"""Obey the marks by which a post says that it, or its position, is private or withdrawn."""
+
+import polars as pl
+
+from pgent_lib.reading.values import all_null, as_text, is_true
+
+_NEVER_PUBLIC = "private direct limited followers specified local list gold_only employees_only"
+_PLACEHOLDERS = ["[deleted]", "[removed]", "[ Removed by Reddit ]"]
+_REDDIT_ID = r"^\w{5,}$"  # a row's number must not withdraw another file's post
+
+
+def record_kinds(cells: pl.DataFrame) -> pl.Series:
+    """Each record's kind: `post`, `private` if it is not to be stored, `deleted` if no copy is, or that of a notice."""
+    kind = cells["kind"].cast(pl.String).fill_null("post")
+    marks = [shows(cells[field]) for field, shows in _MARKS.items() if not all_null(cells[field])]
+    is_marked = pl.any_horizontal(False, *marks) & (kind == "post")
+    is_of_reddit = cells["reddit"].is_not_null()
+    if is_of_reddit.any():  # whose deleted posts name no author by which to know a copy
+        is_of_reddit &= as_text(cells["post_id"]).str.contains(_REDDIT_ID)
+    marked = pl.when(is_of_reddit).then(pl.lit("deleted")).otherwise(pl.lit("private"))
+    return pl.select(kind=pl.when(is_marked).then(marked).otherwise(kind)).to_series()
+
+
+def hides_position(cells: pl.DataFrame) -> pl.Series:
+    return (_is_yes(cells["scrubbed"]) | _is_no(cells["geo_public"])).fill_null(False)
+
+
+def _is_yes(cells: pl.Series) -> pl.Series:
+    return as_text(cells).str.to_lowercase().is_in(["true", "t", "yes", "y", "1", "1.0"])
+
+
+def _is_no(cells: pl.Series) -> pl.Series:
+    return ~is_true(cells)
+
+
+def _is_placeholder(cells: pl.Series) -> pl.Series:
+    return cells.is_in(_PLACEHOLDERS) if cells.dtype == pl.String else pl.Series([False])
+
+
+_MARKS = {
+    "protected": _is_yes,
+    "public": _is_no,
+    "visibility": lambda cells: as_text(cells).str.to_lowercase().is_in(_NEVER_PUBLIC.split()),
+    **dict.fromkeys(("audience", "deleted", "removed"), is_true),
+    **dict.fromkeys(("user_id", "user_name", "text", "body"), _is_placeholder),
+}
