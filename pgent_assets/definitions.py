@@ -17,19 +17,25 @@ from pgent_assets.orchestration.mirror import severity_of
 from pgent_assets.orchestration.resources import StoreParam, definitions_for
 from pgent_assets.planning import products, stages
 from pgent_lib.core.errors import PgentError
+from pgent_lib.settings import Settings
 
 
 def build_definitions(home: Home, own_assets: str | None = None) -> dg.Definitions:
     settings = None
     with suppress(PgentError):  # a check and every run say what is wrong, which a failed load would bury
         settings = settings_file.load(home)
-    assets = build_assets(home, settings)
+    declared = (*stages.STAGES, *products.PRODUCTS)
+    assets = _without(
+        build_assets(home, settings), {a.name for a in declared if settings and not stages.applies(a, settings)}
+    )
     keys = {key.to_user_string(): asset.keys for asset in assets for key in asset.keys}
-    unused = set() if settings and settings.matching.method == "paper" else {stages.ALPHA_SET_GEOCODES.name}
+    wanted = stages.wanted(settings or Settings())
+    unused = {stage.name for stage in stages.STAGES if stage not in wanted}
     jobs = [
-        dg.define_asset_job(job.name, selection, description=job.description)
+        dg.define_asset_job(job.name, [key for name in names for key in keys[name]], description=job.description)
         for job in JOBS
-        if (selection := [key for name in job.assets if name not in unused for key in keys.get(name, ())])
+        if job.assets[0] in keys
+        and (names := [job.assets[0], *(name for name in job.assets[1:] if name not in unused)])
     ]
     theirs = runpy.run_path(own_assets).values() if own_assets else ()
     return definitions_for(
@@ -40,6 +46,16 @@ def build_definitions(home: Home, own_assets: str | None = None) -> dg.Definitio
         sensors=[automation.inbox_sensor(home), automation.mirror_sensor(home)],
         schedules=[automation.slot_schedule(home)],
     )
+
+
+def _without(assets: list[dg.AssetsDefinition], names: Collection[str]) -> list[dg.AssetsDefinition]:
+    """Leave some assets out, also as upstream ones, which the graph would still draw."""
+    gone = {key for asset in assets if asset.op.name in names for key in asset.keys}
+
+    def unlinked(spec: dg.AssetSpec) -> dg.AssetSpec:
+        return spec.replace_attributes(deps=[dep for dep in spec.deps if dep.asset_key not in gone])
+
+    return [asset.map_asset_specs(unlinked) for asset in assets if not asset.keys & gone] if gone else assets
 
 
 def status_checks(defined: Collection[str]) -> dg.AssetChecksDefinition:

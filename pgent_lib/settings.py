@@ -20,6 +20,9 @@ _Ids = Annotated[tuple[_Id, ...], split_at(",")]
 _Names = Annotated[tuple[_Id, ...], split_at(";")]  # a name may hold a comma
 
 BUILT_IN_WEIGHTS = Path(__file__).parent / "matching" / "ranker" / "weights.npz"
+GEOPARSER_WEIGHTS = Path(__file__).parent / "geoparsing" / "weights.npz"
+LEXICON_FILE = Path(__file__).parent / "geoparsing" / "lexicon.parquet"
+WORLD_FILE = Path(__file__).parent / "places" / "world.parquet"
 # How far back an author's posts without a geotag are evidence for their later posts.
 LOOKBACK_POSTS, LOOKBACK_DAYS = 8, 28
 
@@ -154,6 +157,10 @@ class MentionSettings(Section):
     keep_fresh: bool = Field(
         False, description="Every run updates `mentions`, even with no region set. Asking for the table turns this on."
     )
+
+    @property
+    def are_wanted(self) -> bool:
+        return self.keep_fresh or bool(self.region)
 
 
 class NotPlaceSettings(Section):

@@ -88,6 +88,8 @@ def require_posts(store: Store, *, by: str) -> None:
     """Refuse to run on stale posts, and save the city's settings if no earlier asset has."""
     if not input_state.posts_are_current(store):
         raise PgentError(f"{by} needs posts, which is missing or stale. Make it with `pgent run`.")
+    if input_state.needs_region(store) and not store.settings.is_regional:
+        raise PgentError(f"{by} needs a city or a region. Use `pgent run`, which finds it in the posts.")
     if store.settings.city != input_state.city_of_posts(store) or not store.settings.city.bbox:
         input_state.require_evidence(store)
         input_state.settle_city(store)

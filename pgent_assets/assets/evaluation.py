@@ -5,7 +5,7 @@ import polars as pl
 from pydantic import Field
 
 from pgent_assets.assets.common import Results, materialized, table_assets
-from pgent_assets.home.input_state import city_of_posts, city_places, require_evidence
+from pgent_assets.home.input_state import city_of_posts, city_places, require_city, require_evidence
 from pgent_assets.home.store import Store
 from pgent_assets.orchestration.resources import StoreParam
 from pgent_assets.planning import products
@@ -49,6 +49,7 @@ def _headline(scores: pl.DataFrame) -> dict:
 
 def _evaluate(store: Store, sweeps: bool) -> Evaluation:
     require_evidence(store)
+    require_city(store, by="The evaluation")
     timeline = Timeline(store)
     last = timeline.name(timeline.periods()[-1][-1])
     settings = store.settings.model_copy(update={"city": city_of_posts(store)})

@@ -2,11 +2,13 @@
 
 import dagster as dg
 import numpy as np
+import polars as pl
 from pydantic import Field
 
 from pgent_assets.assets import spending
 from pgent_assets.assets.common import Results, check_rows, materialized, require_posts, table_assets
-from pgent_assets.home.input_state import city_of_posts, city_places
+from pgent_assets.home import region
+from pgent_assets.home.input_state import city_of_posts, city_places, mention_places, require_city
 from pgent_assets.home.store import Store
 from pgent_assets.orchestration import pipeline
 from pgent_assets.orchestration.graph import numbers_in
@@ -51,6 +53,9 @@ def task_for(batch: Batch) -> Task:
     """The library call that computes a batch of a private stage."""
     settings, read = batch.settings, batch.read
     match batch.stage:
+        case stages.MENTIONS:
+            labels, places = region.in_force(batch.store), mention_places(batch.store)
+            return Task(_find_mentions, batch.texts(), labels, places, settings.mentions.weights_file)
         case stages.SEEDS:
             return Task(find_seeds, batch.geotags(), batch.weeks, settings)
         case stages.CLUSTERS:
@@ -68,9 +73,18 @@ def task_for(batch: Batch) -> Task:
     raise NotImplementedError(batch.stage.name)
 
 
+def _find_mentions(
+    posts: pl.DataFrame, labels: tuple[str, ...], places: pl.DataFrame | None, weights_file: str | None
+) -> pl.DataFrame:
+    from pgent_lib.geoparsing.geoparser import Geoparser  # a city's run may never need it
+
+    return Geoparser(labels, places, weights_file).mentions(posts)
+
+
 @table_assets([NOT_PLACES], "events", lineage(products.NOT_PLACES))
 def not_places(store: StoreParam) -> Results:
     require_posts(store, by=NOT_PLACES.name)
+    require_city(store, by=NOT_PLACES.name, with_evidence=False)
     refresh(store)
     ((towns, bots, geotags),) = store.rows(f"SELECT count(point), count(user_id), sum(posts) FROM {NOT_PLACES}")
     yield materialized(store, NOT_PLACES, {"town tags": towns, "bots": bots, "their geotags": geotags or 0})
@@ -78,6 +92,7 @@ def not_places(store: StoreParam) -> Results:
 
 @table_assets([EVENTS], "findings", lineage(products.EVENTS))
 def events(store: StoreParam) -> Results:
+    require_city(store, by=EVENTS.name, with_evidence=False)
     settings = store.settings.model_copy(update={"city": city_of_posts(store)})
     places = city_places(store)
     refresh(store)
@@ -130,7 +145,11 @@ def _release_slots(
 
 def _prepare(store: Store, stage: Stage, slots: list[int]) -> Freshness:
     """Bring the same slots of the stages upstream up to date."""
+    if stage is stages.MENTIONS:
+        pipeline.want_mentions(store)
     require_posts(store, by=stage.name)
+    if stage.needs_city:
+        require_city(store, by=stage.name, with_evidence=stage.is_release)
     freshness = Freshness(store)
     if not stage.is_release:  # a release computes all that it needs, as its command does
         for upstream in stage.upstream:

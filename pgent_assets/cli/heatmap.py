@@ -96,7 +96,7 @@ def crowd(consent: Consent, workspace: Workspace, **stated: Any) -> None:
 
     series = CrowdSeries.parse(stated, "the heatmap")
     with workspace.open(dry_run=consent.dry_run) as store:
-        pipeline.read_inputs(store)
+        pipeline.read_city(store, by="A crowd map")
         lines = _collect(store, series.config() | {"kind": "crowd"}, propose_map(store, series), consent)
     say(lines)
 

@@ -17,10 +17,17 @@ home = click.option(
     callback=lambda context, option, path: Home.locate(path),
     help="The folder with the settings and DuckDB files.  [default: $PGENT_HOME, else ./pgent_home]",
 )
-# These three go above `workspace`, which takes their values.
+# These four go above `workspace`, which takes their values.
 city = click.option("--city", "city_name", metavar="NAME", help='The city, as Nairobi or "Barcelona, Spain". Saved.')
 bbox = click.option("--bbox", "city_bbox", metavar="W,S,E,N", help="The city's edges in degrees. Saved.")
 timezone = click.option("--timezone", "city_timezone", metavar="TZ", help="The time zone, as Africa/Nairobi. Saved.")
+region = click.option(
+    "--region",
+    "regions",
+    metavar="NAME",
+    multiple=True,
+    help='A country or state that the posts are about, as Kerala or "Georgia, US", or world. Repeatable. Saved.',
+)
 OUT_FILE = click.Path(dir_okay=False, path_type=Path)
 OUT_HELP = "A table (.csv, .parquet), a GIS file (.geojson, .gpkg) or a figure (.png, .svg, .pdf)."
 PERIOD = click.Choice(["slot", "day", "week", "all"])
@@ -91,7 +98,7 @@ def consent(command: Callable) -> Callable:
 
 
 def workspace(command: Callable) -> Callable:
-    """`--set` and `--home`, with any of the city's options, as the one argument `workspace`."""
+    """`--set` and `--home`, with `--region` and any of the city's options, as the one argument `workspace`."""
 
     @click.option(
         "--set", "assignments", metavar="KEY=VALUE", multiple=True, help="Change a setting in pgent.toml. Saved."
@@ -100,7 +107,10 @@ def workspace(command: Callable) -> Callable:
     @wraps(command)
     def with_workspace(*, home: Home, assignments: tuple[str, ...], **options: Any) -> None:
         city = {key: value for key in ("name", "bbox", "timezone") if (value := options.pop(f"city_{key}", None))}
-        command(workspace=Workspace(home, key_values(assignments, "--set"), city), **options)
+        settings = key_values(assignments, "--set")
+        if regions := options.pop("regions", None):
+            settings["mentions.region"] = ";".join(regions)
+        command(workspace=Workspace(home, settings, city), **options)
 
     return with_workspace
 

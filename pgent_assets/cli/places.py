@@ -7,6 +7,7 @@ import click
 from pgent_assets.cli import options
 from pgent_assets.cli.terminal import Workspace, reading, say
 from pgent_assets.home.paths import Home
+from pgent_lib.core.errors import PgentError
 from pgent_lib.reading.files import find_gazetteers
 
 if TYPE_CHECKING:
@@ -61,6 +62,8 @@ def fetch(server: str | None, workspace: Workspace) -> None:
     from pgent_assets.orchestration.launch import materialize
 
     with workspace.open(may_be_empty=True) as store:
+        if store.settings.is_regional:
+            raise PgentError("The download needs a city, and this home is about a region. Add --city NAME.")
         materialize(store, {"places": {"fetch": True, "server": server}})
         lines = _after_change(store)
     say(lines)
@@ -116,11 +119,13 @@ def _after_change(store: "Store") -> list[str]:
 @options.home
 def not_places(everything: bool, home: Home, **rulings: tuple[str, ...]) -> None:
     """List the town tags and bots whose geotags are left out, or overrule the list."""
+    from pgent_assets.home.input_state import require_city
     from pgent_assets.orchestration import pipeline
     from pgent_assets.planning.not_places import refresh
     from pgent_assets.views.not_places import listing, overrule
 
     with Workspace(home).open() as store:
+        require_city(store, by="The list of town tags and bots", with_evidence=False)
         pipeline.ingest(store, [])
         overrule(store, **rulings)
         refresh(store)

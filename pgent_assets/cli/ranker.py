@@ -18,10 +18,12 @@ _COUNT: dict[str, Any] = {"type": click.IntRange(1), "show_default": True}
 @options.workspace
 def evaluate(sweeps: bool, workspace: Workspace) -> None:
     """Hide geotags, then score the matchers, baselines and mechanisms. It spends no budget."""
+    from pgent_assets.home.input_state import require_city
     from pgent_assets.orchestration.launch import materialize
     from pgent_assets.views.ranker import describe_evaluation
 
     with workspace.open() as store:
+        require_city(store, by="The evaluation", with_evidence=False)
         materialize(store, {"evaluation": {"sweeps": sweeps}})
         say(describe_evaluation(store))
 

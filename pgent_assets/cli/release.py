@@ -76,6 +76,7 @@ def release_posts(
     from pgent_assets.release.posts import about_empty_menus
 
     with workspace.open(dry_run=consent.dry_run) as store:
+        pipeline.read_city(store, by="A release of posts")
         pipeline.run(store, [], first_day, last_day, release=False)
         timeline = Timeline(store)
         slots = timeline.closed_slots(first_day, last_day)

@@ -1,6 +1,7 @@
 """The commands that show results: `counts`, `export` and `report`."""
 
 import datetime as dt
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,7 @@ from pgent_assets.cli import options
 from pgent_assets.cli.terminal import Workspace, say
 from pgent_assets.home.paths import Home
 from pgent_lib.catalog import EXPORTED, release
+from pgent_lib.catalog.mentions import MENTIONS
 from pgent_lib.figures import choose_shown, require_drawable
 
 if TYPE_CHECKING:
@@ -80,12 +82,24 @@ def export(
 ) -> None:
     """Write a table for a spreadsheet or a GIS, or draw it as a map.
 
-    Only area_counts may be published. The next three tables are restricted, and the last four private.
+    Only area_counts may be published. The next three tables are restricted, and the others private.
     """
     from pgent_assets.views.exporting import Choice, export_table
     from pgent_assets.views.outputs import Output
 
-    say(export_table(home, Choice(EXPORTED[table], name, first_day, last_day), Output(home, out, **wording)))
+    choice, output = Choice(EXPORTED[table], name, first_day, last_day), Output(home, out, **wording)
+    if choice.table is MENTIONS and not output.is_figure:
+        _refresh_mentions(home, first_day, last_day)
+    say(export_table(home, choice, output))
+
+
+def _refresh_mentions(home: Home, first_day: dt.date | None, last_day: dt.date | None) -> None:
+    """A home that cannot be written to gives what it has."""
+    from pgent_assets.orchestration import pipeline
+
+    if os.access(home.path, os.W_OK):
+        with Workspace(home).open() as store:
+            pipeline.refresh_mentions(store, first_day, last_day)
 
 
 @click.command()

@@ -21,6 +21,7 @@ HOST = "127.0.0.1"
 @options.timezone
 @options.city
 @options.bbox
+@options.region
 @click.option("--places", metavar="FILE", multiple=True, help="A gazetteer to add, as `pgent places add` does.")
 @options.days()
 @options.consent
@@ -33,9 +34,10 @@ def run(
     consent: Consent,
     workspace: Workspace,
 ) -> None:
-    """Ingest, and place the posts of the missing and stale slots. It spends and publishes nothing.
+    """Ingest, and bring the missing and stale slots up to date. It spends and publishes nothing.
 
-    The city and its time zone come from the geotags, the place tags or the gazetteer unless they are given.
+    The city and its time zone come from the geotags, the place tags or the gazetteer unless they are given. Posts
+    that tell no city are about a region, which is found from the places that they name.
     """
     from pgent_assets.orchestration import pipeline
     from pgent_assets.views import advice, summary
@@ -46,7 +48,8 @@ def run(
         keep_apart_from_demo(store.home, found)
         slots = pipeline.run(store, found, first_day, last_day, places=gazetteers, confirm=consent)
         done = f"Slots brought up to date: {slots:,}." if slots else "Nothing to do: every slot is up to date."
-        lines = [*summary.about_input(store), done, *summary.about_results(store), *advice.after_run(store)]
+        lines = [*summary.about_input(store), done, *summary.about_results(store)]
+        lines += [*(summary.most_named(store) if slots else ()), *advice.after_run(store)]
     say(lines)
 
 

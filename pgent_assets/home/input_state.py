@@ -6,14 +6,14 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pgent_assets.home import settings_file, tombstones
+from pgent_assets.home import region, settings_file, tombstones
 from pgent_assets.home.store import Store
 from pgent_lib.catalog.posts import IS_GEOTAG, LACKS_AUTHOR
 from pgent_lib.core.boxes import Edges, centre, holds, spelled
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.hashing import fingerprint_of
 from pgent_lib.core.session import in_box
-from pgent_lib.places.city_lookup import find_city, require_box
+from pgent_lib.places.city_lookup import city_of_places, find_city, find_first_city, require_box
 from pgent_lib.reading.files import find_files
 from pgent_lib.settings import CitySettings
 
@@ -24,7 +24,7 @@ HOW_TO_GET_PLACES = (
     "Download the city's names from OpenStreetMap with `pgent places fetch --city NAME`, or add an OpenStreetMap "
     "extract, a GeoNames dump or your own table of names with `pgent places add FILE`."
 )
-HOW_TO_ADD_A_CITY = "Add one with `pgent run --city NAME --places FILE`, where FILE is its gazetteer."
+HOW_TO_ADD_A_CITY = "Add one with `pgent run --city NAME`, and its gazetteer with --places FILE."
 # A recorded `file`, which has moved with the home if it was in the inbox.
 AT_HOME = "if(starts_with(file, $then), $now || file[length($then) + 1:], file)"
 _OF_SENSORS = {"decimal_mark", "unit", "contributor_column", "value_column"}
@@ -103,19 +103,36 @@ def inferred_city(store: Store, arrivals: str | None = None) -> CitySettings:
 
     Later posts can move the box within its own area, so that any split of the files ends in the same box. It leaves
     for another city only while hardly anyone is in it, as after a traveller's post or swapped coordinates.
+    Only a gazetteer adds a city to a region's home. Without a city there is no box, and the zone is the region's.
     """
     posts = "posts"
     if arrivals:
         posts = f"(FROM posts ANTI JOIN {arrivals} USING (post_id) UNION ALL BY NAME FROM {arrivals})"
-    return find_city(store, posts, stated_city(store), store.settings.city.bbox)
+    stated, earlier = stated_city(store), store.settings.city.bbox
+    usual = find_city(store, posts, stated, earlier) if earlier or stated.name else stated
+    if stated.name or (earlier and usual.bbox and holds(usual.bbox, *centre(earlier))):
+        return usual
+    if region.is_open(store):
+        city = find_first_city(store, posts, stated, awaits_gazetteer=store.awaits_gazetteer)
+    else:
+        city = city_of_places(store, stated)
+    if earlier and not city.bbox:
+        return usual
+    if city.timezone or not store.settings.is_regional:
+        return city
+    from pgent_lib.places.regions import zone_of_region
+
+    return city.model_copy(update={"timezone": zone_of_region(store.settings.mentions.region)})
 
 
 def save_city(store: Store, city: CitySettings) -> None:
     """Write a completed city to the settings, and remember which parts the user did not state."""
     stated = users_city(store)
-    if store.saves_settings or not store.home.inferred.exists():
+    if store.saves_settings or not store.home.read_inferred():
         store.home.save_inferred({key: getattr(city, key) for key in _FILLED if getattr(stated, key) is None})
     store.change_settings(store.settings.model_copy(update={"city": city}))
+    if city.bbox and store.settings.mentions.region and region.is_open(store):
+        region.save(store, [])  # the city's state says more than the world
 
 
 def move_city(store: Store, old_box: Edges | None, stated: Collection[str]) -> None:
@@ -136,7 +153,7 @@ def settle_city(store: Store) -> None:
     city = city_of_posts(store)
     if city != store.settings.city:
         save_city(store, city)
-    store.set_meta("warehouse", "city_settings", city.model_dump_json())
+    store.set_meta("warehouse", "city_settings", city_settings(store))
     store.set_meta("warehouse", "city_name", json.dumps([city.bbox, city_name(store)]))
 
 
@@ -146,10 +163,22 @@ def reconsider_city(store: Store, *, always: bool = False) -> None:
         store.set_meta("warehouse", "city_settings", "")
 
 
+def city_settings(store: Store) -> str:
+    """The settings from which an ingest takes the box and the time zone."""
+    settings = store.settings
+    return settings.city.model_dump_json() + (json.dumps(settings.mentions.region) if settings.is_regional else "")
+
+
+def needs_region(store: Store) -> bool:
+    """Whether nothing points to a city, so that the posts' words must say what they are about."""
+    has_city = city_of_posts(store).bbox or store.settings.city.name or store.rows("FROM places LIMIT 1")
+    return not has_city and region.is_open(store) and bool(store.rows("FROM slot_inputs LIMIT 1"))
+
+
 def posts_are_current(store: Store) -> bool:
     """Whether `posts` and its partitions follow the city's settings and all withdrawals."""
     return (
-        store.settings.city.model_dump_json() == store.meta("warehouse", "city_settings")
+        city_settings(store) == store.meta("warehouse", "city_settings")
         and store.meta("warehouse", "applied_tombstones") == str(tombstones.count(store))
         and store.home.span.exists()
     )
@@ -174,13 +203,26 @@ def city_places(store: Store) -> "pl.DataFrame":
     return store.cached_frame("places", key, lambda: store.frame(query, box=list(key[1])))
 
 
+def mention_places(store: Store) -> "pl.DataFrame | None":
+    """The user's gazetteer as the geoparser reads it. A region's home has no box to clip it to."""
+    if not store.rows("FROM places LIMIT 1"):
+        return None
+    if not store.settings.is_regional:
+        return city_places(store)
+    query = "SELECT * EXCLUDE (source, file) FROM places"
+    return store.cached_frame("places", store.meta("warehouse", "places_digest"), lambda: store.frame(query))
+
+
 def _count_inside(store: Store, rows: str, box: Edges | None) -> int:
     return store.value(f"SELECT count(*) FROM {rows}", box=list(box)) if box else 0
 
 
-def require_city(store: Store, by: str) -> None:
+def require_city(store: Store, by: str, *, with_evidence: bool = True) -> None:
+    """Refuse what rests on where posts were written, in a region's home or in a city where none could be placed."""
     if store.settings.is_regional:
         raise PgentError(f"{by} needs a city, and this home is about a region. {HOW_TO_ADD_A_CITY}")
+    if with_evidence and (lack := lack_of_evidence(store)):
+        raise PgentError(lack)
 
 
 def _refuse_swapped_places(store: Store, box: Edges) -> None:
@@ -198,21 +240,29 @@ def _refuse_swapped_places(store: Store, box: Edges) -> None:
 
 
 def require_evidence(store: Store) -> None:
-    """Refuse a run that could place nothing."""
-    ((posts, geotags),) = store.rows("SELECT sum(posts), sum(geotags) FROM slot_inputs")
-    if not posts:
+    """Refuse a run that could find nothing. Mentions need neither geotags nor a gazetteer."""
+    if not store.rows("FROM slot_inputs LIMIT 1"):
         raise PgentError(f"{store.home.path} holds no posts. Name the files to read: `pgent run FILE...`.")
-    if not (geotags or store.value("SELECT count(*) FROM places")):
-        raise PgentError(
-            "None of the posts has a geotag, and there is no gazetteer, so nothing tells where any place is. "
+    if store.settings.is_regional:
+        return
+    _refuse_swapped_places(store, require_box(store, city_of_posts(store)))
+    if not store.settings.mentions.are_wanted and (lack := lack_of_evidence(store)):
+        raise PgentError(f"{lack} For the places that posts name, which need neither, add --region NAME.")
+
+
+def lack_of_evidence(store: Store) -> str | None:
+    """Why no post can be placed in the city, if that is so."""
+    if not (store.value("SELECT sum(geotags) FROM slot_inputs") or store.rows("FROM places LIMIT 1")):
+        return (
+            "None of the posts has a geotag, and there is no gazetteer, so nothing tells where any was written. "
             f"{HOW_TO_GET_PLACES} If the posts do have coordinates, name their columns with reading.lat_column and "
             "reading.lon_column."
         )
     box = require_box(store, city_of_posts(store))
-    _refuse_swapped_places(store, box)
-    if not (geotags_inside(store) or places_inside(store, city_of_posts(store))):
-        raise PgentError(
-            f"No geotag lies inside the city's box, {spelled(box)}, and no place of a gazetteer does. Correct it with "
-            "--city NAME or --bbox WEST,SOUTH,EAST,NORTH, or take it from the posts with --set city.bbox=, and check "
-            f"that latitude and longitude are not swapped. If the box is right: {HOW_TO_GET_PLACES}"
-        )
+    if geotags_inside(store) or places_inside(store, city_of_posts(store)):
+        return None
+    return (
+        f"No geotag lies inside the city's box, {spelled(box)}, and no place of a gazetteer does. Correct it with "
+        "--city NAME or --bbox WEST,SOUTH,EAST,NORTH, or take it from the posts with --set city.bbox=, and check "
+        f"that latitude and longitude are not swapped. If the box is right: {HOW_TO_GET_PLACES}"
+    )

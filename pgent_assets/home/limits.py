@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from pgent_assets.home import settings_file
+from pgent_assets.home import region, settings_file
 from pgent_assets.home.recovery import recover
 from pgent_assets.home.store import Store
 from pgent_lib.settings import PrivacySettings, Settings
@@ -51,7 +51,12 @@ def enforce(store: Store) -> None:
 def set_settings(store: Store, changes: Mapping[str, Any]) -> None:
     """Apply `--set`, or a job's configuration. Nothing else raises a limit."""
     before = store.settings
-    store.change_settings(settings_file.changed(before, changes))
+    settings = settings_file.changed(before, changes)
+    if gives_region := "mentions.region" in changes and settings.mentions.region:
+        settings = region.with_usual_labels(settings)
+    store.change_settings(settings)
+    if gives_region:
+        region.take_as_given(store)
     if store.saves_settings and store.settings.privacy != before.privacy:
         with store.ledger_transaction():
             record(store, store.settings.privacy)

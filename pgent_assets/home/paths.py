@@ -1,4 +1,4 @@
-"""A home: the folder that holds one city's settings and files."""
+"""A home: the folder that holds the settings and files of one city or region."""
 
 import json
 import os
@@ -29,7 +29,9 @@ class Home:
         self.spill = self.path / ".spill"
         self.lock = self.path / ".lock"
         self.unfinished = self.path / ".unfinished"  # exists from a change of the ledger until all files have followed
-        self.inferred = self.path / ".inferred.json"  # the box and zone in pgent.toml that the user did not state
+        self.inferred = (
+            self.path / ".inferred.json"
+        )  # the box, zone and region in pgent.toml that the user did not state
         self.outputs = self.path / ".outputs.json"  # lists the private reports and exports, for `forget`
 
     @classmethod
@@ -67,12 +69,13 @@ class Home:
             draft.touch(0o600)
             draft.write_text(json.dumps({"format_version": 2, "files": sorted(names)}))
 
-    def read_inferred(self) -> dict[str, Any]:
-        return json.loads(self.inferred.read_text())["city"] if self.inferred.exists() else {}
+    def read_inferred(self, section: str = "city") -> dict[str, Any]:
+        return json.loads(self.inferred.read_text()).get(section, {}) if self.inferred.exists() else {}
 
-    def save_inferred(self, city: dict[str, Any]) -> None:
+    def save_inferred(self, values: dict[str, Any], section: str = "city") -> None:
+        sections = {name: self.read_inferred(name) for name in ("city", "mentions")} | {section: values}
         with replacing(self.inferred) as draft:
-            draft.write_text(json.dumps({"format_version": 3, "city": city}))
+            draft.write_text(json.dumps({"format_version": 3, **sections}))
 
     def read_span(self) -> dict[str, Any]:
         return json.loads(self.span.read_text()) if self.span.exists() else {}

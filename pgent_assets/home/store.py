@@ -36,6 +36,7 @@ class Store(Connection):
         self.on_progress: Callable[[str, int, int], None] = lambda task, done, total: None
         self.tell = wait or log.warning
         self.saves_settings = True  # but not in a dry run
+        self.awaits_gazetteer = False  # one is about to be read, so the user means a city
         self._frames: dict[str, tuple[object, pl.DataFrame]] = {}
         self._waits = wait is not None
         self.closing = ExitStack()

@@ -1,10 +1,9 @@
 """Keep `places` up to date with the gazetteer's files and the city's box. Importing this loads no numerical library."""
 
-import hashlib
 import shutil
 from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 
 from pgent_assets.home.input_state import inferred_city, reconsider_city, stated_city
@@ -14,7 +13,7 @@ from pgent_lib.catalog.posts import IS_GEOTAG
 from pgent_lib.core.boxes import Edges, covers
 from pgent_lib.core.drafts import replacing
 from pgent_lib.core.errors import PgentError
-from pgent_lib.core.hashing import fingerprint_of
+from pgent_lib.core.hashing import content_of, fingerprint_of
 from pgent_lib.places.city_lookup import require_box
 from pgent_lib.reading.files import with_sidecars
 
@@ -71,6 +70,7 @@ def fetch_places(store: Store, server: str | None) -> Path:
     """Download the city's names into the home, as an input file that outlives the warehouse."""
     from pgent_lib.places.overpass import Overpass
 
+    store.awaits_gazetteer = True
     box = require_box(store, inferred_city(store))
     file, tiles = store.home.fetched, store.home.path / ".overpass"
     with replacing(file) as draft:
@@ -165,16 +165,9 @@ def _digest(store: Store) -> None:
 
 
 def _version(store: Store, file: Path, name_column: str | None) -> str:
-    contents = [_content(part, part.stat().st_size, part.stat().st_mtime_ns) for part in with_sidecars(file)]
+    contents = [content_of(part) for part in with_sidecars(file)]
     return fingerprint_of(contents, name_column) + _settings_version(store)
 
 
 def _settings_version(store: Store) -> str:
     return "-" + fingerprint_of(store.settings.reading.model_dump(exclude=_NOT_FOR_PLACES, exclude_defaults=True))
-
-
-@lru_cache(maxsize=256)
-def _content(file: Path, *stamp: int) -> str:
-    """The hash of a file. It is cached, since a country's extract takes seconds and is needed several times."""
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha1").hexdigest()

@@ -68,7 +68,7 @@ def ingest(store: Store, inputs: list[Path], *, any_city: bool) -> None:
         _record_files(store, {file: versions[file] for file in files if file not in raised}, refusals, staged.notes())
         _digest_slots(store, only_added=not (merged or rezoned) and input_state.posts_are_current(store))
         store.set_meta("warehouse", "city", city.model_dump_json())
-        store.set_meta("warehouse", "city_settings", store.settings.city.model_dump_json())
+        store.set_meta("warehouse", "city_settings", input_state.city_settings(store))
         _drop_empty_slots(store)
         store.set_meta("warehouse", "applied_tombstones", "unknown")  # until the steps below are done too
     staged.close()

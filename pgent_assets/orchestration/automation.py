@@ -49,6 +49,7 @@ def ingest_and_materialize(config: CatchUpConfig, store: StoreParam) -> None:
         raise PgentError("This job does not change privacy settings. Use a job that spends, or a command.")
     limits.set_settings(store, config.settings)
     before, known = Timeline(store), status.refused_files(store)
+    store.awaits_gazetteer = bool(config.places)
     pipeline.ingest(store, find_inputs(config.files))
     timeline = Timeline(store)
     new = timeline.grown_since(before)
@@ -109,7 +110,8 @@ def _has_work(home: Home, *, after_failure: bool) -> bool:
     with open_store(home, read_only=True, wait=None) as store:
         freshness = Freshness(store)
         slots = freshness.timeline.closed_slots() if after_failure else []
-        return bool(input_state.unread(store, []) or freshness.outdated(stages.GEOCODES, slots))
+        private = (stage for stage in stages.wanted(store.settings) if not stage.is_release)
+        return bool(input_state.unread(store, [])) or any(freshness.outdated(stage, slots) for stage in private)
 
 
 def mirror_sensor(home: Home) -> dg.SensorDefinition:

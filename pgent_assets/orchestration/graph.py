@@ -20,7 +20,9 @@ warnings.filterwarnings("ignore", "Parameter `(backfill_policy|owners)`", dg.Bet
 KEY_FORMAT = "%Y-%m-%d-%H:%M"
 LIVE_SLOTS = slots.SLOTS_PER_WEEK  # an archive that ends this close to now is still growing
 # The module of `assets` that defines each. A command imports only those that it runs, which saves it a second.
-_SHARED = {"posts": "inputs", "places": "inputs", "events": "stages", "geocodes": "stages", "release": "stages"}
+_SHARED = {"posts": "inputs", "places": "inputs"} | dict.fromkeys(
+    ("mentions", "events", "geocodes", "release"), "stages"
+)
 MODULES = {table.name: _SHARED.get(group, group) for group in GROUPS for table in GROUPS[group]} | {"report": "report"}
 SPENDING = {
     table.name for tables in GROUPS.values() for table in tables if table.database not in ("warehouse", "ledger")

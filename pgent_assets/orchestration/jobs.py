@@ -8,7 +8,9 @@ import dagster as dg
 from pydantic import Field
 
 from pgent_assets.assets.common import SPENDS, day_of, guarded
+from pgent_assets.home.opening import open_store
 from pgent_assets.home.paths import Home
+from pgent_assets.orchestration import pipeline
 from pgent_assets.orchestration.resources import StoreParam
 from pgent_assets.planning import products, stages
 from pgent_lib.catalog import EXPORTED
@@ -26,6 +28,7 @@ class Job(NamedTuple):
 JOBS = (
     Job("ingest", ("posts",), "`pgent ingest`: reads files of posts."),
     Job("add_places", ("places",), "`pgent places`: reads a gazetteer."),
+    Job("find_mentions", (stages.MENTIONS.name,), "Finds the places that posts name, in the slots that you choose."),
     Job("refresh_events", (products.EVENTS.name,), "Finds unusual crowds in the geotags and the confident geocodes."),
     Job("find_events", (products.EVENTS.name,), "Another name for `refresh_events`."),
     Job(
@@ -74,6 +77,9 @@ def export_jobs(home: Home) -> list[dg.JobDefinition]:
         from pgent_assets.views import exporting, outputs
 
         days = day_of(config.first_day), day_of(config.last_day)
+        if config.table == stages.MENTIONS.name:
+            with open_store(home) as store:
+                pipeline.refresh_mentions(store, *days)
         output = outputs.Output(home, _path(home, config.out), config.show, config.title, config.credit)
         lines = exporting.export_table(home, exporting.Choice(EXPORTED[config.table], config.name, *days), output)
         dg.get_dagster_logger().info("\n".join(lines))

@@ -5,12 +5,13 @@ Dagster, the counts and the releases are imported only once there is work, since
 
 import datetime as dt
 import importlib
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pgent_assets.home import input_state
+from pgent_assets.home import input_state, limits, region
 from pgent_assets.home.store import Store
 from pgent_assets.ingestion.gazetteer_files import has_unread_places
 from pgent_assets.orchestration.compiling import compiling_beside
@@ -38,17 +39,26 @@ def add_places(store: Store, files: Sequence[Path], name_column: str | None = No
 
 
 def read_inputs(store: Store, files: Sequence[Path] = (), places: Sequence[Path] = ()) -> None:
-    """Bring the posts and the gazetteer up to date, and settle the city."""
+    """Bring the posts and the gazetteer up to date, and settle the city or the region."""
+    store.awaits_gazetteer = bool(places)
     ingest(store, list(files))
     input_state.settle_city(store)  # first, so that a country's gazetteer is clipped as it is read
     add_places(store, places)
     ingest(store, [])  # the gazetteer may have told the city
+    if input_state.needs_region(store):
+        region.find(store)
+        ingest(store, [])  # into the slots of the region's time zone
     input_state.require_evidence(store)
     input_state.settle_city(store)
     add_places(store, [])  # those that were clipped to an earlier box
 
 
-@compiling_beside()
+def read_city(store: Store, by: str) -> None:
+    """As `read_inputs`, for work that needs a city."""
+    read_inputs(store)
+    input_state.require_city(store, by)
+
+
 def run(
     store: Store,
     files: list[Path],
@@ -61,15 +71,17 @@ def run(
     confirm: "Confirm | None" = None,
 ) -> int:
     """Returns how many slots had work. If privacy.release is true it releases the slots, or the `releasable` ones."""
-    read_inputs(store, files, places)
-    freshness = Freshness(store)
-    timeline = freshness.timeline
-    slots = timeline.closed_slots(first_day, last_day)
-    if not slots and (archive := timeline.closed_slots()):
-        raise PgentError(f"No slot starts on those dates. The archive covers {timeline.describe(archive)}.")
-    private = [stage for stage in stages.wanted(store.settings) if not stage.is_release]
-    worked = catch_up(freshness, private, slots, events=True)
-    if release and store.settings.privacy.release:
+    with ExitStack() as stack:
+        if means_city := bool(places or store.settings.city.bbox or store.settings.city.name):
+            stack.enter_context(compiling_beside())
+        read_inputs(store, files, places)
+        if not (means_city or store.settings.is_regional):
+            stack.enter_context(compiling_beside())
+        freshness, wanted = Freshness(store), stages.wanted(store.settings)
+        slots = _slots_on(freshness, first_day, last_day)
+        private = [stage for stage in wanted if not stage.is_release]
+        worked = catch_up(freshness, private, slots, events=not store.settings.is_regional)
+    if release and stages.SANITIZED_GEOCODES in wanted:
         asked = slots if releasable is None else sorted(set(slots).intersection(releasable))
         if todo := freshness.outdated(stages.SANITIZED_GEOCODES, asked):
             release_posts(store, todo, confirm, automatic=True)
@@ -77,7 +89,28 @@ def run(
     return len(worked)
 
 
-def catch_up(freshness: Freshness, wanted: Iterable[Stage], slots: list[int], *, events: bool = False) -> set[int]:
+def refresh_mentions(store: Store, first_day: dt.date | None = None, last_day: dt.date | None = None) -> None:
+    """As `run`, for `mentions` alone."""
+    want_mentions(store)
+    read_inputs(store)
+    freshness = Freshness(store)
+    catch_up(freshness, [stages.MENTIONS], _slots_on(freshness, first_day, last_day))
+
+
+def want_mentions(store: Store) -> None:
+    """Once `mentions` has been asked for, every run keeps it fresh."""
+    limits.set_settings(store, {"mentions.keep_fresh": True})
+
+
+def _slots_on(freshness: Freshness, first_day: dt.date | None, last_day: dt.date | None) -> list[int]:
+    timeline = freshness.timeline
+    slots = timeline.closed_slots(first_day, last_day)
+    if not slots and (archive := timeline.closed_slots()):
+        raise PgentError(f"No slot starts on those dates. The archive covers {timeline.describe(archive)}.")
+    return slots
+
+
+def catch_up(freshness: Freshness, wanted: Collection[Stage], slots: list[int], *, events: bool = False) -> set[int]:
     """One Dagster run for each stretch of outdated slots. The town tags go with the first, the events with the last."""
     store = freshness.store
     work = {stage.name: set(freshness.outdated(stage, slots)) for stage in wanted}
@@ -85,7 +118,7 @@ def catch_up(freshness: Freshness, wanted: Iterable[Stage], slots: list[int], *,
     stretches = consecutive(sorted(todo)) or [[]] * events
     for stretch in stretches:
         assets: dict[str, dict] = {name: {"only_outdated": True} for name in work if work[name].intersection(stretch)}
-        if products.state(store, products.NOT_PLACES) != "done":
+        if any(stage.needs_city for stage in wanted) and products.state(store, products.NOT_PLACES) != "done":
             assets[products.NOT_PLACES.name] = {}
         if events and stretch is stretches[-1] and (todo or products.state(store, products.EVENTS) != "done"):
             assets[products.EVENTS.name] = {}

@@ -15,7 +15,7 @@ JOB_OF_COMMAND = {
     "heatmap crowd": "release_maps_spends_budget",
 }
 _FIELDS = {"from": "first_day", "to": "last_day", "yes": "ignore_mistakes", "set": "settings"}
-_SETTINGS = {"city": "city.name", "bbox": "city.bbox", "timezone": "city.timezone"}
+_SETTINGS = {"city": "city.name", "bbox": "city.bbox", "timezone": "city.timezone", "region": "mentions.region"}
 _COMMAND_OR_FLAG = re.compile(r"`pgent ([^`]*)`|(?<![^\s(])--(set (?=\w+\.\w+=)|[a-z]+(?:-[a-z]+)*)")
 _COMMAND = re.compile(rf"({'|'.join(JOB_OF_COMMAND)}|places fetch)(?: FILE\S*)?( .*)?")
 

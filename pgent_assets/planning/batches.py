@@ -20,7 +20,7 @@ from pgent_assets.planning import not_places, products, stages
 from pgent_assets.planning.freshness import Freshness
 from pgent_assets.planning.stages import Stage, Window
 from pgent_assets.planning.timeline import Kind, Timeline
-from pgent_lib.catalog.posts import IS_GEOTAG, IS_TO_PLACE, SEEN
+from pgent_lib.catalog.posts import IS_COUNTED, IS_GEOTAG, IS_TO_PLACE, SEEN
 from pgent_lib.core import posts
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.slots import ORIGIN, SLOT, SLOTS_PER_WEEK, first_of_week, week_of
@@ -72,6 +72,14 @@ class Batch:
     def places(self) -> pl.DataFrame:
         assert self.stage.gazetteer, "a stage reads only what its fingerprint covers"
         return city_places(self.store)
+
+    def texts(self) -> pl.DataFrame:
+        """The texts and profiles of the posts that counts count."""
+        return self.store.frame(
+            f"""SELECT post_id, slot, text, profile_location FROM posts
+            WHERE {IS_COUNTED} AND slot >= $start AND slot < $stop""",
+            **self._span(self.stage.posts),
+        )
 
     def matcher_inputs(self) -> tuple[pl.DataFrame, pl.DataFrame, SlotEvents, pl.DataFrame]:
         """The posts to place, the geotags, the events and the models."""

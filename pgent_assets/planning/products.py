@@ -4,7 +4,16 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Literal
 
 from pgent_assets.home.store import Store
-from pgent_assets.planning.stages import GEOCODES, NOT_PLACES, STAGES, Product, Stage, Versions, reads_gazetteer
+from pgent_assets.planning.stages import (
+    GEOCODES,
+    MENTIONS,
+    NOT_PLACES,
+    STAGES,
+    Product,
+    Stage,
+    Versions,
+    reads_gazetteer,
+)
 from pgent_lib.catalog import evaluation
 from pgent_lib.catalog.table import Table
 from pgent_lib.core.hashing import fingerprint_of
@@ -15,11 +24,20 @@ if TYPE_CHECKING:
 State = Literal["done", "stale", "missing"]
 
 EVENTS = Product("events", "4", (NOT_PLACES, GEOCODES), ("events", "matching"), gazetteer=True)
-COUNTS = Product("counts", "2", (NOT_PLACES, GEOCODES), ("counts",), gazetteer=True)
+COUNTS = Product("counts", "2", (NOT_PLACES, GEOCODES, MENTIONS), ("counts",), gazetteer=True, needs_city=False)
+_OF_A_CITY = tuple(stage for stage in STAGES if stage.needs_city)
 EVALUATION = Product(
-    "evaluation", "2", gazetteer=True, reruns=STAGES, also=tuple(t.name for t in evaluation.TABLES[1:])
+    "evaluation", "2", gazetteer=True, reruns=_OF_A_CITY, also=tuple(t.name for t in evaluation.TABLES[1:])
 )
-REPORT = Product("report", "1", (GEOCODES, EVENTS, COUNTS, EVALUATION), ("report",), gazetteer=True, ledger=True)
+REPORT = Product(
+    "report",
+    "1",
+    (GEOCODES, MENTIONS, EVENTS, COUNTS, EVALUATION),
+    ("report",),
+    gazetteer=True,
+    ledger=True,
+    needs_city=False,
+)
 PRODUCTS = (NOT_PLACES, EVENTS, COUNTS, EVALUATION, REPORT)
 
 

@@ -8,11 +8,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pgent_assets.home import settings_file
-from pgent_lib.catalog import events, geocodes, release
+from pgent_lib.catalog import events, geocodes, mentions, release
 from pgent_lib.catalog.table import Database, Table
-from pgent_lib.core.hashing import fingerprint_of
+from pgent_lib.core.hashing import content_of, fingerprint_of
 from pgent_lib.core.slots import SLOTS_PER_DAY, first_of_week
-from pgent_lib.settings import BUILT_IN_WEIGHTS, LOOKBACK_DAYS, MatchingSettings, PrivacySettings, Settings
+from pgent_lib.settings import (
+    BUILT_IN_WEIGHTS,
+    GEOPARSER_WEIGHTS,
+    LEXICON_FILE,
+    LOOKBACK_DAYS,
+    WORLD_FILE,
+    MatchingSettings,
+    PrivacySettings,
+    Settings,
+)
 
 # Given a slot's number, the slots whose posts its result depends on.
 Window = Callable[[int, Settings], range]
@@ -45,6 +54,7 @@ class Stage:
     weekly: bool = False  # all slots of a week share one result
     batch_scale: int = 1  # for a stage that needs little memory for each post
     reruns: tuple["Stage", ...] = ()  # the stages whose code it runs itself, with their settings
+    needs_city: bool = True
 
     @property
     def name(self) -> str:
@@ -72,10 +82,21 @@ class Product:
     ledger: bool = False  # whether it reads what was released
     geotags_only: bool = False
     also: tuple[str, ...] = ()  # the other assets that are written with it
+    needs_city: bool = True
 
 
 # The town tags and bots that are filtered out of every stage's geotags. They are found from all earlier geotags.
 NOT_PLACES = Product("not_places", "4", settings=("not_places",), gazetteer=True, geotags_only=True)
+
+MENTIONS = Stage(
+    mentions.MENTIONS,
+    "mentions",
+    "1",
+    settings=("mentions.region", "mentions.weights_file", "mentions.world", "mentions.lexicon"),
+    posts=up_to_slot(lambda settings: 0),
+    gazetteer=True,
+    needs_city=False,
+)
 
 SEEDS = Stage(
     events.SEEDS,
@@ -139,6 +160,7 @@ SANITIZED_GEOCODES = Stage(
 )
 
 STAGES = (
+    MENTIONS,
     SEEDS,
     CLUSTERS,
     BURST_KEYWORDS,
@@ -152,8 +174,16 @@ STAGES = (
 
 def wanted(settings: Settings) -> list[Stage]:
     """The stages that a run keeps up to date."""
-    optional = {ALPHA_SET_GEOCODES: settings.matching.method == "paper", SANITIZED_GEOCODES: settings.privacy.release}
-    return [stage for stage in STAGES if optional.get(stage, True)]
+    optional = {
+        MENTIONS: settings.mentions.are_wanted,
+        ALPHA_SET_GEOCODES: settings.matching.method == "paper",
+        SANITIZED_GEOCODES: settings.privacy.release,
+    }
+    return [stage for stage in STAGES if optional.get(stage, True) and applies(stage, settings)]
+
+
+def applies(asset: Stage | Product, settings: Settings) -> bool:
+    return not (settings.is_regional and asset.needs_city)
 
 
 def lineage(asset: Stage | Product) -> list[str]:
@@ -182,9 +212,14 @@ class Versions(dict[Stage | Product, str]):
         self._values = {
             key: float(value) if isinstance(value, int) else value for key, value, _ in settings_file.fields(settings)
         }
+        files = {
+            "mentions.weights_file": Path(settings.mentions.weights_file or GEOPARSER_WEIGHTS),
+            "mentions.world": WORLD_FILE,
+            "mentions.lexicon": LEXICON_FILE,
+        }
         if settings.matching.method == "ranker":
-            weights = Path(settings.matching.weights_file or BUILT_IN_WEIGHTS)
-            self._values["matching.weights_file"] = weights.is_file() and fingerprint_of(weights.read_bytes())
+            files["matching.weights_file"] = Path(settings.matching.weights_file or BUILT_IN_WEIGHTS)
+        self._values |= {key: file.is_file() and content_of(file) for key, file in files.items()}
 
     def __missing__(self, asset: Stage | Product) -> str:
         keys = ("city.timezone", "city.bbox", *asset.settings)

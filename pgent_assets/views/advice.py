@@ -18,10 +18,16 @@ from pgent_lib.places.city_lookup import AUTHOR_AND_CELL, located_in
 OTHER_CITY_POSTS, OTHER_CITY_SHARE, OTHER_CITY_AUTHORS = 20, 0.02, 3
 _MOST_CITIES = 8
 _WORTH_TELLING = 0.1  # of the posts to place
+_WITHOUT_A_CITY = (
+    "To estimate where in one city posts were written, add it with --city NAME, and its gazetteer with --places FILE."
+)
 
 
 def after_run(store: Store) -> list[str]:
-    return [*about_other_cities(store), *_about_old_geotags(store), "", "Next:", *listed(store.home, _steps(store))]
+    if store.settings.is_regional:
+        return [_WITHOUT_A_CITY, "", "Next:", *listed(store.home, _regional_steps(store))]
+    warnings = filter(None, (input_state.lack_of_evidence(store), *about_other_cities(store)))
+    return [*warnings, *_about_old_geotags(store), "", "Next:", *listed(store.home, _steps(store))]
 
 
 def command(home: Home, words: str) -> str:
@@ -104,3 +110,11 @@ def _steps(store: Store) -> Iterable[tuple[str, str]]:
     yield "report", "a map of the results, as one page"
     yield "counts --by h3:8 --out counts.csv", "authors by area; --by also takes a file of districts"
     yield "release counts --by h3:8 --period all --epsilon 2", "counts that may be published, after a preview"
+
+
+def _regional_steps(store: Store) -> Iterable[tuple[str, str]]:
+    by = "country" if store.settings.mentions.region == ("world",) else "town"
+    yield f"counts --by {by} --period all --out counts.png", "who wrote about where; --by also takes a file of areas"
+    yield "report", "a map of the results, as one page"
+    yield "export --table mentions --out mentions.csv", "each name, with its place and confidence"
+    yield f"release counts --by {by} --period all --epsilon 2", "counts that may be published, after a preview"

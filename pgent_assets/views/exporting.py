@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import polars as pl
 
 from pgent_assets.home.database import Connection, reading_alone
+from pgent_assets.home.input_state import require_city
 from pgent_assets.home.opening import open_store, released_file
 from pgent_assets.home.paths import Home
 from pgent_assets.home.store import Store
@@ -16,6 +17,7 @@ from pgent_assets.planning.freshness import Freshness
 from pgent_assets.views.outputs import Output, write_counts
 from pgent_lib.catalog.counts import AREA_COUNTS, AREA_SHAPES, AREAS, COUNT_RELEASES, COUNTS
 from pgent_lib.catalog.heatmaps import HEATMAP_CELLS, HEATMAPS
+from pgent_lib.catalog.mentions import MENTIONS
 from pgent_lib.catalog.table import Table
 from pgent_lib.core.errors import PgentError
 from pgent_lib.counts.areas import Areas
@@ -57,6 +59,8 @@ def export_table(home: Home, choice: Choice, output: Output) -> list[str]:
     table = choice.table
     if choice.name is not None and table is not AREA_COUNTS:
         raise PgentError("--name chooses a series of released counts. Add --table area_counts, or leave it out.")
+    if table is MENTIONS and output.is_figure:
+        raise PgentError("To draw the places that posts name, use `pgent counts --of mentioned --by town --out FILE`.")
     file = None if table.database == "warehouse" else released_file(home, table.database)
     with reading_alone(table.database, file) if file else open_store(home, read_only=True) as reader:
         if table is AREA_COUNTS and reader.meta("public", "format_version") in ("1", "2"):
@@ -64,10 +68,12 @@ def export_table(home: Home, choice: Choice, output: Output) -> list[str]:
                 "An earlier version made this public file, and its counts can show single geotags. Do not publish "
                 "them. Whoever holds its home can release them anew with `pgent release counts`."
             )
+        if isinstance(reader, Store) and table not in (COUNTS, MENTIONS):
+            require_city(reader, by=f"The table {table.name}", with_evidence=False)
         chosen, stated = _chosen(choice)
         if output.is_figure and table in (COUNTS, AREA_COUNTS):
             _require_one_figure(reader, table, chosen, stated)
-        rows, remarks = reader.frame(chosen, **stated), _staleness(reader, table)
+        rows, remarks = reader.frame(chosen, **stated), _staleness(reader, choice)
         output = output.of(reader, table.database)
         if rows.is_empty():
             if output.is_figure or table in (COUNTS, AREA_COUNTS):
@@ -128,14 +134,16 @@ def _point_map(reader: Connection, table: Table, rows: pl.DataFrame, output: Out
     return page(table.name, rows, output.wording, backdrop)
 
 
-def _staleness(reader: Connection, table: Table) -> list[str]:
+def _staleness(reader: Connection, choice: Choice) -> list[str]:
+    table = choice.table
     if not isinstance(reader, Store):
         return []
     if table.name in (products.COUNTS.name, products.EVENTS.name):
         is_stale = products.state(reader, products.COUNTS if table is COUNTS else products.EVENTS) != "done"
     else:
         freshness = Freshness(reader)
-        is_stale = bool(freshness.outdated(stages.GEOCODES, freshness.timeline.closed_slots()))
+        slots = freshness.timeline.closed_slots(choice.first_day, choice.last_day)
+        is_stale = bool(freshness.outdated(stages.MENTIONS if table is MENTIONS else stages.GEOCODES, slots))
     return [f"The table is behind the home's posts or settings. {_maker(table)} brings it up to date."] * is_stale
 
 

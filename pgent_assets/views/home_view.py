@@ -1,6 +1,7 @@
 """A home as a notebook sees it. Each call opens the files that it needs and closes them again, so no run is held up."""
 
 import html
+import warnings
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ from pgent_assets.home.opening import open_store, released_file
 from pgent_assets.home.paths import Home
 from pgent_assets.home.rollback_check import RELEASED
 from pgent_lib.catalog import tables_in
+from pgent_lib.catalog.mentions import MENTIONS
 from pgent_lib.catalog.table import Database
 from pgent_lib.core.errors import PgentError
 from pgent_lib.settings import Settings
@@ -70,6 +72,10 @@ class HomeView:
                 f"No table is called {name!r}. Choose from: {', '.join(self.tables()['table'].unique().sort())}."
             )
         table = next((table for table in named if table.database in self._files()), named[0])
+        if table is MENTIONS and not self.settings.mentions.are_wanted:
+            warnings.warn(
+                "This home makes no mentions yet. Use `pgent run --set mentions.keep_fresh=true`.", stacklevel=2
+            )
         with self._reading([table.database]) as reader:
             return reader.frame(f"FROM {table}")
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from pgent_assets.home.input_state import require_city
 from pgent_assets.home.store import Store
 from pgent_assets.planning import stages
 from pgent_assets.planning.batches import Batch
@@ -116,6 +117,7 @@ def _aligned(table: pl.DataFrame) -> list[str]:
 
 
 def explain_post(store: Store, post_id: str) -> Iterator[str]:
+    require_city(store, by="An explanation", with_evidence=False)
     found = store.rows(
         f"SELECT slot, {LAT} IS NOT NULL, is_repost, geo_scrubbed FROM posts WHERE post_id = $id", id=post_id.strip()
     )

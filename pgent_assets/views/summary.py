@@ -1,29 +1,33 @@
-"""Summarise a home for the terminal. It gives only counts, never a post, an author or a position."""
+"""Summarise a home for the terminal. It gives counts and common places, never a post, an author or a position."""
 
-from pgent_assets.home import input_state
+from pgent_assets.home import input_state, region
 from pgent_assets.home.store import Store
 from pgent_assets.planning import products, stages
 from pgent_assets.planning.freshness import Freshness
 from pgent_assets.planning.timeline import Timeline
 from pgent_assets.release.summary import about_releases
-from pgent_lib.catalog.posts import IS_TO_PLACE
+from pgent_lib.catalog.posts import IS_COUNTED, IS_TO_PLACE
 from pgent_lib.core.boxes import spelled
 from pgent_lib.core.slots import number_of
 from pgent_lib.reading.files import summarize_notes
 
 _MOST_CREDITS = 4
+_LIKELY = 0.5
 
 
 def about_input(store: Store) -> list[str]:
-    return [*about_posts(store), *about_city(store), *about_gazetteer(store)]
+    if store.settings.is_regional:
+        gazetteer = about_gazetteer(store) if store.rows("FROM places LIMIT 1") else []
+        return [*about_posts(store), *about_region(store), *gazetteer]
+    return [*about_posts(store), *about_city(store), *about_region(store), *about_gazetteer(store)]
 
 
 def about_posts(store: Store) -> list[str]:
     timeline = Timeline(store)
     posts, geotags = timeline.count("posts"), timeline.count("geotags")
     lines = [f"Posts: {posts:,}, of which {geotags:,} are geotagged."]
-    if posts and not geotags:
-        lines.append("There are no geotags at all, so places can come only from a gazetteer.")
+    if posts and not (geotags or store.settings.is_regional):
+        lines.append("There are no geotags at all, so only a gazetteer can tell where they were written.")
     if geotags and input_state.city_of_posts(store).bbox and (far := geotags - input_state.geotags_inside(store)):
         lines.append(f"Far away: {far:,} geotags lie outside the city. They are kept, but are no evidence.")
     if strays := posts - sum(timeline.count("posts", period) for period in timeline.periods()):
@@ -49,6 +53,21 @@ def about_city(store: Store) -> list[str]:
         return [f"City: not settled until the first run. Slots are in {city.timezone or Timeline(store).zone} for now."]
     name = input_state.city_name(store)
     return [f"City: {f'{name}; ' if name else ''}time zone {city.timezone}, box {spelled(city.bbox)} (W,S,E,N)."]
+
+
+def about_region(store: Store) -> list[str]:
+    settings = store.settings
+    if not settings.mentions.region:
+        is_told = settings.mentions.keep_fresh and settings.city.bbox
+        return [f"Region: {region.in_force(store)[0]}, which holds the city. --region changes it."] if is_told else []
+    line = f"Region: {'; '.join(settings.mentions.region)}"
+    if region.is_found(store):
+        why = "since none stands out among" if settings.mentions.region == ("world",) else "found from"
+        line += f", {why} the places that the posts name. --region changes it"
+    if not settings.is_regional:
+        return [f"{line}."]
+    zone = f"Time zone: {Timeline(store).zone}"
+    return [f"{line}.", zone + ("." if input_state.users_city(store).timezone else ". --timezone changes it.")]
 
 
 def about_gazetteer(store: Store) -> list[str]:
@@ -91,9 +110,13 @@ def about_slots(store: Store) -> list[str]:
     lines = [f"Slots: {len(slots):,}, {freshness.timeline.describe(slots)}."]
     for stage in stages.STAGES:
         done, stale, missing = map(len, freshness.tally(stage, slots))
-        if done or stale or stage in stages.wanted(store.settings):
+        if ((done or stale) and stages.applies(stage, store.settings)) or stage in stages.wanted(store.settings):
             lines.append(f"  {stage.name:<20}{done:>7,} done{stale:>7,} stale{missing:>7,} missing")
-    states = {product.name: products.state(store, product) for product in products.PRODUCTS}
+    states = {
+        product.name: products.state(store, product)
+        for product in products.PRODUCTS
+        if stages.applies(product, store.settings)
+    }
     lines.append(f"Across slots: {', '.join(f'{name} {state}' for name, state in states.items())}.")
     released = store.rows(
         "SELECT slot, arg_max(fingerprint, edition) FROM ledger.releases WHERE edition > 0 GROUP BY 1"
@@ -110,6 +133,36 @@ def about_slots(store: Store) -> list[str]:
 
 
 def about_results(store: Store) -> list[str]:
+    is_regional, has_mentions = store.settings.is_regional, store.settings.mentions.are_wanted
+    tables = "table mentions" if is_regional else f"tables {'mentions, ' * has_mentions}geocodes and events"
+    return [
+        *([] if is_regional else _about_geocodes(store)),
+        *(_about_mentions(store) if has_mentions else []),
+        f"Private: the {tables} in {store.home.file('warehouse')}",
+        *about_releases(store),
+    ]
+
+
+def most_named(store: Store) -> list[str]:
+    """The commonest places and unknown names. These are words of posts, so they go to the terminal and nowhere else."""
+    if not store.rows("FROM mentions LIMIT 1"):
+        return []
+    from pgent_lib.geoparsing.summary import describe_mentions
+
+    columns = "post_id, user_id, field, name, kind, region, country, mentions.lat, mentions.lon, confidence"
+    return list(describe_mentions(store.frame(f"SELECT {columns} FROM mentions JOIN posts USING (post_id)")))
+
+
+def _about_mentions(store: Store) -> list[str]:
+    ((own, others),) = store.rows(f"SELECT count_if({IS_COUNTED}), count_if(is_repost) FROM posts")
+    naming = store.value(
+        f"SELECT count(DISTINCT post_id) FROM mentions WHERE field = 'text' AND confidence >= {_LIKELY}"
+    )
+    reposts = f" Left out, as in counts: {_counted(others, 'repost')}." if others else ""
+    return [f"Naming a place: {naming:,} of {_counted(own or 0, 'post')} (confidence {_LIKELY:g} or more).{reposts}"]
+
+
+def _about_geocodes(store: Store) -> list[str]:
     to_place = store.value(f"SELECT count(*) FROM posts WHERE {IS_TO_PLACE}")
     tables = "geocodes", "confident_geocodes", "events"
     guesses, confident, events = (store.value(f"SELECT count(*) FROM {table}") for table in tables)
@@ -120,8 +173,6 @@ def about_results(store: Store) -> list[str]:
         f"Placed: {confident:,} of the {_counted(to_place, 'post')} without a geotag ({bar}). "
         f"Best guesses, however unsure: {guesses:,}.",
         f"Events: {events:,}.",
-        f"Private: the tables geocodes and events in {store.home.file('warehouse')}",
-        *about_releases(store),
     ]
 
 

@@ -105,6 +105,7 @@ OWN_AUTHOR = "author-of:"  # before its id, this is the user_id of a post whose 
 # SQL conditions on a row of posts.
 LACKS_AUTHOR = f"starts_with(user_id, '{OWN_AUTHOR}')"
 IS_GEOTAG = is_geotag("lat", "venue_lat")
+IS_COUNTED = "NOT is_repost AND NOT geo_scrubbed"  # a repost's words are not its author's
 IS_TO_PLACE = "lat IS NULL AND venue_lat IS NULL AND NOT is_repost AND NOT geo_scrubbed"
 
 _POSITION = [name for name in POSTS.names if name in ("lat", "lon") or name.startswith(("tag_", "venue_"))]

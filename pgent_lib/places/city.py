@@ -91,6 +91,15 @@ def town_of_tags(names: Iterable[str]) -> str | None:
     return None
 
 
+def is_tag_within(name: str, box: Edges) -> bool:
+    """Whether a place tag's name, or its part after the first comma, may mean a town in the box."""
+    for part in (name, name.partition(",")[2]):
+        with suppress(PgentError):
+            if len(towns_named(part).filter(holds(box, _LAT, _LON))):
+                return True
+    return False
+
+
 def cities_among(located: pl.DataFrame) -> Iterator[tuple[City, pl.DataFrame]]:
     """The cities that these positions lie in, busiest first, each with its rows."""
     while len(located):

@@ -3,11 +3,14 @@
 from pgent_lib.catalog.posts import IS_GEOTAG, LAT, LON
 from pgent_lib.core.boxes import Edges
 from pgent_lib.core.errors import PgentError
-from pgent_lib.core.session import Session
+from pgent_lib.core.session import Session, in_box
 from pgent_lib.settings import CitySettings
 
 SETTLING_AUTHORS = 5
-_TELLING_TAGS = 5
+_TELLING_TAGS, _WEIGHED_TAGS = 5, 30
+# An archive is a city's if that holds this share of the authors with a geotag or tag, and they this share of all.
+CITY_SHARE, LOCATED_SHARE = 0.5, 0.01
+_NAMED_TAG = "tag_name NOT NULL AND coalesce(tag_kind, 'town') != 'region'"
 
 CELL_DECIMALS = 2  # in finding the city, positions count only to this precision
 
@@ -36,13 +39,53 @@ def find_city(session: Session, posts: str, city: CitySettings, earlier: Edges |
     places = session.frame("SELECT lat, lon FROM places") if city.name or located.is_empty() else None
     city = complete_city(city, located, places, earlier)
     if not (city.bbox or city.name):  # some exports keep only the names of place tags
-        tags = session.rows(
-            f"""SELECT tag_name FROM {posts} WHERE tag_name NOT NULL AND coalesce(tag_kind, 'town') != 'region'
-            GROUP BY 1 ORDER BY count(DISTINCT user_id) DESC, 1 LIMIT {_TELLING_TAGS}"""
-        )
-        town = town_of_tags(name for (name,) in tags)
+        town = town_of_tags(_commonest_tags(session, posts, _TELLING_TAGS))
         city = complete_city(city.model_copy(update={"name": town}), located).model_copy(update={"name": None})
     return city
+
+
+def find_first_city(session: Session, posts: str, stated: CitySettings, *, awaits_gazetteer: bool) -> CitySettings:
+    """As `find_city`, but a few scattered geotags tell no city, since a region's collection has some too."""
+    city, has_places = find_city(session, posts, stated), bool(session.rows("FROM places LIMIT 1"))
+    if not city.bbox or (has_places and not session.rows(f"{located_in(posts)} LIMIT 1")):
+        return city
+    located, here = _located_authors(session, posts, city.bbox)
+    if has_places or awaits_gazetteer:
+        enough = SETTLING_AUTHORS * has_places
+    else:
+        enough = LOCATED_SHARE * session.value(f"SELECT count(DISTINCT user_id) FROM {posts}")
+    if located >= enough and here >= CITY_SHARE * located:
+        return city
+    told = city_of_places(session, stated)
+    return city if has_places and not told.bbox else told
+
+
+def city_of_places(session: Session, stated: CitySettings) -> CitySettings:
+    """Fill in the box and the zone, if there is a gazetteer and it is of one city."""
+    if not session.rows("FROM places LIMIT 1"):
+        return stated
+    from pgent_lib.places.city import complete_city
+
+    places = session.frame("SELECT lat, lon FROM places")
+    return complete_city(stated, places.clear(), places)
+
+
+def _located_authors(session: Session, posts: str, box: Edges) -> tuple[int, int]:
+    """How many authors have a geotag or a tag, and how many have one in the box."""
+    counts = "SELECT count(DISTINCT user_id), count(DISTINCT user_id) FILTER ({}) FROM {}"
+    ((located, here),) = session.rows(counts.format(in_box("lat", "lon"), f"({located_in(posts)})"), box=list(box))
+    if not located:
+        from pgent_lib.places.city import is_tag_within
+
+        tags = [tag for tag in _commonest_tags(session, posts, _WEIGHED_TAGS) if is_tag_within(tag, box)]
+        sql = counts.format("list_contains($tags::VARCHAR[], tag_name)", f"{posts} WHERE {_NAMED_TAG}")
+        ((located, here),) = session.rows(sql, tags=tags)
+    return located, here
+
+
+def _commonest_tags(session: Session, posts: str, most: int) -> list[str]:
+    tags = f"SELECT tag_name FROM {posts} WHERE {_NAMED_TAG} GROUP BY 1 ORDER BY count(DISTINCT user_id) DESC, 1"
+    return [name for (name,) in session.rows(f"{tags} LIMIT {most}")]
 
 
 def require_box(session: Session, city: CitySettings) -> Edges:
@@ -55,4 +98,6 @@ def require_box(session: Session, city: CitySettings) -> Edges:
 
         raise PgentError(f"Several towns are called {city.name!r}. Say which:{town_choices(towns_meant(city))}")
     spread = ", and the gazetteer covers more than one" if session.value("SELECT count(*) FROM places") else ""
-    raise PgentError(f"No geotag or place tag tells the city{spread}. Give --city NAME or --bbox W,S,E,N.")
+    raise PgentError(
+        f"The geotags and place tags tell no city{spread}. Give --city NAME or --bbox W,S,E,N, or else --region NAME."
+    )

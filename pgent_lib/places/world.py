@@ -6,14 +6,14 @@
 import difflib
 from collections.abc import Mapping, Sequence
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from pgent_lib.core.errors import PgentError
+from pgent_lib.settings import WORLD_FILE
 
-PATH = Path(__file__).with_name("world.parquet")
+PATH = WORLD_FILE
 FORMAT = 1
 KINDS = ("continent", "country", "region", "county", "town", "island", "water", "park")
 SCHEMA = pl.Schema(

@@ -19,7 +19,7 @@ from pgent_assets.release import posts
 from pgent_lib.core.errors import PgentError
 from pgent_lib.settings import Settings
 
-ALL = {stage.name for stage in stages.STAGES} - {"alpha_set_geocodes"}
+ALL = {stage.name for stage in stages.STAGES} - {"mentions", "alpha_set_geocodes"}
 
 
 def stale(home, changes=None):

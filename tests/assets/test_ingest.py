@@ -149,10 +149,10 @@ def test_swapped_coordinates_are_refused(ingest, write, table):
     assert len(table("FROM posts")) == 5
 
 
-def test_without_geotags_ingest_says_so_and_run_refuses(pgent, write, tmp_path):
+def test_without_geotags_ingest_says_so_and_a_run_for_a_city_refuses(pgent, write, tmp_path):
     assert "no geotags at all" in pgent("ingest", write("plain.jsonl", [tweet(1, "a")]), "--home", tmp_path / "home")
-    with pytest.raises(PgentError, match="None of the posts has a geotag"):
-        pgent("run", "--home", tmp_path / "home")
+    with pytest.raises(PgentError, match=r"None of the posts has a geotag.*places fetch.*places add.*--region"):
+        pgent("run", "--city", "Nairobi", "--home", tmp_path / "home")
 
 
 def test_far_posts_stray_dates_and_a_refused_inbox_file_are_reported_and_stop_nothing(fresh, write):

@@ -1,5 +1,6 @@
 """Homes that versions 0.1.0 and 0.2.0 wrote open whole. The scripts in `tests/fixtures` say what each holds."""
 
+import re
 import shutil
 import tarfile
 from pathlib import Path
@@ -173,3 +174,13 @@ def test_newer_settings_are_refused_by_name(pgent, home):
     (home / "pgent.toml").write_text("format_version = 4")
     with pytest.raises(PgentError, match=r"pgent\.toml has format version 4"):
         pgent("run", "--home", home)
+
+
+@pytest.mark.parametrize("format_version", [1, 2])
+def test_an_old_home_stays_a_citys_and_makes_mentions_when_asked(pgent, query, tmp_path, format_version):
+    home = unpack(tmp_path, format_version)
+    pgent("export", "--table", "mentions", "--out", tmp_path / "mentions.csv", "--home", home)
+    assert "Victoria" in query(home / "warehouse.duckdb", "FROM mentions")["region"]
+    report = pgent("status", "--home", home)
+    assert "City: Melbourne" in report and "Region: Victoria, which holds the city" in report
+    assert re.search(r"mentions +[1-9]\d* done +0 stale +0 missing", report)

@@ -112,8 +112,7 @@ def test_a_copy_adds_nothing_a_refused_file_costs_only_itself_and_one_can_be_rem
 
 def test_an_archive_without_geotags_says_what_it_lacks_and_then_runs(run, save, small, table, tmp_path):
     posts = save("bare.parquet", small.with_columns(lat=None, lon=None))
-    with pytest.raises(PgentError, match=r"no gazetteer.*pgent places fetch.*pgent places add"):
-        run("run", posts)
+    assert re.search("--city NAME, and its gazetteer with --places FILE", run("run", posts))
     printed = run("run", "--places", synthetic.write_gazetteer(tmp_path / "sketch.geojson"))
     assert "City: Melbourne, Australia; time zone Australia/Melbourne" in printed
     assert "pgent evaluate" not in printed
