@@ -6,11 +6,11 @@ from pathlib import Path
 
 import polars as pl
 
-from pgent_assets.home import input_state
+from pgent_assets.home import clips, input_state
 from pgent_assets.home.store import Store
 from pgent_lib.catalog.counts import AREAS, COUNTS
 from pgent_lib.catalog.posts import SEEN
-from pgent_lib.core.boxes import Edges, spelled
+from pgent_lib.core.boxes import Edges
 from pgent_lib.core.errors import PgentError
 from pgent_lib.counts.areas import MAX_AREAS, Areas, expected_hexagons, for_city, h3_level, hexagons, read_areas
 from pgent_lib.counts.query import Query
@@ -61,11 +61,7 @@ def polygons_of(store: Store, query: Query) -> Areas | None:
             f"such as h3:8, or a stored set: {', '.join(stored) or 'none yet'}."
         )
     areas = Areas.from_frame(by, store.frame(f"FROM {AREAS} WHERE area_set = $name", name=by))
-    if not (clip := store.meta("warehouse", f"clipped {by}")):
-        return areas
-    if clip != spelled(box := city_of(store).area):
-        raise PgentError(f"The stored set {by} holds only the areas in the home's earlier box. Give --by its file.")
-    return replace(areas, clipped_to=box)
+    return replace(areas, clipped_to=clips.require_cover(store, "areas", by, input_state.city_of_posts(store).bbox))
 
 
 def areas_in(query: Query, polygons: Areas | None, box: Edges, busy_boxes: Callable[[], Iterator[Edges]]) -> Areas:
@@ -86,7 +82,7 @@ def store_areas(store: Store, areas: Areas) -> None:
     """Replace the set of that name. Exact counts by its old outlines go with them."""
     rows, its = areas.to_frame(), "WHERE area_set = $name"
     stored = store.frame(f"SELECT area, shape, numbers, place_id FROM {AREAS} {its} ORDER BY area", name=areas.name)
-    store.set_meta("warehouse", f"clipped {areas.name}", spelled(areas.clipped_to) if areas.clipped_to else "")
+    clips.record(store, "areas", areas.name, areas.clipped_to)
     if stored.equals(rows):
         return
     with store.transaction():

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from pgent_assets.home import clips
 from pgent_assets.home.input_state import inferred_city, reconsider_city, stated_city
 from pgent_assets.home.store import Store
-from pgent_lib.catalog.places import PLACES, SCENERY, TABLES
+from pgent_lib.catalog.places import GAZETTEER_FILES, PLACES, SCENERY
 from pgent_lib.catalog.posts import IS_GEOTAG
 from pgent_lib.core.boxes import Edges, covers
 from pgent_lib.core.drafts import replacing
@@ -44,9 +45,9 @@ def load_places(store: Store, files: Sequence[Path], name_column: str | None = N
     refusals = []
     new = _new(store, files, name_column)
     due = _outdated(store) | dict.fromkeys(new, name_column)
-    clips = {store.home.path / file: clip for file, clip in store.rows("SELECT file, clipped_to FROM place_files")}
+    boxes = {store.home.path / file: clip for file, clip in store.rows("SELECT file, clipped_to FROM place_files")}
     # A file that the city was taken from is read whole, or it could never correct the city.
-    founders = [file for file in due if not clips or clips.get(file, True) is None] if _city_is_open(store) else []
+    founders = [file for file in due if not boxes or boxes.get(file, True) is None] if _city_is_open(store) else []
     for done, (file, column) in enumerate(due.items()):
         store.on_progress("places", done, len(due))
         if file not in new:
@@ -56,7 +57,7 @@ def load_places(store: Store, files: Sequence[Path], name_column: str | None = N
             if file in founders:
                 reconsider_city(store, always=True)
         except PgentError as refusal:
-            if isinstance(refusal, NoPlacesError) and file not in new and not _holds_city(store, clips[file]):
+            if isinstance(refusal, NoPlacesError) and file not in new and not _holds_city(store, boxes[file]):
                 remove_places(store, [file])
                 store.tell(f"{file} is taken out of the gazetteer, since it has no place in the home's new box.")
             else:
@@ -125,6 +126,7 @@ def _read(store: Store, file: Path, name_column: str | None, box: Edges | None) 
     import polars as pl
 
     from pgent_lib.places.gazetteer import listed_losses, place_batches
+    from pgent_lib.places.overpass import fetched_box
     from pgent_lib.places.place_tables import NO_POSITION
 
     version, lost = _version(store, file, name_column), Counter[str]()
@@ -137,20 +139,28 @@ def _read(store: Store, file: Path, name_column: str | None, box: Edges | None) 
                 store.insert(table, rows.with_columns(file=pl.lit(_stored_name(store, file))))
             lost += batch.left_out
         store.execute(
-            "INSERT INTO place_files VALUES ($file, $version, $column, $box, $unreadable, $left_out)",
+            f"INSERT INTO {GAZETTEER_FILES} VALUES ($file, $version, $column, $unreadable, $left_out)",
             file=_stored_name(store, file),
             version=version,
             column=name_column,
-            box=box and list(box),
             unreadable=lost.pop(NO_POSITION, 0),
             left_out=listed_losses(lost) or None,
         )
+        # A download of version 0.2.0 does not say its box.
+        fetched_for = fetched_box(file) or (store.settings.city.bbox if file == store.home.fetched else None)
+        _record_clips(store, file, box, fetched_for)
         _digest(store)
 
 
 def _delete(store: Store, file: Path) -> None:
-    for table in TABLES:
+    for table in (PLACES, SCENERY, GAZETTEER_FILES):
         store.execute(f"DELETE FROM {table} WHERE file = $file", file=_stored_name(store, file))
+    _record_clips(store, file, None, None)
+
+
+def _record_clips(store: Store, file: Path, read_for: Edges | None, fetched_for: Edges | None) -> None:
+    clips.record(store, "places", _stored_name(store, file), read_for)
+    clips.record(store, "download", _stored_name(store, file), fetched_for)
 
 
 def _stored_name(store: Store, file: Path) -> str:

@@ -4,18 +4,17 @@ What the archive gives lies outside the guarantee. So it is coarse, and no edge 
 """
 
 import datetime as dt
-import json
-import zipfile
 from collections.abc import Iterator
 
 import polars as pl
 
 from pgent_assets.counts import inputs
-from pgent_assets.home import input_state
+from pgent_assets.home import clips, input_state
 from pgent_assets.home.store import Store
 from pgent_assets.planning.timeline import Timeline
+from pgent_lib.catalog.places import CLIPS
 from pgent_lib.catalog.posts import IS_GEOTAG, LAT, LON
-from pgent_lib.core.boxes import Edges, covers, in_tenths, wrapped
+from pgent_lib.core.boxes import Edges, in_tenths, wrapped
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.posts import inside
 from pgent_lib.core.session import in_box, slot_number
@@ -34,18 +33,14 @@ _HAIR = 1e-6  # degrees
 def public_city(store: Store, outline: Edges | Areas | None) -> CitySettings:
     """The home's city, if the user or enough authors told it. Otherwise the gazetteer or the outline must tell it."""
     city = inputs.city_of(store)
-    for file, clip in store.rows("SELECT file, clipped_to FROM place_files"):
-        if (path := store.home.path / file) == store.home.fetched and zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as download:
-                clip = json.loads(download.comment or "null") or clip
-        if clip and not covers(clip, city.area):
-            raise PgentError(f"{file} is of an earlier box. Add or fetch it again, or use `pgent places remove`.")
+    for kind, name in store.rows(f"SELECT kind, name FROM {CLIPS} WHERE kind != 'areas' ORDER BY ALL"):
+        clips.require_cover(store, kind, name, city.bbox)
     if not is_city_inferred(store) or _authors_in(store, city) >= EDGE_AUTHORS:
         return city
     stated, has_places = input_state.users_city(store), store.rows("FROM place_files")
     if outline and not has_places and not (isinstance(outline, Areas) and outline.clipped_to):
         stated = stated.model_copy(update={"bbox": _in_tenths(outline.box if isinstance(outline, Areas) else outline)})
-    told = complete_city(stated, pl.DataFrame(), _unclipped_places(store))
+    told = complete_city(stated, pl.DataFrame(), _public_places(store))
     # The posts are in slots of the home's zone, and the gazetteer is clipped to its box.
     if not told.bbox or told.timezone != city.timezone or (has_places and told.bbox != city.bbox):
         raise PgentError(
@@ -65,19 +60,18 @@ def _authors_in(store: Store, city: CitySettings) -> int:
 
 
 def is_city_inferred(store: Store) -> bool:
-    """Whether the user's box or name alone would not give the home's box."""
-    return complete_city(input_state.users_city(store), pl.DataFrame()).bbox != input_state.city_of_posts(store).bbox
+    return clips.chooser_of(store, input_state.city_of_posts(store).bbox) == "archive"
 
 
-def _unclipped_places(store: Store) -> pl.DataFrame:
-    """The gazetteer's positions. A file that was clipped to the city is read again, or it would only confirm it."""
+def _public_places(store: Store) -> pl.DataFrame:
+    """The gazetteer's positions, as they would be without the archive. A file that its box clipped is read again."""
     parts = [pl.DataFrame(schema={"lat": pl.Float64, "lon": pl.Float64})]
-    for file, name_column, clip in store.rows("SELECT file, name_column, clipped_to FROM place_files"):
-        if (path := store.home.path / file) == store.home.fetched:
-            continue  # it was fetched for that very box
-        if not clip:
+    for file, name_column in store.rows("SELECT file, name_column FROM place_files"):
+        if not clips.is_public(store, "download", file):
+            continue
+        if clips.is_public(store, "places", file):
             parts.append(store.frame("SELECT lat, lon FROM places WHERE file = $file", file=file))
-        elif path.exists():
+        elif (path := store.home.path / file).exists():
             batches = place_batches(path, store.settings.reading, None, name_column)
             parts += (batch.places["lat", "lon"] for batch in batches)
     return pl.concat(parts)

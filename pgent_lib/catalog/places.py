@@ -59,15 +59,14 @@ SCENERY = Table(
     is_derived=False,
 )
 
-PLACE_FILES = Table(
+GAZETTEER_FILES = Table(
     "warehouse",
-    "place_files",
+    "gazetteer_files",
     "The files that the gazetteer was read from.",
     (
         Column("file", "VARCHAR", "Its path."),
         Column("version", "VARCHAR", "Hash of its content and of the reading settings."),
         Column("name_column", "VARCHAR", "The column of names, if the user chose it.", nullable=True),
-        Column("clipped_to", "DOUBLE[]", "West, south, east and north edges. NULL if all was kept.", nullable=True),
         Column("unreadable", "BIGINT", "Rows left out because they have no readable position."),
         Column("left_out", "VARCHAR", "What else was left out, with how many of each.", nullable=True),
     ),
@@ -75,4 +74,33 @@ PLACE_FILES = Table(
     is_derived=False,
 )
 
-TABLES = (PLACES, SCENERY, PLACE_FILES)
+CLIPS = Table(
+    "warehouse",
+    "clips",
+    "The box that each input was clipped to. An input that is whole has no row.",
+    (
+        Column("kind", "VARCHAR", "`places` for a file's rows, `download` for a fetched file itself, or `areas`."),
+        Column("name", "VARCHAR", "The file's path, or the name of the stored set."),
+        Column("box", "DOUBLE[]", "West, south, east and north edges."),
+        Column("chosen_by", "VARCHAR", "`user` if their `--bbox` or `--city` alone gave the box, else `archive`."),
+    ),
+    key=("kind", "name"),
+    is_derived=False,
+)
+
+PLACE_FILES = Table(
+    "warehouse",
+    "place_files",
+    "The gazetteer's files, each with its clip.",
+    (
+        *GAZETTEER_FILES.columns[:3],
+        Column("clipped_to", "DOUBLE[]", "West, south, east and north edges. NULL if all was kept.", nullable=True),
+        *GAZETTEER_FILES.columns[3:],
+    ),
+    source="""SELECT file, version, name_column, box, unreadable, left_out
+        FROM gazetteer_files LEFT JOIN clips ON kind = 'places' AND name = file""",
+    is_view=True,
+    is_derived=False,
+)
+
+TABLES = (PLACES, SCENERY, GAZETTEER_FILES, CLIPS, PLACE_FILES)

@@ -258,7 +258,7 @@ def for_city(areas: Areas, box: Edges) -> Areas:
             f"The areas of {areas.name} miss the city: they span {spelled(extent)} (W,S,E,N), and the city's box is "
             f"{spelled(box)}. Check that the file is of this city, and that its projection and order of axes are right."
         )
-    if len(areas) > MANY_AREAS and not reach.all():
+    if (len(areas) > MANY_AREAS or areas.clipped_to) and not reach.all():
         numbers = {column: values[reach] for column, values in areas.numbers.items()}
         names = pl.Series(areas.names).filter(reach).to_list()
         areas = replace(areas, names=names, shapes=areas.shapes[reach], numbers=numbers, clipped_to=box)

@@ -14,6 +14,7 @@ import urllib.request
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from http import HTTPStatus
 from http.client import HTTPException
@@ -186,6 +187,14 @@ def _checked(body: bytes) -> bytes:
     if failure := failure_in(reply):
         raise (_TooBigError if "timed out" in failure or "out of memory" in failure else _BusyError)(failure)
     return body
+
+
+def fetched_box(file: Path) -> Edges | None:
+    """The box that a download was made for, which is its zip's comment. None for any other file."""
+    with suppress(OSError, zipfile.BadZipFile, ValueError, TypeError), zipfile.ZipFile(file) as archive:
+        west, south, east, north = map(float, json.loads(archive.comment))
+        return west, south, east, north
+    return None
 
 
 def _tiles(box: Edges, most_degrees: float) -> list[Edges]:

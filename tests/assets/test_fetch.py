@@ -102,6 +102,10 @@ def test_the_command_sends_only_the_box_and_keeps_the_credit(pgent, query, serve
     with zipfile.ZipFile(tmp_path / "openstreetmap.zip") as saved:
         assert all(NOTICE.encode() in saved.read(member) for member in saved.namelist())
         assert json.loads(saved.comment) == [36.2, -1.9, 37.4, -0.7]
+    pgent("places", "add", tmp_path / "openstreetmap.zip", "--home", tmp_path / "other")
+    for home, chooser in ((tmp_path, "user"), (tmp_path / "other", "archive")):
+        clip = query(home / "warehouse.duckdb", "SELECT box, chosen_by FROM clips WHERE kind = 'download'")
+        assert clip.rows() == [([36.2, -1.9, 37.4, -0.7], chooser)]
 
     queries = {re.sub(EDGES, "", request.form.pop("data")[0]) for request in server.requests}
     assert queries == {re.sub(EDGES, "", query_for((0, 0, 1, 1)))}

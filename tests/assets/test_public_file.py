@@ -12,7 +12,7 @@ import pytest
 import shapely
 
 from pgent_assets.counts import inputs
-from pgent_assets.home import input_state, limits
+from pgent_assets.home import clips, input_state, limits
 from pgent_assets.home.opening import open_store
 from pgent_assets.home.paths import Home
 from pgent_assets.ingestion.gazetteer_files import load_places
@@ -24,7 +24,7 @@ from pgent_lib.catalog import tables_in
 from pgent_lib.catalog.release import GUARANTEES
 from pgent_lib.core.errors import PgentError
 from pgent_lib.counts import denoising, evidence
-from pgent_lib.counts.areas import hexagons
+from pgent_lib.counts.areas import for_city, hexagons
 from pgent_lib.counts.prior import Prior
 from pgent_lib.counts.query import ReleaseQuery, Scope
 from pgent_lib.heatmap.series import Series
@@ -174,7 +174,7 @@ def test_no_edge_of_a_default_rests_on_a_few_authors(pgent, small_home, tmp_path
                 defaults.public_city(store, outline)
         load_places(store, [store.home.path / "halls.csv"])
         assert defaults.public_city(store, None) == input_state.city_of_posts(store)
-        store.home.fetched = store.home.path / "halls.csv"
+        clips.record(store, "download", "halls.csv", input_state.city_of_posts(store).bbox)
         with pytest.raises(PgentError, match="Fewer than 20 authors tell which city"):
             defaults.public_city(store, None)
 
@@ -221,6 +221,16 @@ def test_nothing_that_was_clipped_to_one_geotags_city_reaches_a_release(pgent, t
         for by, cause in (("wards", "earlier box. Give --by its file"), ("h3:5", "earlier box. Add or fetch it again")):
             with pytest.raises(PgentError, match=cause):
                 counts.propose(store, ReleaseQuery(by=by, epsilon=1))
+        assert store.rows("SELECT kind, chosen_by FROM clips ORDER BY 1") == [
+            ("areas", "archive"),
+            ("places", "archive"),
+        ]
+    pgent("run", "--bbox=144.21,-38.29,144.49,-38.01", "--home", home)
+    with open_store(Home(home)) as store:  # inside the earlier box, the stored set gives what its file would
+        queries = [ReleaseQuery(by=by, epsilon=1) for by in ("wards", str(wards))]
+        box = input_state.city_of_posts(store).area
+        stored, read = (for_city(inputs.polygons_of(store, query), box) for query in queries)
+        assert len(stored) == 36 and stored.names == read.names
 
 
 def test_one_geotag_across_a_border_does_not_choose_the_time_zone(tmp_path):

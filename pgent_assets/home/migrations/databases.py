@@ -72,7 +72,20 @@ def _ledger_from_1(store: Store) -> None:
 
 
 def _warehouse_from_2(store: Store) -> None:
-    _conform(store, "warehouse", counts="*, false AS partial, 'written' AS of")
+    store.execute("ALTER TABLE warehouse.place_files RENAME TO gazetteer_files")
+    store.execute("CREATE TEMP TABLE old_clips AS SELECT file, clipped_to FROM warehouse.gazetteer_files")
+    _conform(
+        store, "warehouse", gazetteer_files="* EXCLUDE (clipped_to)", counts="*, false AS partial, 'written' AS of"
+    )
+    store.execute(
+        """INSERT INTO warehouse.clips
+        SELECT 'places', file, clipped_to, 'archive' FROM old_clips WHERE clipped_to NOT NULL UNION ALL
+        SELECT 'download', file, coalesce(clipped_to, $box) AS box, 'archive' FROM old_clips
+        WHERE file = $fetched AND box NOT NULL""",
+        box=json.loads(store.meta("warehouse", "city") or "{}").get("bbox"),
+        fetched=store.home.fetched.name,
+    )
+    store.execute("DROP TABLE old_clips")
     store.home.save_inferred(json.loads(store.meta("warehouse", "city_filled") or "{}"))
 
 
