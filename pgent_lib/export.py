@@ -1,6 +1,5 @@
 """Write rows and their shapes as a CSV, Parquet, GeoJSON or GeoPackage file."""
 
-import itertools
 import json
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
@@ -25,7 +24,9 @@ _DECIMALS = 7  # a centimetre
 class Shapes:
     """Distinct geometries. They are made only if the format holds shapes, and are encoded once."""
 
-    def __init__(self, kind: Literal["Point", "Polygon", "MultiPolygon"], make: Callable[[], np.ndarray]) -> None:
+    def __init__(
+        self, kind: Literal["Point", "Polygon", "MultiPolygon", "Unknown"], make: Callable[[], np.ndarray]
+    ) -> None:
         self.kind, self._make = kind, make
 
     @cached_property
@@ -54,13 +55,16 @@ def points(rows: pl.DataFrame) -> Layer:
 
 
 def outlines(rows: pl.DataFrame, areas: Areas) -> Layer:
-    """Give each row the outline of its `area`, as a multipolygon that is wound as GeoJSON asks."""
+    """Give each row the outline of its `area`, as a multipolygon that is wound as GeoJSON asks, or its point."""
 
     def make() -> np.ndarray:
-        parts, owners = shapely.get_parts(shapely.orient_polygons(areas.shapes), return_index=True)
-        return shapely.multipolygons(parts, indices=owners)
+        polygons = np.where(is_point, None, shapely.orient_polygons(areas.shapes))
+        parts, owners = shapely.get_parts(polygons, return_index=True)
+        return shapely.multipolygons(parts, indices=owners, out=areas.shapes.copy()) if len(parts) else areas.shapes
 
-    return Layer(rows, Shapes("MultiPolygon", make), rows["area"].cast(pl.Enum(areas.names)).to_physical())
+    is_point = shapely.get_dimensions(areas.shapes) == 0
+    shapes = Shapes("Unknown" if is_point.any() else "MultiPolygon", make)
+    return Layer(rows, shapes, rows["area"].cast(pl.Enum(areas.names)).to_physical())
 
 
 def write_layers(layers: Iterable[Layer], path: Path, table: str, audience: str, *, geoparquet: bool = True) -> None:
@@ -76,7 +80,7 @@ def write_layers(layers: Iterable[Layer], path: Path, table: str, audience: str,
         case ".geojson":
             _write_geojson(layers, path, about)
         case ".gpkg":
-            _write_geopackage(iter(layers), path, table, about)
+            _write_geopackage(list(layers), path, table, about)
 
 
 def _write_csv(layers: Iterable[Layer], path: Path) -> None:
@@ -88,7 +92,8 @@ def _write_csv(layers: Iterable[Layer], path: Path) -> None:
 
 
 def _write_geoparquet(layers: list[Layer], path: Path, about: dict[str, str]) -> None:
-    column = {"encoding": "WKB", "geometry_types": [layers[0].shapes.kind]}
+    kind = _kind(layers)
+    column = {"encoding": "WKB", "geometry_types": [kind] * (kind != "Unknown")}
     description = {"version": "1.0.0", "primary_column": "geometry", "columns": {"geometry": column}}
     rows = pl.concat(layer.rows.with_columns(_each_rows(layer, layer.shapes.wkb)) for layer in layers)
     rows.write_parquet(path, metadata=about | {"geo": json.dumps(description)})
@@ -107,12 +112,11 @@ def _write_geojson(layers: Iterable[Layer], path: Path, about: dict[str, str]) -
         file.write("\n]}\n")
 
 
-def _write_geopackage(layers: Iterator[Layer], path: Path, table: str, about: dict[str, str]) -> None:
+def _write_geopackage(layers: list[Layer], path: Path, table: str, about: dict[str, str]) -> None:
     import pyogrio  # it loads GDAL
     from pyogrio.errors import DataLayerError, DataSourceError
 
-    first = next(layers)
-    pieces = (piece for layer in itertools.chain([first], layers) for piece in _pieces(layer, layer.shapes.wkb))
+    pieces = (piece for layer in layers for piece in _pieces(layer, layer.shapes.wkb))
     for done, piece in enumerate(pieces):
         try:
             pyogrio.write_arrow(
@@ -121,7 +125,7 @@ def _write_geopackage(layers: Iterator[Layer], path: Path, table: str, about: di
                 layer=table,
                 driver="GPKG",
                 geometry_name="geometry",
-                geometry_type=first.shapes.kind,
+                geometry_type=_kind(layers),
                 crs="EPSG:4326",
                 append=bool(done),
                 layer_metadata=about,
@@ -129,6 +133,12 @@ def _write_geopackage(layers: Iterator[Layer], path: Path, table: str, about: di
             )
         except (DataLayerError, DataSourceError):  # GDAL's messages hide the cause, as in "no such table"
             raise PgentError(f"{path.name} could not be written. The disk may be full: free some space.") from None
+
+
+def _kind(layers: list[Layer]) -> str:
+    """Their type of geometry. GDAL calls a mix of types unknown."""
+    kinds = {layer.shapes.kind for layer in layers}
+    return kinds.pop() if len(kinds) == 1 else "Unknown"
 
 
 def _pieces(layer: Layer, encoded: pl.Series) -> Iterator[pl.DataFrame]:

@@ -1,5 +1,7 @@
 """Counts of authors by area: exact and private, or released with noise."""
 
+from typing import Any
+
 import polars as pl
 from pydantic import Field
 
@@ -18,7 +20,12 @@ from pgent_lib.counts.query import Query, ReleaseQuery
 
 
 class CountsConfig(ScopeConfig):
-    by: str = Field(description="A file of polygons, the name of a stored set of areas, or H3 cells such as h3:8.")
+    by: str = Field(description="country, region, town, a file of polygons, a stored set of areas, or cells as h3:8.")
+    of: str | None = Field(
+        None,
+        description="written: where posts were written. mentioned: the places that they name. profile: the home in the "
+        "author's profile. Unset: written if the home has a city, else mentioned.",
+    )
     period: str = Field("week", description="The time that one count covers: slot, day, week or all.")
     name_column: str | None = Field(None, description="The file's column of names. Unset: the one that looks so.")
     layer: str | None = Field(None, description="The file's layer, if several hold polygons.")
@@ -36,14 +43,13 @@ class AreaCountsConfig(CountsConfig, SpendConfig):
 
 @table_assets([COUNTS, AREAS], "counts", lineage(products.COUNTS))
 def counts(config: CountsConfig, store: StoreParam, prepared: PreparedParam) -> Results:
-    if not (found := prepared.counts):
-        query = Query.parse(config.model_dump(), "the counts")
-        pipeline.run(store, [], *query.whole_days, release=False)
-        found = exact.answer(store, query)
+    found = prepared.counts or pipeline.prepare_counts(store, Query.parse(config.model_dump(), "the counts"))()
     exact.record(store, found)
     located, authors = found.rows.select(pl.sum("located", "authors")).row(0)
-    shown = picture.map_of_counts(found.areas, found.rows)
-    yield materialized(store, COUNTS, {"located share": round(located / (authors or 1), 2), "map": shown})
+    metadata: dict[str, Any] = {"of": found.rows["of"][0], "map": picture.map_of_counts(found.areas, found.rows)}
+    if metadata["of"] == "written":
+        metadata["located share"] = round(located / (authors or 1), 2)
+    yield materialized(store, COUNTS, metadata)
     yield materialized(store, AREAS)
 
 

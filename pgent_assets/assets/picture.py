@@ -46,16 +46,23 @@ def map_of_counts(areas: Areas, rows: pl.DataFrame) -> dg.MarkdownMetadataValue:
     value = pl.col(column) * (pl.col("rate") / pl.col("authors").clip(1e-9) if has_rate else 1)
     means = rows.group_by("area").agg(people=pl.sum(column) * is_clear / periods, value=value.sum() / periods)
     means = pl.DataFrame({"area": areas.names}).join(means, "area", maintain_order="left")
-    title = f"{kind} authors" + f" per 1,000 {terms.get('per')}" * has_rate + " in an average period"
-    return shaded(areas.shapes, means["people"].to_numpy(), title, means["value"].to_numpy())
+    who = {"written": f"{kind} authors", "mentioned": "Authors who wrote about it"}
+    title = who.get(terms["of"], "Authors who say they live there") + f" per 1,000 {terms.get('per')}" * has_rate
+    title += " there" * (terms["of"] == "written") + " in an average period"
+    people, values = means["people"].to_numpy(), means["value"].to_numpy()
+    # A unit is in exact counts because somebody named it, so even a blank one would tell of that person.
+    return shaded(areas.shapes, people, title, values, with_blanks=not areas.unit)
 
 
 def shaded(
-    shapes: np.ndarray, people: np.ndarray, title: str, values: np.ndarray | None = None
+    shapes: np.ndarray, people: np.ndarray, title: str, values: np.ndarray | None = None, *, with_blanks: bool = True
 ) -> dg.MarkdownMetadataValue:
-    """A map of polygons in degrees. Those with few people stay blank, so that none shows where one person was."""
+    """A map of polygons or points. Those with few people stay blank, so that none shows where one person was."""
     values = np.where(people >= FEWEST_PEOPLE, people if values is None else values, 0)
-    shown = np.flatnonzero((values > 0) | (len(shapes) <= MOST_BLANKS))
+    shown = np.flatnonzero((values > 0) | (len(shapes) <= MOST_BLANKS and with_blanks))
+    span = np.ptp(shapely.total_bounds(shapes[shown] if len(shown) else shapes).reshape(2, 2), axis=0).max()
+    shapes, is_point = shapes.copy(), shapely.get_dimensions(shapes) == 0
+    shapes[is_point] = shapely.buffer(shapes[is_point], (span or 1) / 80, quad_segs=3)
     west, south, east, north = shapely.total_bounds(shapes[shown] if len(shown) else shapes)
     stretch = np.array([np.cos(np.radians(south)), -1])
     stretch *= MAP_SIDE / max((east - west) * stretch[0], north - south)

@@ -9,6 +9,7 @@ import click
 
 from pgent_assets.cli.terminal import Consent, Workspace
 from pgent_assets.home.paths import Home
+from pgent_lib.catalog.counts import AUTHORS_WHO
 from pgent_lib.figures import SHOWN
 
 home = click.option(
@@ -58,7 +59,7 @@ def query(command: Callable) -> Callable:
         click.option("--save-as", metavar="NAME", help="The name to store the areas under.  [default: the file's]"),
         click.option("--layer", help="The file's layer, if several hold polygons."),
         click.option("--name-column", metavar="COLUMN", help="The file's column of names, if it is not clear."),
-        click.option("--per", metavar="COLUMN", help="Add a rate for each thousand of this number in the areas' file."),
+        click.option("--per", metavar="COLUMN", help="Add a rate for each thousand of this, such as population."),
         click.option("--label-values", metavar="A,B", multiple=True, help="The labels to count. A release needs them."),
         click.option(
             "--label-column", metavar="NAME", help="The column of labels.  [default: label, or the only other]"
@@ -73,7 +74,16 @@ def query(command: Callable) -> Callable:
         ),
         click.option("--period", type=PERIOD, default="week", show_default=True, help="The time that a count covers."),
         click.option(
-            "--by", metavar="AREAS", required=True, help="A file of polygons, a stored set, or h3:RESOLUTION."
+            "--of",
+            type=click.Choice(list(AUTHORS_WHO)),
+            help="Where posts were written, the places that they name, or the home in the author's profile.  "
+            "[default: written if the home has a city, else mentioned]",
+        ),
+        click.option(
+            "--by",
+            metavar="AREAS",
+            required=True,
+            help="country, region, town, a file of polygons, a stored set, or h3:RESOLUTION.",
         ),
     ):
         command = option(command)

@@ -24,9 +24,9 @@ def release() -> None:
 @options.consent
 @options.workspace
 def counts(consent: Consent, workspace: Workspace, **stated: Any) -> None:
-    """Release counts of authors by area, with noise, into public.duckdb. They may be published.
+    """Release the counts of `pgent counts`, with noise, into public.duckdb. They may be published.
 
-    Its epsilon counts against privacy.public_budget. The areas, the topic and the label values are published too.
+    Its epsilon counts against privacy.public_budget. The areas, region, topic and label values are published too.
     """
     from pgent_assets.orchestration import pipeline
     from pgent_assets.views.advice import command

@@ -3,7 +3,7 @@
 import datetime as dt
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -12,11 +12,7 @@ from pgent_assets.cli.terminal import Workspace, say
 from pgent_assets.home.paths import Home
 from pgent_lib.catalog import EXPORTED, release
 from pgent_lib.catalog.mentions import MENTIONS
-from pgent_lib.figures import choose_shown, require_drawable
-
-if TYPE_CHECKING:
-    from pgent_assets.home.store import Store
-    from pgent_lib.counts.query import Query
+from pgent_lib.figures import choose_shown
 
 
 @click.command()
@@ -28,39 +24,25 @@ if TYPE_CHECKING:
 def counts(
     out: Path | None, show: str | None, title: str | None, credit: str | None, workspace: Workspace, **stated: Any
 ) -> None:
-    """Count authors by area and period. It is exact and private, and spends nothing.
+    """Count the authors who were in each area, wrote about it, or say that they live there.
 
-    `pgent release counts` makes a version that may be published.
+    It is exact and private, and spends nothing. `pgent release counts` makes a version that may be published.
     """
-    from pgent_assets.counts.exact import summary
+    from pgent_assets.counts.summary import summary
     from pgent_assets.orchestration import pipeline
     from pgent_assets.views.outputs import Output, write_counts
     from pgent_lib.catalog.counts import COUNTS
     from pgent_lib.counts.query import Query
 
     query, output = Query.parse(stated, "the counts"), out and Output(workspace.home, out, show, title, credit)
+    if is_figure := bool(output and output.is_figure):
+        choose_shown(show, is_subset=bool(query.topic or query.labels), has_rate=bool(query.per))
     with workspace.open() as store:
-        if output and output.is_figure:
-            _require_figure(store, query, show)
-        found = pipeline.count(store, query)
+        found = pipeline.count(store, query, for_figure=is_figure)
         lines = summary(found)
         if output:
             lines += write_counts(output.of(store, "warehouse"), COUNTS, [(found.rows, found.areas)])
     say(lines)
-
-
-def _require_figure(store: "Store", query: "Query", show: str | None) -> None:
-    """Refuse a figure that cannot be drawn, before anything is geocoded or counted."""
-    from pgent_assets.counts.inputs import labels_of
-    from pgent_assets.orchestration import pipeline
-    from pgent_assets.planning.timeline import Timeline
-    from pgent_lib.counts.periods import asked_periods
-
-    choose_shown(show, is_subset=bool(query.topic or query.labels), has_rate=bool(query.per))
-    pipeline.read_inputs(store)
-    periods = asked_periods(query.period, query.first_day, query.last_day, Timeline(store).closed_slots())
-    labels, _ = labels_of(store, query)
-    require_drawable(len(periods), len(query.label_values or labels.values) if labels else 1)
 
 
 @click.command()

@@ -62,6 +62,7 @@ def _erase_derived(store: Store) -> None:
         else:
             store.execute(f"DELETE FROM {table}")
             store.execute('DELETE FROM meta WHERE "key" = $key', key=f"{table.name}_fingerprint")
+    store.execute("DELETE FROM areas WHERE place_id IS NOT NULL")  # the gazetteer's units that somebody named
     store.execute("DROP TABLE reached")
 
 

@@ -5,9 +5,10 @@ Dagster, the counts and the releases are imported only once there is work, since
 
 import datetime as dt
 import importlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -127,12 +128,31 @@ def catch_up(freshness: Freshness, wanted: Collection[Stage], slots: list[int], 
     return todo
 
 
-def count(store: Store, query: "Query") -> "Answer":
-    from pgent_assets.counts import exact
+def prepare_counts(store: Store, query: "Query", *, for_figure: bool = False) -> Callable[[], "Answer"]:
+    """Materialize the geocodes or mentions that the counts need, and return the function that counts.
 
-    run(store, [], *query.whole_days, release=False)
+    Bad labels, and a figure that cannot be drawn, are refused first.
+    """
+    from pgent_assets.counts import exact, inputs
+
+    if query.counts_names:
+        want_mentions(store)
+    read_inputs(store)
+    query = inputs.settled(store, query)
+    labelled = inputs.labels_of(store, query)
+    if for_figure:
+        exact.require_figure(store, query, labelled[0])
+    if query.counts_names:
+        refresh_mentions(store, *query.whole_days)
+    else:
+        run(store, [], *query.whole_days, release=False)
+    return partial(exact.answer, store, query, *labelled)
+
+
+def count(store: Store, query: "Query", *, for_figure: bool = False) -> "Answer":
+    counting = prepare_counts(store, query, for_figure=for_figure)
     with ThreadPoolExecutor(1) as beside:  # Dagster takes about as long to load as a million posts to count
-        answer = beside.submit(exact.answer, store, query)
+        answer = beside.submit(counting)
         importlib.import_module("pgent_assets.orchestration.launch")
     _materialize(store, {"counts": query.config()}, counts=answer.result())
     return answer.result()
@@ -152,6 +172,8 @@ def release(store: Store, proposal: "Proposal", confirm: "Confirm", asset: Mappi
 def release_counts(store: Store, query: "ReleaseQuery", confirm: "Confirm") -> "Bill":
     from pgent_assets.release.counts import propose
 
+    if query.counts_names:
+        want_mentions(store)  # a city without geotags or a gazetteer is then no mistake
     read_inputs(store)
     return release(store, propose(store, query), confirm, {"area_counts": query.config()})
 

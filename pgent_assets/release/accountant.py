@@ -119,7 +119,7 @@ def _record_terms(store: Store, proposal: Proposal, preview: Preview) -> None:
     store.set_meta("ledger", "timezone", zone)  # slots and weeks must never shift afterwards
     if store.meta("warehouse", "synthetic"):
         store.set_meta("ledger", "synthetic", "true")
-    if proposal.file == "public" and not store.meta("ledger", "city"):
+    if proposal.file == "public" and proposal.box and not store.meta("ledger", "city"):
         store.set_meta("ledger", "city", name_of(proposal.box) or "")
     for limit in ("public_budget", "weekly_budget", "draws_per_author"):
         highest = max(getattr(privacy, limit), float(store.meta("ledger", limit) or 0))

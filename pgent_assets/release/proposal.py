@@ -43,7 +43,7 @@ class Proposal:
     subject: str  # in words, for the preview and the terms
     periods: Sequence[range]  # the slot numbers of each period that was never released
     zone: str
-    box: Edges
+    box: Edges | None  # None in a region's home
     review: Callable[[pl.DataFrame], Review]
     measure: Callable[[pl.DataFrame], Iterable[tuple[Table, pl.DataFrame]]]
     epsilon: float
@@ -86,7 +86,7 @@ def preview_of(proposal: Proposal, paid: pl.DataFrame, cost: dict[str, str], unp
     review = proposal.review(paid)
     lines = {
         "Dates": f"{_dates(periods)}, in {len(periods):,} period{'s' * (len(periods) != 1)}",
-        "Area": f"{boxes.spelled(proposal.box)} (W,S,E,N), which keeps {zone_of(proposal.box)} time",
+        "Area": proposal.box and f"{boxes.spelled(proposal.box)} (W,S,E,N), which keeps {zone_of(proposal.box)} time",
         "Time zone": proposal.zone,
         **cost,
         **(
@@ -96,7 +96,7 @@ def preview_of(proposal: Proposal, paid: pl.DataFrame, cost: dict[str, str], unp
     }
     text = [
         f"About to release, into {proposal.file}.duckdb: {proposal.subject}.",
-        *(f"  {label:<15}{line}" for label, line in lines.items()),
+        *(f"  {label:<15}{line}" for label, line in lines.items() if line),
         "This preview is exact, so keep it private.",
     ]
     mistakes = [*_wrong_zone(proposal, periods[-1][-1]), *([unpayable] if unpayable else review.mistakes)]
@@ -119,6 +119,8 @@ def _dates(periods: Sequence[range]) -> str:
 
 
 def _wrong_zone(proposal: Proposal, slot: int) -> Iterator[str]:
+    if not proposal.box:  # a region can span many zones, and is often counted in UTC
+        return
     instant, local = slots.start_of(slot, "UTC"), zone_of(proposal.box)
     stated, there = (instant.astimezone(ZoneInfo(zone)).replace(tzinfo=None) for zone in (proposal.zone, local))
     if (apart := abs(stated - there)) >= WRONG_ZONE:

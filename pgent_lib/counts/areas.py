@@ -21,6 +21,7 @@ from pgent_lib.places.place_tables import guess_name_column
 
 MAX_AREAS = 20_000
 MANY_AREAS = 2_000  # more than a city has, so the file is a country's
+UNIT_REACH_DEGREES = 0.25  # a point this near to a town, or to a simplified outline, counts for it
 _RASTER = 1024  # cells along a side
 _SLIVER, _ENCLOSED = 0.05, 0.95  # of the smaller of two areas that overlap
 _GROUPED_DIGITS, _EITHER_WAY = r"^\d{1,3}([,' \u00a0\u202f]\d{3})+$", r"^[1-9]\d{0,2}\.\d{3}$"
@@ -41,6 +42,7 @@ class Areas:
     clipped_to: Edges | None = None  # the box, if those of their file that miss it were left out
     are_cells: bool = False  # of a grid, so none overlaps another
     place_ids: list[str] | None = None  # of the built-in gazetteer's units
+    floor: int | None = None  # the population below which the gazetteer's towns were left out
 
     @classmethod
     def from_frame(cls, name: str, outlines: pl.DataFrame) -> Self:
@@ -115,18 +117,33 @@ class Areas:
             "of the areas that each encloses."
         )
 
+    def about_floor(self) -> str | None:
+        left_out = "cells without a town of" if self.are_cells else "towns of under"
+        return f"There are too many, so {left_out} {self.floor:,} people are left out." if self.floor else None
+
     def touching(self, box: Edges) -> np.ndarray:
         west, south, east, north = unwrapped(box)
-        shift = wrapped(west, self._middle()) - west
+        shift = wrapped(west, self.middle_lon) - west
         return shapely.intersects(shapely.box(west + shift, south, east + shift, north), self.shapes)
 
     def locate(self, lat: Any, lon: Any) -> np.ndarray:
         """The number of the smallest area that holds each point, or `len(self)` for none.
 
-        It is exact. The points of a raster cell that no outline comes near share one test.
+        A point that none of the built-in gazetteer's units holds goes to the nearest, if that is within reach.
         """
+        lat, lon = np.asarray(lat, float), wrapped(np.asarray(lon, float), self.middle_lon)
+        found = self._holding(lat, lon) if shapely.area(self.shapes).any() else np.full(len(lat), len(self))
+        if self.unit and len(rest := np.flatnonzero(found == len(self))):
+            spots, spot = np.unique((lon[rest] + 1j * lat[rest]).round(3), return_inverse=True)
+            nearest, points = np.full(len(spots), len(self)), shapely.points(spots.real, spots.imag)
+            near, area = shapely.STRtree(self.shapes).query_nearest(points, UNIT_REACH_DEGREES, all_matches=False)
+            nearest[near] = area
+            found[rest] = nearest[spot]
+        return found
+
+    def _holding(self, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
+        """It is exact. The points of a raster cell that no outline comes near share one test."""
         bounds = shapely.total_bounds(self.shapes)
-        lat, lon = np.asarray(lat, float), wrapped(np.asarray(lon, float), self._middle())
         cell = _raster_cell(lat, lon, bounds)
         step = min(bounds[2:] - bounds[:2]) / _RASTER
         x, y = shapely.get_coordinates(shapely.segmentize(self.shapes, step)).T
@@ -154,7 +171,8 @@ class Areas:
             found[by_lon[near[shapely.intersects_xy(self.shapes[area], lons[near], lats[near])]]] = area
         return found
 
-    def _middle(self) -> float:
+    @property
+    def middle_lon(self) -> float:
         return float(shapely.total_bounds(self.shapes)[::2].mean())
 
 
@@ -184,7 +202,7 @@ def read_areas(path: str | Path, *, name_column: str | None = None, layer: str |
 
 def named_areas(name: str, attributes: pl.DataFrame, shapes: np.ndarray, name_column: str | None = None) -> Areas:
     """Areas from shapes in degrees and a row of attributes for each. Rings are repaired."""
-    shapes = shapely.make_valid(_in_one_piece(shapes), method="structure", keep_collapsed=False)
+    shapes = shapely.make_valid(in_one_piece(shapes), method="structure", keep_collapsed=False)
     parts, rows = shapely.get_parts(shapes, return_index=True)
     real = shapely.area(parts) > 0
     if not real.any():
@@ -231,15 +249,16 @@ def hexagons(resolution: str | int, box: Edges) -> Areas:
 
 
 def cells_as_areas(name: str, cells: list[str]) -> Areas:
-    outlines = [shapely.Polygon(np.flip(h3.cell_to_boundary(cell), axis=1)) for cell in cells]
-    return Areas(name, cells, _in_one_piece(np.array(outlines)), are_cells=True)
+    rings = (np.array(h3.cell_to_boundary(cell)).T for cell in cells)
+    outlines = [shapely.Polygon(np.column_stack([wrapped(lon, lon[0]), lat])) for lat, lon in rings]
+    return Areas(name, cells, in_one_piece(np.array(outlines)), are_cells=True)
 
 
 def h3_level_of(areas: Areas) -> int | None:
     """The resolution, if `hexagons` made these areas."""
     if areas.numbers or not all(map(h3.is_valid_cell, areas.names)):
         return None
-    is_same = shapely.equals_exact(areas.shapes, cells_as_areas(areas.name, areas.names).shapes).all()
+    is_same = shapely.equals_exact(areas.shapes, cells_as_areas(areas.name, areas.names).shapes, 1e-9).all()
     return h3.get_resolution(areas.names[0]) if is_same else None
 
 
@@ -258,16 +277,20 @@ def for_city(areas: Areas, box: Edges) -> Areas:
             f"The areas of {areas.name} miss the city: they span {spelled(extent)} (W,S,E,N), and the city's box is "
             f"{spelled(box)}. Check that the file is of this city, and that its projection and order of axes are right."
         )
-    if (len(areas) > MANY_AREAS or areas.clipped_to) and not reach.all():
+    if (len(areas) > MANY_AREAS or areas.clipped_to) and not (areas.unit or reach.all()):
         numbers = {column: values[reach] for column, values in areas.numbers.items()}
         names = pl.Series(areas.names).filter(reach).to_list()
         areas = replace(areas, names=names, shapes=areas.shapes[reach], numbers=numbers, clipped_to=box)
+    return within_limit(areas)
+
+
+def within_limit(areas: Areas) -> Areas:
     if len(areas) > MAX_AREAS:
         raise PgentError(f"{areas.name} has {len(areas):,} areas, and the limit is {MAX_AREAS:,}. Use larger ones.")
     return areas
 
 
-def _in_one_piece(shapes: np.ndarray) -> np.ndarray:
+def in_one_piece(shapes: np.ndarray) -> np.ndarray:
     """Shapes on both sides of the antimeridian get longitudes that run on past 180."""
     if np.abs(shapely.get_coordinates(shapes)[:, 0]).min() < 90 or np.ptp(shapely.total_bounds(shapes)[::2]) < 180:
         return shapes

@@ -21,7 +21,10 @@ HABIT_WEEKS = 0.6  # with this many weeks' worth of evidence, half of an author'
 
 
 class Contributions(NamedTuple):
-    """A row for each author, period and group in which they have weight. Areas end with a column for "in none"."""
+    """A row for each author, period and group in which they have weight.
+
+    Areas end with a column for "in none" or, in counts of names, for "only something coarser".
+    """
 
     author: np.ndarray
     period: np.ndarray
@@ -70,18 +73,27 @@ def require_size(areas: int, periods: int, labels: int = 1) -> None:
 def contributions_of(evidence: Evidence, areas: Areas, periods: Sequence[range]) -> Contributions:
     """The weight is split evenly over the author's posts in the period, or over those on the topic if there are any.
 
-    Posts outside the periods only tell where their author usually is.
+    Of those, counts of what is mentioned take the ones that name a place at the areas' scale. Posts outside the periods
+    only tell where their author usually is.
     """
     selection = evidence.selection
     author, slot, nowhere = (evidence.posts[name].to_numpy() for name in ("author", "slot_number", "nowhere"))
-    by_area = _by_area(evidence, np.flatnonzero(nowhere), areas)
+    if evidence.names:
+        by_area, rank = evidence.names.by_area(areas, len(author))
+        habits = sparse.csr_array((author.max(initial=0) + 1, len(areas) + 1))
+    else:
+        by_area, rank = _by_area(evidence, np.flatnonzero(nowhere), areas), np.zeros(len(author), np.int8)
+        habits = _habits(by_area, author, slot // SLOTS_PER_WEEK, ~nowhere)
 
     period = period_of(slot, periods)
     post = np.flatnonzero(period >= 0)
     keys, author_period = _factorize(author[post] * len(periods) + period[post])
     on_topic = np.bincount(author_period, selection.on_topic[post], len(keys)) > 0
     is_labelled = np.bincount(author_period, selection.group[post] < len(selection.labels), len(keys)) > 0
-    chosen = selection.on_topic[post] == on_topic[author_period]
+    rank = (rank + (rank.max(initial=0) + 1) * selection.on_topic)[post]
+    highest = np.zeros(len(keys), rank.dtype)
+    np.maximum.at(highest, author_period, rank)
+    chosen = rank == highest[author_period]
     post, author_period = post[chosen], author_period[chosen]
 
     rows, row = _factorize(author_period.astype(np.int64) * selection.groups + selection.group[post])
@@ -94,7 +106,7 @@ def contributions_of(evidence: Evidence, areas: Areas, periods: Sequence[range])
         (on_topic if selection.entries else is_labelled)[of_row],
         posts,
         posts @ by_area,
-        _habits(by_area, author, slot // SLOTS_PER_WEEK, ~nowhere),
+        habits,
         (len(periods), selection.groups),
     )
 

@@ -16,7 +16,8 @@ from pgent_lib.counts.change import Change, compare
 from pgent_lib.counts.estimate import CHANCE, Sums, estimate, tabulate
 from pgent_lib.counts.mechanism import Plan, Statistics
 from pgent_lib.counts.periods import periods_in
-from pgent_lib.counts.prior import GroundByArea, Prior
+from pgent_lib.counts.prior import NO_PRIOR, GroundByArea, Prior
+from pgent_lib.counts.sparse import sparse_level
 from pgent_lib.privacy.noise import noise_threshold
 
 # How far, as a share of itself, a count strays from what is expected of it: over all periods, and in one of them.
@@ -35,8 +36,9 @@ class PublicInputs(NamedTuple):
     labels: Sequence[str | None]
     areas: Areas
     per: str | None
-    ground: GroundByArea
+    ground: GroundByArea | None  # None for counts of names
     zone: str
+    strata: np.ndarray | None = None  # for those: by area, a number that areas of like prospects share
 
 
 def released_counts(
@@ -47,14 +49,22 @@ def released_counts(
     `earlier` serves for baselines: the series' released rows with their periods' terms, in the same order.
     """
     error, labels = plan.standard_errors.sums, len(inputs.labels)
-    level, level_doubt = _level(noisy, plan, inputs.ground)
-    capped, doubt, sizes = _denoised(noisy.sums, error**2, level, level_doubt)
+    total, variance = _total(noisy, plan)
+    if inputs.ground:
+        level, level_doubt = _level(total, variance, inputs.ground)
+    else:
+        level, level_doubt = sparse_level(total, variance, inputs.strata)
+    capped, doubt, sizes = _denoised(noisy.sums, error**2, level, level_doubt, is_sparse=not inputs.ground)
     corrected, gain, factor_doubt = _uncapped(capped, sizes, noisy.activity, plan)
     located, unplaced = corrected[..., :-1], corrected[..., -1:]
-    prior, geotagged = _prior(noisy.totals, plan, level[:-1], inputs.ground)
     doubt = gain**2 * doubt + factor_doubt * corrected**2
-    doubt = doubt[..., :-1] + doubt[..., -1:] * prior.shares**2
-    sums = Sums(located, geotagged * located, unplaced, np.array(POST_WEIGHT), doubt)
+    if inputs.ground:
+        prior, geotagged = _prior(noisy.totals, plan, level[:-1], inputs.ground)
+        doubt = doubt[..., :-1] + doubt[..., -1:] * prior.shares**2
+        sums = Sums(located, geotagged * located, unplaced, np.array(POST_WEIGHT), doubt)
+    else:
+        doubt[..., -2] += doubt[..., -1]
+        prior, sums = NO_PRIOR, Sums.of_names(located, unplaced, np.array(POST_WEIGHT), doubt[..., :-1])
 
     changes = [_compare(sums, label, (gain[:, label, 0] * error) ** 2, inputs, earlier) for label in range(labels)]
     measured = np.concatenate([noisy.sums[..., :-2], noisy.sums[..., -2:].sum(axis=2, keepdims=True)], axis=2)
@@ -70,12 +80,17 @@ def released_counts(
     return rows.with_columns(within_noise=pl.col("measured") < threshold * pl.col("standard_error")), sums.everyone
 
 
-def _level(noisy: Statistics[np.ndarray], plan: Plan, ground: GroundByArea) -> tuple[np.ndarray, np.ndarray]:
+def _total(noisy: Statistics[np.ndarray], plan: Plan) -> tuple[np.ndarray, float]:
     """Everybody's capped weight over all periods, by area and for the unplaced, and its variance."""
     errors = plan.standard_errors
     precisions = 1 / (errors.sums**2 * plan.periods * plan.groups), 1 / (errors.totals**2 * len(noisy.totals))
     variance = 1 / sum(precisions)
     total = (noisy.sums.sum(axis=(0, 1)) * precisions[0] + noisy.totals.sum(axis=0) * precisions[1]) * variance
+    return total, variance
+
+
+def _level(total: np.ndarray, variance: float, ground: GroundByArea) -> tuple[np.ndarray, np.ndarray]:
+    """The total drawn towards that of the surroundings, and its variance."""
     located, unplaced = total[:-1], max(total[-1], 0)
     size = max(located.sum(), variance**0.5)
     expected = SMOOTHED * ground.smooth(located) + (1 - SMOOTHED) * size * ground.shares
@@ -84,14 +99,15 @@ def _level(noisy: Statistics[np.ndarray], plan: Plan, ground: GroundByArea) -> t
 
 
 def _denoised(
-    sums: np.ndarray, noise: float, level: np.ndarray, level_doubt: np.ndarray
+    sums: np.ndarray, noise: float, level: np.ndarray, level_doubt: np.ndarray, *, is_sparse: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each sum, drawn towards its area's level times its period's size. Also its variance, and those sizes.
 
     A size is by period and group, and is what the ordinary areas show. A crowd and its unplaced add nothing to it.
+    In sparse counts, an area without a level gets exactly nothing unless one of its sums stands out from the noise.
     """
     periods, groups, columns = sums.shape
-    shares = level / level.sum()
+    shares, has_level = level / level.sum(), level > 0
     weights = shares / (noise + level / periods)  # so that the noise of the empty areas stays out of a size
 
     def sizes_by(usable: np.ndarray, expected: np.ndarray | None = None) -> np.ndarray:
@@ -110,7 +126,10 @@ def _denoised(
         level, level_doubt = _posterior(sums.sum(axis=0), sizes.sum(axis=0)[:, None] * shares, noise * periods)
     part = ((sizes + 1e-9) / (sizes + 1e-9).sum(axis=0))[..., None]
     expected = np.concatenate([(level * part)[..., :-1], overall[..., None] * shares[-1]], axis=2)
-    means, trust = _shrunk(sums, expected, noise, np.append(np.full(columns - 1, STRAY_ONCE), 1), columns * groups)
+    stray, among = (STRAY_EVER, sums.size) if is_sparse else (STRAY_ONCE, columns * groups)
+    means, trust = _shrunk(sums, expected, noise, np.append(np.full(columns - 1, stray), 1), among)
+    if is_sparse:
+        means *= has_level | (trust > 0.5)
     return means, trust * noise + (1 - trust) * level_doubt * part**2, sizes
 
 

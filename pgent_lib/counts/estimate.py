@@ -4,7 +4,7 @@ Exact and released counts both end here. It sees only the sums and the prior, so
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -31,6 +31,13 @@ class Sums(NamedTuple):
     unplaced: np.ndarray  # the same in every area
     post_weight: np.ndarray  # what one post adds to a count, on average
     doubt: np.ndarray | float = 0  # the variance of `located` that noise causes
+    coarser: np.ndarray | None = None  # in counts of names: the part of the last area that names only coarser places
+
+    @classmethod
+    def of_names(cls, located: np.ndarray, rest: np.ndarray, post_weight: np.ndarray, doubt: Any = 0) -> Self:
+        """Nobody is spread: the rest join the last area, which so far holds those who name only coarser places."""
+        coarser, nobody = located[..., -1:], np.zeros_like(rest)
+        return cls(np.concatenate([located[..., :-1], coarser + rest], 2), nobody, nobody, post_weight, doubt, coarser)
 
     @property
     def everyone(self) -> np.ndarray:
@@ -51,6 +58,8 @@ def estimate(sums: Sums, prior: Prior, changes: Sequence[Change]) -> dict[str, n
     columns = {"authors": authors, "located": sums.located, "low": low, "high": high}
     if authors.shape[1] > len(changes):
         columns |= _shares(authors, low, high)
+    if sums.coarser is not None:
+        columns["coarser"] = np.concatenate([np.full_like(authors[..., :-1], np.nan), sums.coarser], axis=2)
     columns = {name: values[labelled] for name, values in columns.items()}
     return columns | {"baseline": baseline, "change": columns["located"] - baseline, "change_score": score}
 

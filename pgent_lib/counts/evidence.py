@@ -1,6 +1,6 @@
-"""What counting needs to know of each post: its author, slot, topic and label, and where it may have been written.
+"""What counting needs to know of each post: its author, slot, topic and label, and its places.
 
-Exact counts take that from the geocodes. A release must not, since they rest on other authors' geotags.
+Exact counts take where it was written from the geocodes. A release must not, since they rest on other authors' geotags.
 """
 
 import itertools
@@ -16,6 +16,7 @@ from pgent_lib.catalog.posts import TAG_BOX
 from pgent_lib.core.boxes import Edges, wrapped
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.posts import slot_number
+from pgent_lib.counts.names import Mentions, Names
 from pgent_lib.counts.periods import period_of
 from pgent_lib.counts.query import MAX_LABELS
 from pgent_lib.counts.topics import match_topic
@@ -26,6 +27,7 @@ from pgent_lib.settings import Settings
 
 POST_COLUMNS = ("post_id", "user_id", "slot", "lat", "lon", "tag_kind", *TAG_BOX)
 OWN_COLUMNS = (*POST_COLUMNS, "created_at", "text", "tag_name", "profile_location")
+NAMING_COLUMNS = ("post_id", "user_id", "slot")
 GEOCODE_COLUMNS = ("post_id", "above_threshold", *CANDIDATES)
 # Some place is proposed for almost any post, so a faint candidate says nothing about the author. Its probability counts
 # for nothing below the first of these, and in full from the second. A name is proposed for fewer posts than a geocode.
@@ -51,12 +53,14 @@ class Evidence(NamedTuple):
     """`posts` has the number `author`, `slot_number`, the geotag `lat` and `lon`, and `nowhere`.
 
     A post is nowhere if it is a bot's, on a town's tag, or tagged in another city. `points` has the others' places:
-    `post` (its row), `lat`, `lon` and `chance`. A post's chances add up to at most 1.
+    `post` (its row), `lat`, `lon` and `chance`. A post's chances add up to at most 1. Counts of what is mentioned, or
+    of profiles, have `names` in the place of points and geotags.
     """
 
     posts: pl.DataFrame
     points: pl.DataFrame
     selection: Selection
+    names: Names | None = None
 
     @property
     def geotags(self) -> pl.DataFrame:
@@ -130,6 +134,19 @@ def from_own_posts(
     return _evidence(posts.with_columns(user_id=people), guesses, selection)
 
 
+def from_mentions(
+    posts: pl.DataFrame, selection: Selection, of: str, mentions: Mentions, places: pl.DataFrame | None
+) -> Evidence:
+    """The evidence of what is mentioned, or of profiles. `posts` has `NAMING_COLUMNS`, and `places` is the user's."""
+    nothing = pl.lit(None, pl.Float64)
+    authors = posts.select(slot_number(), lat=nothing, lon=nothing, nowhere=False, author=_author_number())
+    return Evidence(authors, pl.DataFrame(), selection, Names.in_posts(of, posts["post_id"], mentions, places))
+
+
+def _author_number() -> pl.Expr:
+    return pl.col("user_id").cast(pl.Categorical(pl.Categories.random())).to_physical().cast(pl.Int64)
+
+
 _TO_PLACE = pl.col("lat").is_null() & ~pl.col("nowhere")
 
 
@@ -150,8 +167,7 @@ def _evidence(posts: pl.DataFrame, guesses: pl.DataFrame, selection: Selection) 
     points = pl.concat([geotags, guesses, in_tags], how="vertical_relaxed")
     post, chances = points["post"].to_numpy(), points["chance"].to_numpy()
     points = points.with_columns(chance=chances / np.bincount(post, chances).clip(1)[post])  # circles of 500 m overlap
-    author = pl.col("user_id").cast(pl.Categorical(pl.Categories.random())).to_physical().cast(pl.Int64)
-    return Evidence(posts.select(slot_number(), "lat", "lon", "nowhere", author=author), points, selection)
+    return Evidence(posts.select(slot_number(), "lat", "lon", "nowhere", author=_author_number()), points, selection)
 
 
 def _within_tags(tagged: pl.DataFrame, guesses: pl.DataFrame) -> pl.DataFrame:

@@ -24,7 +24,10 @@ T = TypeVar("T")
 
 
 class Statistics(NamedTuple, Generic[T]):
-    """Areas end with two columns: for the authors in none of them, and for the unplaced."""
+    """Areas end with two columns: for the authors in none of them, and for the unplaced.
+
+    In counts of names those two are for the authors who name only something coarser, and for all others.
+    """
 
     sums: T  # of capped weights, by period, group and area
     totals: T  # the same over all periods and groups, by area: of the authors who geotag, and of the others
@@ -83,6 +86,8 @@ def exact_statistics(evidence: Evidence, contributions: Contributions, plan: Pla
     posts = evidence.posts
     geotags = np.bincount(posts["author"], (posts["lat"].is_not_null() & ~posts["nowhere"]).to_numpy(), authors) > 0
     totals = np.stack([geotags[author], ~geotags[author]]).astype(np.int64) @ units
+    if evidence.names:  # which read no geotag, so one row takes all, and the noise once
+        totals = totals[1:]
 
     activity = [_histogram(periods, periods > 0, plan.knots)]
     for label in range(plan.groups - 1):

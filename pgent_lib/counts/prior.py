@@ -34,6 +34,9 @@ class Prior(NamedTuple):
     authors: float  # the size of the sample that it is worth
 
 
+NO_PRIOR = Prior(np.zeros(1), np.inf)  # for counts of names, which spread nobody
+
+
 class Ground:
     """Weighted points at which somebody might post: the gazetteer's places, and a faint lattice. It is public."""
 

@@ -2,17 +2,19 @@
 
 import datetime as dt
 from collections.abc import Iterable
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from pgent_lib.catalog.counts import H3
+from pgent_lib.catalog.counts import H3, UNITS, WORLD
+from pgent_lib.core.errors import PgentError
 from pgent_lib.core.section import Section
 from pgent_lib.counts.periods import Period
 from pgent_lib.counts.topics import parse_topic
 from pgent_lib.settings import Epsilon
 
 MAX_LABELS = 50
+Of = Literal["written", "mentioned", "profile"]
 
 
 def _distinct_values(lists: str | Iterable[str]) -> list[str]:
@@ -60,6 +62,7 @@ class Query(Scope):
     """The options of `pgent counts`."""
 
     by: str = Field(min_length=1)
+    of: Of | None = None  # None: `written` if there is a city, else `mentioned`
     name_column: str | None = None
     layer: str | None = None
     save_as: Name | None = None
@@ -77,6 +80,23 @@ class Query(Scope):
     @property
     def h3_resolution(self) -> str | None:
         return self.by[len(H3) :].strip() if self.by.lower().startswith(H3) else None
+
+    @property
+    def unit(self) -> str | None:
+        """The built-in gazetteer's, if `by` names one in full, as `world:town`."""
+        return next((unit for unit in UNITS if self.by.lower() == f"{WORLD}{unit}"), None)
+
+    @property
+    def counts_names(self) -> bool:
+        return self.of in ("mentioned", "profile")
+
+    def settled(self, *, has_city: bool, is_own_set: bool = False) -> Self:
+        """With `of` stated, and a unit named in full unless the user has areas of that name."""
+        by = f"{WORLD}{self.by}" if self.by.lower() in UNITS and not is_own_set else self.by
+        query = self.model_copy(update={"by": by, "of": self.of or ("written" if has_city else "mentioned")})
+        if query.unit and query.save_as:
+            raise PgentError(f"The built-in areas keep their name. Leave out --save-as, and use --by {query.unit}.")
+        return query
 
 
 class ReleaseQuery(Query):

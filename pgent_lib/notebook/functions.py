@@ -3,22 +3,25 @@
 import datetime as dt
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 import shapely
 
-from pgent_lib.catalog.counts import COUNTS, H3
+from pgent_lib.catalog.counts import COUNTS, UNITS
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.posts import geotagged, untagged
 from pgent_lib.core.slots import number_of, week_of
-from pgent_lib.counts.areas import cells_as_areas, for_city, hexagons
-from pgent_lib.counts.evidence import from_geocodes, select_posts
+from pgent_lib.counts.areas import Areas, cells_as_areas, for_city, hexagons
+from pgent_lib.counts.evidence import Evidence, Selection, from_geocodes, from_mentions, select_posts
 from pgent_lib.counts.exact import count_authors
+from pgent_lib.counts.names import read_names
 from pgent_lib.counts.periods import asked_periods
 from pgent_lib.counts.prior import Ground, usual_points
 from pgent_lib.counts.query import Query
+from pgent_lib.counts.units import areas_for_names, covers_city, units_called, units_of_box
 from pgent_lib.events import seeds
 from pgent_lib.events.slot_events import find_slot_events, heaviest_keywords
 from pgent_lib.filters.not_place_detection import filter_geotags, find_not_places
@@ -37,6 +40,7 @@ from pgent_lib.notebook.inputs import (
     study_of,
     text_rows_in,
 )
+from pgent_lib.places.regions import region_in_force
 from pgent_lib.settings import Settings
 
 if TYPE_CHECKING:
@@ -94,6 +98,8 @@ def count_by_area(
     by: Input,
     settings: Settings | None = None,
     *,
+    of: str | None = None,
+    region: str | Sequence[str] = (),
     places: Input = None,
     geocodes: Input = None,
     period: str = "week",
@@ -107,27 +113,47 @@ def count_by_area(
     per: str | None = None,
 ) -> pl.DataFrame:
     """The table of `pgent counts`. Give `geocodes` from `geocode` or a `Geocoder` to spare placing the posts again."""
-    stated = {"period": period, "topic": topic, "first_day": first_day, "last_day": last_day, "per": per}
-    query = Query.parse(stated | {"by": "areas", "labels": "labels", "label_values": label_values}, "the counts")
-    study = study_of(posts, places, settings)
+    stated = {"of": of, "period": period, "topic": topic, "first_day": first_day, "last_day": last_day, "per": per}
+    stated |= {"by": by if isinstance(by, str) else "areas", "labels": "labels", "label_values": label_values}
+    query, settings = Query.parse(stated, "the counts"), Settings.model_validate(settings or {})
+    if region:
+        named = settings.mentions.model_copy(update={"region": (region,) if isinstance(region, str) else tuple(region)})
+        settings = settings.model_copy(update={"mentions": named})
+    study = study_of(posts, places, settings, query.of or (None if geocodes is None else "written"))
     city, own = study.settings.city, study.posts.remove("is_repost")
-    areas = hexagons(by[len(H3) :], city.area) if are_hexagons(by) else polygons_in(by, name_column)
-    areas = for_city(areas, city.area)
-    if overlaps := areas.about_overlaps():
-        warnings.warn(overlaps, stacklevel=2)
+    query = query.settled(has_city=bool(city.bbox), is_own_set=query.by.lower() in UNITS and Path(query.by).is_file())
+    polygons = None if query.unit or are_hexagons(by) else polygons_in(by, name_column)
     table = None if labels is None else labels_in(labels, label_column, study.posts, study.settings)
-    evidence = from_geocodes(
-        own,
-        select_posts(own, query.topic, table, query.label_values),
-        _geocodes(study) if geocodes is None else _as_stored(geocodes),
-        find_not_places(geotagged(study.posts), study.places, study.settings),
-        city.area,
-    )
+    selection = select_posts(own, query.topic, table, query.label_values)
+    if query.counts_names:
+        evidence, usual = _named(own, selection, query.of or "", study), None
+    else:
+        guesses = _geocodes(study) if geocodes is None else _as_stored(geocodes)
+        listed = find_not_places(geotagged(study.posts), study.places, study.settings)
+        evidence = from_geocodes(own, selection, guesses, listed, city.area)
+        usual = usual_points(evidence.geotags, Ground(study.places, city.area))
+    areas = _areas(query, polygons, evidence, study.settings)
+    for remark in filter(None, [areas.about_floor(), areas.about_overlaps()]):
+        warnings.warn(remark, stacklevel=2)
     archive = range(number_of(study.slots[0]), number_of(study.slots[-1]) + 1)
     periods = asked_periods(query.period, query.first_day, query.last_day, archive)
-    usual = usual_points(evidence.geotags, Ground(study.places, city.area))
     rows = count_authors(evidence, usual, areas, per, periods, archive, archive, city.zone)
-    return rows.select(name for name in COUNTS.names if name in rows)
+    return rows.with_columns(of=pl.lit(query.of)).select(name for name in COUNTS.names if name in [*rows.columns, "of"])
+
+
+def _named(posts: pl.DataFrame, selection: Selection, of: str, study: Study) -> Evidence:
+    places, settings = study.places if len(study.places) else None, study.settings
+    mentions = read_names(posts, of, region_in_force(settings), places, settings.mentions.weights_file)
+    return from_mentions(posts, selection, of, mentions, places)
+
+
+def _areas(query: Query, polygons: Areas | None, evidence: Evidence, settings: Settings) -> Areas:
+    if evidence.names and not covers_city(query, settings.city.bbox):
+        return areas_for_names(query, polygons, region_in_force(settings), evidence.names.places)
+    box = settings.city.area
+    if query.unit:
+        return units_of_box(query.unit, box)
+    return for_city(polygons or hexagons(query.h3_resolution or "", box), box)
 
 
 def _evidence(study: Study) -> pl.DataFrame:
@@ -175,7 +201,10 @@ def _outlines(table: pl.DataFrame, by: Input, name_column: str | None) -> np.nda
     if "area" not in table:
         raise PgentError("The table has no column `area`. For points, leave the areas out: to_geopandas(table).")
     names = table["area"].drop_nulls().unique().sort().to_list()
-    areas = cells_as_areas(by, names) if are_hexagons(by) else polygons_in(by, name_column)
+    if isinstance(by, str) and by in UNITS and not Path(by).is_file():
+        areas = units_called(by, names)
+    else:
+        areas = cells_as_areas(by, names) if are_hexagons(by) else polygons_in(by, name_column)
     if unknown := sorted({*names} - {*areas.names}):
         raise PgentError(
             f"The areas have none called {unknown[0]!r}. Give the areas and name_column that were counted by."

@@ -26,7 +26,8 @@ from pgent_lib.core.posts import inside, prepare_posts
 from pgent_lib.core.session import Session
 from pgent_lib.counts.areas import Areas, read_areas
 from pgent_lib.places import gazetteer
-from pgent_lib.places.city_lookup import find_city, require_box
+from pgent_lib.places.city_lookup import find_city, find_first_city, require_box
+from pgent_lib.places.regions import usual_labels, zone_of_region
 from pgent_lib.reading.files import find_gazetteers
 from pgent_lib.reading.label_files import Labels, read_labels
 from pgent_lib.reading.sources import Source
@@ -211,15 +212,18 @@ def as_parquet(frame: Any) -> bytes:
 class Study(NamedTuple):
     posts: pl.DataFrame
     places: pl.DataFrame  # inside the city
-    settings: Settings  # with the city's box and zone
+    settings: Settings  # with the city's box and zone, or else the region and its zone
 
     @property
     def slots(self) -> list[dt.datetime]:
         return self.posts["slot"].unique().sort().to_list()
 
 
-def study_of(posts: Input, places: Input, settings: Settings | None) -> Study:
-    """Read the posts and the gazetteer, and find the city. Refuse inputs with which nothing could be placed."""
+def study_of(posts: Input, places: Input, settings: Settings | None, of: str | None = "written") -> Study:
+    """Read the posts and the gazetteer, and find the city. Refuse inputs with which nothing could be placed.
+
+    Counts `of` anything but where posts were written, or of whatever suits, can be of a region instead.
+    """
     if posts is None and places is None:
         raise PgentError("Give posts with geotags, a gazetteer as `places=`, or both.")
     settings = Settings.model_validate(settings or {})
@@ -228,10 +232,13 @@ def study_of(posts: Input, places: Input, settings: Settings | None) -> Study:
         session = Session(connection)
         connection.register("posts", read.drop("text").to_arrow())
         connection.register("places", places_in(None, None).to_arrow())
+        if of != "written" and (settings.is_regional or (places is None and _tell_no_city(session, settings))):
+            return _study_of_region(read, places_in(places, None, settings=settings), settings)
+        needs_evidence = of in ("written", None)
         # If the posts tell the city, a country's gazetteer is clipped as it is read. A name may need its help.
         city = settings.city if settings.city.name else find_city(session, "posts", settings.city)
         gazetteer = places_in(places, city.bbox, settings=settings)
-        if gazetteer.is_empty() and not (read["lat"].count() or read["venue_lat"].count()):
+        if needs_evidence and gazetteer.is_empty() and not (read["lat"].count() or read["venue_lat"].count()):
             raise PgentError(
                 "None of the posts has a geotag, and there is no gazetteer, so nothing tells where any place is. "
                 "Give a file or a table of the city's place names as `places=`."
@@ -240,9 +247,25 @@ def study_of(posts: Input, places: Input, settings: Settings | None) -> Study:
         city = find_city(session, "posts", city)
         box = require_box(session, city)
     prepared, gazetteer = prepare_posts(read, city.zone), gazetteer.filter(inside(box))
-    if gazetteer.is_empty() and not prepared.select(inside(box).any()).item():
+    if needs_evidence and gazetteer.is_empty() and not prepared.select(inside(box).any()).item():
         raise PgentError(
             f"No geotag lies inside the city's box, {spelled(box)}, and no place of a gazetteer does. Correct the "
             "setting city.name or city.bbox, and check that latitude and longitude are not swapped."
         )
     return Study(prepared, gazetteer, settings.model_copy(update={"city": city}))
+
+
+def _tell_no_city(session: Session, settings: Settings) -> bool:
+    return not (settings.city.name or find_first_city(session, "posts", settings.city, awaits_gazetteer=False).bbox)
+
+
+def _study_of_region(posts: pl.DataFrame, places: pl.DataFrame, settings: Settings) -> Study:
+    from pgent_lib.geoparsing.region import find_region  # loads Numba
+
+    stated = settings.mentions
+    region = usual_labels(stated.region or find_region(posts.remove("is_repost"), stated.weights_file))
+    if not stated.region:
+        warnings.warn(f"The posts are about {'; '.join(region)}. If not, give `region=`.", stacklevel=4)
+    city = settings.city.model_copy(update={"timezone": settings.city.timezone or zone_of_region(region)})
+    settings = settings.model_copy(update={"city": city, "mentions": stated.model_copy(update={"region": region})})
+    return Study(prepare_posts(posts, city.zone), places, settings)

@@ -29,6 +29,10 @@ LABELS = (
     "The guarantee holds only if each label comes from its author's own posts, by rules or a model that were not "
     "fitted to other authors of this archive."
 )
+NOT_THERE = {
+    "mentioned": "It counts the places that posts name, and does not say where anybody was or lives.",
+    "profile": "It counts the homes that authors claim in their profiles, and does not say where anybody was.",
+}
 _PREVIEW = (
     "The researcher saw an exact preview before each release and could decline it. Unattended, a release is declined "
     "if it looks like a mistake, as when nobody mentions its topic, or if too few authors give a default. That "
@@ -95,8 +99,9 @@ class Terms(NamedTuple):
                 "maps by at most a factor e^epsilon, however many periods it has.",
                 f"The epsilons of these releases add up to {self.public_epsilon:g} in all, the same for everybody. "
                 f"Their limit, the public budget, is {self.public_budget:g}.",
-                "The public inputs, which are not hidden, are the box, the time zone, any points listed as town tags "
-                "or venues, the areas, the dates, the topic, the label values, the gazetteer and the built-in weights.",
+                "The public inputs, which are not hidden, are the box or region, the time zone, any points listed as "
+                "town tags or venues, the areas, the dates, the topic, the label values, the gazetteer and the "
+                "built-in weights.",
                 *dict.fromkeys(f"{release.subject}. {release.inputs}" for release in self._under("author")),
             ]
         if self._under("contributor"):

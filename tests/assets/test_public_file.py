@@ -18,7 +18,7 @@ from pgent_assets.home.paths import Home
 from pgent_assets.ingestion.gazetteer_files import load_places
 from pgent_assets.ingestion.input_files import ingest
 from pgent_assets.planning import not_places
-from pgent_assets.release import counts, defaults, sensor_maps
+from pgent_assets.release import count_release, counts, defaults, sensor_maps
 from pgent_lib import synthetic
 from pgent_lib.catalog import tables_in
 from pgent_lib.catalog.release import GUARANTEES
@@ -111,7 +111,7 @@ def shared_geotags(store, monkeypatch):
     def by_geocodes(posts, people, selection, places, settings):
         return evidence.from_geocodes(posts, selection, geocodes, listed, settings.city.area)
 
-    monkeypatch.setattr(counts, "from_own_posts", by_geocodes)
+    monkeypatch.setattr(count_release, "from_own_posts", by_geocodes)
 
 
 def a_quarter_of_the_noise(store, monkeypatch):

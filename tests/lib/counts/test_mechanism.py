@@ -10,12 +10,15 @@ import shapely
 
 import pgent_lib
 from pgent_lib import synthetic
+from pgent_lib.core import slots
 from pgent_lib.core.posts import prepare_posts, slot_number
 from pgent_lib.counts.areas import Areas, hexagons
 from pgent_lib.counts.contributions import contributions_of
-from pgent_lib.counts.evidence import from_own_posts, select_posts
+from pgent_lib.counts.evidence import from_mentions, from_own_posts, select_posts
 from pgent_lib.counts.mechanism import CAP, UNIT, Plan, exact_statistics
+from pgent_lib.counts.names import read_names
 from pgent_lib.counts.periods import period_of, periods_between
+from pgent_lib.counts.units import cells_of_region, units_of_region
 from pgent_lib.reading.label_files import Labels
 
 DAYS = [range(at, at + 6) for at in range(0, 6 * 28, 6)]
@@ -66,6 +69,33 @@ def test_one_more_author_moves_each_statistic_by_at_most_its_sensitivity(city, p
         plan = Plan(1, len(periods), evidence.selection.groups)
         return exact_statistics(evidence, contributions_of(evidence, areas, periods), plan), plan
 
+    assert_bounded(statistics, both)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_one_more_author_who_names_places_moves_each_statistic_by_at_most_its_sensitivity(seed):
+    rng, of = np.random.default_rng(seed), ["mentioned", "profile"][seed % 2]
+    names = ["Houston", "Texas", "Houston, Texas", "Harris County", "Paris", "Dallas and Austin", "the USA", "Qzorble"]
+    authors = [*map(str, rng.integers(300, size=600)), *["new"] * rng.choice([1, 3, 150])]
+    texts = [f"{rng.choice(['rain', 'coffee'])} in {' '.join(rng.choice(names, rng.integers(4)))}" for _ in authors]
+    both = pl.DataFrame({"user_id": authors, "text": texts, "profile_location": rng.choice(names, len(authors))})
+    days = pl.Series(rng.integers(9, size=len(both))) * dt.timedelta(1)
+    both = both.with_columns(post_id=pl.int_range(pl.len()).cast(pl.String), slot=pl.lit(slots.ORIGIN) + days)
+    both = both.sample(fraction=1, shuffle=True, seed=seed)
+    labels = Labels("label", "post_id", both.select("post_id", label=rng.choice(["a", "b", "c"], len(both))), 0)
+    options = [([], None), (["coffee"], None), (["coffee"], labels, ["a", "b"])][seed % 3]
+    areas = cells_of_region(3, ["Texas"]) if seed < 2 else units_of_region(["region", "town"][seed // 4], ["Texas"])
+
+    def statistics(posts):
+        mentions = read_names(posts, of, ["Texas"], None, None)
+        evidence = from_mentions(posts, select_posts(posts, *options), of, mentions, None)
+        plan = Plan(1, 9, evidence.selection.groups)
+        return exact_statistics(evidence, contributions_of(evidence, areas, DAYS[:9]), plan), plan
+
+    assert_bounded(statistics, both)
+
+
+def assert_bounded(statistics, both):
     (without, plan), (with_them, _) = statistics(both.remove(user_id="new")), statistics(both)
     assert sum(plan.epsilons) == 1
     assert without.sums[..., :-2].sum() > 50 * UNIT
