@@ -52,7 +52,7 @@ class Stage:
     posts: Window | None = None  # the slots whose other posts it reads
     gazetteer: bool = False  # whether it reads `places`
     weekly: bool = False  # all slots of a week share one result
-    batch_scale: int = 1  # for a stage that needs little memory for each post
+    batch_scale: float = 1  # for a stage that needs less memory for each post, or more
     reruns: tuple["Stage", ...] = ()  # the stages whose code it runs itself, with their settings
     needs_city: bool = True
 
@@ -95,6 +95,7 @@ MENTIONS = Stage(
     settings=("mentions.region", "mentions.weights_file", "mentions.world", "mentions.lexicon"),
     posts=up_to_slot(lambda settings: 0),
     gazetteer=True,
+    batch_scale=0.4,
     needs_city=False,
 )
 
