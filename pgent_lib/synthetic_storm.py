@@ -39,7 +39,7 @@ _PROFILES = ("Brisbane, Australia", "Mackay, Queensland", "Sydney", "Rockhampton
 
 
 def make_storm(authors: int = 3000, seed: int = 0) -> pl.DataFrame:
-    """Posts as a keyword search returns them: many name a place, and the few geotags lie all over the world."""
+    """Posts as a keyword search returns them: many name a place, and the few geotags are scattered far away."""
     rng, size = np.random.default_rng(seed), int(authors * POSTS_PER_AUTHOR)
     passes, weights = np.array(list(_TRACK.values())).T
     author, place = rng.integers(authors, size=size), rng.choice(len(_TRACK), size, p=weights / weights.sum())
@@ -53,7 +53,7 @@ def make_storm(authors: int = 3000, seed: int = 0) -> pl.DataFrame:
             "profile_location": pl.Series(_PROFILES)[author % len(_PROFILES)],
             "draw": rng.random(size),
             "lat": rng.uniform(-40, 55, size).round(4),
-            "lon": rng.uniform(-120, 150, size).round(4),
+            "lon": rng.uniform(-120, 40, size).round(4),
         }
     )
     text = pl.col("text").str.split("{}").list.join(pl.col("place")) + " #cyclone"

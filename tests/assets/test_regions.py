@@ -209,6 +209,15 @@ def test_a_first_file_that_tells_nothing_does_not_settle_the_home(pgent, storm, 
     assert "Region: Queensland" in pgent("run", tmp_path / "all.csv", "--home", home)
 
 
+def test_the_demo_finds_where_its_cyclone_struck(pgent, query, tmp_path):
+    assert "made up" in pgent("demo", "--regional", "--home", tmp_path)
+    released = query(tmp_path / "public.duckdb", "FROM area_counts WHERE area NOT NULL ORDER BY authors DESC LIMIT 2")
+    assert [area.partition(",")[0] for area in released["area"]] == ["Mackay", "Rockhampton"]
+    assert "Synthetic" in (tmp_path / "report.html").read_text()
+    with pytest.raises(PgentError, match="holds other data"):
+        pgent("demo", "--home", tmp_path)
+
+
 @pytest.mark.parametrize(
     ("here", "elsewhere", "silent", "kind", "is_city"),
     [
