@@ -47,6 +47,7 @@ from pgent_lib.reading.sources import (
     with_bad_bytes_replaced,
 )
 from pgent_lib.reading.unused_columns import note_unused
+from pgent_lib.reading.values import nulls
 from pgent_lib.settings import ReadingSettings
 
 _OLD_EXCEL_MAGIC = b"\xd0\xcf\x11\xe0"
@@ -131,7 +132,7 @@ def rebatch(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
 
 
 def _with_all_fields(cells: pl.DataFrame, spec: TableSpec) -> pl.DataFrame:
-    nothing = pl.repeat(None, len(cells), eager=True)
+    nothing = nulls(cells, pl.Null)
     return cells.hstack([nothing.alias(name) for name in (*_ALWAYS, *spec.names) if name not in cells.columns])
 
 

@@ -272,7 +272,12 @@ class _Parser:
         if depth > MAX_WRAPPERS:
             return _rejected(records, f"the record is wrapped more than {MAX_WRAPPERS} deep")
         frames, count, likely = [], len(records), self.commonest.get(depth)
-        if likely and likely.fields and likely.columns_at is None:
+        if count and likely and likely.is_row:  # a row with a text is known without the signatures that follow
+            last = max((at for at, it in enumerate(self.spec.formats) if it.is_row and it.signature), default=-1)
+            formats = self.spec.formats[: last + 1] or self.spec.formats
+            if _format_numbers(self._extract(records, _signatures(formats)), formats).eq_missing(-1).all():
+                return self._read(records, likely, depth)
+        elif likely and likely.fields and likely.columns_at is None:
             # Most files have one format, whose signature and fields are then taken in a single parse.
             formats, paths = self.spec.formats[: self.spec.formats.index(likely) + 1], self._field_paths(likely)
             values = self._extract(records, [*_signatures(formats), *paths.values()])

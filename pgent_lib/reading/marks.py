@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from pgent_lib.reading.values import all_null, as_text, is_true
+from pgent_lib.reading.values import all_null, apply_where, as_text, is_true, nulls
 
 _NEVER_PUBLIC = "private direct limited followers specified local list gold_only employees_only"
 _PLACEHOLDERS = ["[deleted]", "[removed]", "[ Removed by Reddit ]"]
@@ -34,7 +34,9 @@ def _is_no(cells: pl.Series) -> pl.Series:
 
 
 def _is_placeholder(cells: pl.Series) -> pl.Series:
-    return cells.is_in(_PLACEHOLDERS) if cells.dtype == pl.String else pl.Series([False])
+    cells = cells if cells.dtype in (pl.String, pl.Categorical, pl.Enum) else nulls(cells)
+    is_bracketed = cells.cast(pl.String).str.starts_with("[")  # far quicker than comparing every text
+    return apply_where(is_bracketed, is_bracketed, lambda _: as_text(cells.filter(is_bracketed)).is_in(_PLACEHOLDERS))
 
 
 _MARKS = {

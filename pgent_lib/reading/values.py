@@ -31,7 +31,7 @@ def all_null(cells: pl.Series) -> bool:
 
 def nulls(like: Sized, dtype: pl.DataType | type[pl.DataType] = pl.String) -> pl.Series:
     """A series of nulls as long as `like`."""
-    return pl.repeat(None, len(like), dtype=dtype, eager=True)
+    return pl.Series(dtype=dtype).clear(len(like))
 
 
 def as_text(cells: pl.Series) -> pl.Series:
