@@ -161,7 +161,9 @@ def _read_workbook(
         except PgentError as refusal:
             refusals.append((len(header.columns), refusal))
             continue
-        note_unused(source, {name: cells for name, *cells in zip(*top[header.row :], strict=False)}, header.columns)
+        note_unused(
+            source, {name: cells for name, *cells in zip(*top[header.row :], strict=False)}, header.columns, settings
+        )
         for cells in rows_as_cells(islice(enumerate(chain(top, rows), 1), header.row + 1, None), header):
             yield cells.with_columns(from_1904=from_1904)
     if refusals and len(refusals) == len(sheets):
@@ -197,7 +199,7 @@ def _read_parquet(
             for sample in islice(file.iter_batches(SAMPLE_ROWS, columns=others), 1):
                 table = _flat(pa.table(sample))
                 plain = [name for name in table.column_names if not pa.types.is_temporal(table[name].type)]
-                note_unused(source, table.select(plain).to_pydict(), found)
+                note_unused(source, table.select(plain).to_pydict(), found, settings)
         line = 1
         for batch in file.iter_batches(BATCH_ROWS, columns=sorted({*found.values(), *shapes})):
             cells = pl.DataFrame(_flat(pa.table(batch).drop_columns(shapes)))

@@ -63,7 +63,7 @@ _POST = {
     "protected": "user.protected author.protected protected is_private",
     "public": "is_public",
     "visibility": "visibility subreddit_type",
-    "audience": "dm_conversation_id recipient_id recipient_screen_name",
+    "audience": "dm_conversation_id recipient_screen_name",
     "deleted": "is_deleted deleted deleted_at _meta.was_deleted_later",
     "removed": "removed_by_category",
     "geo_public": "geo_is_public",

@@ -59,7 +59,7 @@ def read_csv(stream: BinaryIO, source: Source, spec: TableSpec, settings: Readin
     dialect = with_row_names(Dialect(separator, header, is_header_quoted, settings.quoting), first)
     names = dialect.header.cells
     sample = [row for row in islice(csv_rows(lines[end:], separator), SAMPLE_ROWS) if len(row) == len(names)]
-    note_unused(source, {name: cells for name, *cells in zip(names, *sample, strict=True)}, header.columns)
+    note_unused(source, {name: cells for name, *cells in zip(names, *sample, strict=True)}, header.columns, settings)
     line, rest = end + 1, b""
     for block in chain(filter(None, chain([first], blocks)), [b""]):
         records, starts, rest = split_records(rest + block, dialect, line, is_last=not block)

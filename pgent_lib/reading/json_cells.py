@@ -317,7 +317,9 @@ class _Parser:
             columns, pointers = self._columns(records, format.columns_at)
             for field, column in columns.items():
                 paths.setdefault(field, []).insert(0, pointers[column])
-            missing = missing_fields(paths, self.spec)
+            missing = missing_fields(
+                paths.keys() - {"post_id"} | columns.keys(), self.spec
+            )  # a Feature's id is no time
             may_wrap = format.is_row and self.spec.text_field == "text" and paths.keys().isdisjoint(_OF_NO_WRAPPER)
             keys = self._wrapping_keys(records) if may_wrap else {}
             if any(keys.values()) if missing else keys.get(columns.get("text", "")):
@@ -348,7 +350,12 @@ class _Parser:
         fields = self._field_paths(format)
         used |= {field: self.settings.column_of(field) or "" for field in POSITION if field in fields}
         taken = tuple(f"{name}." for field, name in (used | columns).items() if field.split()[0] in _HOLD_POINTS)
-        note_unused(self.source, {name: sample[name] for name in sample if not name.startswith(taken)}, used | columns)
+        note_unused(
+            self.source,
+            {name: sample[name] for name in sample if not name.startswith(taken)},
+            used | columns,
+            self.settings,
+        )
 
     def _wrapping_keys(self, records: pa.Table) -> dict[str, bool]:
         """For each key that holds an object or a list, whether something like a post or a notice is below it."""

@@ -7,6 +7,7 @@ from typing import Any
 
 from pgent_lib.reading.columns import POSITION, column_key
 from pgent_lib.reading.sources import Source
+from pgent_lib.settings import ReadingSettings
 
 _AXES = {"lat": r"lat|latitud\w*|breite\w*|northing", "lon": r"lon|lng|long|longitud\w*|l(?:ä|ae)nge\w*|easting"}
 _POINT = r"coord\w*|latlo?ng?|lo?ng?lat|geom|geometry|wk[tb]|gps"
@@ -32,7 +33,9 @@ _MANY_NAMES = 20  # more than a column of classes has
 _POSITION_KEYS = {column_key(name) for names in POSITION.values() for name in names.split()}
 
 
-def note_unused(source: Source, sample: Mapping[str, Iterable[Any]], used: Mapping[str, str]) -> None:
+def note_unused(
+    source: Source, sample: Mapping[str, Iterable[Any]], used: Mapping[str, str], settings: ReadingSettings
+) -> None:
     """Add a note about columns that look like coordinates and were not used, and list those that look like authors.
 
     `sample` has some cells of each column, and `used` the column of each field.
@@ -45,6 +48,8 @@ def note_unused(source: Source, sample: Mapping[str, Iterable[Any]], used: Mappi
     }
     if "has_no_author" in used:
         source.like_authors += [name for name, column in unused.items() if _holds_authors(name, column)]
+    if any(settings.column_of(field) in taken for field in ("lat", "point")):
+        return  # the user has chosen
     cells = {name: column for name, column in unused.items() if not _has_word(name, _NOT_THE_POSTS)}
     has_position = not POSITION.keys().isdisjoint(used)
     points = [name for name, column in cells.items() if _holds_points(name, column, has_position)]

@@ -37,10 +37,7 @@ _NOTES = {
     "staged_notices WHERE kind = 'private'": (
         "Posts that were deleted or never public, such as a protected account's or direct messages, were not stored."
     ),
-    "staged_posts WHERE post_id IS NULL": (
-        "Posts without an id were given one, made from the author and the time. If a column does hold their ids, "
-        "name it with --set reading.post_id_column=NAME."
-    ),
+    "staged_posts WHERE post_id IS NULL": "Posts without an id were given one, made from the author and the time. {}",
 }
 WITHDRAWALS = "SELECT kind, user_id, post_id FROM staged_notices WHERE kind IN ('delete', 'scrub_geo', 'forget')"
 _KNOWN = "(SELECT post_id, user_id FROM posts UNION ALL SELECT post_id, user_id FROM staged_posts)"
@@ -83,9 +80,12 @@ class StagedPosts:
             optional = set()  # or nothing would say why the home is empty
         self._drop_parts([number for number, part in enumerate(reader.parts) if part.failure])
         self.refuse(reader.refusals(optional=optional))
+        remedy = "If a column does hold their ids, name it with --set reading.post_id_column=NAME."
+        if stated := reader.settings.post_id_column:
+            remedy = f"There is no column `{stated}`, which reading.post_id_column names."
         for shown_by, note in _NOTES.items():
             for (part,) in session.rows(f"SELECT DISTINCT part FROM {shown_by}"):
-                reader.parts[part].notes.add(note)
+                reader.parts[part].notes.add(note.format(remedy))
         _generate_ids(session)
         _drop_corners(session)
         _resolve_notices(session)

@@ -209,7 +209,7 @@ ROW = {"id": "1249702384659554301", "created_at": ISO, "text": "hi"}
         VIEW | {"author": {"did": "did:a", "labels": HIDDEN}},
         VIEW | {"author": {"did": "did:a", "labels": []}, "labels": [{"val": "!takedown"}]},
         {"legacy": ROW | {"user_id_str": "7", "id_str": "1"}, "trusted_friends_info_result": {"owner_results": {}}},
-        {"direct_message": ROW | {"sender_id": 7, "recipient_id": 8}},
+        {"direct_message": ROW | {"sender_id": 7, "recipient_screen_name": "bo"}},
         {"dmConversation": {"messages": [{"messageCreate": ROW}]}},
         ROW | {"dm_conversation_id": "7-8"},
         ROW | {"is_private": True},
@@ -242,6 +242,18 @@ def test_records_are_found_under_any_wrapper(load, tweet, wrap):
 def test_an_accounts_latest_status_is_no_post(read):
     with pytest.raises(PgentError, match="holds no posts"):
         read(lines({"id": 7, "screen_name": "a", "protected": True, "created_at": ISO, "status": ROW}))
+
+
+def test_no_note_suggests_a_setting_that_was_given(load):
+    content = f"user,time,text,y,x,home_lat,home_lon\na,{ISO},hi,41.381,2.181,41.391,2.191\n"
+    [note] = load(content, lat_column="y", lon_column="x", post_id_column="key").notes
+    assert "no column `key`" in note
+    assert "--set" not in note
+
+
+def test_features_without_times_hold_no_posts(read):
+    with pytest.raises(PgentError, match="holds no posts"):
+        read(lines({"type": "Feature", "id": 1, "properties": {"text": "a park"}, "geometry": None}))
 
 
 @pytest.mark.parametrize("content", ["user,time,Inhalt\na,1,x\n", lines({"user": "a", "time": 1, "Inhalt": "x"})])
