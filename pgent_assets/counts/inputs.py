@@ -11,7 +11,7 @@ import polars as pl
 from pgent_assets.home import clips, input_state
 from pgent_assets.home.store import Store
 from pgent_lib.catalog.counts import AREAS, COUNTS, UNITS
-from pgent_lib.catalog.posts import SEEN
+from pgent_lib.catalog.posts import IS_COUNTED, SEEN
 from pgent_lib.core.boxes import Edges
 from pgent_lib.core.errors import PgentError
 from pgent_lib.counts.areas import MAX_AREAS, Areas, expected_hexagons, for_city, h3_level, hexagons, read_areas
@@ -23,7 +23,6 @@ from pgent_lib.places.city_lookup import require_box
 from pgent_lib.reading.label_files import Labels, read_labels
 from pgent_lib.settings import CitySettings
 
-COUNTED = "NOT is_repost AND NOT geo_scrubbed"  # a condition on a row of posts
 WHOLE_BOX_HEXAGONS = 4_000
 Q = TypeVar("Q", bound=Query)
 
@@ -49,7 +48,7 @@ def city_of(store: Store) -> CitySettings:
 
 def read_posts(store: Store, columns: Sequence[str], where: str = "true", **arguments: object) -> pl.DataFrame:
     """The posts that count, with their known position as `lat` and `lon`."""
-    rows = f"SELECT {SEEN} FROM posts WHERE {COUNTED} AND {where}"
+    rows = f"SELECT {SEEN} FROM posts WHERE {IS_COUNTED} AND {where}"
     return store.frame(f"SELECT {', '.join(columns)} FROM ({rows})", **arguments)
 
 

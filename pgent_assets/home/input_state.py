@@ -222,7 +222,7 @@ def require_city(store: Store, by: str, *, with_evidence: bool = True) -> None:
     if store.settings.is_regional:
         raise PgentError(f"{by} needs a city, and this home is about a region. {HOW_TO_ADD_A_CITY}")
     if with_evidence and (lack := lack_of_evidence(store)):
-        raise PgentError(lack)
+        raise PgentError(f"{lack} Counts with --of mentioned need neither.")
 
 
 def _refuse_swapped_places(store: Store, box: Edges) -> None:

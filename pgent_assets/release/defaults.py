@@ -13,7 +13,7 @@ from pgent_assets.home import clips, input_state
 from pgent_assets.home.store import Store
 from pgent_assets.planning.timeline import Timeline
 from pgent_lib.catalog.places import CLIPS
-from pgent_lib.catalog.posts import IS_GEOTAG, LAT, LON
+from pgent_lib.catalog.posts import IS_COUNTED, IS_GEOTAG, LAT, LON
 from pgent_lib.core.boxes import Edges, in_tenths, wrapped
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.posts import inside
@@ -85,7 +85,7 @@ def public_dates(store: Store, scope: Scope) -> tuple[dt.date, dt.date]:
     archive = timeline.closed_slots(scope.first_day, scope.last_day) or [0]
     ends = store.frame(
         f"""SELECT min(number) AS first, max(number) AS last FROM (
-            SELECT user_id, {slot_number("slot")} AS number FROM posts WHERE {inputs.COUNTED}
+            SELECT user_id, {slot_number("slot")} AS number FROM posts WHERE {IS_COUNTED}
         ) WHERE number BETWEEN $first AND $last GROUP BY user_id""",
         first=archive[0],
         last=archive[-1],
