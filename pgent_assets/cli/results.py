@@ -70,7 +70,7 @@ def export(
     from pgent_assets.views.outputs import Output
 
     choice, output = Choice(EXPORTED[table], name, first_day, last_day), Output(home, out, **wording)
-    if choice.table is MENTIONS and not output.is_figure:
+    if choice.table is MENTIONS:
         _refresh_mentions(home, first_day, last_day)
     say(export_table(home, choice, output))
 

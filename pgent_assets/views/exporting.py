@@ -17,7 +17,7 @@ from pgent_assets.planning.freshness import Freshness
 from pgent_assets.views.outputs import Output, write_counts
 from pgent_lib.catalog.counts import AREA_COUNTS, AREA_SHAPES, AREAS, COUNT_RELEASES, COUNTS
 from pgent_lib.catalog.heatmaps import HEATMAP_CELLS, HEATMAPS
-from pgent_lib.catalog.mentions import MENTIONS
+from pgent_lib.catalog.mentions import MENTIONS, SURE
 from pgent_lib.catalog.table import Table
 from pgent_lib.core.errors import PgentError
 from pgent_lib.counts.areas import Areas
@@ -28,17 +28,18 @@ from pgent_lib.heatmap.published import Release
 
 if TYPE_CHECKING:
     from pgent_lib.figures.page import Page
+    from pgent_lib.figures.points import Backdrop
 
 # Each table's first and last moment. A day starts at 02:00.
 _SPANS = {"events": ("first_slot", "last_slot")} | dict.fromkeys(
     (COUNTS.name, AREA_COUNTS.name), ("start", "until - INTERVAL 4 HOUR")
 )
-_TERMS = "name, start, until, period, topic, area_set, partial, of, label_column, per, release"
+_TERMS = "name, start, until, period, topic, area_set, partial, of, label_column, per, region, release"
 _MADE_BY = {"public": "`pgent release counts`", "restricted": "`pgent release posts`", "warehouse": "`pgent run`"}
 _SHAPES = f"""SELECT kind, shape FROM places WHERE shape IS NOT NULL AND kind IN ('street', 'water', 'park', 'beach')
     UNION ALL SELECT kind, shape FROM scenery
     UNION ALL SELECT 'area', shape FROM {AREAS}
-    WHERE area_set = (SELECT min(area_set) FROM {AREAS} WHERE area_set NOT LIKE 'h3:%')"""
+    WHERE area_set = (SELECT min(area_set) FROM {AREAS} WHERE area_set NOT LIKE 'h3:%' AND place_id IS NULL)"""
 _DOTS = """SELECT lat, lon FROM places
     WHERE shape IS NULL AND NOT EXISTS (FROM places WHERE kind = 'street' AND shape IS NOT NULL)"""
 _SOURCES = "SELECT source FROM places UNION SELECT source FROM scenery"
@@ -59,8 +60,6 @@ def export_table(home: Home, choice: Choice, output: Output) -> list[str]:
     table = choice.table
     if choice.name is not None and table is not AREA_COUNTS:
         raise PgentError("--name chooses a series of released counts. Add --table area_counts, or leave it out.")
-    if table is MENTIONS and output.is_figure:
-        raise PgentError("To draw the places that posts name, use `pgent counts --of mentioned --by town --out FILE`.")
     file = None if table.database == "warehouse" else released_file(home, table.database)
     with reading_alone(table.database, file) if file else open_store(home, read_only=True) as reader:
         if table is AREA_COUNTS and reader.meta("public", "format_version") in ("1", "2"):
@@ -73,8 +72,10 @@ def export_table(home: Home, choice: Choice, output: Output) -> list[str]:
         chosen, stated = _chosen(choice)
         if output.is_figure and table in (COUNTS, AREA_COUNTS):
             _require_one_figure(reader, table, chosen, stated)
-        rows, remarks = reader.frame(chosen, **stated), _staleness(reader, choice)
-        output = output.of(reader, table.database)
+        output, remarks = output.of(reader, table.database), _staleness(reader, choice)
+        if output.is_figure and table is MENTIONS:
+            return output.draw([_mention_map(reader, sure_mentions(reader, chosen, **stated), output)]) + remarks
+        rows = reader.frame(chosen, **stated)
         if rows.is_empty():
             if output.is_figure or table in (COUNTS, AREA_COUNTS):
                 raise PgentError(_nothing_chosen(reader, table))
@@ -121,17 +122,39 @@ def _series(reader: Connection, table: Table, rows: pl.DataFrame) -> list[tuple[
     ]
 
 
+def sure_mentions(reader: Connection, rows: str, **stated: object) -> pl.DataFrame:
+    """Of a query's mentions, those that a map shows. A number stands for each `post` and each `author`."""
+    return reader.frame(
+        f"""SELECT field, name, kind, place_id, region, country, lat, lon, slot, start, "end",
+            hash(post_id) AS post, author
+        FROM ({rows}) JOIN (SELECT post_id, hash(user_id) AS author FROM posts) USING (post_id)
+        WHERE confidence >= {SURE} AND lat IS NOT NULL""",
+        **stated,
+    )
+
+
+def _mention_map(reader: Connection, mentions: pl.DataFrame, output: Output) -> "Page":
+    from pgent_lib.figures.mentions import page  # Matplotlib is slow to load
+
+    return page(mentions, output.wording, _backdrop(reader))
+
+
 def _point_map(reader: Connection, table: Table, rows: pl.DataFrame, output: Output) -> "Page":
-    from pgent_lib.figures.points import Backdrop, page  # Matplotlib is slow to load
+    from pgent_lib.figures.points import page  # Matplotlib is slow to load
 
     if table.database != "warehouse":
         return page(table.name, rows, output.wording, None)
     if table.name == "geocodes":
         rows = rows.join(reader.frame("SELECT post_id FROM confident_geocodes"), "post_id", "semi")
+    return page(table.name, rows, output.wording, _backdrop(reader))
+
+
+def _backdrop(reader: Connection) -> "Backdrop":
+    from pgent_lib.figures.points import Backdrop
+
     neighbourhoods = reader.frame("SELECT name, lat, lon FROM places WHERE kind = 'neighbourhood' ORDER BY ALL")
     sources = reader.frame(_SOURCES)["source"].drop_nulls().sort().to_list()
-    backdrop = Backdrop(reader.frame(_SHAPES), neighbourhoods, reader.frame(_DOTS), sources)
-    return page(table.name, rows, output.wording, backdrop)
+    return Backdrop(reader.frame(_SHAPES), neighbourhoods, reader.frame(_DOTS), sources)
 
 
 def _staleness(reader: Connection, choice: Choice) -> list[str]:

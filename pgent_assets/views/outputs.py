@@ -19,7 +19,7 @@ from pgent_lib.catalog.table import Database, Table
 from pgent_lib.core.drafts import require_folder
 from pgent_lib.counts.areas import Areas
 from pgent_lib.export import TABLE_SUFFIXES, Layer, outlines, write_layers
-from pgent_lib.figures import FIGURE_SUFFIXES, Wording
+from pgent_lib.figures import FIGURE_SUFFIXES, Wording, region_title
 
 if TYPE_CHECKING:
     from pgent_lib.figures.page import Page
@@ -55,7 +55,7 @@ class Output:
         credit = " ".join(
             filter(None, ["The data is synthetic." * bool(reader.meta(source, "synthetic")), self.credit])
         )
-        city = city_name(reader) if isinstance(reader, Store) else reader.meta(source, "city")
+        city = title_of(reader) if isinstance(reader, Store) else reader.meta(source, "city")
         return replace(self, source=source, credit=credit or None, city=city)
 
     @property
@@ -103,6 +103,11 @@ class Output:
             and os.access(file, os.R_OK)
             and _FURTHER_SHEET.encode() in file.read_bytes()
         ]
+
+
+def title_of(store: Store) -> str | None:
+    """The city or the region that a home is about."""
+    return region_title("; ".join(store.settings.mentions.region)) if store.settings.is_regional else city_name(store)
 
 
 def write_counts(output: Output, table: Table, series: list[tuple[pl.DataFrame, Areas]]) -> list[str]:

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Self
 
 import polars as pl
+import shapely
 
 from pgent_assets.home.database import Connection, reading_alone
-from pgent_assets.home.input_state import city_name, city_of_posts, places_inside
+from pgent_assets.home.input_state import city_of_posts, places_inside
 from pgent_assets.home.paths import Home, check_output, output
 from pgent_assets.home.store import Store
 from pgent_assets.planning import products, stages
@@ -16,18 +17,23 @@ from pgent_assets.planning.freshness import Freshness
 from pgent_assets.planning.timeline import Timeline
 from pgent_assets.release.summary import about_budget
 from pgent_assets.views.advice import command
+from pgent_assets.views.exporting import sure_mentions
+from pgent_assets.views.outputs import title_of
 from pgent_lib.catalog import evaluation
 from pgent_lib.catalog.events import IS_PLACE
 from pgent_lib.catalog.heatmaps import HEATMAPS
 from pgent_lib.catalog.posts import IS_GEOTAG, IS_TO_PLACE, LAT, LON
 from pgent_lib.catalog.release import SANITIZED_GEOCODES
-from pgent_lib.core.boxes import Edges
+from pgent_lib.core.boxes import Edges, unwrapped
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.session import in_box
 from pgent_lib.evaluation.metrics import Evaluation
+from pgent_lib.figures import region_title
+from pgent_lib.figures.geography import extent, is_wide
 from pgent_lib.places.city import name_of
 from pgent_lib.report import series
-from pgent_lib.report.content import Basemap, Content, Findings, Notice, Series, Tiles
+from pgent_lib.report.content import Basemap, Content, Findings, Named, Notice, Series, Tiles
+from pgent_lib.report.named import WORDS_FROM_POSTS, named_places
 from pgent_lib.report.page import render
 
 SUFFIXES = (".html", ".htm")
@@ -39,6 +45,8 @@ _TOTALS = f"""SELECT count(*) AS posts, count(DISTINCT user_id) AS authors,
     (SELECT count(*) FROM ledger.released_posts) AS released_posts,
     (SELECT count(lat) FROM ({SANITIZED_GEOCODES.source})) AS noisy_places FROM posts"""
 _CHECK_IN = r"(?:^I'm at|[ (]@) ([^,()…@\n]{3,60}?)(?:[,()\n]| in | w/ | http|$)"
+_STAGES = stages.MENTIONS, stages.GEOCODES, stages.SEEDS
+_STALE = "Stale {}: posts, places or settings have changed since."
 _REMADE_BY = {"events": "run", "counts": "counts --by AREAS --out FILE", "evaluation": "evaluate"}
 
 
@@ -72,14 +80,16 @@ def public_content(public_file: Path) -> Content:
             notices.append(Notice("The counts in this file are left out: version 0.2.0's can show single geotags."))
         if not released:
             notices.append(Notice("No counts or maps have been released.", "release counts --by AREAS --epsilon 2"))
-        box = series.box_of(released)
+        box, wide = series.box_of(released), [own for own in released if own.frame]
+        regions = "; ".join(dict.fromkeys(part for own in wide if own.region for part in own.region.split("; ")))
         return Content(
-            city=file.meta("public", "city") or (box and name_of(box)),
-            box=box,
+            city=file.meta("public", "city") or (name_of(box) if box else region_title(regions)),
+            box=box or next((own.frame for own in wide), None),
+            is_regional=not box and any(own.of != "written" for own in wide),
             timezone=file.meta("public", "timezone") or "UTC",
             synthetic=bool(file.meta("public", "synthetic")),
             slots=series.slots_of(released),
-            basemap=next((Basemap(districts=own.areas) for own in released if own.named), Basemap()),
+            basemap=next((Basemap(districts=own.areas) for own in released if own.named and not own.frame), Basemap()),
             series=released,
             terms=[text for (text,) in file.rows("FROM public.guarantee")],
             notices=notices,
@@ -93,21 +103,38 @@ def private_content(store: Store) -> Content:
     private = [series.private_counts(counts, areas)] if len(counts) else []
     with store.reading("public"):
         shown, notices = series.latest([*private, *_released(store)])
+    is_regional, named = store.settings.is_regional, _named_places(store)
     box = city_of_posts(store).bbox or series.box_of(shown)
-    found = _findings(store, box)
+    frames = [own.frame for own in named] + [own.frame for own in shown if own.frame]
+    found = _findings(store, None if is_regional else box)
     return Content(
-        city=city_name(store) or (box and name_of(box)),
-        box=box,
+        city=title_of(store) or (box and name_of(box)),
+        box=frames[0] if is_regional and frames else box,
+        is_regional=is_regional,
+        named=named,
         timezone=timeline.zone,
         synthetic=bool(store.meta("warehouse", "synthetic")),
         slots=series.slots_of(shown, timeline.periods()),
-        basemap=_basemap(store, box) if box else Basemap(),
+        basemap=_basemap(store, box) if box and not is_regional else Basemap(),
         series=shown,
         terms=[],
-        notices=[*_notices(store, found), *notices],
+        notices=[*_notices(store, found, named), *notices],
         findings=found,
         home_option=command(store.home, "").removeprefix("pgent "),
     )
+
+
+def _named_places(store: Store) -> list[Named]:
+    mentions = sure_mentions(store, "FROM mentions")
+    if mentions.is_empty():
+        return []
+    one_in = -(-store.value("SELECT count(*) FROM posts WHERE NOT is_repost") // WORDS_FROM_POSTS)
+    posts = store.frame(
+        """SELECT hash(post_id) AS post, hash(user_id) AS author, text FROM posts
+        WHERE NOT is_repost AND author % $one_in = 0""",
+        one_in=one_in,
+    )
+    return named_places(mentions, posts)
 
 
 def _released(file: Connection) -> list[Series]:
@@ -128,11 +155,14 @@ def _basemap(store: Store, box: Edges) -> Basemap:
     )
     districts = store.frame(
         """SELECT area, shape FROM areas WHERE area_set = (
-            SELECT area_set FROM areas WHERE area_set NOT LIKE 'h3:%' GROUP BY area_set
+            SELECT area_set FROM areas WHERE area_set NOT LIKE 'h3:%' AND place_id IS NULL GROUP BY area_set
             ORDER BY area_set IN (SELECT area_set FROM counts) DESC, count(*) DESC, area_set LIMIT 1
         ) ORDER BY area"""
     )
-    if districts.is_empty():
+    # A set that reaches far beyond the city, such as a country's counties, is no part of its map.
+    if districts.is_empty() or is_wide(extent(shapely.from_wkb(districts["shape"].to_numpy()))) > is_wide(
+        unwrapped(box)
+    ):
         districts = places.filter(kind="neighbourhood").drop_nulls("shape").select("shape", area="name")
     return Basemap(places, store.frame("FROM scenery"), districts)
 
@@ -141,7 +171,7 @@ def _findings(store: Store, box: Edges | None) -> Findings:
     states = {own.name: products.state(store, own) for own in (products.EVENTS, products.COUNTS, products.EVALUATION)}
     return Findings(
         totals=store.frame(_TOTALS).row(0, named=True),
-        states=states | {stage.name: _state(store, stage) for stage in (stages.GEOCODES, stages.SEEDS)},
+        states=states | {stage.name: _state(store, stage) for stage in _STAGES},
         method=store.settings.matching.method,
         min_confidence=_least_confidence(store),
         timeline=store.frame("SELECT slot, posts FROM slot_inputs"),
@@ -200,17 +230,27 @@ def _state(store: Store, stage: stages.Stage) -> products.State:
     return "stale" if freshness.outdated(stage, freshness.timeline.closed_slots()) else "done"
 
 
-def _notices(store: Store, found: Findings) -> Iterator[Notice]:
+def _notices(store: Store, found: Findings, named: list[Named]) -> Iterator[Notice]:
     """Warn of work that was never run, is stale or found nothing."""
     if not found.totals["posts"]:
         yield Notice("This home holds no posts.", "run FILE")
+        return
+    if found.states["mentions"] == "stale":
+        yield Notice(_STALE.format("mentions"), "run")
+    if store.settings.is_regional:
+        if found.states["mentions"] == "missing":
+            yield Notice("The places that the posts name are still to be found.", "run")
+        if not named and found.states["mentions"] == "done":
+            yield Notice("No post names a place that the gazetteer has, so there is no map.")
+        if found.states["counts"] == "stale":
+            yield Notice(_STALE.format("counts"), _REMADE_BY["counts"])
         return
     if not city_of_posts(store).bbox:
         yield Notice("Nothing tells which city the posts are from, so there is no map.", "run --city NAME")
     yield from _about_geocodes(store, found)
     for name, words in _REMADE_BY.items():
         if found.states[name] == "stale":
-            yield Notice(f"Stale {name}: posts, places or settings have changed since.", words)
+            yield Notice(_STALE.format(name), words)
     if found.evaluation_warning and len(found.evaluation.scores):
         yield Notice(found.evaluation_warning)
     if city_of_posts(store).bbox and not places_inside(store, city_of_posts(store)):

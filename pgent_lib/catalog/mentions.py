@@ -2,6 +2,8 @@
 
 from pgent_lib.catalog.table import POST_ID, SLOT, Column, Table, position
 
+SURE = 0.5  # the confidence from which a mention is shown
+
 MENTIONS = Table(
     "warehouse",
     "mentions",

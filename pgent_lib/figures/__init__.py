@@ -2,11 +2,19 @@
 
 from typing import NamedTuple
 
+from pgent_lib.catalog.counts import AUTHORS_WHO
 from pgent_lib.core.errors import PgentError
 
 FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
 SHOWN = ("authors", "located", "change", "share", "rate")  # what a figure of counts can shade
 MOST_MAPS = 1120
+# What a legend and a title say of each of a post's three places, so that none passes for another.
+DID = AUTHORS_WHO | {"mentioned": "wrote about the place"}  # beside a topic, "it" could be that
+BY_WHAT = {
+    "written": "by where they were",
+    "mentioned": "by the places that they wrote about",
+    "profile": "by where their profile says that they live",
+}
 
 
 class Wording(NamedTuple):
@@ -16,6 +24,11 @@ class Wording(NamedTuple):
     credit: str | None = None
     warning: str | None = None  # for a figure that may not be published
     city: str | None = None
+
+
+def region_title(region: str | None) -> str | None:
+    """From a region's labels, with `; ` between them."""
+    return "The world" if region == "world" else region or None
 
 
 def choose_shown(show: str | None, *, is_subset: bool, has_rate: bool) -> str:

@@ -14,24 +14,40 @@ from pgent_lib.core.errors import PgentError
 from pgent_lib.counts.areas import Areas
 from pgent_lib.counts.change import STANDS_OUT
 from pgent_lib.counts.periods import dates, describe
-from pgent_lib.figures import Wording, choose_shown
+from pgent_lib.figures import BY_WHAT, DID, Wording, choose_shown, geography, region_title
 from pgent_lib.figures.labels import MOST_INSISTED, Labels
-from pgent_lib.figures.maps import BORDER, HATCHED, MAPS_A_SHEET, Map, Panel, Projection, Scale, lay_out
-from pgent_lib.figures.page import KEY_SIZE, LEADING, WIDTH, Page
+from pgent_lib.figures.maps import (
+    BORDER,
+    FAINT,
+    HATCHED,
+    MAPS_A_SHEET,
+    Map,
+    Panel,
+    Projection,
+    Scale,
+    lay_out,
+    paths_of,
+    radii,
+)
+from pgent_lib.figures.page import INK, KEY_SIZE, LEADING, WIDTH, Page
+from pgent_lib.places import towns
 from pgent_lib.privacy.noise import noise_threshold
 
 FEWEST_LOCATED, FEWEST_IN_ALL = 3, 5  # the authors that a share needs
 _IN_VIEW = 0.97  # of the authors, when most of the ground is all but empty
 _MOST_NAMES, _NAMED_FIRST = 90, 20  # the largest come first, and then those that ever stand out
+_NAMED_ON_WIDE = 12
+_NOBODY = 0.5  # authors; less is the trace of unsure names
 _SMALL_MAPS_HEIGHT, _MOST_ACROSS, _DAYS = 3.4, 9, 7
 _KEY_WIDTH, _MOST_BELOW = 1.8, 32
 _FADED = HATCHED | {"hatchcolor": "white", "hatch_linewidth": 1.6}  # grey lines alone vanish on a dark colour
-_LEGENDS = {
-    "authors": "Estimated authors (people)",
-    "located": "Located authors (people)",
-    "change": "Change in located authors (people)",
-    "share": "Estimated share of the area's authors (%)",
+_FAINTLY_HATCHED = HATCHED | {"hatchcolor": FAINT}
+_MEANINGS = {
+    "written": "An author counts once in a period, spread over the places where they posted.",
+    "mentioned": "An author counts once in a period, spread over the places that they name. They need not be there.",
+    "profile": "An author counts once in a period, for the place in their profile. Nothing checks that it is true.",
 }
+_HATCHED_WORDS = "Hatched", "leaves an empty area unhatched"
 _BRIEFLY = {"slot": "%b, %H:%M", "day": "%b, %a", "week": "%b %Y"}
 _PERIODS = {"slot": "four-hour slot", "day": "day", "week": "week", "all": "period"}
 
@@ -58,7 +74,12 @@ class Counts:
         self.is_released = "measured" in rows
         self.is_subset = bool(self.terms["topic"] or self.terms["label_column"])
         self.show = choose_shown(show, is_subset=self.is_subset, has_rate=self.terms["per"] is not None)
+        self.of = self.terms["of"]
+        self.is_named = self.of != "written"  # then nobody is spread, and every figure is evidence
         self.is_evidence = self.show in ("located", "change") or (self.show == "rate" and self.is_subset)
+        self.is_evidence |= self.is_named and self.show != "share"
+        self.noun = "authors" if self.is_named else "located authors"
+        self.is_point = shapely.get_dimensions(areas.shapes) == 0
         self.rows = rows.sort("label", "start", pl.col("area").cast(pl.Enum(areas.names)), nulls_last=True)
         self._arrays: dict[str, np.ndarray] = {}
         self.labels = self.rows["label"].unique(maintain_order=True).to_list()
@@ -89,6 +110,8 @@ class Counts:
             outlined &= ~hatched & (len(periods) == 1)
         if self.is_evidence or self.show == "share":  # a colour under the hatching would still be read
             values = np.where(hatched, np.nan, values)
+        if self.is_named and not self.is_released:  # an exact count of nobody is no lack of evidence
+            hatched = hatched & (self["located"][:, periods].sum(axis=1) >= _NOBODY)
         return list(map(Shading, values, hatched, outlined))
 
     def _mean(self, periods: list[int]) -> tuple[np.ndarray, np.ndarray]:
@@ -98,7 +121,7 @@ class Counts:
             error = np.hypot.reduce(self["standard_error"][:, periods], axis=1)
             hatched = self["measured"][:, periods].sum(axis=1) < noise_threshold(error.size) * error
         else:
-            hatched = located.sum(axis=1) < 1
+            hatched = located.sum(axis=1) < (_NOBODY if self.is_named else 1)
         if self.show == "share":
             everyone = self["everyone"][:, periods]
             values = 100 * authors.sum(axis=1) / everyone.sum(axis=1).clip(1e-9)
@@ -129,25 +152,74 @@ class Counts:
         return change, ~is_clear.any(axis=1), np.abs(score) >= STANDS_OUT
 
 
+class Ground:
+    """The areas in one projection, for maps that share a scale: polygons, and circles for those that are points."""
+
+    def __init__(self, counts: Counts, projection: Projection, maps: list[Shading]) -> None:
+        self.counts, self.projection, self.shapes = counts, projection, projection.project(counts.areas.shapes)
+        seen = ~shapely.is_empty(self.shapes)
+        self.paths = paths_of(self.shapes)
+        order = np.argsort(-shapely.area(counts.areas.shapes), kind="stable")
+        self.polygons = order[(seen & ~counts.is_point)[order]]  # larger first, so that one within another shows
+        self.points = np.flatnonzero(seen & counts.is_point)
+        self.most = max(np.nanmax(np.abs(shading.values[self.points]), initial=1e-9) for shading in maps)
+
+    def _circles(self, shading: Shading) -> tuple[np.ndarray, np.ndarray]:
+        """The points that have a figure, largest first, and their radii."""
+        sizes = np.abs(shading.values[self.points]) * ~shading.hatched[self.points]
+        order = np.argsort(-sizes, kind="stable")[: (sizes > 0).sum()]
+        return self.points[order], radii(sizes[order], self.most, np.sqrt(self.projection.width) / 13)
+
+    def marks(self, shading: Shading) -> np.ndarray:
+        """Each area as it is drawn, in inches."""
+        marks, (points, radius) = self.shapes.copy(), self._circles(shading)
+        marks[points] = shapely.buffer(marks[points], radius)
+        return marks
+
+    def shade(self, map_: Map, shading: Shading, scale: Scale) -> None:
+        """Fill, hatch and outline the areas."""
+        shown, paths, fills = self.polygons, self.paths, scale.colour(shading.values)
+        border = np.clip(self.projection.width / 10, 0.12, 0.35) / (1 if len(shown) < 1000 else 3)
+        hatched, outlined = shown[shading.hatched[shown]], shown[shading.outlined[shown]]
+        is_blank, meaning = np.isnan(shading.values), _hatching(self.counts)
+        if self.projection.is_wide:  # blank areas recede, so that the coast and the few shaded ones can be seen
+            map_.draw(paths[shown[is_blank[shown]]], facecolors="none", edgecolors=FAINT, linewidths=border / 1.5)
+            shown = shown[~is_blank[shown]]
+        map_.draw(paths[shown], facecolors=fills[shown], edgecolors=BORDER, linewidths=border)
+        map_.mark(paths[hatched[~is_blank[hatched]]], meaning, **_FADED)
+        map_.mark(paths[hatched], meaning, **(_FAINTLY_HATCHED if self.projection.is_wide else HATCHED))
+        map_.borders()
+        # The outline goes round a second coat, so that it cannot cover a small area's colour.
+        points, radius = self._circles(shading)
+        rings = shapely.buffer(self.shapes[points], radius + 0.01)[shading.outlined[points]]
+        standing_out = [*paths[outlined], *paths_of(rings)]
+        map_.mark(standing_out, "Stands out from like periods", edgecolor=scale.accent, linewidth=1.3)
+        map_.draw(paths[outlined], facecolors=fills[outlined], edgecolors=BORDER, linewidths=border)
+        centres = shapely.get_coordinates(self.shapes[points])
+        map_.circles(centres, radius, facecolors=fills[points], edgecolors=INK, linewidths=border)
+
+
 def pages(rows: pl.DataFrame, areas: Areas, wording: Wording, show: str | None = None) -> Iterator[Page]:
     """Draw rows of `counts`, or of `area_counts` joined with `count_releases`."""
     counts = Counts(rows, areas, show)
     if counts.show == "change" and not rows["change"].count():
         raise PgentError("These counts have no like periods to compare with, so there is no change to show.")
     periods, overview = counts.periods, counts.maps(counts.summarised)
-    view, is_cropped = _view(counts, overview)
+    view, beyond = _view(counts, overview)
     when = f"{dates(periods['start'][0], periods['until'][-1])}, by {counts.period_name}"
     when = when if len(periods) > 1 else _describe(counts, 0)
-    who = _who(counts.terms["topic"], counts.terms["label_column"])
+    who = _who(counts.terms["topic"], counts.terms["label_column"], counts.of)
+    wording = wording._replace(city=wording.city or region_title(counts.terms.get("region")))
     each = [counts.maps([period]) for period in range(len(periods))] if len(periods) > 1 else []
     for number, sheet in enumerate(_sheets(len(counts.labels), len(each))):
-        page = Page(wording, who, when + f". {who}" * bool(wording.title and counts.is_subset), view)
+        page = Page(wording, who, when + f". {who}" * bool(wording.title), view)
         if not number:
             _draw_overview(page, counts, view, overview, each)
         if sheet:
             _draw_periods(page, counts, view, each, sheet)
-        notes = _notes(counts) + ["Thinly peopled areas lie beyond the frame."] * is_cropped
-        page.footer(notes, ["Map and estimates: P-GENT.", wording.credit or f"Areas: {areas.name}."])
+        source = wording.credit or (not areas.unit and f"Areas: {areas.name}.") or None
+        base = Projection.in_row(view, 1).credit or (f"Towns: {towns.CREDIT}." if areas.unit else None)
+        page.footer([*_notes(counts), beyond], ["Map and estimates: P-GENT.", source, base])
         yield page
 
 
@@ -169,7 +241,8 @@ def _draw_overview(page: Page, counts: Counts, view: Edges, overview: list[Shadi
     across = len(overview) if len(overview) < 4 else 2 if len(overview) == 4 else 3 if len(overview) <= 12 else 6
     tallest = 4.6 if each else 5.6
     projection = Projection.snug(view, WIDTH, tallest) if across == 1 else Projection.in_row(view, across)
-    has_key_beside = across == 1 and not is_hexagons and projection.width <= WIDTH - _KEY_WIDTH
+    has_key = across == 1 and not (is_hexagons or projection.is_wide or counts.is_point.any())
+    has_key_beside = has_key and projection.width <= WIDTH - _KEY_WIDTH
     if across == 1 and not has_key_beside:
         projection = Projection.around(view, WIDTH, tallest)
     is_partial = counts.periods["partial"][counts.summarised[0]]
@@ -177,11 +250,17 @@ def _draw_overview(page: Page, counts: Counts, view: Edges, overview: list[Shadi
         Panel(label or "", _summary(counts, index, overview[index]), is_partial)
         for index, label in enumerate(counts.labels)
     ]
-    top, paths = page.y, projection.paths(shapes)
+    top, ground = page.y, Ground(counts, projection, overview)
     for map_, shading in zip(lay_out(page, projection, across, panels), overview, strict=True):
-        _shade(map_, counts, paths, shading, scale)
+        ground.shade(map_, shading, scale)
         labels, fills, highest = Labels(map_), scale.colour(shading.values), shading.highest()
-        labels.keep_clear = projection.project(shapes[shading.highest(_NAMED_FIRST)])
+        marks = ground.marks(shading)
+        labels.keep_clear = marks[shading.highest(_NAMED_FIRST)]
+        if projection.is_wide or counts.is_point.any():
+            named = shading.highest(0 if is_hexagons else _NAMED_ON_WIDE if across == 1 else MOST_INSISTED)
+            labels.name_marks(_brief(names[named]), marks[named], fills[named])
+            labels.name_towns()
+            continue
         labels.name_areas(names[highest], shapes[highest], fills[highest])
         if is_hexagons:
             labels.name_towns()
@@ -196,6 +275,12 @@ def _draw_overview(page: Page, counts: Counts, view: Edges, overview: list[Shadi
         page.y = bottom
     page.legend(_legend(counts), scale.limits, scale.colours)
     page.key()
+
+
+def _brief(names: np.ndarray) -> list[str]:
+    """`Harris, Texas` as `Harris`, unless another on the map has that name."""
+    stems = [name.partition(", ")[0] for name in names]
+    return [stem if stems.count(stem) == 1 else name for name, stem in zip(names, stems, strict=True)]
 
 
 def _further_areas(shapes: np.ndarray, overview: Shading, each: list[Shading]) -> tuple[np.ndarray, np.ndarray]:
@@ -214,17 +299,18 @@ def _draw_periods(page: Page, counts: Counts, view: Edges, each: list[list[Shadi
     title = f"Each {counts.period_name}" + ", from its Monday" * (period == "week" and is_brief)
     across = _columns(len(counts.labels), len(each), view)
     projection = Projection.in_row(view, across)
-    paths = projection.paths(counts.areas.shapes)
+    ground = Ground(counts, projection, [shading for labels in each for shading in labels])
     for label, periods in sheet.items():
         page.paragraph(": ".join(filter(None, [title, counts.labels[label]])), 8, weight="bold")
         panels = []
         for index in periods:
             start, until, is_partial = counts.periods.row(index)
             heading = f"{start.day} {start:{_BRIEFLY[period]}}" if is_brief else describe(period, start, until)
-            note = f"+ {counts.unplaced[label, index]:,.0f} unplaced" * (counts.is_evidence and counts.show != "change")
+            has_unplaced = counts.is_evidence and not counts.is_named and counts.show != "change"
+            note = f"+ {counts.unplaced[label, index]:,.0f} unplaced" * has_unplaced
             panels.append(Panel(heading + " (part)" * is_partial, note, is_partial))
         for map_, index in zip(lay_out(page, projection, across, panels), periods, strict=True):
-            _shade(map_, counts, paths, each[index][label], scale)
+            ground.shade(map_, each[index][label], scale)
     page.legend(_legend(counts), scale.limits, scale.colours)
 
 
@@ -243,19 +329,6 @@ def _scale(counts: Counts, maps: list[Shading]) -> Scale:
     return Scale.diverging(values) if counts.show == "change" else Scale.rising(values)
 
 
-def _shade(map_: Map, counts: Counts, paths: np.ndarray, shading: Shading, scale: Scale) -> None:
-    """Fill, hatch and outline the areas. Larger ones go first, so that one within another stays in view."""
-    order, fills = np.argsort(-shapely.area(counts.areas.shapes), kind="stable"), scale.colour(shading.values)
-    border = np.clip(map_.projection.width / 10, 0.12, 0.35) / (1 if len(paths) < 1000 else 3)
-    map_.draw(paths[order], facecolors=fills[order], edgecolors=BORDER, linewidths=border)
-    map_.mark(paths[shading.hatched & ~np.isnan(shading.values)], _hatching(counts), **_FADED)
-    map_.mark(paths[shading.hatched], _hatching(counts), **HATCHED)
-    # The outline goes round a second coat, so that it cannot cover a small area's colour.
-    outlined = order[shading.outlined[order]]
-    map_.mark(paths[outlined], "Stands out from like periods", edgecolor=scale.accent, linewidth=1.3)
-    map_.draw(paths[outlined], facecolors=fills[outlined], edgecolors=BORDER, linewidths=border)
-
-
 def _overview_heading(counts: Counts) -> str:
     periods = counts.summarised
     if len(periods) == 1:
@@ -272,10 +345,13 @@ def _summary(counts: Counts, label: int, shading: Shading) -> str:
         for area in shading.highest()
     )
     highest = f"{heading}: {listed}." if listed else "No area has enough evidence to be shaded."
-    fate = "not on the map" if counts.is_evidence else "spread by the usual pattern"
-    unplaced = _rounded(counts.unplaced[label, periods].mean())
     everyone = _rounded(counts.with_outside("authors")[label, periods].sum(axis=1).mean())
     average = f" in an average {counts.period_name}" * (len(periods) > 1)
+    if counts.is_named:
+        coarser = _rounded(counts.with_outside("coarser")[label, periods, -1].mean())
+        return f"{highest} Naming only a larger place, and not on the map: {coarser} of {everyone} authors{average}."
+    fate = "not on the map" if counts.is_evidence else "spread by the usual pattern"
+    unplaced = _rounded(counts.unplaced[label, periods].mean())
     return f"{highest} Unplaced, and {fate}: {unplaced} of {everyone} authors{average}."
 
 
@@ -289,35 +365,48 @@ def _describe(counts: Counts, index: int) -> str:
     return describe(counts.terms["period"], start, until) + " (only part of it is covered)" * is_partial
 
 
-def _who(topic: str | None, label_column: str | None) -> str:
-    by_label = f", by {label_column}" * bool(label_column)
+def _who(topic: str | None, label_column: str | None, of: str) -> str:
+    by = f", {BY_WHAT[of]}" + f" and by {label_column}" * bool(label_column)
     if not topic:
-        return f"Authors{by_label or ' by area'}"
+        return f"Authors{by}"
     entries = topic.split(", ")
     wanted = ", ".join(entry for entry in entries if not entry.startswith("-"))
     ruled_out = " or ".join(entry[1:] for entry in entries if entry.startswith("-"))
     but_not = f", but not {ruled_out}" * bool(ruled_out)
-    return f"Authors who mention {' or '.join(wanted.rsplit(', ', 1))}{but_not}{by_label}"
+    return f"Authors who mention {' or '.join(wanted.rsplit(', ', 1))}{but_not}{by}"
 
 
 def _legend(counts: Counts) -> str:
-    kind = "Located" if counts.is_evidence else "Estimated"
-    return _LEGENDS.get(counts.show, f"{kind} authors per 1,000 {counts.terms['per']}")
+    kind = "" if counts.is_named else "located " if counts.is_evidence else "estimated "
+    who = f"{kind}authors who {DID[counts.of]}"
+    legend = {
+        "change": f"change in {who}",
+        "share": f"share of the {who} (%)",
+        "rate": f"{who}, per 1,000 {counts.terms['per']}",
+    }.get(counts.show, who)
+    return legend[0].upper() + legend[1:]
 
 
 def _hatching(counts: Counts) -> str:
     if counts.show == "change":
         return "Too small to tell from chance"
     if counts.show == "share":
-        few = f"under {FEWEST_LOCATED} located authors or {FEWEST_IN_ALL} in all"
+        few = f"under {FEWEST_LOCATED} {counts.noun} or {FEWEST_IN_ALL} in all"
         return f"Within the noise, or {few}" if counts.is_released else few.capitalize()
+    if counts.is_named and not counts.is_released:
+        return "No rate"
     no_rate = ", or no rate" * (counts.show == "rate")
     return ("Within the noise" if counts.is_released else "Under one author located in all") + no_rate
 
 
 def _notes(counts: Counts) -> list[str]:
-    notes = ["An author counts once in a period, spread over the places where they posted."]
-    if counts.is_evidence:
+    notes = [_MEANINGS[counts.of]]
+    if counts.is_point.any():
+        notes += ["A circle stands for a place without an outline, and its area goes with its figure."]
+        notes += ["One that is within the noise is not drawn."] * counts.is_released
+    if counts.is_named:
+        notes += ["A name counts at its own scale: a state's counts for none of its parts."]
+    elif counts.is_evidence:
         notes += ["Located authors are those whom geotags or their own posts place, at times by only naming a place."]
         notes += ["An area where few are located may still hold many of the unplaced."]
     else:
@@ -330,7 +419,7 @@ def _notes(counts: Counts) -> list[str]:
         notes += [f"The share in all the areas together is {', '.join(f'{share:.0%}' for share in overall)}."]
     notes += ["The change is from the median of like periods."] * (counts.show == "change")
     outside = counts.with_outside("located" if counts.is_evidence else "authors").sum(axis=(0, 1))
-    if (share := outside[-1] / (outside.sum() or 1)) >= 0.005:
+    if (share := outside[-1] / (outside.sum() or 1)) >= 0.005 and not counts.is_named:
         notes += [f"{share:.0%} of the {'located ' * counts.is_evidence}authors are in none of the areas."]
     if counts.is_released:
         epsilons = counts.rows["release", "epsilon"].unique()["epsilon"]
@@ -339,18 +428,25 @@ def _notes(counts: Counts) -> list[str]:
         notes += [f"Differentially private for adding or removing one author, with ε = {epsilons.sum():g} for {scope}."]
         errors = counts["standard_error"] * counts["cap_factor"]
         least = _rounded(noise_threshold(errors[:, 0].size) * errors.max())
-        notes += [f"Hatched does not mean empty: noise can hide up to about {least} located authors in a period."]
-        notes += ["It leaves an empty area unhatched on at most one map in twenty."]
+        hidden, escapes = ("Blank", "shows an empty area") if counts.is_point.all() else _HATCHED_WORDS
+        notes += [f"{hidden} does not mean empty: noise can hide up to about {least} {counts.noun} in a period."]
+        notes += [f"It {escapes} on at most one map in twenty."]
     return notes
 
 
-def _view(counts: Counts, overview: list[Shading]) -> tuple[Edges, bool]:
-    """All the areas, unless nearly everybody, and each of the highest areas, is in a quarter of their extent."""
+def _view(counts: Counts, overview: list[Shading]) -> tuple[Edges, str]:
+    """The frame, and a note of what lies beyond it.
+
+    A city's has all the areas, unless nearly everybody, and each of the highest areas, is in a quarter of their extent.
+    """
     authors, shapes = counts["authors"].sum(axis=(0, 1)), counts.areas.shapes
+    if view := geography.frame_of_counts(counts.rows, pl.Series(counts.areas.names), shapes):
+        beyond = authors[shapely.is_empty(geography.clipped(shapes, view))].sum() / (authors.sum() or 1)
+        return view, f"Areas beyond the frame have {beyond:.0%} of all the areas' authors." * int(beyond >= 0.005)
     densest = np.argsort(-authors / shapely.area(shapes))
     kept = densest[: np.searchsorted(np.cumsum(authors[densest]), _IN_VIEW * authors.sum()) + 1]
     highest = np.concatenate([shading.highest() for shading in overview])
     whole = shapely.total_bounds(shapes)
     core = shapely.total_bounds([*shapes[kept], *shapely.point_on_surface(shapes[highest])])
     is_cropped = bool(len(kept) > 3 and np.prod(core[2:] - core[:2]) < np.prod(whole[2:] - whole[:2]) / 4)
-    return tuple(core if is_cropped else whole), is_cropped
+    return tuple(core if is_cropped else whole), "Thinly peopled areas lie beyond the frame." * is_cropped

@@ -26,7 +26,11 @@ _GREY = "#dcdcdc"
 _ROUND = MaxNLocator(5, steps=[1, 2, 5, 10])
 _UNSURE = HATCHED | {"hatchcolor": "#333333"}
 _SERIES = ["name", "period", "kind", "topic", "method", *EDGES, "low", "high", "epsilon"]
-_QUANTITIES = {"sensor": "Mean value", "topic": "Share who mention the topic", "crowd": "People in each ruled cell"}
+_QUANTITIES = {
+    "sensor": "Mean value",
+    "topic": "Share who mention the topic, of those who were there",
+    "crowd": "People who were in each ruled cell",
+}
 
 
 def pages(drawings: list[Drawing], wording: Wording) -> Iterator[Page]:
@@ -44,7 +48,7 @@ def _sheet(drawings: list[Drawing], wording: Wording) -> Page:
     when = f"{_when(first)}, about {max(float(f'{first.people.sum():.2g}'), 0):,.0f} people"
     page = Page(wording, terms["name"], when if is_alone else dates(terms["slot"], drawings[-1].map_["until"]), box)
     across = math.ceil(math.sqrt(1.4 * len(drawings)))
-    projection = Projection.in_row(box, across)
+    projection = Projection.in_row(box, across, flat=True)
     panels = [Panel(_when(drawing), is_partial=bool(drawing.map_.get("partial"))) for drawing in drawings]
     maps = lay_out(page, projection, across, panels + [Panel("Uncertainty")] * is_alone)
     for map_, drawing in zip(maps, drawings, strict=False):
@@ -70,7 +74,7 @@ def _sheet(drawings: list[Drawing], wording: Wording) -> Page:
     scope = "each person and period" if terms.get("sensitivity") is None else "each whole release"
     edges = ", ".join(f"{edge} {terms[edge]:.4f}°" for edge in EDGES)
     notes = [f"Differentially private, with ε = {terms['epsilon']:g} for {scope}.", f"Edges: {edges}."]
-    page.footer(notes, ["Map: P-GENT.", wording.credit])
+    page.footer(notes, ["Map: P-GENT.", projection.credit, wording.credit])
     return page
 
 
@@ -96,6 +100,7 @@ def _scale(drawings: list[Drawing]) -> Scale:
 
 def _shade(map_: Map, values: np.ndarray, scale: Scale, box: Edges) -> None:
     map_.image(np.where(np.isnan(values)[..., None], to_rgba(_GREY), scale.colour(values)), box)
+    map_.borders()
     if np.isnan(values).all():
         Labels(map_).put(map_.projection.width / 2, map_.projection.height / 2, ["no data"], _GREY)
 
@@ -117,7 +122,7 @@ def _count_crowds(labels: Labels, drawing: Drawing, most: int) -> None:
     least = max(noise_threshold(len(cells.people)), 5) * cells.people_variance[0] ** 0.5
     shapes, counted = shapely.box(*in_degrees(cells.boxes, drawing.map_).values()), list[int]()
     for cell in np.argsort(-cells.people)[: 4 * most]:
-        left, bottom, right, top = shapely.bounds(map_.projection.project(shapes[cell]))
+        left, bottom, right, top = shapely.bounds(map_.projection.project(shapes[[cell]])[0])
         at = (left + right) / 2, (bottom + top) / 2 if right - left > 0.3 else top + 0.06
         is_wanted = len(counted) < most and cells.people[cell] > least
         if is_wanted and labels.put(*at, [f"{cells.people[cell]:,.0f}"], gap=0.1):

@@ -20,6 +20,7 @@ from matplotlib.transforms import Affine2D, Bbox
 from pgent_lib.core.boxes import Edges, wrapped
 from pgent_lib.core.errors import PgentError
 from pgent_lib.figures import Wording
+from pgent_lib.figures.geography import is_wide
 from pgent_lib.places.city import name_of
 
 WIDTH, MARGIN = 7.0, 0.12
@@ -38,7 +39,7 @@ class Page:
     """One sheet, as wide as a journal's page. Users' text is drawn as it is, and never as a formula."""
 
     def __init__(self, wording: Wording, title: str, when: str, view: Edges) -> None:
-        """Start a page with its title. Without a known city, the subtitle names the biggest town in view."""
+        """Start a page with its title. Without a known city, a narrow view is named for its biggest town."""
         self.y = MARGIN  # how far down it is filled
         self.marks: dict[str, dict[str, Any]] = {}  # the meaning and style of each mark that awaits a legend
         self.numbered: list[str] = []  # the names that await a key
@@ -46,7 +47,7 @@ class Page:
         from_corner = Affine2D().scale(1, -1).translate(MARGIN, _TALLEST)
         self.inches = from_corner.scale(*1 / self.figure.get_size_inches()) + self.figure.transFigure
         west, south, east, north = view
-        city = wording.city or name_of((wrapped(west), south, wrapped(east), north))
+        city = wording.city or (not is_wide(view) and name_of((wrapped(west), south, wrapped(east), north)))
         self.paragraph(wording.warning or "", 9, color=ALARM, weight="bold")
         self.paragraph(wording.title or title, 12, weight="bold")
         self.paragraph(f"{city}. {when}" if city else when, 8.5, color=QUIET)

@@ -13,25 +13,41 @@ from pgent_lib.core.slots import SLOT
 from pgent_lib.counts.periods import dates
 from pgent_lib.figures import Wording
 from pgent_lib.figures.labels import MOST_INSISTED, Labels
-from pgent_lib.figures.maps import Map, Projection, length_in_words, round_length
+from pgent_lib.figures.maps import LARGEST_RADIUS, Map, Projection, length_in_words, paths_of, radii, round_length
 from pgent_lib.figures.page import QUIET, WIDTH, Page, can_draw, width_of
 
 MOST_EVENTS, MOST_IN_KEY = 100, 20
-_LARGEST_RADIUS, _CELL = 0.2, 0.08  # inches
+_CELL = 0.08  # inches
 _BEYOND_VIEW = 0.015  # of the amounts, on each side
-_CIRCLE: dict[str, Any] = {"facecolor": "#d9480f99", "edgecolor": "#7a2505", "linewidth": 0.25}
+CIRCLE: dict[str, Any] = {"facecolor": "#d9480f99", "edgecolor": "#7a2505", "linewidth": 0.25}
 _WATER, _PARK, _LINE = "#c9dfee", "#e2eedb", "#cfd2d8"
 _COLOURS = {"water": _WATER, "coast": "#8fb6d3", "park": _PARK, "beach": "#f5eed6", "area": "#a9aebb"}
 _ONE = pl.lit(1.0)
 _SURE = "Only confident geocodes are drawn, since unsure guesses pile up on the busiest places."
-# For each table: the title, the unit, each row's amount and the note.
+_GEOCODES = "Where posts were placed", "Posts probably written there", _ONE, _SURE
+# For each table: the title, the legend, each row's amount and the note.
 _FIGURES = {
-    "geocodes": ("Where posts were placed", "posts", _ONE, _SURE),
-    "confident_geocodes": ("Where posts were placed", "posts", _ONE, _SURE),
-    "events": ("Events", "authors", pl.col("authors"), f"At most {MOST_EVENTS}, numbered from the most unusual."),
-    "sanitized_geocodes": ("Drawn places of posts", "posts", _ONE, "Noise adds posts to every place on a menu."),
-    "place_counts": ("Authors by place", "authors", pl.col("authors"), "Released authors, summed over the slots."),
-    "menus": ("Places on the menus", "slots", _ONE, "How many slots' menus hold each place."),
+    "geocodes": _GEOCODES,
+    "confident_geocodes": _GEOCODES,
+    "events": (
+        "Events, by where their authors were",
+        "Authors who were there",
+        pl.col("authors"),
+        f"At most {MOST_EVENTS}, numbered from the most unusual.",
+    ),
+    "sanitized_geocodes": (
+        "Drawn places of posts",
+        "Posts drawn as written there",
+        _ONE,
+        "Noise adds posts to every place on a menu.",
+    ),
+    "place_counts": (
+        "Authors, by where they were",
+        "Authors who were there",
+        pl.col("authors"),
+        "Released authors, summed over the slots.",
+    ),
+    "menus": ("Places on the menus", "Slots", _ONE, "How many slots' menus hold each place."),
 }
 
 
@@ -44,7 +60,7 @@ class Backdrop(NamedTuple):
 
 def page(table: str, rows: pl.DataFrame, wording: Wording, backdrop: Backdrop | None) -> Page:
     """Draw a table's points as circles. Each event has its own, and other points that touch are added up."""
-    (title, unit, amount, note), is_events = _FIGURES[table], table == "events"
+    (title, legend, amount, note), is_events = _FIGURES[table], table == "events"
     label, slots = pl.col("place_name") if "place_name" in rows else pl.lit(None, pl.String), ["slot"]
     if is_events:
         rows, slots = rows.head(MOST_EVENTS), ["first_slot", "last_slot"]
@@ -58,15 +74,15 @@ def page(table: str, rows: pl.DataFrame, wording: Wording, backdrop: Backdrop | 
     first, last = rows.select(first=pl.min(slots[0]), last=pl.max(slots[-1])).row(0)
     sheet = Page(wording, title, dates(first, last + SLOT), view := _view(points))
     map_, notes = Map(sheet, Projection.around(view, WIDTH, 6.2, margin=0.08)), [note]
-    if backdrop:
-        _draw_backdrop(map_, backdrop)
-    map_.draw(map_.projection.paths([shapely.box(*map_.projection.box)]), clip_on=False, **_lines(QUIET))
+    map_.land()
+    map_.borders()
+    draw_backdrop(map_, backdrop)
     map_.scale_bar()
 
     x, y = map_.projection.to_inches(points["lon"], points["lat"])
     shown = points.with_columns(x=x, y=y).filter(shapely.intersects_xy(map_.frame, x, y))
     if beyond := 1 - float(shown["amount"].sum()) / float(points["amount"].sum()):
-        notes.append(f"{beyond:.1%} of the {unit} lie beyond the frame.")
+        notes.append(f"{beyond:.1%} of the {legend.split()[0].lower()} lie beyond the frame.")
     if is_events:
         circles, named = shown.sort("amount", descending=True), shown.with_columns(own="amount", here="amount")
     else:
@@ -74,18 +90,23 @@ def page(table: str, rows: pl.DataFrame, wording: Wording, backdrop: Backdrop | 
         side = length_in_words(_CELL * map_.projection.metres_per_inch)
         notes.append(f"A circle adds up a square of {side}, and a name's number counts that name alone.")
     most, labels = circles["amount"][0], Labels(map_)
-    sizes = (2 * 72 * _radius(circles["amount"].to_numpy(), most)) ** 2
-    map_.axes.scatter(circles["x"], circles["y"], sizes, zorder=5, **_CIRCLE)
+    map_.circles(circles["x", "y"].to_numpy(), radius_of(circles["amount"].to_numpy(), most), **CIRCLE)
     for name, own, here, total, x, y in named.drop_nulls("label")["label", "own", "here", "amount", "x", "y"].rows():
         if len(labels.key) < MOST_IN_KEY and can_draw(name):
             entry = f"{name} ({own:,.0f}{f'; {here:,.0f} here' * (here < own / 2)})"
-            labels.number(entry, x, y, "white", float(_radius(total, most)), insist=len(labels.key) < 2 * MOST_INSISTED)
+            labels.number(
+                entry, x, y, "white", float(radius_of(total, most)), insist=len(labels.key) < 2 * MOST_INSISTED
+            )
     labels.name_towns(backdrop.landmarks.sample(fraction=1, shuffle=True, seed=0) if backdrop else None)
-    _legend(sheet, unit, most)
+    circle_legend(sheet, legend, most)
     sheet.key()
-    sources = f"Places: {'; '.join(backdrop.credits)}." if backdrop and backdrop.credits else None
-    sheet.footer(notes, ["Map: P-GENT.", sources, "Towns: GeoNames.", wording.credit])
+    sheet.footer(notes, [*credits_of(map_, backdrop), wording.credit])
     return sheet
+
+
+def credits_of(map_: Map, backdrop: Backdrop | None) -> list[str | None]:
+    sources = f"Places: {'; '.join(backdrop.credits)}." if backdrop and backdrop.credits else None
+    return ["Map: P-GENT.", sources, map_.projection.credit or "Towns: GeoNames."]
 
 
 def _view(points: pl.DataFrame) -> Edges:
@@ -110,7 +131,11 @@ def _merge(shown: pl.DataFrame, points: pl.DataFrame) -> tuple[pl.DataFrame, pl.
     return circles, named.join(totals, "label").sort("own", "label", descending=True)
 
 
-def _draw_backdrop(map_: Map, backdrop: Backdrop) -> None:
+def draw_backdrop(map_: Map, backdrop: Backdrop | None) -> None:
+    """The map's edge, and the gazetteer's shapes."""
+    map_.draw(paths_of(np.array([map_.frame])), clip_on=False, zorder=2, **_lines(QUIET))
+    if not backdrop:
+        return
     for (kind,), own in backdrop.shapes.sort("kind").group_by("kind", maintain_order=True):
         parts, colour = shapely.get_parts(shapely.from_wkb(own["shape"].to_numpy())), _COLOURS.get(kind, _LINE)
         parts = parts[shapely.intersects(map_.frame, map_.projection.project(parts))]
@@ -125,17 +150,16 @@ def _lines(colour: str) -> dict[str, Any]:
     return {"facecolors": "none", "edgecolors": colour, "linewidths": 0.4}
 
 
-def _radius(amount: np.ndarray | float, most: float) -> np.ndarray:
-    """A circle's area goes with its amount, but none is too small to see."""
-    return np.maximum(_LARGEST_RADIUS * np.sqrt(amount / max(most, 20)), 0.007)
+def radius_of(amount: np.ndarray | float, most: float) -> np.ndarray:
+    return radii(amount, max(most, 20))
 
 
-def _legend(page: Page, unit: str, most: float) -> None:
-    middle, x = page.y + _LARGEST_RADIUS, width_of(unit.capitalize(), 7.5) + 0.2
-    page.text(0, middle, unit.capitalize(), 7.5, va="center")
+def circle_legend(page: Page, title: str, most: float) -> None:
+    middle, x = page.y + LARGEST_RADIUS, width_of(title, 7.5) + 0.2
+    page.text(0, middle, title, 7.5, va="center")
     for amount in sorted({round_length(max(most / step, 1)) for step in (1, 5, 25)}):
-        radius = float(_radius(amount, most))
-        page.figure.add_artist(Circle((x + radius, middle), radius, transform=page.inches, **_CIRCLE))
+        radius = float(radius_of(amount, most))
+        page.figure.add_artist(Circle((x + radius, middle), radius, transform=page.inches, **CIRCLE))
         page.text(x + 2 * radius + 0.05, middle, f"{amount:,.0f}", 7, va="center")
         x += 2 * radius + 0.55
-    page.y += 2 * _LARGEST_RADIUS + 0.1
+    page.y += 2 * LARGEST_RADIUS + 0.1

@@ -1,4 +1,4 @@
-"""Build the basemap from the gazetteer: shapes by layer, labels and credits, sketching the shapes that it lacks."""
+"""Build the basemap from the gazetteers: shapes by layer, labels and credits, sketching the shapes that they lack."""
 
 import numpy as np
 import polars as pl
@@ -9,12 +9,15 @@ from scipy.spatial import KDTree
 
 from pgent_lib.core.boxes import Edges
 from pgent_lib.core.geometry import Plane
+from pgent_lib.figures import geography
 from pgent_lib.places import towns
 from pgent_lib.report.content import Content, Findings
 from pgent_lib.report.packing import MAX_VERTICES, Packed, Packer, largest_first, pack, pack_shapes, points_on
 
 TOWNS_WITHIN_M = 20_000
 MAX_SIGHTS, SIGHT_DEGREES = 1_000, 0.005
+WIDE_TOWNS = 1_500  # for each wide view, for their surroundings, and for the world
+REGIONS_UNDER_DEGREES = 0.03  # of detail; a coarser map is the whole world's
 FEW_PLACES = 1_000
 ROAD_LINKS = 12  # a street sketched through this many points is taken for a main road
 _KIND, _MAJOR = pl.col("kind"), pl.col("major").fill_null(False)
@@ -30,7 +33,20 @@ LAYERS = {
     "roads": ((_KIND == "street") & _MAJOR, 1),
 }
 # The names on the map, most important first.
-STYLES = ["town", "district", "landmark", "sight", "water", "road", "park", "street", "place"]
+STYLES = [
+    "town",
+    "country",
+    "city",
+    "region",
+    "district",
+    "landmark",
+    "sight",
+    "water",
+    "road",
+    "park",
+    "street",
+    "place",
+]
 MAX_LABELS = 60_000
 MAX_STREET_LABELS = 30_000
 BIG_TOWN = 1 / 6  # of the biggest one's people; a smaller town is written like a district
@@ -66,13 +82,35 @@ def pack_basemap(content: Content, box: Edges, packer: Packer) -> Packed:
     layers["built"] = built_up(packer.near(points))
     named = points_on(layers["districts"]).with_columns(name=districts["area"])
     sights = _sights(content.findings) if content.findings else None
+    near = towns.towns_near(box, TOWNS_WITHIN_M)
+    world, labels = (
+        None,
+        choose_labels(near.clear() if content.is_regional and packer.wide_frames else near, named, sights, places),
+    )
+    if packer.wide_frames:
+        world, names = _world(packer)
+        labels = pl.concat([names, labels], how="diagonal_relaxed").fill_null(0).sort("style", maintain_order=True)
     return {
+        "world": world,
         "shapes": {name: pack_shapes(own) for name, own in layers.items()},
         "districtNames": pack(districts["area"]),
-        "labels": packer.points(choose_labels(towns.towns_near(box, TOWNS_WITHIN_M), named, sights, places)),
+        "labels": packer.points(labels),
         "labelStyles": STYLES,
         "fabric": fabric,
     }
+
+
+def _world(packer: Packer) -> tuple[Packed, pl.DataFrame]:
+    """The built-in land, borders and labels. Regions and small towns are only those around the wide frames."""
+    countries = geography.countries().within(packer.earth)
+    regions = geography.regions_of(countries).within(packer.earth)
+    is_near = shapely.intersects(packer.surroundings, regions.shapes) & (packer.wide_detail < REGIONS_UNDER_DEGREES)
+    boxes = [packer.earth, packer.surroundings.bounds, *packer.wide_frames]  # so the larger towns come first
+    cities = pl.concat(geography.towns_in(box, WIDE_TOWNS) for box in boxes).unique(maintain_order=True)
+    named = {"country": countries.places, "city": cities, "region": regions.places.filter(is_near)}
+    labels = (own.with_columns(style=STYLES.index(style)) for style, own in named.items())
+    shapes = {"land": packer.wide_shapes(countries.shapes), "regions": packer.wide_shapes(regions.shapes[is_near])}
+    return shapes, pl.concat(labels, how="diagonal").drop("country")
 
 
 def _sights(findings: Findings) -> pl.DataFrame:
@@ -110,7 +148,7 @@ def _layers(places: pl.DataFrame, scenery: pl.DataFrame, packer: Packer) -> dict
 def credits_of(content: Content) -> list[str]:
     sources = pl.concat([content.basemap.places["source"], content.basemap.scenery["source"]]).drop_nulls()
     by_use = sources.value_counts().sort("count", "source", descending=True)["source"]
-    return list(dict.fromkeys([*by_use, towns.CREDIT]))
+    return list(dict.fromkeys([*by_use, geography.CREDIT if content.wide_frames else towns.CREDIT]))
 
 
 def _with_sketched_streets(places: pl.DataFrame) -> pl.DataFrame:

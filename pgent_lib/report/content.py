@@ -8,9 +8,11 @@ import polars as pl
 
 from pgent_lib.catalog.counts import AREAS
 from pgent_lib.catalog.places import PLACES, SCENERY
-from pgent_lib.core.boxes import Edges
+from pgent_lib.core.boxes import Edges, unwrapped
 from pgent_lib.core.errors import PgentError
 from pgent_lib.evaluation.metrics import Evaluation
+from pgent_lib.figures import BY_WHAT
+from pgent_lib.figures.geography import is_wide
 
 _TILE_URL = re.compile(r"https?://[\w.-]+(:\d+)?/(?=.*\{z\})(?=.*\{x\})(?=.*\{y\})([^\s{}]|\{[zxyr]\})+", re.ASCII)
 
@@ -51,10 +53,17 @@ class Series:
     shows_geotags: bool = False  # whether an earlier version released it, under terms that left them public
     range: tuple[float, float] | None = None  # of readings
     pooled: bool = True  # whether its periods have the same areas, and so a mean
+    of: str = "written"  # which of a post's places it counts
+    frame: Edges | None = None  # of its data, unless its areas are one city's
+    region: str | None = None  # that a release's names were read for
 
     @property
     def caption(self) -> str:
         return f"{'Released' if self.terms else 'Private'}: {self.name}"
+
+    @property
+    def heading(self) -> str:
+        return self.title if self.range else f"{self.title}, {BY_WHAT[self.of]}"
 
     @property
     def is_subset(self) -> bool:
@@ -67,12 +76,22 @@ class Series:
         return self.rows["start"].dt.year().max() == 1970
 
 
+class Named(NamedTuple):
+    """The places that texts name, or those that profiles do."""
+
+    of: str  # `mentioned` or `profile`
+    places: pl.DataFrame  # as `NamedPlaces` has them, with their telling `words`
+    rows: pl.DataFrame  # of `named.authors_by_slot`
+    frame: Edges
+    totals: dict[str, int]  # posts, authors and places
+
+
 @dataclass(frozen=True)
 class Findings:
     """The private results."""
 
     totals: dict[str, int]  # posts, authors, geotags, to_place, confident, released_slots, released_posts, noisy_places
-    states: dict[str, str]  # `done`, `stale` or `missing`, for geocodes, seeds, events, counts and evaluation
+    states: dict[str, str]  # `done`, `stale` or `missing`, for mentions, geocodes, seeds, events, counts and evaluation
     method: str
     min_confidence: float
     timeline: pl.DataFrame  # slot, posts
@@ -103,6 +122,23 @@ class Content:
     notices: list[Notice]
     findings: Findings | None = None
     home_option: str = ""  # what a command needs to find this home
+    named: list[Named] = field(default_factory=list)  # private
+    is_regional: bool = False  # then there is no city, and `box` is the first view
+
+    @property
+    def wide_frames(self) -> list[Edges]:
+        """The views that need the built-in coasts and borders."""
+        frames = [self.box and unwrapped(self.box), *(own.frame for own in self.named), *(s.frame for s in self.series)]
+        return [frame for frame in frames if frame and is_wide(frame)]
+
+    @property
+    def lists_standouts(self) -> bool:
+        counts = [series for series in self.series if series.layer == "counts"]
+        return any(series.rows["score"].count() or not self.is_regional for series in counts)
+
+    @property
+    def opens_on_named(self) -> bool:
+        return self.is_regional and bool(self.named) and not self.opens_on_areas
 
     @property
     def shows_geotags(self) -> bool:
@@ -111,7 +147,8 @@ class Content:
     @property
     def opens_on_areas(self) -> bool:
         """Whether the map opens on areas, not marks. Marks show all posts, so would mislead over a topic's map."""
-        return bool(self.series) and (self.series[0].is_subset or not (self.findings and self.findings.totals["posts"]))
+        has_marks = self.named if self.is_regional else self.findings and self.findings.totals["posts"]
+        return bool(self.series) and (self.series[0].is_subset or not has_marks)
 
 
 @dataclass(frozen=True)

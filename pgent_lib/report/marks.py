@@ -17,11 +17,17 @@ MAX_EVENTS, FRAMED_EVENTS = 20_000, 10
 _SPOT = ["lat", "lon", "name"]
 
 
+def pack_timeline(findings: Findings, slots: range) -> Packed:
+    """The posts of each slot."""
+    timeline = findings.timeline.select(slot_number() - slots.start, "posts")
+    timeline = timeline.filter(pl.col("slot_number").is_between(0, len(slots), "left"))
+    return pack(np.bincount(timeline["slot_number"], timeline["posts"], minlength=len(slots)))
+
+
 def pack_findings(findings: Findings, box: Edges, slots: range, packer: Packer) -> Packed:
     geocodes = findings.geocodes.with_columns(hundredths(pl.col("confidence")).cast(pl.UInt8))
     geotags = findings.geotags.with_columns(confidence=pl.lit(100, pl.UInt8))
     in_time = slot_number().is_between(slots.start, slots.stop, "left")
-    timeline = findings.timeline.filter(in_time).select(slot_number() - slots.start, "posts")
     events = findings.events.head(MAX_EVENTS).select(
         *("lat", "lon", "radius_m", "place_name", "keywords", "authors", "usual_authors", "posts", "score"),
         pl.col("start", "end").dt.strftime("%Y-%m-%dT%H:%MZ"),
@@ -31,7 +37,6 @@ def pack_findings(findings: Findings, box: Edges, slots: range, packer: Packer) 
     return {
         "confidence": math.ceil(findings.min_confidence * 100 - 1e-9),
         "posts": {
-            "bySlot": pack(np.bincount(timeline["slot_number"], timeline["posts"], minlength=len(slots))),
             "atLeast": np.bincount(geocodes["confidence"], minlength=101)[::-1].cumsum()[::-1].tolist(),
             "geocodes": _by_spot(geocodes.filter(in_time), slots, packer),
             "geotags": _by_spot(geotags.filter(in_time), slots, packer),

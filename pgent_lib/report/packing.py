@@ -11,9 +11,11 @@ import polars as pl
 import shapely
 from numpy.typing import ArrayLike
 
-from pgent_lib.core.boxes import wrapped
+from pgent_lib.core.boxes import Edges, middle, unwrapped, wrapped
+from pgent_lib.figures import geography
 
 PER_DEGREE = 100_000  # positions are whole numbers, about a metre apart
+DETAIL, WIDE_DETAIL, ROUGH_DETAIL = 2 / PER_DEGREE, (0.002, 0.04), 0.1  # degrees
 MAX_VERTICES = 150_000  # in one layer of shapes
 BULK, MARGIN_DEGREES = (0.03, 0.97), 0.006  # a view leaves out the furthest points
 EVENT_REACH = 0.5  # it grows by up to this share on each side, to take in events
@@ -45,6 +47,49 @@ class Packer:
     """Packs positions with their longitudes near `lon`, so that a city across the antimeridian stays whole."""
 
     lon: float
+    wide_frames: tuple[Edges, ...] = ()
+
+    @classmethod
+    def of(cls, box: Edges, wide_frames: list[Edges]) -> "Packer":
+        """The whole world keeps its usual seam, unless that would cut the page's own box."""
+        has_world = any(east - west >= 360 for west, _, east, _ in wide_frames) and box[0] < box[2]
+        packer = cls(0 if has_world else middle(box)[1])
+        return cls(packer.lon, tuple(map(packer.turned, wide_frames)))
+
+    @property
+    def wide_detail(self) -> float:
+        """The degrees to which outlines around the wide frames are simplified."""
+        return float(np.clip(min(map(_degrees, self.wide_frames), default=0) / 3000, *WIDE_DETAIL))
+
+    @property
+    def surroundings(self) -> shapely.Geometry:
+        """The wide frames, each with half its size around it."""
+        boxes = (shapely.box(*box).buffer(_degrees(box) / 2, join_style="mitre") for box in self.wide_frames)
+        return shapely.union_all(list(boxes))
+
+    def wide_shapes(self, shapes: np.ndarray) -> Packed:
+        """Pack outlines in detail around the wide frames, and roughly elsewhere."""
+        parts, owner = shapely.get_parts(shapes, return_index=True)
+        is_far = ~shapely.intersects(self.surroundings, parts)
+        parts[is_far] = shapely.simplify(parts[is_far], ROUGH_DETAIL)
+        is_speck = (
+            is_far & (shapely.area(parts) < ROUGH_DETAIL**2) & (shapely.area(parts) < shapely.area(shapes)[owner] / 10)
+        )
+        return pack_shapes(parts[~is_speck], self.wide_detail, owner[~is_speck]) | {"shapes": len(shapes)}
+
+    @property
+    def earth(self) -> Edges:
+        return self.lon - 180, -90, self.lon + 180, 90
+
+    def turned(self, box: Edges) -> Edges:
+        west, south, east, north = unwrapped(box)
+        turn = wrapped(middle(box)[1], self.lon) - middle(box)[1]
+        return west + turn, south, east + turn, north
+
+    def corners(self, box: Edges) -> Packed:
+        """A view, as its south-west and north-east corners."""
+        lon, lat = (np.reshape(self.turned(box), (2, 2)).T * PER_DEGREE).round().astype(int)
+        return {"lat": lat.tolist(), "lon": lon.tolist()}
 
     def near(self, frame: pl.DataFrame) -> pl.DataFrame:
         return frame.with_columns(lon=wrapped(pl.col("lon"), self.lon))
@@ -56,12 +101,20 @@ class Packer:
         shapes = shapely.from_wkb(wkb.to_numpy())
         return shapely.transform(shapes, lambda lon, lat: (wrapped(lon, self.lon), lat), interleaved=False)
 
+    def read_areas(self, wkb: pl.Series) -> np.ndarray:
+        """Areas can lie anywhere on Earth, so those on the far side are cut where the map's two ends meet."""
+        return geography.clipped(shapely.from_wkb(wkb.to_numpy()), self.earth)
 
-def pack_shapes(shapes: np.ndarray) -> Packed:
+
+def _degrees(box: Edges) -> float:
+    return max(box[2] - box[0], box[3] - box[1])
+
+
+def pack_shapes(shapes: np.ndarray, detail: float = DETAIL, numbers: np.ndarray | None = None) -> Packed:
     """The lines or rings of each shape, as steps from point to point. Outer rings turn one way and holes the other."""
-    tolerance = 2 / PER_DEGREE
+    tolerance = detail
     simple = shapely.simplify(shapes, tolerance)
-    while shapely.get_num_coordinates(simple).sum() > MAX_VERTICES and tolerance < 32 / PER_DEGREE:
+    while shapely.get_num_coordinates(simple).sum() > MAX_VERTICES and tolerance < 16 * detail:
         simple = shapely.simplify(simple, tolerance := 2 * tolerance)
     parts, owner = shapely.get_parts(shapely.orient_polygons(simple), return_index=True)
     rings, part = shapely.get_rings(parts, return_index=True)
@@ -69,13 +122,14 @@ def pack_shapes(shapes: np.ndarray) -> Packed:
     paths, owner = np.concatenate([rings, parts[is_line]]), np.concatenate([owner[part], owner[is_line]])
     points = np.round(shapely.get_coordinates(paths) * PER_DEGREE).astype(np.int32)
     lon, lat = np.diff(points, axis=0, prepend=0).T
+    owner = owner if numbers is None else numbers[owner]
     columns = {"shape": owner, "size": shapely.get_num_coordinates(paths), "lat": lat, "lon": lon}
     return {"shapes": len(shapes)} | {name: pack(values) for name, values in columns.items()}
 
 
 def largest_first(areas: pl.DataFrame, packer: Packer) -> tuple[pl.DataFrame, np.ndarray]:
     """The areas and their shapes in the order of drawing, since the smallest of two that overlap counts a point."""
-    shapes = packer.read_shapes(areas["shape"])
+    shapes = packer.read_areas(areas["shape"])
     order = np.argsort(-shapely.area(shapes), kind="stable")
     return areas[order], shapes[order]
 

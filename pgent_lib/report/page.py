@@ -10,13 +10,15 @@ import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pgent_lib.core import slots
-from pgent_lib.core.boxes import Edges, middle
+from pgent_lib.core.boxes import Edges
 from pgent_lib.core.geometry import HIT_M
 from pgent_lib.counts.change import STANDS_OUT
 from pgent_lib.evaluation import metrics
+from pgent_lib.figures import DID
 from pgent_lib.report.basemap import credits_of, pack_basemap
 from pgent_lib.report.content import Content, Findings, Tiles
-from pgent_lib.report.marks import pack_findings
+from pgent_lib.report.marks import pack_findings, pack_timeline
+from pgent_lib.report.named import pack_named
 from pgent_lib.report.packing import PER_DEGREE, Packed, Packer, pack_columns
 from pgent_lib.report.series import pack_series
 
@@ -49,6 +51,8 @@ def render(content: Content, tiles: Tiles | None = None) -> str:
     return templates.get_template("page.html").render(
         content=content,
         findings=findings,
+        city=None if content.is_regional else findings,
+        did=DID,
         data=data,
         dates=_dates(content),
         hit_m=HIT_M,
@@ -84,15 +88,19 @@ def _units(content: Content) -> list[str]:
 
 
 def _pack_map(content: Content, box: Edges) -> Packed:
-    packer = Packer(middle(box)[1])
+    packer, findings = Packer.of(box, content.wide_frames), content.findings
     return {
         "standsOut": STANDS_OUT,
         "perDegree": PER_DEGREE,
         "originMs": int(np.datetime64(slots.ORIGIN, "ms").astype(int)),
         "slots": [content.slots.start, content.slots.stop],
         "series": [pack_series(series, packer) for series in content.series],
+        "named": [pack_named(named, content.slots, packer) for named in content.named],
+        "postsBySlot": findings and pack_timeline(findings, content.slots),
+        "isRegional": content.is_regional,
+        "box": packer.corners(box),
         **pack_basemap(content, box, packer),
-        **(pack_findings(content.findings, box, content.slots, packer) if content.findings else {}),
+        **(pack_findings(findings, box, content.slots, packer) if findings and not content.is_regional else {}),
     }
 
 

@@ -8,10 +8,11 @@ import shapely
 
 from pgent_lib.catalog.counts import H3
 from pgent_lib.catalog.table import EDGES
-from pgent_lib.core.boxes import Edges, wrapped
+from pgent_lib.core.boxes import Edges, unwrapped, wrapped
 from pgent_lib.core.posts import slot_number
 from pgent_lib.core.slots import SLOTS_PER_DAY
 from pgent_lib.evaluation.metrics import counted
+from pgent_lib.figures import DID, geography
 from pgent_lib.privacy.noise import noise_threshold
 from pgent_lib.report import packing
 from pgent_lib.report.content import Notice, Series
@@ -20,6 +21,7 @@ from pgent_lib.report.packing import Packed, Packer, pack, pack_columns
 MAX_ROWS = 300_000  # in all series together
 CLEAR = 5  # standard errors, over all periods
 NO_LABEL = "no label"
+_WERE_THERE = f"authors who {DID['written']}"
 COUNTS = (
     pl.col("authors").alias("value"),
     pl.col("located", "low", "high", "baseline"),
@@ -32,6 +34,9 @@ _RATES = "rate", (pl.col("low", "high") * _PER_AUTHOR).name.prefix("rate_")
 
 
 def private_counts(counts: pl.DataFrame, areas: pl.DataFrame) -> Series:
+    if counts["of"][0] != "written" and counts.drop_nulls("area")["authors"].sum():  # most areas are never named
+        counts = counts.filter(pl.col("area").is_null() | (pl.col("authors").sum().over("area") > 0))
+        areas = areas.join(counts, "area", "semi")
     return _counts(counts["area_set"][0], counts, areas)
 
 
@@ -43,24 +48,31 @@ def released_counts(periods: pl.DataFrame, counts: pl.DataFrame, shapes: pl.Data
         measured = pl.when(pl.col("area").is_null()).then(at_most_located).otherwise("measured")
         noise = measured.alias("measured"), (pl.col("standard_error") ** 2).alias("variance")
         series = _counts(name, rows, shapes.filter(name=name).select("area", "shape"), *noise)
-        yield replace(series, terms=_terms(own))
+        yield replace(series, terms=_terms(own), region=own["region"][-1])
 
 
 def _counts(name: str, counts: pl.DataFrame, areas: pl.DataFrame, *noise: pl.Expr) -> Series:
     """Make a series of counts. With a topic or labels it opens on located authors, as the estimate is mostly prior."""
     first = counts.row(0, named=True)
     topic, label_column, per = first["topic"], first["label_column"], first["per"]
-    measures = {"value": "estimated authors", "located": "located authors"}
     columns: list[str | pl.Expr] = [*COUNTS, *noise]
+    who = f"authors who {DID[first['of']]}"
+    if first["of"] == "written":
+        measures = {"value": f"estimated {who}", "located": f"located {who}"}
+    else:  # nobody is spread
+        measures = {"value": who}
+        columns += ["coarser"]
     if topic or label_column:
-        measures = dict(reversed(measures.items())) | {"share": "of the area's estimated authors"}
+        measures = dict(reversed(measures.items())) | {"share": f"of the {measures['value']}"}
         columns += _SHARES
     if per:
-        measures["rate"] = f"estimated authors per 1,000 {per}"
+        measures["rate"] = f"{measures['value']}, per 1,000 {per}"
         columns += _RATES
     rows = counts.select("area", "start", "until", "partial", pl.col("label").fill_null(NO_LABEL), *columns)
     named = not first["area_set"].startswith(H3)
-    return Series("counts", name, _who(topic), measures, first["period"], areas, rows, named, label_column=label_column)
+    series = Series("counts", name, _who(topic), measures, first["period"], areas, rows, named)
+    frame = geography.frame_of_counts(counts, areas["area"], shapely.from_wkb(areas["shape"].to_numpy()))
+    return replace(series, label_column=label_column, of=first["of"], frame=frame)
 
 
 def heatmaps(maps: pl.DataFrame, cells: pl.DataFrame) -> Iterator[Series]:
@@ -71,7 +83,8 @@ def heatmaps(maps: pl.DataFrame, cells: pl.DataFrame) -> Iterator[Series]:
         rows = cells.filter("is_leaf").join(own.select(*key, "until", "partial"), on=key)
         boxes = rows.select(EDGES).unique(maintain_order=True).with_row_index("area")
         rows = rows.join(boxes, on=EDGES)
-        shapes = shapely.to_wkb(shapely.box(*boxes[EDGES].to_numpy().T))
+        west, south, east, north = boxes[EDGES].to_numpy().T
+        shapes = shapely.to_wkb(shapely.box(*unwrapped((west, south, east, north))))
         areas = boxes.select("area", shape=pl.Series(shapes.tolist(), dtype=pl.Binary))
         total, error = ("value_sum", "excess_se") if first["kind"] == "topic" else ("people", "people_se")
         figures = {"value": pl.col(total), "measured": pl.col(total), "variance": pl.col(error) ** 2}
@@ -81,7 +94,7 @@ def heatmaps(maps: pl.DataFrame, cells: pl.DataFrame) -> Iterator[Series]:
             "heatmaps",
             first["name"],
             "Mean reading" if is_readings else _who(first["topic"]),
-            {"value": "mean reading" if is_readings else "located authors" if first["sensitivity"] else "authors"},
+            {"value": "mean reading" if is_readings else "located " * bool(first["sensitivity"]) + _WERE_THERE},
             first["period"],
             areas,
             rows.select("area", "until", "partial", **figures, start="slot", label=pl.lit(NO_LABEL)),
@@ -108,11 +121,11 @@ def latest(all_series: list[Series]) -> tuple[list[Series], list[Notice]]:
 
 
 def box_of(all_series: list[Series]) -> Edges | None:
-    if not all_series:
+    """The box around the series whose areas are a city's, if any are."""
+    if not (outlines := [series.areas["shape"] for series in all_series if not series.frame]):
         return None
-    lon, lat = shapely.get_coordinates(shapely.from_wkb(pl.concat(s.areas["shape"] for s in all_series).to_numpy())).T
-    lon = wrapped(lon, lon[0])
-    return float(wrapped(lon.min())), float(lat.min()), float(wrapped(lon.max())), float(lat.max())
+    west, south, east, north = map(float, geography.extent(shapely.from_wkb(pl.concat(outlines).to_numpy())))
+    return wrapped(west), south, wrapped(east), north
 
 
 def slots_of(all_series: list[Series], posted: Sequence[range] = ()) -> range:
@@ -143,13 +156,15 @@ def pack_series(series: Series, packer: Packer) -> Packed:
     periods = rows.select("start", "partial", stop="until").unique("start", maintain_order=True)
     cells = series.rows.drop_nulls("area")["start"].value_counts()["count"].to_numpy().max(initial=1)
     copied = "layer", "caption", "title", "period", "named", "range", "pooled", "undated", "label_column", "is_subset"
-    return {name: getattr(series, name) for name in copied} | {
+    is_wide = bool(series.frame and geography.is_wide(series.frame))
+    return {name: getattr(series, name) for name in (*copied, "heading", "of")} | {
+        "hasOwnView": bool(series.frame),
         "measures": list(series.measures.items()),
         "labels": pack(labels),
         "noiseThreshold": noise_threshold(cells),
-        "view": packer.points(_view(series, packer)),
+        "view": packer.corners(series.frame) if series.frame else packer.points(_view(series, packer)),
         "names": pack(areas["area"]),
-        "shapes": packing.pack_shapes(shapes),
+        "shapes": packer.wide_shapes(shapes) if is_wide else packing.pack_shapes(shapes),
         "centres": packer.points(packing.points_on(shapes)),
         "periods": pack_columns(periods) | {"rowsBefore": packing.rows_before(rows["start"], periods["start"])},
         "rows": pack_columns(rows.drop("start", "until", "partial")),
@@ -177,6 +192,6 @@ def _view(series: Series, packer: Packer) -> pl.DataFrame:
     areas = series.areas.join(series.rows.group_by("area").agg(weight=weight), on="area")
     if (busy := areas.filter(pl.col("weight") > 0)).is_empty():
         busy = series.areas.with_columns(weight=1)
-    lon, lat = shapely.bounds(packer.read_shapes(busy["shape"])).reshape(-1, 2).T
+    lon, lat = shapely.bounds(packer.read_areas(busy["shape"])).reshape(-1, 2).T
     points = pl.DataFrame({"lon": lon, "lat": lat, "weight": busy["weight"].to_numpy().repeat(2)})
     return packing.view_around(points, points.clear())

@@ -132,7 +132,7 @@ def test_a_figure_to_publish_needs_only_the_public_file(pgent, everything, tmp_p
     text = " ".join(words)
     for part in (
         "Authors who mention zebra",
-        "Located authors (people)",
+        "Located authors who were there",
         "Melbourne",
         *NAMES[2:],
         "Within the noise",
@@ -165,12 +165,12 @@ def test_labels_and_rates_reach_files_figures_and_the_asset_s_map(pgent, everyth
     pgent("counts", *options, "--period=all", "--out", tmp_path / "counts.svg", "--home", home)
     with open_instance(paths.Home(home)) as instance:
         picture = instance.get_latest_materialization_event(AssetKey("counts")).asset_materialization.metadata["map"]
-    assert picture.value.startswith("![Located authors per 1,000 residents")
+    assert picture.value.startswith("![Located authors who were there, per 1,000 residents")
     pgent("release", "counts", *options, "--label-values==food,water", "--epsilon=4", "--name=needs", "--home", home)
     for name in ("rows.svg", "rows.csv", "rows.gpkg"):
         pgent("export", "--table=area_counts", "--name=needs", "--out", tmp_path / name, "--home", home)
     for name in ("counts.svg", "rows.svg"):
-        assert {"=food", "water", "Located authors per 1,000 residents"} <= {*words_of(tmp_path / name)}
+        assert {"=food", "water", "Located authors who were there, per 1,000 residents"} <= {*words_of(tmp_path / name)}
     assert set(pl.read_csv(tmp_path / "rows.csv")["label"]) == {"'=food", "water"}
     shapes = geopandas.read_file(tmp_path / "rows.gpkg")
     assert len(shapes.drop_duplicates(["start", "label", "area"])) == len(shapes) == 2 * 2 * 5

@@ -31,7 +31,10 @@ def counts_of(names, days, labels, located):
     ]
     authors = pl.col("located") + 1
     return pl.DataFrame(rows, ["area", "start", "label", "located"], orient="row").with_columns(
-        **{name: pl.lit(text) for name, text in {"period": "day", "topic": "flood", "area_set": "wards"}.items()},
+        **{
+            name: pl.lit(text)
+            for name, text in {"of": "written", "period": "day", "topic": "flood", "area_set": "wards"}.items()
+        },
         label_column=pl.lit("need"),
         per=pl.lit("residents"),
         until=pl.col("start") + DAY,
@@ -77,14 +80,14 @@ def test_what_stood_out_is_listed_and_a_row_goes_to_its_series_label_period_and_
     ]
     assert reader.centre()[1] == pytest.approx(145, abs=0.1)
     reader.press("#standouts button:has-text('Cove')")
-    assert reader.text("#popup b") == "Cove: 12 located authors"
+    assert reader.text("#popup b") == "Cove: 12 located authors who were there"
     assert "need: power · Fri, 14 Apr 2017" in reader.text("#popup")
     assert "Baseline 1 located; score 5.5" in reader.text("#popup")
     assert reader.centre()[1] == pytest.approx(147, abs=0.1)
     assert 0 < reader.page.locator("#popup").bounding_box()["y"] < reader.page.viewport_size["height"] - 100
 
     reader.page.press(f"#standouts button:has-text('{OUTSIDE}')", "Enter")
-    assert reader.text("#popup b") == f"{OUTSIDE}: 20 located authors"
+    assert reader.text("#popup b") == f"{OUTSIDE}: 20 located authors who were there"
     assert (reader.text("#when"), reader.text("#outside")) == ("Thu, 13 Apr 2017", f"{OUTSIDE}: 20")
     assert not reader.overflows()
 
@@ -92,14 +95,14 @@ def test_what_stood_out_is_listed_and_a_row_goes_to_its_series_label_period_and_
 def test_evidence_is_shaded_first_and_every_measure_says_what_it_is(read, flood):
     reader = read(flood)
     reader.press("#standouts tbody tr")
-    assert reader.text("#shades-title") == "Located authors"
+    assert reader.text("#shades-title") == "Located authors who were there"
     assert reader.text("#unplaced") == "Unplaced, not on this map: 4"
     reader.press("[value=areas]")
     assert reader.rows("#areas")[0] == ["Harbour", "▲ stood out: 12 Apr", "40", "41", "40 to 44"]
     for measure, said in (
-        ("value", "41 estimated authors (40 to 44)"),
-        ("share", "41% of the area's estimated authors (40% to 44%)"),
-        ("rate", "21 estimated authors per 1,000 residents (20 to 22)"),
+        ("value", "41 estimated authors who were there (40 to 44)"),
+        ("share", "41% of the estimated authors who were there (40% to 44%)"),
+        ("rate", "21 estimated authors who were there, per 1,000 residents (20 to 22)"),
     ):
         reader.press(f"[name=measure][value={measure}]")
         reader.press("#areas tbody tr")
@@ -135,7 +138,7 @@ def test_noise_alone_escapes_the_hatching_in_at_most_one_map_in_twenty(read, tmp
     counts = counts_of(names, days, ["water", "power"], {}).with_columns(name=pl.lit("empty"), partial=False)
     noise = np.random.default_rng(0).laplace(0, 2**-0.5, len(counts))
     counts = counts.with_columns(measured=noise, standard_error=1.0, epsilon=1.0)
-    periods = counts.select("name", "start", "period", "epsilon", sensitivity=1.0).unique()
+    periods = counts.select("name", "start", "period", "epsilon", sensitivity=1.0, region=None).unique()
     (released,) = series.released_counts(periods, counts, squares(names).with_columns(name=pl.lit("empty")))
     reader = read(save(tmp_path / "page.html", [released]))
     escapes = """async (length) => {

@@ -209,7 +209,7 @@ def test_a_disc_is_named_by_what_its_own_posts_name(write_page, read, copied):
             FROM piles WHERE posts.post_id = piles.post_id"""
         )
     reader = read(write_page(copied))
-    for pile, title in enumerate(("Old Quarter", "Café Blau", "30 geocoded posts")):
+    for pile, title in enumerate(("Old Quarter", "Café Blau", "30 geocoded posts, probably written here")):
         reader.look_at(-37.6, 145.2 + pile / 10, 15)
         reader.page.press("#map", "Enter")
         assert reader.text("#popup b") == title

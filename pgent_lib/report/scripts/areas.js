@@ -1,15 +1,16 @@
 // Shading areas by their figures, with the key and the table that go with it.
 
 import { data, latLng, shapesOf } from "data";
-import { byId, colour, counted, html, listRow, number, percent } from "dom";
+import { byId, capitalised, colour, counted, html, listRow, number, percent } from "dom";
 import { wayTo } from "labels";
-import { map, rendererIn } from "map";
-import { activeSeries, figuresOf, highest, isOutside, legendOf, measureOf, standouts } from "series";
+import { encloses, map, rendererIn } from "map";
+import { activeSeries, figuresOf, highest, isListed, isOutside, isSpread, legendOf, measureOf, standouts } from "series";
 import { SHADING, describe, describeDay, overlaps, state, watch } from "state";
 
 const SHADES = 5;
 const WIDEST_SHARE = 0.5; // a share with a wider interval rests on too few authors to be shaded
-const EMPTY = 0.05; // authors; such an area is left blank
+const [EMPTY, UNNAMED] = [0.05, 0.5]; // authors; such an area is left blank. Less than the second is the trace of unsure names
+const MANY_AREAS = 500;
 const OUTSIDE = "Outside these areas";
 const HEADINGS = { located: "located", value: "estimate", share: "share", rate: "per 1,000" };
 const LISTED_DATES = 3;
@@ -26,11 +27,6 @@ function hatching() {
   return pen.createPattern(pen.canvas, "repeat");
 }
 const HATCHING = hatching();
-
-function encloses(rings, { lat, lng }) {
-  const crosses = (a, b) => a.lat > lat !== b.lat > lat && lng < a.lng + ((b.lng - a.lng) * (lat - a.lat)) / (b.lat - a.lat);
-  return rings.flatMap((ring) => ring.filter((point, at) => crosses(point, ring.at(at - 1)))).length % 2 === 1;
-}
 
 // Shapes come largest first, so the last one that encloses a point is the one that counts it.
 export const districtAt = (position) => data.districtNames[districts.findLastIndex((rings) => encloses(rings, position))];
@@ -52,7 +48,7 @@ export function describeArea(figure) {
     const [value, range] = cellsOf(figure, measure);
     return `${value} ${legendOf(series, measure)}${range ? ` (${range})` : ""}`;
   });
-  const change = Number.isFinite(figure.score) && `Baseline ${amount(figure.baseline)} located; score ${number(figure.score, 1)}`;
+  const change = Number.isFinite(figure.score) && `Baseline ${amount(figure.baseline)}${isSpread(series) ? " located" : ""}; score ${number(figure.score, 1)}`;
   return [`${name}: ${first}`, when, ...others, change];
 }
 
@@ -60,8 +56,15 @@ export function describeArea(figure) {
 export function leadingAreas() {
   const { series, shaded } = shown;
   if (!series?.named) return [];
-  return shaded.slice(0, LEADING_AREAS).map(({ area }) => ({ name: series.names[area], ...map.project(latLng(series.centres, area), 0) }));
+  // On a wide map, "Harris, Texas" is plain enough as "Harris".
+  const nameAt = (area) => (series.hasOwnView ? series.names[area].split(", ")[0] : series.names[area]);
+  return shaded.slice(0, LEADING_AREAS * (1 + series.hasOwnView)).map(({ area }) => ({ name: nameAt(area), stem: nameAt(area), ...centreOf(area) }));
 }
+
+const centreOf = (area) => map.project(latLng(shown.series.centres, area), 0);
+
+// The shaded areas that have no outline, largest first.
+export const areaCircles = () => shown.circles ?? [];
 
 export function amount(value, measure = "value", range = null) {
   if (!Number.isFinite(value)) return "–";
@@ -99,25 +102,33 @@ function shade() {
   const [limits, shaded] = [limitsOf(shown), new Set(shown.shaded)];
   const shades = limits.map((_, at) => colour(`${series.layer}-${at}`));
   series.rings ??= shapesOf(series.shapes);
+  const shadeOf = (figure) => shades.at(limits.findIndex((limit) => figure[measure][0] <= limit));
+  const points = shown.shaded.filter(({ area }) => !series.rings[area].length);
+  shown.circles = points.map((figure) => ({ figure, ...centreOf(figure.area), size: figure[measure][0], fill: shadeOf(figure) }));
   // Named areas can overlap, so each is drawn in its turn. Cells cannot, and one shape for each shade is far quicker.
+  // Among thousands of areas, the blank ones are one shape too.
+  const inTurn = series.named && figures.length < MANY_AREAS;
   const shapes = new Map();
   for (const figure of figures.toSorted((a, b) => a.area - b.area)) {
     if (isOutside(series, figure.area) || !(series.named || shaded.has(figure))) continue;
     const blank = isHatched(figure, measure) ? HATCHING : "transparent";
-    const fillColor = shaded.has(figure) ? shades.at(limits.findIndex((limit) => figure[measure][0] <= limit)) : blank;
-    const key = series.named ? figure.area : fillColor;
+    const fillColor = shaded.has(figure) ? shadeOf(figure) : blank;
+    const key = inTurn || (series.named && shaded.has(figure)) ? figure.area : fillColor;
     if (!shapes.has(key)) shapes.set(key, { fillColor, rings: [] });
     shapes.get(key).rings.push(...series.rings[figure.area]);
   }
-  const style = { renderer, interactive: false, fillOpacity: 0.7, color: colour("border"), weight: series.named ? 0.6 : 0.2 };
-  for (const { fillColor, rings } of shapes.values()) L.polygon(rings, { fillColor, ...style }).addTo(group);
+  const style = { renderer, interactive: false, fillOpacity: 0.7, color: colour("border"), weight: inTurn ? 0.6 : 0.2 };
+  for (const { fillColor, rings } of shapes.values()) {
+    const isFaint = series.hasOwnView && fillColor === HATCHING; // or it would hide the coast
+    if (rings.length) L.polygon(rings, { fillColor, ...style, ...(isFaint && { fillOpacity: 0.3 }) }).addTo(group);
+  }
   const swatch = (fill, text) => html("li", {}, html("i", { style: `background: ${fill}` }), text);
   byId("shades-key").replaceChildren(...limits.map((limit, at) => swatch(shades[at], amount(limit, measure, series.range))));
 }
 
 // The outline of the area that a popup describes.
 const outline = L.polygon([], { renderer, interactive: false, fill: false, color: colour("ink"), weight: 1.8 }).addTo(map);
-export const pointOut = (figure) => outline.setLatLngs(shown.series?.rings[figure?.area] ?? []).bringToFront();
+export const pointOut = (figure, rings = shown.series?.rings[figure?.area]) => outline.setLatLngs(rings ?? []).bringToFront();
 
 // A cell has no name of its own.
 export const nameOf = (series, area) =>
@@ -135,11 +146,11 @@ function areaRow(figure) {
 
 function showTable() {
   const { series, measures, figures, listed, when } = shown;
-  const heading = (measure) => html("th", { class: "number" }, series.rows.located ? HEADINGS[measure] : `${legendOf(series, measure)}, 90% interval`);
+  const heading = (measure) => html("th", { class: "number" }, series.rows.located && (isSpread(series) || measure !== "value") ? HEADINGS[measure] : `${legendOf(series, measure)}, 90% interval`);
   const areas = figures.filter(({ area }) => !isOutside(series, area));
   const hidden = areas.filter((figure) => figure.withinNoise).length;
   byId("area-time").textContent = when;
-  byId("area-located").hidden = !series.rows.located || !listed.length;
+  byId("area-located").hidden = !isSpread(series) || !listed.length;
   byId("area-noise").hidden = !hidden;
   byId("area-hidden").textContent = `${number(hidden)} of ${number(areas.length)}`;
   byId("areas").hidden = !listed.length;
@@ -151,15 +162,18 @@ function showKey() {
   const { series, measure, figures, count, partial } = shown;
   const legend = measure === "share" ? `Share ${legendOf(series, measure)}` : legendOf(series, measure);
   const mean = count > 1 && measure !== "share" ? `, mean of ${periodsOf(series, count)}` : "";
-  byId("shades-title").textContent = legend[0].toUpperCase() + legend.slice(1) + mean;
+  byId("shades-title").textContent = capitalised(legend) + mean;
   byId("shades-noise").hidden = !series.named || !figures.some((figure) => !isOutside(series, figure.area) && isHatched(figure, measure));
-  byId("hatched").textContent = measure === "share" ? "too few authors to tell" : "within the noise";
+  const hasOutlines = series.shapes.size.length > 0;
+  byId("shades-noise").firstChild.hidden = !hasOutlines;
+  byId("hatched").textContent = (hasOutlines ? "" : "Not drawn: places ") + (measure === "share" ? "with ".repeat(!hasOutlines) + "too few authors to tell" : "within the noise");
   const unplaced = figures.reduce((sum, { value, located }) => sum + value[0] - located?.[0], 0);
   const fate = measure === "located" ? "not on this map" : "spread over the areas";
-  byId("unplaced").textContent = unplaced > 0 ? `Unplaced, ${fate}: ${amount(unplaced)}` : "";
+  byId("unplaced").textContent = isSpread(series) && unplaced > 0 ? `Unplaced, ${fate}: ${amount(unplaced)}` : "";
   const outside = figureOf(series.names.length);
   const isCounted = outside && !isHatched(outside, measure) && outside[measure][0] > 0;
-  byId("outside").textContent = isCounted ? `${OUTSIDE}: ${cellsOf(outside, measure)[0]}` : "";
+  const coarser = outside?.coarser > 0 ? `Naming only a larger place: ${amount(outside.coarser)}` : "";
+  byId("outside").textContent = series.of !== "written" ? coarser : isCounted ? `${OUTSIDE}: ${cellsOf(outside, measure)[0]}` : "";
   byId("partial").textContent = partial ? `Only part of this ${series.period.replace("all", "period")} is covered` : "";
 }
 
@@ -185,13 +199,14 @@ function show() {
   shown = { series, choice, figures: [] };
   if (!series) return;
   const [found, measure] = [figuresOf(series), measureOf(series)];
-  const hasAnyone = (figure) => series.range || figure[measure === "located" ? "located" : "value"][0] * found.count >= EMPTY;
+  const hasAnyone = (figure) => series.range || figure[measure === "located" ? "located" : "value"][0] * found.count >= (series.of === "written" ? EMPTY : UNNAMED);
   const listed = found.figures
+    .filter(({ area }) => isListed(series, area))
     .filter((figure) => !isHatched(figure, measure) && Number.isFinite(figure[measure][0]) && hasAnyone(figure))
     .sort((a, b) => b[measure][0] - a[measure][0]);
   const shaded = listed.filter(({ area }) => !isOutside(series, area));
   // Evidence always stands beside an estimate.
-  const measures = series.rows.located ? [measure, measure === "located" ? "value" : "located"] : [measure];
+  const measures = isSpread(series) ? [measure, measure === "located" ? "value" : "located"] : [measure];
   shown = { ...shown, ...found, measure, measures, listed, shaded, when: describeChoice(series, found) };
   for (const draw of [shade, showKey, showTable]) draw();
 }

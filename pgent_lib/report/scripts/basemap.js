@@ -1,9 +1,9 @@
-// The city under the marks: land, water, parks, streets and district outlines.
+// What lies under the marks: the world's coasts and borders, and a city's land, water, parks, streets and districts.
 
 import { data, shapesOf } from "data";
 import { byId, clamp, colour } from "dom";
 import { names } from "labels";
-import { canvasIn, map, rendererIn } from "map";
+import { canvasIn, map, rendererIn, showsWorld } from "map";
 import { spots } from "marks";
 
 const { shapes } = data;
@@ -11,6 +11,17 @@ const [land, renderer] = ["land", "basemap"].map(rendererIn);
 const filled = (name) => ({ stroke: false, fillColor: colour(name), fillOpacity: 1, fillRule: "nonzero" });
 const add = (make, paths, style) => make(shapesOf(paths).flat(), { renderer, interactive: false, ...style }).addTo(map);
 
+if (data.world) {
+  const [beneath, above] = ["world", "borders"].map(rendererIn);
+  const world = L.layerGroup([
+    add(L.polygon, data.world.land, { ...filled("land"), renderer: beneath }),
+    add(L.polyline, data.world.regions, { color: colour("border"), weight: 0.6, opacity: 0.7, renderer: above }),
+    add(L.polyline, data.world.land, { color: colour("muted"), weight: 0.9, renderer: above }),
+  ]).addTo(map);
+  const switchWorld = () => map[byId("map").classList.toggle("world", showsWorld(map.getZoom())) ? "addLayer" : "removeLayer"](world);
+  map.on("zoomend", switchWorld);
+  switchWorld();
+}
 if (shapes.districts.shapes && !shapes.sea.shapes) {
   // With no coast, the districts' edge is the best sign of where the city ends.
   byId("map").classList.add("beyond");

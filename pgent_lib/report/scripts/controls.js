@@ -3,22 +3,20 @@
 import { data } from "data";
 import { byId, clamp, html, number, onWidth, svg } from "dom";
 import { matchingEvents } from "events";
+import { totalsOfPlace } from "named";
 import { activeSeries, legendOf, measureOf, standouts, totalsOf } from "series";
-import { AREA_LAYERS, LENGTHS, describe, format, isOn, isoDate, periodAt, slotOn, startOf, state, update, watch, withLayer } from "state";
+import { AREA_LAYERS, LENGTHS, activeNamed, describe, format, isNamed, isOn, isoDate, periodAt, slotOn, startOf, state, update, watch, withLayer } from "state";
 
 const all = (selector) => [...document.querySelectorAll(selector)];
 const [boxes, menus, measures, lists] = ["[data-layer]", "[data-series]", "[name=measure]", "[name=list]"].map(all);
 
-const shading = (layer) => ({ layers: withLayer(layer), label: 0, list: "areas" });
-
-function switchOff(layer) {
-  const layers = state.layers.filter((other) => other !== layer);
-  update({ layers, list: state.list === "areas" && AREA_LAYERS.includes(layer) ? otherList() : state.list });
-}
+const listOf = (layer) => (AREA_LAYERS.includes(layer) ? "areas" : isNamed(layer) && "named");
+const shading = (layer) => ({ layers: withLayer(layer), label: 0, list: listOf(layer) });
 
 for (const box of boxes) {
   const { layer } = box.dataset;
-  box.onchange = () => (box.checked ? update(AREA_LAYERS.includes(layer) ? shading(layer) : { layers: withLayer(layer) }) : switchOff(layer));
+  const others = () => state.layers.filter((other) => other !== layer);
+  box.onchange = () => update(!box.checked ? { layers: others() } : listOf(layer) ? shading(layer) : { layers: withLayer(layer) });
 }
 for (const menu of menus) {
   const layer = menu.dataset.series;
@@ -33,11 +31,12 @@ watch(["layers", "series", "label", "measure"], () => {
   const series = activeSeries();
   byId("shading").hidden = !series;
   if (!series) return;
-  byId("area-title").replaceChildren(series.title, " ", html("small", {}, series.caption));
+  byId("area-title").replaceChildren(series.heading, " ", html("small", {}, series.caption));
   byId("measures").hidden = series.measures.length === 1;
   for (const radio of measures) {
     radio.checked = radio.value === measureOf(series);
     radio.parentElement.hidden = !legendOf(series, radio.value);
+    if (radio.value === "value") radio.nextSibling.textContent = series.of === "written" ? "Estimate" : "Authors";
   }
   byId("labelled").hidden = !series.label_column;
   byId("label-column").textContent = series.label_column;
@@ -45,13 +44,15 @@ watch(["layers", "series", "label", "measure"], () => {
   byId("label").selectedIndex = state.label;
 });
 
-// The list of areas needs a shading.
-const otherList = () => lists.findLast((radio) => radio.value !== "areas")?.value;
+// The lists of areas and of named places each need their layer, and give way when it goes.
+const isReady = (list) => (list === "areas" ? activeSeries() : list !== "named" || activeNamed());
 for (const radio of lists) {
-  radio.onchange = () => update(radio.value === "areas" && !activeSeries() ? shading(data.series[0].layer) : { list: radio.value });
+  const first = () => (radio.value === "areas" ? data.series : data.named)[0].layer;
+  radio.onchange = () => update(isReady(radio.value) ? { list: radio.value } : shading(first()));
 }
-state.list = standouts.length ? "standouts" : activeSeries() ? "areas" : otherList();
-watch(["list"], () => {
+state.list = activeNamed() ? "named" : standouts.length ? "standouts" : activeSeries() && "areas";
+watch(["list", "layers"], () => {
+  if (!state.list || !isReady(state.list)) state.list = lists.findLast((radio) => isReady(radio.value))?.value;
   for (const radio of lists) radio.checked = radio.value === state.list;
   for (const panel of all("[data-list]")) panel.hidden = panel.dataset.list !== state.list;
 });
@@ -127,10 +128,10 @@ strip.append(window_, bars, flags);
 let width;
 const xOf = (slot) => (clamp(slot, first, stop) - first) * (width / (stop - first));
 
-// The bars count posts, except on a public page and under the map of a topic or label.
+// The bars count posts, except on a public page, under the map of a topic or label, and for a named place that is chosen.
 function barSeries() {
   const series = activeSeries();
-  return !data.posts || (series?.is_subset && series.periods.start.length > 1) ? series : null;
+  return !data.postsBySlot || (series?.is_subset && series.periods.start.length > 1) ? series : null;
 }
 
 // The finest that has room, and no finer than the figures.
@@ -141,7 +142,7 @@ function barUnit() {
 
 function postTotals(unit) {
   const totals = new Map();
-  data.posts?.bySlot.forEach((count, at) => {
+  data.postsBySlot?.forEach((count, at) => {
     const [start, stop] = periodAt(first + at, unit);
     totals.set(start, { start, stop, total: (totals.get(start)?.total ?? 0) + count });
   });
@@ -150,7 +151,7 @@ function postTotals(unit) {
 
 function drawBars() {
   const series = barSeries();
-  const totals = series ? totalsOf(series) : postTotals(barUnit());
+  const totals = state.place ? totalsOfPlace(barUnit()) : series ? totalsOf(series) : postTotals(barUnit());
   const most = totals.reduce((highest, { total }) => Math.max(highest, total), 0);
   function outline({ start, stop, total }) {
     const [left, right] = [xOf(start), xOf(stop)];
@@ -160,7 +161,9 @@ function drawBars() {
   const [whole, partial] = [false, true].map((wanted) => totals.filter((bar) => Boolean(bar.partial) === wanted).map(outline).join(""));
   bars.replaceChildren(svg("path", { class: "bars", d: whole }), svg("path", { class: "bars partial", d: partial }), ...ticks());
   const label = series?.label_column ? ` (${series.labels[state.label]})` : "";
-  const what = series ? `${series.range ? "Contributors" : series.title}${label} in each ${series.period.replace("all", "period")}` : `Posts in each ${barUnit()}`;
+  const counted = state.place ? `${state.place.name}: authors who ${activeNamed().did},` : "Posts";
+  const what = series ? `${series.range ? "Contributors" : series.title}${label} in each ${series.period.replace("all", "period")}` : `${counted} in each ${barUnit()}`;
+  strip.classList.toggle("of-place", Boolean(state.place));
   const notes = `${series?.rows.measured ? ", with noise" : ""}.${partial ? " A dashed one is only partly covered." : ""}`;
   byId("bars").textContent = totals.length ? `${what}, up to ${number(most)}${notes}` : "";
 }
@@ -226,6 +229,6 @@ onWidth(strip, (pixels) => {
   width = pixels;
   for (const draw of [drawBars, drawFlags, drawWindow]) draw();
 });
-watch(["layers", "series", "label"], drawBars);
+watch(["layers", "series", "label", "place"], drawBars);
 watch(["search"], drawFlags);
 watch(["time"], drawWindow);

@@ -34,6 +34,8 @@ export const number = (value, decimals = 0) => formatWith(decimals).format(value
 
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 
+export const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
+
 export const percent = (share) => `${Math.round(100 * share)}%`;
 
 export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);

@@ -1,8 +1,8 @@
-// The city's names, most important first. Each is drawn if it suits the zoom and finds room.
+// The map's names, most important first. Each is drawn if it suits the zoom and finds room.
 
 import { data, latLng } from "data";
 import { byId, colour, number } from "dom";
-import { coordinates, map, projected } from "map";
+import { coordinates, map, projected, showsWorld } from "map";
 
 const COMPASS = ["N", "NE", "E", "SE", "S", "SW", "W", "NW"];
 
@@ -30,8 +30,8 @@ export function nearestName(position, styles) {
 
 // From the nearest town or district.
 export function wayTo(position) {
-  const centre = nearestName(position, ["town", "district"]);
-  return centre ? `${number(centre.metres / 1000, 1)} km ${centre.direction} of ${centre.name}` : coordinates(position);
+  const centre = nearestName(position, ["town", "district", "city"]);
+  return centre ? `${number(centre.metres / 1000, data.isRegional ? 0 : 1)} km ${centre.direction} of ${centre.name}` : coordinates(position);
 }
 
 // Where a name is tried, until it clears the marks: pixels from its point to its near edge.
@@ -43,7 +43,11 @@ const STYLES = {
   event: { font: "700 11.5px", ink: "events", gap: 3, wraps: true },
   mark: { font: "600 11.5px", ink: "sight", gap: 4, wraps: true },
   leading: { font: "700 11.5px", ink: "ink", gap: 6, wraps: true },
-  town: { fromZoom: 0, font: "700 13.5px", ink: "ink", gap: 6, spots: [...NEAR, ...beside(17)] },
+  broad: { font: "italic 600 11.5px", ink: "ink", gap: 6, wraps: true },
+  town: { fromZoom: 7, font: "700 13.5px", ink: "ink", gap: 6, spots: [...NEAR, ...beside(17)] },
+  country: { fromZoom: 2, isWorld: true, font: "600 11px", ink: "district", gap: 12, spots: NEAR, wraps: true, spell: (name) => name.toUpperCase() },
+  city: { fromZoom: 2, isWorld: true, font: "11px", ink: "ink", gap: 8, spots: [...beside(6), ...beside(12), ...beside(20)], hasDot: true },
+  region: { fromZoom: 4, isWorld: true, font: "italic 12px", ink: "district", gap: 12, spots: NEAR, wraps: true },
   district: { fromZoom: 9, font: "600 11px", ink: "district", gap: 15, spots: NEAR, wraps: true },
   sight: { fromZoom: 15, font: "11px", ink: "ink", gap: 14, spots: NEAR, wraps: true },
   landmark: { fromZoom: 13, font: "11px", ink: "ink", gap: 14, spots: NEAR, wraps: true },
@@ -59,6 +63,8 @@ const REPEAT_PX = 300; // a name is not drawn twice within this distance
 const [ONE_LINE_LETTERS, MAX_LETTERS] = [17, 28];
 const LINE_PX = 12;
 const NAMED_RADIUS_PX = 4.5; // a smaller mark gets no name of its own
+const NAMED_OUTLINE_PX = 14; // nor does a country or a region of a smaller radius
+const [DOTS_APART_PX, DOT_AREA_PX] = [60, 16000]; // for each of the world's towns
 const MAX_TRIES = 1500; // names in one view; by then the map is full
 
 const shorten = (name) => ([...name].length > MAX_LETTERS ? `${[...name].slice(0, MAX_LETTERS - 1).join("")}…` : name);
@@ -94,6 +100,7 @@ function controls() {
 // The leading areas, the city, the pins and the largest marks are named before the rest.
 export function drawLabels(pen, view, { posts, pins, leading }) {
   const [taken, crowded, placed] = [new Set(), new Set(), new Map()]; // under something, and near a name
+  const written = new Set(); // the places that have a label with their figure
   const add = (cells, box, margin) => someCell(box, margin, (cell) => void cells.add(cell));
   for (const { x, y, radius } of [...pins, ...posts]) add(taken, { x, y, halfWidth: radius, halfHeight: radius }, -1);
   for (const box of controls()) add(taken, box, 0);
@@ -109,7 +116,7 @@ export function drawLabels(pen, view, { posts, pins, leading }) {
     const copies = placed.get(name.toLowerCase()) ?? [];
     if (copies.some((copy) => Math.hypot(copy.x - x, copy.y - y) < REPEAT_PX)) return;
     if (pen.font !== style.font) pen.font = style.font;
-    const lines = (style.wraps ? linesOf(name) : [name]).map(shorten);
+    const lines = (style.wraps ? linesOf(name) : [name]).map(shorten).map(style.spell ?? String);
     const halfWidth = Math.max(...lines.map((line) => pen.measureText(line).width)) / 2;
     const halfHeight = (lines.length * LINE_PX) / 2 - 1;
     const boxAt = ([dx, dy]) => ({ x: x + dx + Math.sign(dx) * halfWidth, y: y + dy + Math.sign(dy) * halfHeight, halfWidth, halfHeight, angle });
@@ -118,28 +125,40 @@ export function drawLabels(pen, view, { posts, pins, leading }) {
     add(crowded, box, style.gap);
     placed.set(name.toLowerCase(), [...copies, { x, y, name }]);
     pen.save();
+    pen.fillStyle = style.ink;
+    if (style.hasDot) pen.fillRect(x - 1.5, y - 1.5, 3, 3);
     pen.translate(box.x, box.y);
     pen.rotate(angle);
-    pen.fillStyle = style.ink;
     for (const paint of ["strokeText", "fillText"]) {
       lines.forEach((line, at) => pen[paint](line, 0, (at - (lines.length - 1) / 2) * LINE_PX));
     }
     pen.restore();
+    return true;
   }
 
-  for (const { name, x, y } of leading) write(name, STYLES.leading, view.x(x), view.y(y), [...NEAR, ...beside(22)]);
-  for (const row of rowsIn("town").slice(0, 1)) {
+  for (const { name, x, y, radius, scale, stem } of leading) {
+    const spots = radius ? [...beside(radius + 6), ...beside(radius + 14)] : [...NEAR, ...beside(22)];
+    if (write(name, STYLES[scale === "broad" ? "broad" : "leading"], view.x(x), view.y(y), spots) && stem) written.add(stem);
+  }
+  for (const row of rowsIn("town").slice(0, Number(!showsWorld(view.zoom)))) {
     write(names.name[row], STYLES.town, view.x(names.x[row]), view.y(names.y[row]), [...STYLES.town.spots, ...beside(26)]);
   }
   for (const { event, x, y, radius } of pins.slice(0, view.width / 160)) write(event.title, STYLES.event, x, y, beside(radius + 5));
   const named = posts.filter(({ radius, name }) => name && radius >= NAMED_RADIUS_PX);
   for (const { x, y, radius, name } of named.slice(0, view.width / 100)) write(name, STYLES.mark, x, y, beside(radius + 5));
+  const dots = [];
   for (let row = 0, tries = 0; row < names.x.length && tries < MAX_TRIES; row++) {
     const style = STYLES[styleOf(row)];
-    if (view.zoom < style.fromZoom) continue;
+    if (view.zoom < style.fromZoom || (style.isWorld && !showsWorld(view.zoom))) continue;
+    if (names.radius_m?.[row] && names.radius_m[row] < NAMED_OUTLINE_PX * view.metresPerPixel) continue;
     const [x, y] = [view.x(names.x[row]), view.y(names.y[row])];
-    if (x < 0 || x > view.width || y < 0 || y > view.height || crowded.has(cellAt(x, y))) continue;
-    write(names.name[row], style, x, y, style.spots, names.angle[row]);
+    if (x < 0 || x > view.width || y < 0 || y > view.height) continue;
+    if (style.hasDot) {
+      // A town keeps its suburbs off the map even if its own name finds no room.
+      if (dots.length > (view.width * view.height) / DOT_AREA_PX || dots.some((dot) => Math.hypot(dot.x - x, dot.y - y) < DOTS_APART_PX)) continue;
+      dots.push({ x, y });
+    } else if (crowded.has(cellAt(x, y))) continue;
+    if (!written.has(names.name[row])) write(names.name[row], style, x, y, style.spots, names.angle[row]);
     tries++;
   }
   // For readers who cannot see the canvas.

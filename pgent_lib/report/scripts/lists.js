@@ -7,8 +7,8 @@ import { fold, foundEvents, listedEvents, searchWords } from "events";
 import { names } from "labels";
 import { goTo, map } from "map";
 import { describeEvent, openPopup } from "popup";
-import { seriesIn, standouts } from "series";
-import { LENGTHS, describe, describeBriefly, state, update, watch, withLayer } from "state";
+import { isSpread, legendOf, seriesIn, standouts } from "series";
+import { LENGTHS, activeNamed, describe, describeBriefly, state, update, watch, withLayer } from "state";
 
 const [EVENT_ZOOM, PLACE_ZOOM] = [14.5, 15.5];
 const [MORE_EVENTS, MORE_STANDOUTS] = [20, 50];
@@ -71,8 +71,12 @@ function highlight() {
   for (const row of byId("events").tBodies[0].rows) row.ariaCurrent = row.dataset.event === `${state.event?.rank}`;
 }
 
+if (byId("search")) {
+  // It searches the named places while they are shown, and wherever there are no events.
+  const scope = () => (activeNamed() ? { list: "named" } : data.events ? { list: "events" } : { list: "named", layers: [data.named[0].layer] });
+  byId("search").oninput = ({ target }) => update({ search: target.value, event: null, ...scope() });
+}
 if (data.events) {
-  byId("search").oninput = ({ target }) => update({ search: target.value, event: null, list: "events" });
   byId("more").onclick = () => update({ listed: state.listed + MORE_EVENTS });
   watch(["listedTime", "search", "listed"], listEvents);
   watch(["event"], highlight);
@@ -91,7 +95,7 @@ function showStandout({ series, area, label, time }, row) {
 
 function standoutRow(standout) {
   const { series, area, label, located, baseline, score, time, partial } = standout;
-  const what = [series.label_column && series.labels[label], isMixed && series.caption].filter(Boolean).join(" · ");
+  const what = [series.label_column && series.labels[label], isMixed && series.caption, !isSpread(series) && legendOf(series, "value")].filter(Boolean).join(" · ");
   const notes = [html("small", {}, describe(time), partial ? " (partly covered)" : ""), html("small", { class: "keywords" }, what)];
   const onclick = ({ currentTarget }) => showStandout(standout, currentTarget);
   return listRow(onclick, nameOf(series, area), notes, [amount(located), amount(baseline), number(score, 1)]);

@@ -3,10 +3,24 @@
 import { data, latLng } from "data";
 import { byId, html } from "dom";
 import { activeSeries } from "series";
-import { watch } from "state";
+import { activeNamed, watch } from "state";
 
 const MARGIN = 0.15; // of the view, drawn beyond each edge so that a short drag shows no blank
 const byTouch = matchMedia("(pointer: coarse)").matches;
+const WORLD_DEGREES = 130;
+
+// Mercator's projection keeps shapes true at any zoom, but swells the far north. So a page about much of the world has
+// Miller's, unless it must match online tiles.
+const Mercator = L.Projection.SphericalMercator;
+const MILLER = {
+  bounds: Mercator.bounds,
+  project: ({ lat, lng }) => Mercator.project({ lat: 0.8 * lat, lng }).scaleBy(L.point(1, 1.25)),
+  unproject(point) {
+    const { lat, lng } = Mercator.unproject(point.unscaleBy(L.point(1, 1.25)));
+    return L.latLng(1.25 * lat, lng);
+  },
+};
+const isWorld = data.box.lon[1] - data.box.lon[0] > WORLD_DEGREES * data.perDegree && !data.tiles;
 
 // One finger and the wheel scroll the page. Two fingers move the map, and the wheel zooms it once it has the focus.
 export const map = L.map("map", {
@@ -14,16 +28,23 @@ export const map = L.map("map", {
   scrollWheelZoom: false,
   fadeAnimation: false,
   zoomSnap: 0.25,
-  minZoom: 4,
-  maxZoom: 18,
+  minZoom: data.world ? 0 : 4,
+  maxZoom: data.isRegional ? 14 : 18,
+  crs: isWorld ? { ...L.CRS.EPSG3857, projection: MILLER } : L.CRS.EPSG3857,
 });
 map.on("focus", () => map.scrollWheelZoom.enable());
 map.on("blur", () => map.scrollWheelZoom.disable());
 map.attributionControl.setPrefix(false).addAttribution(byId("credits").innerHTML);
 L.control.scale({ imperial: false }).addTo(map);
 
-// A public page has no posts, and is framed on whichever series it shows.
-const homeView = () => data.view ?? (activeSeries() ?? data.series[0]).view;
+// The built-in coasts are too coarse for a city's own map, which takes over from this zoom.
+export const showsWorld = (zoom) => Boolean(data.world) && (data.isRegional || zoom < 9);
+
+// A city's posts and areas share one view. Anything else is framed on whichever layer is shown.
+function homeView() {
+  const series = activeSeries();
+  return activeNamed()?.view ?? (series?.hasOwnView ? series.view : (data.view ?? series?.view ?? framed ?? data.box));
+}
 let framed;
 function showCity() {
   framed = homeView();
@@ -40,11 +61,16 @@ watch(["layers", "series"], () => {
 });
 
 // Each pane lies above those made before it.
-["land", "fabric", "basemap", "areas", "marks"].forEach((name, at) => {
-  Object.assign(map.createPane(name).style, { zIndex: name === "land" ? 150 : 300 + at, pointerEvents: "none" });
+["world", "land", "fabric", "basemap", "areas", "borders", "marks"].forEach((name, at) => {
+  Object.assign(map.createPane(name).style, { zIndex: (at < 2 ? 150 : 300) + at, pointerEvents: "none" });
 });
 
 export const coordinates = (position) => `${position.lat.toFixed(4)}, ${position.wrap().lng.toFixed(4)}`;
+
+export function encloses(rings, { lat, lng }) {
+  const crosses = (a, b) => a.lat > lat !== b.lat > lat && lng < a.lng + ((b.lng - a.lng) * (lat - a.lat)) / (b.lat - a.lat);
+  return rings.flatMap((ring) => ring.filter((point, at) => crosses(point, ring.at(at - 1)))).length % 2 === 1;
+}
 
 export const rendererIn = (pane) => L.canvas({ pane, padding: MARGIN });
 

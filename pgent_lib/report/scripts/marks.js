@@ -1,11 +1,13 @@
-// Everything that is drawn as a point: posts, summed for the chosen time and confidence, seeds and events.
+// Everything that is drawn as a point: posts, summed for the chosen time and confidence, seeds, events, and circles
+// for the areas and named places that have no outline.
 
-import { leadingAreas } from "areas";
+import { areaCircles, leadingAreas } from "areas";
 import { data, rowsOf } from "data";
 import { byId, clamp, colour, counted, html, number } from "dom";
 import { listedEvents } from "events";
 import { drawLabels } from "labels";
 import { canvasIn, projected } from "map";
+import { leadingPlaces, namedCircles } from "named";
 import { LENGTHS, SHADING, isOn, overlaps, state, watch } from "state";
 
 const NAMING_SHARE = 0.2;
@@ -14,7 +16,7 @@ const SQUARE_PX = 16;
 const [MIN_RADIUS_PX, MAX_RADIUS_PX, ONE_POST_PX] = [1.6, 20, 5];
 const EVENT_RADIUS_PX = 10;
 const PIN_PX = 16; // from an event to the middle of its pin
-const CLEARED_MARKS = 40; // the largest, which no name may cover
+const [CLEARED_MARKS, CLEARED_CIRCLES] = [40, 6]; // the largest, which no name may cover
 const KINDS = data.posts ? ["geotags", "geocodes"] : [];
 export const spots = Object.fromEntries(KINDS.map((kind) => [kind, projected(data.posts[kind].spots)]));
 
@@ -112,16 +114,34 @@ function drawPosts(pen, view) {
     pen.fill();
     if (mark.radius > 2.5) pen.stroke();
   }
-  showSizes(most, radiusOf);
+  showSizes(most, radiusOf, "post");
   return marks;
 }
 
-function showSizes(most, radiusOf) {
+// They come largest first. Their key is that of their shades, if they have any.
+function drawCircles(pen, view, circles) {
+  const most = circles[0]?.size;
+  const largest = Math.min(MAX_RADIUS_PX + 4, view.width / 22, circles[0]?.place ? ONE_POST_PX * Math.sqrt(most) : Infinity);
+  const radiusOf = (size) => Math.max(MIN_RADIUS_PX + 1, largest * Math.sqrt(size / most));
+  const marks = circles.map((circle) => ({ ...circle, kind: "circles", x: view.x(circle.x), y: view.y(circle.y), radius: radiusOf(circle.size) }));
+  Object.assign(pen, { strokeStyle: circles[0]?.place ? "white" : colour("ink"), lineWidth: 0.7 });
+  for (const { x, y, radius, fill } of marks.filter((mark) => view.holds(mark.x, mark.y))) {
+    pen.fillStyle = fill;
+    pen.beginPath();
+    pen.arc(x, y, radius, 0, 2 * Math.PI);
+    pen.fill();
+    pen.stroke();
+  }
+  if (circles[0]?.place) showSizes(most, radiusOf, "author");
+  return marks;
+}
+
+function showSizes(most, radiusOf, noun) {
   const top = 10 ** Math.floor(Math.log10(most));
   const round = [5, 2, 1].map((digit) => digit * top).find((posts) => posts <= most);
   const sample = (posts) => html("span", {}, html("i", { style: `--size: ${2 * radiusOf(posts)}px` }), number(posts));
   byId("sizes").hidden = !most;
-  byId("sizes").replaceChildren(...[round / 100, round / 10, round].filter((posts) => posts >= 1).map(sample), round > 1 ? "posts" : "post");
+  byId("sizes").replaceChildren(...[round / 100, round / 10, round].filter((posts) => posts >= 1).map(sample), round > 1 ? `${noun}s` : noun);
 }
 
 function drawSeeds(pen, view) {
@@ -172,11 +192,14 @@ function drawEvents(pen, view) {
 
 const paint = canvasIn("marks", (pen, view) => {
   const posts = drawPosts(pen, view);
+  const circles = drawCircles(pen, view, [...areaCircles(), ...namedCircles()]);
   const crosses = isOn("seeds") ? drawSeeds(pen, view) : [];
   const pins = isOn("events") ? drawEvents(pen, view) : [];
   const largest = posts.slice(0, CLEARED_MARKS).map((mark) => ({ ...mark, name: placeNamedBy(mark)[0] }));
-  drawLabels(pen, view, { posts: largest, pins, leading: leadingAreas() });
-  drawn = [...posts, ...crosses, ...pins.toReversed()];
+  const radiusAt = ({ x, y }) => circles.find((circle) => circle.x === view.x(x) && circle.y === view.y(y))?.radius;
+  const leading = [...leadingAreas(), ...leadingPlaces()].map((own) => ({ ...own, radius: radiusAt(own) }));
+  drawLabels(pen, view, { posts: [...largest, ...circles.slice(0, CLEARED_CIRCLES)], pins, leading });
+  drawn = [...posts, ...circles, ...crosses, ...pins.toReversed()];
 });
 
 watch(["time", "confidence"], count);

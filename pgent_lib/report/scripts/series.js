@@ -20,6 +20,12 @@ export const measureOf = (series) => (legendOf(series, state.measure) ? state.me
 // The row with no area has the number after the last area's.
 export const isOutside = (series, area) => area === series.names.length;
 
+// Among counts of names, that row is everybody else, and so no finding.
+export const isListed = (series, area) => series.of === "written" || !isOutside(series, area);
+
+// Whether its estimate adds the unplaced to the located.
+export const isSpread = (series) => series.layer === "counts" && series.of === "written";
+
 // The chosen label's rows in some periods.
 function rowsIn({ rows, periods: { rowsBefore } }, periods) {
   const found = [];
@@ -78,6 +84,7 @@ function meanCount(sums, periods) {
   return {
     value: over(periods, sums.value, Math.max(0, sums.low ?? sums.value - margin), sums.high ?? sums.value + margin),
     located: over(periods, sums.located),
+    coarser: sums.coarser / periods,
     share: over(sums.everyone, sums.share, sums.share_low, sums.share_high),
     rate: over(periods, sums.rate, sums.rate_low, sums.rate_high),
     baseline: periods === 1 ? sums.baseline : NaN,
@@ -115,6 +122,7 @@ export const standouts = seriesIn("counts")
     for (let row = 0, period = 0; row < rows.area.length; row++) {
       if (row === periods.rowsBefore[period + 1]) period++;
       if (!(rows.score[row] > data.standsOut) || (rows.measured && isNoise(series, rows.measured[row], rows.variance[row]))) continue;
+      if (!isListed(series, rows.area[row])) continue;
       const [area, label, located, baseline, score] = ["area", "label", "located", "baseline", "score"].map((name) => rows[name][row]);
       found.push({ series, area, label, located, baseline, score, time: [periods.start[period], periods.stop[period]], partial: periods.partial[period] });
     }

@@ -10,11 +10,12 @@ export const state = {
   series: {}, // for counts and for heatmaps, which of them
   label: 0, // of the series' labels, which
   measure: null, // what is shaded, if the series has it; else the series' own default
-  list: null, // the list beside the map: standouts, areas or events
+  list: null, // the list beside the map: standouts, areas, named or events
   confidence: data.confidence, // in hundredths
   search: "",
   listed: 10, // how many events the table and the map show
   event: null, // the one that was clicked
+  place: null, // the named place that was clicked, whose authors the timeline shows
 };
 
 // The choices on which the shading of areas depends.
@@ -29,6 +30,7 @@ export function watch(keys, react) {
 
 export function update(changes) {
   if (changes.time && !changes.event) changes = { ...changes, listedTime: changes.time, event: null };
+  if (changes.layers) changes = { place: null, ...changes };
   Object.assign(state, changes);
   for (const { keys, react } of watchers) if (keys.some((key) => key in changes)) react();
 }
@@ -39,9 +41,14 @@ export const overlaps = (start, stop, time = state.time) => start < time[1] && s
 
 export const AREA_LAYERS = ["counts", "heatmaps"];
 
-// Two shadings cannot be read at once, so one switches the other off.
+export const isNamed = (layer) => data.named.some((field) => field.layer === layer);
+
+export const activeNamed = () => data.named.find((field) => isOn(field.layer));
+
+// Two shadings cannot be read at once, so one switches the other off. Places that are only named always stand alone,
+// so that they cannot be taken for places where people were.
 export function withLayer(layer) {
-  const isReplaced = (other) => other === layer || (AREA_LAYERS.includes(layer) && AREA_LAYERS.includes(other));
+  const isReplaced = (other) => other === layer || [layer, other].some(isNamed) || [layer, other].every((own) => AREA_LAYERS.includes(own));
   return [...state.layers.filter((other) => !isReplaced(other)), layer];
 }
 

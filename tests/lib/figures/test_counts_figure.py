@@ -36,7 +36,13 @@ def rows_of(located, **columns):
             "authors": located.ravel() + (area < areas - 1),
         }
     )
-    stated = {"period": "day", "topic": None, "label_column": "need" if labels > 1 else None, "partial": False}
+    stated = {
+        "of": "written",
+        "period": "day",
+        "topic": None,
+        "label_column": "need" if labels > 1 else None,
+        "partial": False,
+    }
     stated |= dict.fromkeys(["per", "rate", "everyone", "change", "change_score"]) | columns
     return rows.with_columns(**{name: v if isinstance(v, pl.Expr) else pl.lit(v) for name, v in stated.items()})
 
@@ -57,12 +63,17 @@ RATE = {"per": "residents", "rate": 10 * pl.col("authors")}
 @pytest.mark.parametrize(
     ("columns", "show", "values", "legend"),
     [
-        ({}, None, [5, 1.5], "Estimated authors (people)"),
-        ({"topic": "flood"}, None, [4, np.nan], "Located authors (people)"),
-        ({"topic": "flood"}, "authors", [5, 1.5], "Estimated authors (people)"),
-        (RATE, None, [50, 15], "Estimated authors per 1,000 residents"),
-        (RATE | {"topic": "flood"}, None, [40, np.nan], "Located authors per 1,000 residents"),
-        ({"topic": "flood", "everyone": 20}, "share", [25, np.nan], "Estimated share"),
+        ({}, None, [5, 1.5], "Estimated authors who were there"),
+        ({"topic": "flood"}, None, [4, np.nan], "Located authors who were there"),
+        ({"topic": "flood"}, "authors", [5, 1.5], "Estimated authors who were there"),
+        (RATE, None, [50, 15], "Estimated authors who were there, per 1,000 residents"),
+        (RATE | {"topic": "flood"}, None, [40, np.nan], "Located authors who were there, per 1,000 residents"),
+        (
+            {"topic": "flood", "everyone": 20},
+            "share",
+            [25, np.nan],
+            "Share of the estimated authors who were there (%)",
+        ),
         ({"topic": "flood", "everyone": 4.9}, "share", [np.nan, np.nan], "Under 3 located authors or 5 in all"),
     ],
 )
@@ -84,7 +95,7 @@ def test_labels_get_a_panel_each_with_its_own_highest_and_unplaced():
     text = words(rows)
     assert "need 0 Highest: Strip 0000 (9); Strip 0001 (2)." in text and "need 1 Highest: Strip 0001 (30)." in text
     assert "2 of 13" in text and "2 of 32" in text
-    assert text.count("Located authors (people)") == 1
+    assert text.count("Located authors who were there") == 1
 
 
 def test_a_partial_period_is_marked_and_kept_out_of_the_mean():

@@ -14,6 +14,8 @@ from pgent_lib.figures.labels import Labels
 from pgent_lib.figures.maps import Map, Projection, Scale
 from pgent_lib.figures.page import WIDTH, Page
 
+INCH_A_DEGREE = Projection.around((0, -3.5, 7, 3.5), WIDTH, 7, margin=0, flat=True)
+
 
 def page(title="Title"):
     return Page(Wording(city="Atlantis"), title, "", (0, 0, 1, 1))
@@ -45,19 +47,21 @@ def test_a_long_title_stays_on_the_page():
     assert max(text.get_window_extent().x1 for text in sheet.figure.texts) <= sheet.figure.bbox.x1
 
 
-@pytest.mark.parametrize("box", [(2, 41.3, 2.2, 41.5), (24.8, 60.1, 25.3, 60.2), (179.9, -17, 180.1, -16.8)])
+@pytest.mark.parametrize(
+    "box", [(2, 41.3, 2.2, 41.5), (24.8, 60.1, 25.3, 60.2), (179.9, -17, 180.1, -16.8), (170, 50, 230, 72)]
+)
 def test_the_scale_bar_is_as_long_as_it_says_in_both_directions(box):
     projection, plane = Projection.around(box, WIDTH, 5), Plane.around(box)
     (map_ := Map(page(), projection)).scale_bar()
     panel = map_.axes
-    metres, inches = 1000 * float(panel.texts[0].get_text().removesuffix(" km")), np.ptp(panel.lines[0].get_xdata())
+    metres, inches = 1000 * float(panel.texts[0].get_text()[:-3].replace(",", "")), np.ptp(panel.lines[0].get_xdata())
     lat, lon = plane.to_degrees(np.array([0, metres, 0]), np.array([0, 0, metres]))
     x, y = projection.to_inches(lon, lat)
     assert (x[1] - x[0], y[2] - y[0]) == pytest.approx((inches, inches), rel=0.01)
 
 
 def test_names_never_overlap_and_those_without_room_go_in_the_key():
-    map_, west = Map(page(), Projection((0, -3.5, 7, 3.5), WIDTH)), np.arange(20) * 0.15 + 3  # an inch a degree
+    map_, west = Map(page(), INCH_A_DEGREE), np.arange(20) * 0.15 + 3
     shapes = np.array([shapely.box(0.5, 1, 3, 3), *shapely.box(west, 1, west + 0.15, 1.2)])
     names = ["Wide Meadows", *(f"Narrow Strip {letter}" for letter in "abcdefghijklmnopqrst")]
     Labels(map_).name_areas(names, shapes, ["white"] * 21, most_numbers=12)
@@ -90,7 +94,7 @@ def test_a_name_s_number_is_its_own_count_whatever_shares_its_circle():
 def test_a_hole_stays_unfilled_and_an_island_is_filled(tmp_path):
     ring = shapely.box(1, -3, 4, 3).difference(shapely.box(2, -1, 3, 1))
     sheet = page()
-    top, map_ = sheet.y, Map(sheet, Projection((0, -3.5, 7, 3.5), WIDTH))
+    top, map_ = sheet.y, Map(sheet, INCH_A_DEGREE)
     map_.draw(map_.projection.paths([ring.union(shapely.box(5, -1, 6, 1))]), facecolors="black")
     sheet.save(tmp_path / "map.png")
     row = imread(tmp_path / "map.png")[int(300 * (top + 3.5)), :, 0]

@@ -130,7 +130,7 @@ def test_a_crowd_s_picture_gives_a_block_s_whole_count_and_the_size_of_the_cells
     crowd = release([0.9] * 179, [0.1] * 179, kind="crowd", cells=4, bbox=(0.8, 0.05, 0.91, 0.16))
     (page,) = heatmaps.pages(list(draw_maps(*crowd, threshold=2, grid=24)), Wording())
     assert written(page.figure.axes[0]) == {"179"}
-    assert "People in each ruled cell of 510 m × 510 m" in [text.get_text() for text in page.figure.texts]
+    assert "People who were in each ruled cell of 510 m × 510 m" in [text.get_text() for text in page.figure.texts]
 
 
 def test_bad_requests_name_the_cause(town):
