@@ -3,7 +3,7 @@
     python benchmarks/mention_counts.py COUNTIES COLLECTION...
 
 COUNTIES is a file of the US's counties. A collection is a folder with posts.parquet and truth.parquet, which has a row
-for each labelled name with its `level` and, where the post `has_points`, its `country`, `lat` and `lon`. Counts by
+for each labelled name with its `level` and, where the post `has_points`, its `lat` and `lon`. Counts by
 county are scored if at least 20 authors name a place in one.
 """
 
@@ -19,24 +19,32 @@ from processes import PGENT, timed
 
 import pgent_lib
 from pgent_lib.counts.areas import Areas, read_areas
-from pgent_lib.counts.units import unit_ids, units_of_region
+from pgent_lib.counts.units import units_of_region
+from pgent_lib.places.world import name_key
 
 EPSILON, FEWEST_AUTHORS = 2, 20
 
 
-def true_counts(posts: pl.DataFrame, labels: pl.DataFrame, areas: Areas) -> pl.DataFrame:
-    """By the rules of `pgent counts`. A point has the level that most of its labels give it."""
-    labels = labels.drop_nulls("lat").with_columns(pl.col("level").mode().min().over("lat", "lon"))
-    if areas.unit == "country":
-        area = unit_ids(labels, "country").replace_strict(areas.place_ids, areas.names, default=None)
-        named = labels.with_columns(area=area).drop_nulls("area")
-    else:
-        named = labels.filter(pl.col("level").is_in(["finer", "state"] if areas.unit else ["finer"]))
-        named = named.with_columns(area=pl.Series([*areas.names, None]).gather(areas.locate(*named["lat", "lon"])))
+def located(labels: pl.DataFrame, areas: Areas) -> pl.DataFrame:
+    return labels.with_columns(area=pl.Series([*areas.names, None]).gather(areas.locate(*labels["lat", "lon"])))
+
+
+def with_levels(labels: pl.DataFrame) -> pl.DataFrame:
+    """A point has the level that most of its labels give it. A territory such as Puerto Rico is a country to us."""
+    words = name_key(pl.col("text").str.slice("start", pl.col("end") - pl.col("start")))
+    level = pl.when(words == name_key(pl.col("area"))).then(pl.lit("country")).otherwise("level")
+    in_countries = located(labels.drop_nulls("lat"), units_of_region("country", []))
+    return in_countries.with_columns(level=level).with_columns(pl.col("level").mode().min().over("lat", "lon"))
+
+
+def true_counts(labels: pl.DataFrame, areas: Areas) -> pl.DataFrame:
+    """By the rules of `pgent counts`."""
+    levels = ["finer", "state", "country"][: {None: 1, "region": 2, "country": 3}[areas.unit]]
+    named = located(labels.filter(pl.col("level").is_in(levels)), areas)
     rank = pl.col("level").replace_strict({"finer": 0, "state": 1}, default=2)
     named = named.filter(rank == rank.min().over("post_id", "area")).unique(["post_id", "lat", "lon"])
     weight = 1 / pl.len().over("post_id") / pl.col("post_id").n_unique().over("user_id")
-    return named.join(posts, "post_id").with_columns(authors=weight).group_by("area").agg(pl.sum("authors"))
+    return named.with_columns(authors=weight).group_by("area").agg(pl.sum("authors"))
 
 
 def errors(truth: pl.DataFrame, counts: pl.DataFrame) -> dict[str, float]:
@@ -57,8 +65,9 @@ def score(counties: Path, collection: Path, home: Path) -> Iterator[dict]:
     region = tomllib.loads((home / "pgent.toml").read_text())["mentions"]["region"]
     labels = pl.read_parquet(collection / "truth.parquet").filter("has_points")
     posts = pl.read_parquet(collection / "posts.parquet").join(labels, "post_id", "semi")
+    labels = with_levels(labels.join(posts, "post_id"))
     for kind, by in (("country", "country"), ("region", "region"), ("county", str(counties))):
-        truth = true_counts(posts, labels, read_areas(by) if kind == "county" else units_of_region(kind, []))
+        truth = true_counts(labels, read_areas(by) if kind == "county" else units_of_region(kind, []))
         if truth.drop_nulls("area")["authors"].sum() < FEWEST_AUTHORS:
             continue
         counts = pgent_lib.count_by_area(posts, by, of="mentioned", region=region, period="all")

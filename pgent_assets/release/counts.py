@@ -37,9 +37,7 @@ def propose(store: Store, query: ReleaseQuery) -> Proposal:
     if polygons and polygons.name == query.by and (level := h3_level_of(polygons)) is not None:
         # Exact counts lay their cells over the geotags, so a stored set of cells is laid anew.
         query, polygons = query.model_copy(update={"by": f"{H3}{level}"}), None
-    city = inputs.city_of(store)
-    if city.bbox:
-        city = public_city(store, None if query.counts_names else polygons)
+    city = public_city(store, None if query.counts_names else polygons)
     region = region_in_force(store.settings.model_copy(update={"city": city})) if query.counts_names else ()
     areas = inputs.areas_in(
         query, polygons, city.bbox, lambda: public_busy_boxes(store, input_state.city_places(store), city.area), region

@@ -21,6 +21,7 @@ from pgent_lib.counts.names import read_names
 from pgent_lib.places.world import world
 from pgent_lib.privacy import noise
 from pgent_lib.settings import GEOPARSER_WEIGHTS
+from tests.assets.test_jobs import launch
 from tests.audit import loss_lower_bound
 
 NOON = dt.datetime(2024, 1, 3, 18, tzinfo=dt.UTC)
@@ -57,7 +58,7 @@ def storm_home(storm, tmp_path):
     return shutil.copytree(storm / "home", tmp_path / "home")
 
 
-def test_a_regions_home_counts_what_is_mentioned_as_the_function_does(pgent, storm, storm_home, tmp_path):
+def test_a_regions_home_counts_what_is_mentioned_as_the_function_does(pgent, query, storm, storm_home, tmp_path):
     options = "--period=all", "--home", storm_home
     said = pgent("counts", "--by", storm / "counties.gpkg", "--out", tmp_path / "c.csv", *options)
     assert "wrote about it" in said
@@ -77,6 +78,8 @@ def test_a_regions_home_counts_what_is_mentioned_as_the_function_does(pgent, sto
         pgent("counts", "--by=town", "--of=written", *options)
     with pytest.raises(PgentError, match="Leave out --save-as"):
         pgent("counts", "--by=town", "--save-as=mine", *options)
+    pgent("forget", "1", "--home", storm_home)
+    assert not query(storm_home / "warehouse.duckdb", "FROM areas WHERE area = 'Austin, Texas'").height
 
 
 def test_a_release_says_what_it_counts_and_what_the_archive_gave(pgent, query, storm_home, no_noise):
@@ -95,6 +98,17 @@ def test_a_release_says_what_it_counts_and_what_the_archive_gave(pgent, query, s
     assert all(words in sheet for words in ("wrote about it", "say in their profile", "The archive gave the region"))
 
 
+def test_the_jobs_count_and_release_profiles(query, storm_home):
+    stated = {"by": "town", "of": "profile", "period": "all"}
+    assert launch(storm_home, "count_by_area", counts=stated).startswith("ok")
+    assert query(storm_home / "warehouse.duckdb", "SELECT area, of FROM counts").row(0) == ("Austin, Texas", "profile")
+    release = stated | {"epsilon": 2, "spend": True}
+    assert launch(storm_home, "release_counts_spends_budget", area_counts=release).startswith("ok")
+    assert (
+        query(storm_home / "public.duckdb", "SELECT arg_max(area, measured) FROM area_counts").item() == "Austin, Texas"
+    )
+
+
 def test_a_release_never_reads_what_the_users_own_weights_found(pgent, query, storm_home, tmp_path, no_noise):
     weights = shutil.copy(GEOPARSER_WEIGHTS, tmp_path)
     pgent("run", f"--set=mentions.weights_file={weights}", "--home", storm_home)
@@ -107,17 +121,15 @@ def test_a_release_never_reads_what_the_users_own_weights_found(pgent, query, st
 def test_every_public_table_follows_from_the_noisy_statistics_and_the_public_inputs(
     pgent, query, storm, storm_home, tmp_path, monkeypatch
 ):
-    """Another archive, given the same noisy answers, yields the same file, whatever was counted in private."""
+    """Another archive, given the same noisy answers, yields the same file."""
     posts_of({"Snow in Denver, Colorado": 25, "Rain in Waco, Texas": 5}).write_parquet(tmp_path / "other.parquet")
     pgent("run", tmp_path / "other.parquet", "--region=Texas", "--home", tmp_path / "other")
 
     def published(home):
         rng = np.random.default_rng(0)
         monkeypatch.setattr(noise, "_discrete_laplace", lambda _: lambda sums: rng.exponential(3e7, len(sums)))
-        pgent("run", "--region=Texas", "--home", home)
-        pgent("counts", "--by=town", "--home", home)
         for options in (
-            ("--by=world:town", "--period=day", "--topic=flood*", "--per=population"),
+            ("--by=town", "--period=day", "--topic=flood*", "--per=population"),
             ("--by=h3:4", "--of=profile"),
             ("--by", storm / "counties.gpkg"),
         ):
@@ -125,6 +137,8 @@ def test_every_public_table_follows_from_the_noisy_statistics_and_the_public_inp
         tables = (table.name for table in tables_in("public") if table.name != "meta")
         return {name: query(home / "public.duckdb", f"FROM {name}").rows() for name in tables}
 
+    pgent("counts", "--by=town", "--home", storm_home)  # which stores the towns that somebody named
+    pgent("run", "--region=Texas", "--home", storm_home)
     one = published(storm_home)
     assert len(one["area_shapes"]) > 1000
     assert one == published(tmp_path / "other")
