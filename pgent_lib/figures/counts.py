@@ -403,7 +403,8 @@ def _notes(counts: Counts) -> list[str]:
     notes = [_MEANINGS[counts.of]]
     if counts.is_point.any():
         notes += ["A circle stands for a place without an outline, and its area goes with its figure."]
-        notes += ["One that is within the noise is not drawn."] * counts.is_released
+        if counts.is_released or counts.show in ("change", "share", "rate"):
+            notes += [f"Left without a circle: {_hatching(counts).lower()}."]
     if counts.is_named:
         notes += ["A name counts at its own scale: a state's counts for none of its parts."]
     elif counts.is_evidence:

@@ -16,6 +16,7 @@ from pgent_lib.figures import geography
 
 PER_DEGREE = 100_000  # positions are whole numbers, about a metre apart
 DETAIL, WIDE_DETAIL, ROUGH_DETAIL = 2 / PER_DEGREE, (0.002, 0.04), 0.1  # degrees
+ROUGH_FROM_DEGREES = 90
 MAX_VERTICES = 150_000  # in one layer of shapes
 BULK, MARGIN_DEGREES = (0.03, 0.97), 0.006  # a view leaves out the furthest points
 EVENT_REACH = 0.5  # it grows by up to this share on each side, to take in events
@@ -63,9 +64,10 @@ class Packer:
 
     @property
     def surroundings(self) -> shapely.Geometry:
-        """The wide frames, each with half its size around it."""
-        boxes = (shapely.box(*box).buffer(_degrees(box) / 2, join_style="mitre") for box in self.wide_frames)
-        return shapely.union_all(list(boxes))
+        """The wide frames, each with half its size around it, but for those so wide that rough outlines will do."""
+        most = max(ROUGH_FROM_DEGREES, min(map(_degrees, self.wide_frames)))
+        frames = [box for box in self.wide_frames if _degrees(box) <= most]
+        return shapely.union_all([shapely.box(*box).buffer(_degrees(box) / 2, join_style="mitre") for box in frames])
 
     def wide_shapes(self, shapes: np.ndarray) -> Packed:
         """Pack outlines in detail around the wide frames, and roughly elsewhere."""

@@ -146,7 +146,7 @@ function areaRow(figure) {
 
 function showTable() {
   const { series, measures, figures, listed, when } = shown;
-  const heading = (measure) => html("th", { class: "number" }, series.rows.located && (isSpread(series) || measure !== "value") ? HEADINGS[measure] : `${legendOf(series, measure)}, 90% interval`);
+  const heading = (measure) => html("th", { class: "number" }, isSpread(series) || measure !== "value" ? HEADINGS[measure] : `${series.range ? "mean reading" : "authors"}, 90% interval`);
   const areas = figures.filter(({ area }) => !isOutside(series, area));
   const hidden = areas.filter((figure) => figure.withinNoise).length;
   byId("area-time").textContent = when;
