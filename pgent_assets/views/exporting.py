@@ -74,7 +74,7 @@ def export_table(home: Home, choice: Choice, output: Output) -> list[str]:
             _require_one_figure(reader, table, chosen, stated)
         output, remarks = output.of(reader, table.database), _staleness(reader, choice)
         if output.is_figure and table is MENTIONS:
-            return output.draw([_mention_map(reader, sure_mentions(reader, chosen, **stated), output)]) + remarks
+            return output.draw([_mention_map(reader, named_places(reader, chosen, **stated), output)]) + remarks
         rows = reader.frame(chosen, **stated)
         if rows.is_empty():
             if output.is_figure or table in (COUNTS, AREA_COUNTS):
@@ -122,21 +122,27 @@ def _series(reader: Connection, table: Table, rows: pl.DataFrame) -> list[tuple[
     ]
 
 
-def sure_mentions(reader: Connection, rows: str, **stated: object) -> pl.DataFrame:
-    """Of a query's mentions, those that a map shows. A number stands for each `post` and each `author`."""
-    return reader.frame(
-        f"""SELECT field, name, kind, place_id, region, country, lat, lon, slot, start, "end",
-            hash(post_id) AS post, author
+def sure_mentions(rows: str) -> str:
+    """A query for those of some mentions that a map shows. A number stands for each place, post and author."""
+    return f"""SELECT *, hash(field, name, lat, lon) AS place, hash(post_id) AS post
         FROM ({rows}) JOIN (SELECT post_id, hash(user_id) AS author FROM posts) USING (post_id)
-        WHERE confidence >= {SURE} AND lat IS NOT NULL""",
+        WHERE confidence >= {SURE} AND lat IS NOT NULL"""
+
+
+def named_places(reader: Connection, rows: str, **stated: object) -> pl.DataFrame:
+    """The places that a query's sure mentions name, in each field."""
+    return reader.frame(
+        f"""SELECT place, field, name, lat, lon, min(COLUMNS('^(kind|place_id|region|country)$')),
+            count(DISTINCT author) AS authors, min(slot) AS first, max(slot) AS last
+        FROM ({sure_mentions(rows)}) GROUP BY place, field, name, lat, lon""",
         **stated,
     )
 
 
-def _mention_map(reader: Connection, mentions: pl.DataFrame, output: Output) -> "Page":
+def _mention_map(reader: Connection, places: pl.DataFrame, output: Output) -> "Page":
     from pgent_lib.figures.mentions import page  # Matplotlib is slow to load
 
-    return page(mentions, output.wording, _backdrop(reader))
+    return page(places, output.wording, _backdrop(reader))
 
 
 def _point_map(reader: Connection, table: Table, rows: pl.DataFrame, output: Output) -> "Page":

@@ -17,7 +17,7 @@ from pgent_assets.planning.freshness import Freshness
 from pgent_assets.planning.timeline import Timeline
 from pgent_assets.release.summary import about_budget
 from pgent_assets.views.advice import command
-from pgent_assets.views.exporting import sure_mentions
+from pgent_assets.views.exporting import named_places, sure_mentions
 from pgent_assets.views.outputs import title_of
 from pgent_lib.catalog import evaluation
 from pgent_lib.catalog.events import IS_PLACE
@@ -33,7 +33,7 @@ from pgent_lib.figures.geography import extent, is_wide
 from pgent_lib.places.city import name_of
 from pgent_lib.report import series
 from pgent_lib.report.content import Basemap, Content, Findings, Named, Notice, Series, Tiles
-from pgent_lib.report.named import WORDS_FROM_POSTS, named_places
+from pgent_lib.report.named import WORDS_FROM_POSTS, named_layers
 from pgent_lib.report.page import render
 
 SUFFIXES = (".html", ".htm")
@@ -103,7 +103,7 @@ def private_content(store: Store) -> Content:
     private = [series.private_counts(counts, areas)] if len(counts) else []
     with store.reading("public"):
         shown, notices = series.latest([*private, *_released(store)])
-    is_regional, named = store.settings.is_regional, _named_places(store)
+    is_regional, named = store.settings.is_regional, _named_layers(store)
     box = city_of_posts(store).bbox or series.box_of(shown)
     frames = [own.frame for own in named] + [own.frame for own in shown if own.frame]
     found = _findings(store, None if is_regional else box)
@@ -124,17 +124,17 @@ def private_content(store: Store) -> Content:
     )
 
 
-def _named_places(store: Store) -> list[Named]:
-    mentions = sure_mentions(store, "FROM mentions")
-    if mentions.is_empty():
+def _named_layers(store: Store) -> list[Named]:
+    if (places := named_places(store, "FROM mentions")).is_empty():
         return []
+    mentions = store.frame(f'SELECT place, post, author, slot, start, "end" FROM ({sure_mentions("FROM mentions")})')
     one_in = -(-store.value("SELECT count(*) FROM posts WHERE NOT is_repost") // WORDS_FROM_POSTS)
     posts = store.frame(
         """SELECT hash(post_id) AS post, hash(user_id) AS author, text FROM posts
         WHERE NOT is_repost AND author % $one_in = 0""",
         one_in=one_in,
     )
-    return named_places(mentions, posts)
+    return named_layers(places, mentions, posts)
 
 
 def _released(file: Connection) -> list[Series]:

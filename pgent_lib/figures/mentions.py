@@ -13,7 +13,7 @@ from pgent_lib.counts.periods import dates
 from pgent_lib.figures import BY_WHAT, DID, Wording
 from pgent_lib.figures.labels import MOST_INSISTED, Labels
 from pgent_lib.figures.maps import BORDER, LAND, Map, Projection, Scale, paths_of, round_length
-from pgent_lib.figures.named_places import FAINTEST, FIELDS, NamedPlaces, frame_of, shapes_of
+from pgent_lib.figures.named_places import FAINTEST, FIELDS, described, frame_of, shapes_of
 from pgent_lib.figures.page import WIDTH, Page, can_draw
 from pgent_lib.figures.points import CIRCLE, Backdrop, circle_legend, credits_of, draw_backdrop, radius_of
 
@@ -23,6 +23,7 @@ _OUTLINES = {
     "region": ("States and provinces", "Purples", 0.2, 0.55),
 }
 _MOST_NAMED, _MOST_LISTED = 22, 10
+_MOST_CIRCLES = 1_000  # more would be a carpet of dots
 _OVER_LAND = to_rgba("#e89473")  # how a circle looks
 _NOTES = [
     "Neither a text nor a profile shows where its author was.",
@@ -32,11 +33,11 @@ _NOTES = [
 ]
 
 
-def page(mentions: pl.DataFrame, wording: Wording, backdrop: Backdrop | None) -> Page:
-    """One map for each field, from the mentions that `NamedPlaces` takes."""
-    if mentions.is_empty():
+def page(places: pl.DataFrame, wording: Wording, backdrop: Backdrop | None) -> Page:
+    """One map for each field, from named places with their `authors` and their `first` and `last` slot."""
+    if places.is_empty():
         raise PgentError("No post of those dates names a place surely enough to draw it. Write a .csv for the rest.")
-    places, (first, last) = NamedPlaces.of(mentions).places, mentions.select(pl.min("slot"), last=pl.max("slot")).row(0)
+    places, (first, last) = described(places), places.select(pl.min("first"), pl.max("last")).row(0)
     fields = {of: own for field, of in FIELDS.items() if len(own := places.filter(field=field))}
     frames = {of: frame_of(own) for of, own in fields.items()}
     sheet = Page(wording, "Places that authors name", dates(first, last + SLOT), next(iter(frames.values())))
@@ -53,6 +54,8 @@ def _draw(map_: Map, places: pl.DataFrame, who: str, backdrop: Backdrop | None) 
     marks = map_.projection.project(shapes_of(places))
     # A city's map lies within its state and its country, whose outlines are too coarse for it.
     seen = shapely.intersects(map_.frame, marks) & (map_.projection.is_wide | (places["scale"] == "point").to_numpy())
+    is_circle = seen & (places["scale"] == "point").to_numpy()
+    seen &= ~is_circle | (is_circle.cumsum() <= _MOST_CIRCLES)
     beyond = f" Not on the map: {(~seen).sum():,} of the {len(places):,} places." * int(not seen.all())
     map_.page.paragraph(f"Most named: {listed}.{beyond}", 7.5)
     places, marks = places.filter(seen), marks[seen]

@@ -8,12 +8,13 @@ import polars as pl
 
 from pgent_lib.catalog.counts import AREAS
 from pgent_lib.catalog.places import PLACES, SCENERY
-from pgent_lib.core.boxes import Edges, unwrapped
+from pgent_lib.core.boxes import Edges, unwrapped, widened
 from pgent_lib.core.errors import PgentError
 from pgent_lib.evaluation.metrics import Evaluation
 from pgent_lib.figures import BY_WHAT
 from pgent_lib.figures.geography import is_wide
 
+_AROUND_DEGREES = 2
 _TILE_URL = re.compile(r"https?://[\w.-]+(:\d+)?/(?=.*\{z\})(?=.*\{x\})(?=.*\{y\})([^\s{}]|\{[zxyr]\})+", re.ASCII)
 
 
@@ -80,7 +81,7 @@ class Named(NamedTuple):
     """The places that texts name, or those that profiles do."""
 
     of: str  # `mentioned` or `profile`
-    places: pl.DataFrame  # as `NamedPlaces` has them, with their telling `words`
+    places: pl.DataFrame  # as `described` gives them, with their telling `words`
     rows: pl.DataFrame  # of `named.authors_by_slot`
     frame: Edges
     totals: dict[str, int]  # posts, authors and places
@@ -129,7 +130,9 @@ class Content:
     def wide_frames(self) -> list[Edges]:
         """The views that need the built-in coasts and borders."""
         frames = [self.box and unwrapped(self.box), *(own.frame for own in self.named), *(s.frame for s in self.series)]
-        return [frame for frame in frames if frame and is_wide(frame)]
+        wide = [frame for frame in frames if frame and is_wide(frame)]
+        # Even a city's posts name some places that are far away.
+        return wide or [unwrapped(widened(own.frame, _AROUND_DEGREES)) for own in self.named]
 
     @property
     def lists_standouts(self) -> bool:

@@ -4,7 +4,7 @@ import polars as pl
 
 from pgent_lib.core.posts import slot_number
 from pgent_lib.figures import BY_WHAT, DID
-from pgent_lib.figures.named_places import FAINTEST, FIELDS, NamedPlaces, frame_of
+from pgent_lib.figures.named_places import FAINTEST, FIELDS, described, frame_of
 from pgent_lib.report.content import Named
 from pgent_lib.report.packing import Packed, Packer, pack_columns, rows_before
 from pgent_lib.report.words import telling_words
@@ -13,15 +13,15 @@ MAX_PLACES, MAX_ROWS = 10_000, 600_000  # of each field; the places with most au
 WORDS_FROM_POSTS = 200_000  # a larger collection gives the posts of a sample of its authors
 
 
-def named_places(mentions: pl.DataFrame, posts: pl.DataFrame) -> list[Named]:
-    """One for each field that names a place, from what `NamedPlaces` and `telling_words` take."""
-    places, mentions = NamedPlaces.of(mentions)
+def named_layers(places: pl.DataFrame, mentions: pl.DataFrame, posts: pl.DataFrame) -> list[Named]:
+    """One for each field that names a place, from what `described` and `telling_words` take."""
+    places = described(places)
     words = telling_words(posts, mentions, places.select("place", "field", "name"))
     places = places.join(words, "place", "left", maintain_order="left")
     named = []
     for field, of in FIELDS.items():
         if len(own := places.filter(field=field)):
-            uses = mentions.join(own, "place", "semi")
+            uses = mentions.drop("start", "end").join(own.select("place"), "place", "semi")
             rows = authors_by_slot(uses)
             sizes = own.select("place").join(rows["place"].value_counts(), "place", maintain_order="left")["count"]
             kept = own.head(min(max(int((sizes.cum_sum() <= MAX_ROWS).sum()), 1), MAX_PLACES))

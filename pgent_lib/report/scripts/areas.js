@@ -1,7 +1,7 @@
 // Shading areas by their figures, with the key and the table that go with it.
 
 import { data, latLng, shapesOf } from "data";
-import { byId, capitalised, colour, counted, html, listRow, number, percent } from "dom";
+import { byId, capitalised, colour, counted, html, listRow, number, percent, roundUp } from "dom";
 import { wayTo } from "labels";
 import { encloses, map, rendererIn } from "map";
 import { activeSeries, figuresOf, highest, isListed, isOutside, isSpread, legendOf, measureOf, standouts } from "series";
@@ -88,11 +88,6 @@ function limitsOf({ series, measure, shaded, count }) {
   const most = series.range || count > 1 ? shaded[0][measure][0] : highest(series, measure);
   const limits = Array.from({ length: SHADES }, (_, at) => least + (most - least) * ((at + 1) / SHADES) ** (series.range ? 1 : 2));
   return series.range ? limits : [...new Set(limits.map((limit) => roundUp(Math.max(limit, measure === "share" ? 0.001 : 0.01))))];
-}
-
-function roundUp(value) {
-  const step = 10 ** Math.floor(Math.log10(value)) / (value < 10 ? 1 : 2);
-  return Number((Math.ceil(value / step - 1e-6) * step).toPrecision(3));
 }
 
 const isHatched = ({ withinNoise, share }, measure) => withinNoise || (measure === "share" && share[2] - share[1] > WIDEST_SHARE);

@@ -32,6 +32,11 @@ export const colour = remembered((name) => getComputedStyle(document.body).getPr
 const formatWith = remembered((decimals) => new Intl.NumberFormat("en-GB", { maximumFractionDigits: decimals }));
 export const number = (value, decimals = 0) => formatWith(decimals).format(value);
 
+export function roundUp(value) {
+  const step = 10 ** Math.floor(Math.log10(value)) / (value < 10 ? 1 : 2);
+  return Number((Math.ceil(value / step - 1e-6) * step).toPrecision(3));
+}
+
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 export const capitalised = (text) => text[0].toUpperCase() + text.slice(1);

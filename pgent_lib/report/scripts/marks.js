@@ -17,6 +17,7 @@ const [MIN_RADIUS_PX, MAX_RADIUS_PX, ONE_POST_PX] = [1.6, 20, 5];
 const EVENT_RADIUS_PX = 10;
 const PIN_PX = 16; // from an event to the middle of its pin
 const [CLEARED_MARKS, CLEARED_CIRCLES] = [40, 6]; // the largest, which no name may cover
+const MAX_CIRCLES = 500; // in view; more would be a carpet of dots
 const KINDS = data.posts ? ["geotags", "geocodes"] : [];
 export const spots = Object.fromEntries(KINDS.map((kind) => [kind, projected(data.posts[kind].spots)]));
 
@@ -123,9 +124,11 @@ function drawCircles(pen, view, circles) {
   const most = circles[0]?.size;
   const largest = Math.min(MAX_RADIUS_PX + 4, view.width / 22, circles[0]?.place ? ONE_POST_PX * Math.sqrt(most) : Infinity);
   const radiusOf = (size) => Math.max(MIN_RADIUS_PX + 1, largest * Math.sqrt(size / most));
-  const marks = circles.map((circle) => ({ ...circle, kind: "circles", x: view.x(circle.x), y: view.y(circle.y), radius: radiusOf(circle.size) }));
+  const inView = circles.filter(({ x, y }) => view.holds(view.x(x), view.y(y)));
+  const marks = inView.slice(0, MAX_CIRCLES).map((own) => ({ ...own, kind: "circles", x: view.x(own.x), y: view.y(own.y), radius: radiusOf(own.size) }));
+  byId("smaller").hidden = marks.length === inView.length;
   Object.assign(pen, { strokeStyle: circles[0]?.place ? "white" : colour("ink"), lineWidth: 0.7 });
-  for (const { x, y, radius, fill } of marks.filter((mark) => view.holds(mark.x, mark.y))) {
+  for (const { x, y, radius, fill } of marks) {
     pen.fillStyle = fill;
     pen.beginPath();
     pen.arc(x, y, radius, 0, 2 * Math.PI);

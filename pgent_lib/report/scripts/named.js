@@ -1,9 +1,9 @@
 // The places that texts or profiles name, each at its own scale: their authors in the chosen time, the key and the list.
 
 import { data, latLng, rowsOf, shapesOf } from "data";
-import { byId, capitalised, colour, counted, html, listRow, number, svg } from "dom";
+import { byId, capitalised, colour, counted, html, listRow, number, roundUp, svg } from "dom";
 import { fold, searchWords } from "events";
-import { encloses, map, projected, rendererIn } from "map";
+import { encloses, map, projected, rendererIn, showsWorld } from "map";
 import { activeNamed, LENGTHS, describe, periodAt, state, watch } from "state";
 
 const OUTLINED = ["country", "region"]; // from the bottom up
@@ -64,6 +64,7 @@ export function describePlace(place) {
 }
 
 export const outlineAt = (position) =>
+  map.hasLayer(group) &&
   OUTLINED.map((scale) => shown.find((place) => place.scale === scale && encloses(place.rings, position))).findLast(Boolean);
 
 export const namedCircles = () =>
@@ -77,7 +78,7 @@ function shade(field) {
   const all = shown.filter(({ scale }) => OUTLINED.includes(scale));
   const least = Math.ceil(field.faintest * all[0]?.authors);
   const outlined = all.filter(({ authors }) => authors >= least);
-  const steps = Array.from({ length: SHADES }, (_, at) => Math.ceil((outlined[0]?.authors ?? 0) * ((at + 1) / SHADES) ** 2));
+  const steps = Array.from({ length: SHADES }, (_, at) => roundUp(Math.ceil((outlined[0]?.authors ?? 1) * ((at + 1) / SHADES) ** 2)));
   const limits = [...new Set(steps)];
   const shadeOf = (scale, limit) => colour(`${scale}-${steps.lastIndexOf(limit)}`);
   const keys = OUTLINED.map((scale) => {
@@ -136,6 +137,10 @@ if (data.named.length) {
     listed += MORE_PLACES;
     list();
   };
+  // A city lies within its state and its country, whose outlines would hide its streets.
+  const switchOutlines = () => map[showsWorld(map.getZoom()) ? "addLayer" : "removeLayer"](group);
+  map.on("zoomend", switchOutlines);
+  switchOutlines();
   watch(["time", "layers"], show);
   watch(["time", "layers", "search"], list);
 }
