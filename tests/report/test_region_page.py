@@ -158,6 +158,8 @@ def test_a_citys_named_places_never_share_the_map_with_its_geocodes(pgent, write
     assert "Melbourne Zoo" in {mark["place"]["name"] for mark in reader.marks("circles")}
     assert not reader.marks("geocodes") and reader.page.is_visible("#named")
     assert reader.ask("map", "m.map.getZoom()") > 9 and not reader.page.locator("#map.world").count()
+    reader.look_at(51.5, -0.1, 10)
+    assert reader.page.locator("#map.world").count() and "London" in reader.text("#in-view")
     reader.press("[data-layer=geocodes]")
     assert reader.marks("geocodes") and not reader.marks("circles") and not reader.page.is_visible("#named")
 

@@ -18,8 +18,8 @@ if (data.world) {
     add(L.polyline, data.world.regions, { color: colour("border"), weight: 0.6, opacity: 0.7, renderer: above }),
     add(L.polyline, data.world.land, { color: colour("muted"), weight: 0.9, renderer: above }),
   ]).addTo(map);
-  const switchWorld = () => map[byId("map").classList.toggle("world", showsWorld(map.getZoom())) ? "addLayer" : "removeLayer"](world);
-  map.on("zoomend", switchWorld);
+  const switchWorld = () => map[byId("map").classList.toggle("world", showsWorld()) ? "addLayer" : "removeLayer"](world);
+  map.on("moveend", switchWorld);
   switchWorld();
 }
 if (shapes.districts.shapes && !shapes.sea.shapes) {

@@ -100,6 +100,7 @@ function controls() {
 // The leading areas, the city, the pins and the largest marks are named before the rest.
 export function drawLabels(pen, view, { posts, pins, leading }) {
   const [taken, crowded, placed] = [new Set(), new Set(), new Map()]; // under something, and near a name
+  const isWide = showsWorld();
   const written = new Set(); // the places that have a label with their figure
   const add = (cells, box, margin) => someCell(box, margin, (cell) => void cells.add(cell));
   for (const { x, y, radius } of [...pins, ...posts]) add(taken, { x, y, halfWidth: radius, halfHeight: radius }, -1);
@@ -140,7 +141,7 @@ export function drawLabels(pen, view, { posts, pins, leading }) {
     const spots = radius ? [...beside(radius + 6), ...beside(radius + 14)] : [...NEAR, ...beside(22)];
     if (write(name, STYLES[scale === "broad" ? "broad" : "leading"], view.x(x), view.y(y), spots) && stem) written.add(stem);
   }
-  for (const row of rowsIn("town").slice(0, Number(!showsWorld(view.zoom)))) {
+  for (const row of rowsIn("town").slice(0, Number(!isWide))) {
     write(names.name[row], STYLES.town, view.x(names.x[row]), view.y(names.y[row]), [...STYLES.town.spots, ...beside(26)]);
   }
   for (const { event, x, y, radius } of pins.slice(0, view.width / 160)) write(event.title, STYLES.event, x, y, beside(radius + 5));
@@ -149,7 +150,7 @@ export function drawLabels(pen, view, { posts, pins, leading }) {
   const dots = [];
   for (let row = 0, tries = 0; row < names.x.length && tries < MAX_TRIES; row++) {
     const style = STYLES[styleOf(row)];
-    if (view.zoom < style.fromZoom || (style.isWorld && !showsWorld(view.zoom))) continue;
+    if (view.zoom < style.fromZoom || (style.isWorld && !isWide)) continue;
     if (names.radius_m?.[row] && names.radius_m[row] < NAMED_OUTLINE_PX * view.metresPerPixel) continue;
     const [x, y] = [view.x(names.x[row]), view.y(names.y[row])];
     if (x < 0 || x > view.width || y < 0 || y > view.height) continue;

@@ -7,7 +7,7 @@ import { activeNamed, watch } from "state";
 
 const MARGIN = 0.15; // of the view, drawn beyond each edge so that a short drag shows no blank
 const byTouch = matchMedia("(pointer: coarse)").matches;
-const WORLD_DEGREES = 130;
+const [WORLD_DEGREES, CITY_ZOOM] = [130, 9];
 
 // Mercator's projection keeps shapes true at any zoom, but swells the far north. So a page about much of the world has
 // Miller's, unless it must match online tiles.
@@ -37,8 +37,9 @@ map.on("blur", () => map.scrollWheelZoom.disable());
 map.attributionControl.setPrefix(false).addAttribution(byId("credits").innerHTML);
 L.control.scale({ imperial: false }).addTo(map);
 
-// The built-in coasts are too coarse for a city's own map, which takes over from this zoom.
-export const showsWorld = (zoom) => Boolean(data.world) && (data.isRegional || zoom < 9);
+// The built-in coasts are too coarse for a city's own map, which takes over when the view is close to it.
+const city = L.latLngBounds(latLng(data.box, 0), latLng(data.box, 1)).pad(0.25);
+export const showsWorld = () => Boolean(data.world) && (data.isRegional || map.getZoom() < CITY_ZOOM || !city.contains(map.getCenter()));
 
 // A city's posts and areas share one view. Anything else is framed on whichever layer is shown.
 function homeView() {

@@ -138,8 +138,8 @@ if (data.named.length) {
     list();
   };
   // A city lies within its state and its country, whose outlines would hide its streets.
-  const switchOutlines = () => map[showsWorld(map.getZoom()) ? "addLayer" : "removeLayer"](group);
-  map.on("zoomend", switchOutlines);
+  const switchOutlines = () => map[showsWorld() ? "addLayer" : "removeLayer"](group);
+  map.on("moveend", switchOutlines);
   switchOutlines();
   watch(["time", "layers"], show);
   watch(["time", "layers", "search"], list);
