@@ -17,7 +17,7 @@ import spacy
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from pgent_lib.core.geometry import HIT_M, Plane
-from pgent_lib.geoparsing.name_matcher import name_matcher_for
+from pgent_lib.geoparsing.city.name_matcher import name_matcher_for
 from pgent_lib.matching.training_data import City, read_city
 
 POSTS, POSTS_PER_AUTHOR = 6_000, 30

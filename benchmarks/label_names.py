@@ -73,8 +73,8 @@ def main() -> None:
     posts.write_parquet(options.out / "posts.parquet")
     if (gazetteer := options.city / "places.parquet").exists():
         shutil.copyfile(gazetteer, options.out / gazetteer.name)
-    truth = names.select(posts["post_id"].gather(names["row"]), "start", "end").sort("post_id", "start")
-    truth.write_parquet(options.out / "truth.parquet")
+    truth = names.select(posts["post_id"].gather(names["row"]), "start", "end", model=pl.lit(options.model))
+    truth.sort("post_id", "start").write_parquet(options.out / "truth.parquet")
 
 
 if __name__ == "__main__":

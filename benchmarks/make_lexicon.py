@@ -17,7 +17,7 @@ from transformers import AutoModelForTokenClassification, AutoTokenizer
 MODEL, WORDS, BATCH = "dslim/bert-base-NER", 50_000, 256
 SENTENCE = "They talked about {} today"  # which says nothing of what the word is
 _WORD_AT, _LAYER = 4, 10  # the word's first piece, and a layer that knows kinds of name
-USE_COMPONENTS, NAME_COMPONENTS = 48, 16
+NAME_COMPONENTS, USE_COMPONENTS = 4, 16
 
 
 def components(vectors: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:

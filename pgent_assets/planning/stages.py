@@ -125,11 +125,12 @@ EVENT_VECTORS = Stage(
 _MATCHING = (
     *(f"matching.{name}" for name in MatchingSettings.model_fields if name != "min_confidence"),
     *("paper.author_days", "paper.decay_per_km", "paper.threshold_days", "paper.threshold_percent"),
+    *("mentions.built_in_weights", "mentions.world", "mentions.lexicon"),  # they tell which posts are from elsewhere
 )
 MATCHER_MODELS = Stage(
     geocodes.MATCHER_MODELS,
     "matching",
-    "5",
+    "6",
     settings=_MATCHING,
     geotags=before_week(lambda settings: settings.matching.history_days),
     gazetteer=True,
@@ -139,7 +140,7 @@ MATCHER_MODELS = Stage(
 GEOCODES = Stage(
     geocodes.GEOCODES,
     "matching",
-    "4",
+    "5",
     (SEEDS, CLUSTERS, EVENT_VECTORS, MATCHER_MODELS),
     _MATCHING,
     from_before_week(lambda settings: settings.matching.history_days),
@@ -215,6 +216,7 @@ class Versions(dict[Stage | Product, str]):
         }
         files = {
             "mentions.weights_file": Path(settings.mentions.weights_file or GEOPARSER_WEIGHTS),
+            "mentions.built_in_weights": GEOPARSER_WEIGHTS,
             "mentions.world": WORLD_FILE,
             "mentions.lexicon": LEXICON_FILE,
         }

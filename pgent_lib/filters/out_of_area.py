@@ -10,7 +10,7 @@ from pgent_lib.core.boxes import Edges, halves
 from pgent_lib.core.geometry import distance_to_box_m
 from pgent_lib.core.posts import slot_number
 from pgent_lib.core.slots import SLOTS_PER_DAY
-from pgent_lib.places.towns import is_elsewhere
+from pgent_lib.geoparsing.elsewhere import is_elsewhere
 from pgent_lib.settings import Settings
 
 _UNKNOWN = pl.lit(None, pl.Boolean)

@@ -5,15 +5,14 @@ Weights files store the features' names, so those must not change. None identifi
 
 import numpy as np
 
-from pgent_lib.geoparsing import normalisation as norm
 from pgent_lib.geoparsing.gazetteer_index import ABBREVIATION, GROUPS, OTHER_NAME
-from pgent_lib.geoparsing.lexicon import KINDS, vectors_of
+from pgent_lib.geoparsing.lexicon import AS_NAME, AS_WORD, KINDS, vectors_of
+from pgent_lib.geoparsing.matcher import normalisation as norm
+from pgent_lib.geoparsing.matcher.word_rarity import UNKNOWN_RARITY, usage_of
 from pgent_lib.geoparsing.spans import SUPPORTS, Gazetteer, Spans
-from pgent_lib.geoparsing.word_rarity import UNKNOWN_RARITY, usage_of
 
 Features = dict[str, np.ndarray]
 _ALIKE = 0.5  # a word is English if it is no rarer in English than elsewhere, give or take this much
-_OWN, _BESIDE, _BEYOND = np.r_[:22, 22:30], np.r_[:KINDS, 22:70], np.r_[:KINDS, 22:38]
 
 
 def candidate_features(gazetteer: Gazetteer, nearness: Features, candidates: np.ndarray) -> Features:
@@ -24,12 +23,12 @@ def candidate_features(gazetteer: Gazetteer, nearness: Features, candidates: np.
         "people": places["people"] - 4,
         "fame": places["fame"],
         "own": places["own"],
+        "anglophone": places["anglophone"],
         **{f"is_{group}": places["group"] == number for number, group in enumerate(GROUPS)},
         "prior": entries["prior"] - 4,
         "part": 1 - entries["coverage"],
         "other_name": entries["role"] == OTHER_NAME,
         "abbreviation": entries["role"] == ABBREVIATION,
-        "yields": entries["yields"],
         **{name: candidates[name] for name in ("score", "share", "exact", "inflected", *SUPPORTS)},
         **{name: values.take(candidates["place"]) for name, values in nearness.items()},
     }
@@ -96,7 +95,7 @@ def span_features(found: Spans) -> Features:
         "piece_before": spans["before"] > 0,
         "piece_after": spans["after"] > 0,
         "ends_in_s": tokens.utf8[spans["stop"] - 1] == ord("s"),
-        "apostrophe": tokens.lengths[token] > tokens.sizes[token],
+        "not_plain": tokens.lengths[token] > tokens.sizes[token],
         "after_cue": flags[first] & norm.AFTER_CUE > 0,
         "after_at": flags[first] & norm.AFTER_AT > 0,
         "in_at_phrase": flags[first] & norm.IN_AT_PHRASE > 0,
@@ -122,14 +121,12 @@ def span_features(found: Spans) -> Features:
         }
     features["cue_before_that"] = ~opens & (flags[before] & (norm.AFTER_CUE | norm.AFTER_AT) > 0)
     for name, word, components in (
-        ("first", word_first, _OWN),
-        ("last", word_last, _OWN),
-        ("before", word_before, _BESIDE),
-        ("after", word_after, _BESIDE),
-        ("earlier", hashes[earlier], _BEYOND),
-        ("later", hashes[later], _BEYOND),
+        ("first", word_first, KINDS + AS_NAME),
+        ("last", word_last, KINDS + AS_NAME),
+        ("before", word_before, KINDS + AS_WORD),
+        ("after", word_after, KINDS + AS_WORD),
+        ("earlier", hashes[earlier], KINDS),
+        ("later", hashes[later], KINDS),
     ):
-        features |= {
-            f"{name}_{number}": values for number, values in zip(components, vectors_of(word, components), strict=True)
-        }
+        features |= vectors_of(word, components, name)
     return features

@@ -11,10 +11,12 @@ from pgent_lib.core.cache_folder import cached_arrays
 from pgent_lib.core.geometry import on_sphere
 from pgent_lib.core.hashing import fingerprint_of
 from pgent_lib.core.kernels import record
-from pgent_lib.geoparsing.ngrams import WHOLE_NAME, ngrams_of
+from pgent_lib.geoparsing.matcher.matches import Keys
+from pgent_lib.geoparsing.matcher.ngrams import WHOLE_NAME, ngrams_of
 from pgent_lib.places import world
+from pgent_lib.settings import WORLD_FILE
 from pgent_lib.text.tokens import TOKENIZER_VERSION
-from pgent_lib.text.vocabulary import Vocabulary, numbered
+from pgent_lib.text.vocabulary import numbered
 
 # The geoparser tells these groups of kinds apart. A user's parks and waters are venues.
 GROUPS = "continent", "country", "region", "county", "town", "landform", "neighbourhood", "street", "venue"
@@ -22,14 +24,15 @@ CONTINENT, COUNTRY, REGION, COUNTY, TOWN, LANDFORM, NEIGHBOURHOOD, STREET, VENUE
 MAIN_NAME, OTHER_NAME, ABBREVIATION = range(3)  # roles of a name
 _ROLE_PRIORS = np.array([0, -1, -1.5])
 _LEAST_PART = 0.55  # of a place's main name. Other names count only whole
-_SEAT_SHARE = 0.2  # a town with this share of the people of its region of the same name is the likelier meaning
+_SEAT_SHARE = 0.2  # a town with this share of the people of its region of the same name is the one that is meant
 _USUAL_PEOPLE = {TOWN: 1000, COUNTY: 30_000, LANDFORM: 30_000, REGION: 300_000, CONTINENT: 10**8}
 _OWN_PEOPLE = 100_000  # a user's place is as likely a meaning as a town of this size
 _SAME_SPOT_DEGREES = 0.01
-_FORMAT = 2
+_ANGLOPHONE = "US", "GB", "CA", "AU", "NZ", "IE"  # English texts name their towns more than their sizes suggest
+_FORMAT = 6
 
 # `people` is log10 of the population, and `fame` of the number of names. The parents are rows of the places, or -1.
-PLACE = record(f4="x y z radius people fame", i4="town county region country", u1="group", b1="own")
+PLACE = record(f4="x y z radius people fame", i4="town county region country", u1="group", b1="own anglophone")
 # `prior` is about log10 of how often the n-gram means the place. The place `yields` to a town of its name inside it.
 ENTRY = record(u8="written", i4="place", f4="prior coverage", u1="role", b1="yields")
 NGRAM = record(i4="begin size", f4="rarity")
@@ -37,7 +40,7 @@ _COLUMNS = ("place_id", "name", "kind", "lat", "lon", "continent", "country")
 
 
 class GazetteerIndex(NamedTuple):
-    vocabulary: Vocabulary  # numbers the n-grams
+    keys: Keys  # numbers the n-grams
     ngrams: np.ndarray
     entries: np.ndarray  # by n-gram, likeliest first
     places: np.ndarray
@@ -52,10 +55,12 @@ def world_places() -> pl.DataFrame:
 @cache
 def world_index() -> GazetteerIndex:
     """Indexing the world takes seconds, so the index is cached on disk."""
-    stamp = fingerprint_of(_FORMAT, TOKENIZER_VERSION, world.PATH.stat().st_size)
+    stamp = fingerprint_of(_FORMAT, TOKENIZER_VERSION, WORLD_FILE.stat().st_size)
     arrays = cached_arrays(f"world-{stamp}", _index_world)
-    vocabulary = Vocabulary(*(arrays[name] for name in Vocabulary._fields))
-    return GazetteerIndex(vocabulary, *(arrays[name] for name in GazetteerIndex._fields[1:]))
+    keys = Keys(*(arrays[name] for name in Keys._fields))
+    return GazetteerIndex(
+        keys, arrays["ngrams"].view(NGRAM), arrays["entries"].view(ENTRY), arrays["places"].view(PLACE)
+    )
 
 
 def _index_world() -> dict[str, np.ndarray]:
@@ -76,9 +81,10 @@ def _index_world() -> dict[str, np.ndarray]:
         region=row_of("region_id", table["place_id"], table["row"]),
         country=row_of("country", countries["country"], countries["row"]),
         group=group,
+        anglophone=pl.col("country").is_in(_ANGLOPHONE).fill_null(False),
     )
     index = _index(table, _records(table, fields))
-    return index.vocabulary._asdict() | {name: getattr(index, name) for name in GazetteerIndex._fields[1:]}
+    return index.keys._asdict() | {name: getattr(index, name) for name in GazetteerIndex._fields[1:]}
 
 
 def own_index(places: pl.DataFrame) -> tuple[GazetteerIndex, pl.DataFrame]:
@@ -126,7 +132,7 @@ def _index(table: pl.DataFrame, places: np.ndarray) -> GazetteerIndex:
     ngrams["rarity"][1:] = entries["rarity"].to_numpy()[ngrams["begin"][1:]]
     for field in ENTRY.names or ():
         records[field] = entries[field].to_numpy()
-    return GazetteerIndex(vocabulary, ngrams, records, places)
+    return GazetteerIndex(Keys.of(vocabulary), ngrams, records, places)
 
 
 def _names(table: pl.DataFrame) -> pl.DataFrame:
@@ -169,8 +175,9 @@ def _entries(names: pl.DataFrame, places: np.ndarray) -> pl.DataFrame:
 
     # A town and the county around it often share a name. People mean the town, and it counts for the county too.
     towns = entries.filter(pl.col("coverage") > WHOLE_NAME, group=TOWN, own=False)
-    seats = pl.concat(towns.select("hash", seat="people", place=parent) for parent in ("county", "region"))
-    seats = seats.filter(pl.col("place") >= 0).cast({"place": pl.UInt32}).group_by("hash", "place").max()
+    seats = pl.concat(towns.select("hash", seat="people", its="role", place=parent) for parent in ("county", "region"))
+    seats = seats.filter(pl.col("place") >= 0).cast({"place": pl.UInt32})
+    seats = seats.group_by("hash", "place").agg(pl.max("seat"), pl.min("its"))
     entries = entries.join(seats, on=["hash", "place"], how="left", maintain_order="left")
-    yields = (pl.col("seat") > pl.col("people") + np.log10(_SEAT_SHARE)).fill_null(False)
-    return entries.remove(pl.col("seat").is_not_null(), group=COUNTY).with_columns(yields=yields)
+    yields = (pl.col("seat") > pl.col("people") + np.log10(_SEAT_SHARE)) & (pl.col("its") <= pl.col("role"))
+    return entries.remove(pl.col("seat").is_not_null(), group=COUNTY).with_columns(yields=yields.fill_null(False))

@@ -15,15 +15,16 @@ import polars as pl
 from pgent_lib.catalog.mentions import MENTIONS
 from pgent_lib.core.kernels import lean_kernel
 from pgent_lib.geoparsing.features import Features, candidate_features, span_features
-from pgent_lib.geoparsing.gazetteer_index import COUNTRY, own_index, world_index, world_places
+from pgent_lib.geoparsing.gazetteer_index import COUNTRY, NEIGHBOURHOOD, own_index, world_index, world_places
+from pgent_lib.geoparsing.matcher.ngrams import WHOLE_NAME
 from pgent_lib.geoparsing.spans import SHORTLIST, Gazetteer, Spans, find_spans
 from pgent_lib.geoparsing.weights import Weights, load_weights
 from pgent_lib.places.world import regions_named
 
-LEAST_CONFIDENCE, SURE = 0.1, 0.5
+LEAST_CONFIDENCE = 0.1
 FIELDS = {"text": "text", "profile": "profile_location"}  # and the column of posts that holds each
-_BATCH_BYTES = 600_000  # of text: small enough for a batch's features to stay in the processor's cache
-_SAME_PLACE_M = 50_000
+_BATCH_BYTES = 1_500_000  # of text
+_SAME_PLACE_M, _CITY_PEOPLE = 50_000, 200_000
 _LEANING = 0.2  # of overlapping spans, one that has a place gains this much, and more if it holds the other
 _FOUND = pl.Schema(
     {
@@ -110,7 +111,7 @@ class Geoparser:
     def describe_spans(self, texts: pl.Series, profiles: bool) -> tuple[Spans, Features]:
         """Find the spans, and the features that the recogniser reads."""
         found = find_spans(self.gazetteer, texts)
-        facts = {"profile": profiles, "has_region": len(self._region) > 0}
+        facts = {"profile": profiles, "has_region": len(self._region) > 0, "model_labelled": False}
         features = span_features(found) | {name: np.full(len(found.spans), fact) for name, fact in facts.items()}
         return found, features | candidate_features(self.gazetteer, self._nearness, found.shortlists[:, 0])
 
@@ -122,11 +123,11 @@ class Geoparser:
 
     def _find(self, batch: pl.DataFrame, profiles: bool) -> pl.DataFrame:
         found, features = self.describe_spans(batch["text"], profiles)
-        is_name = self.weights.recogniser.probabilities(features)
+        is_name = self.weights.recogniser.probabilities(features) * self.weights.ceiling
         chosen = np.flatnonzero(is_name >= LEAST_CONFIDENCE)
         spans, shortlists = found.spans[chosen], found.shortlists[chosen]
         logits = self.weights.resolver.logits(self.describe_candidates(found, features, chosen), SHORTLIST + 1)
-        rank, chance = _choose(logits.T, shortlists, self.gazetteer.places)
+        rank, chance = _choose(logits.T, shortlists, self.gazetteer)
         best, placed = shortlists[np.arange(len(chosen)), rank], rank < SHORTLIST
         confidence = (is_name[chosen] * np.where(placed, chance, 1)).astype(float).round(4)
 
@@ -184,18 +185,20 @@ def _nearness(places: np.ndarray, region: np.ndarray) -> Features:
     }
 
 
-def _choose(logits: np.ndarray, shortlists: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _choose(logits: np.ndarray, shortlists: np.ndarray, gazetteer: Gazetteer) -> tuple[np.ndarray, np.ndarray]:
     """Return each span's likeliest candidate, and its chance with those of the namesakes that it lies in or holds."""
-    real = shortlists["entry"] >= 0
-    real[:, SHORTLIST] = True
+    real, listed = shortlists["entry"] >= 0, gazetteer.places.take(shortlists["place"])
+    is_own = real & listed["own"] & (gazetteer.entries["coverage"][shortlists["entry"]] > WHOLE_NAME)
+    real[:, SHORTLIST] = ~is_own.any(axis=1)  # a name that the user listed is no unknown one
     odds = np.exp(np.where(real, logits, -np.inf) - logits.max(axis=1, where=real, initial=-np.inf, keepdims=True))
-    rank, listed = odds[:, :SHORTLIST].argmax(axis=1), places.take(shortlists["place"][:, :SHORTLIST])
-    best = listed[np.arange(len(rank)), rank, None]
+    unknown, odds[:, SHORTLIST] = odds[:, SHORTLIST].copy(), 0
+    best = np.take_along_axis(listed, odds.argmax(axis=1, keepdims=True), axis=1)
     apart = np.sqrt(sum((listed[axis] - best[axis]) ** 2 for axis in "xyz"))
-    is_same = apart <= np.where(best["own"] | listed["own"], listed["radius"] + best["radius"], _SAME_PLACE_M)
-    together = (odds[:, :SHORTLIST] * is_same).sum(axis=1)
-    is_known = odds[:, :SHORTLIST].sum(axis=1) > odds[:, SHORTLIST]
-    return np.where(is_known, rank, SHORTLIST), together / odds.sum(axis=1)
+    same = odds * (apart <= np.where(best["own"] & listed["own"], listed["radius"] + best["radius"], _SAME_PLACE_M))
+    # The user's entry for a place comes before the built-in one, unless it is a shop that is named after its city.
+    preferred = same * is_own * ((listed["group"] <= NEIGHBOURHOOD) | (best["people"] < np.log10(_CITY_PEOPLE)))
+    rank, known = np.where(preferred.any(axis=1), preferred.argmax(axis=1), odds.argmax(axis=1)), odds.sum(axis=1)
+    return np.where(known > unknown, rank, SHORTLIST), same.sum(axis=1) / (known + unknown)
 
 
 @lean_kernel

@@ -5,13 +5,14 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from pgent_lib.geoparsing.geoparser import SURE, Geoparser
+from pgent_lib.catalog.mentions import SURE
+from pgent_lib.geoparsing.geoparser import Geoparser
 from pgent_lib.places.world import WORLD, region_label, world
 
 LEAST_AUTHORS = 20  # behind each unit, as the privacy guarantee asks of a default
 SAMPLE = 20_000  # posts
 _LEAST_SHARE = 0.04  # of the authors who name a place, for a unit
-_COVERED = 0.6  # the units together have this share of them, and a country's states this share of its own
+_COVERED = 0.45  # the units together have this share of them, and a country's states this share of its own
 _MOST_UNITS = 6
 
 
@@ -27,19 +28,21 @@ def units_of(mentions: pl.DataFrame) -> list[str]:
     """Choose the units from mentions with an `author`, a `country`, and a `region_id` if they lie in one state."""
     named = mentions.drop_nulls("country").select("author", "country", "region_id").unique()
     named = named.with_columns(share=1 / pl.len().over("author") / pl.col("author").n_unique())
+    columns = "place_id", "kind", "country", "region_id", "population"
+    known = world().filter(pl.col("kind").is_in(["country", "region"])).select(columns).collect()
+    # Any collection names the most populous countries now and then.
+    least_share = _LEAST_SHARE * (pl.col("population").fill_null(0) / 1e6).log10().clip(1)
 
-    def busy(*unit: str) -> pl.DataFrame:
-        sums = named.drop_nulls(unit).group_by(unit).agg(pl.sum("share").round(9), authors=pl.n_unique("author"))
-        return sums.filter(pl.col("share") >= _LEAST_SHARE, pl.col("authors") >= LEAST_AUTHORS)
+    def busy(kind: str, key: str) -> pl.DataFrame:
+        sums = named.group_by(key).agg(pl.sum("share").round(9), authors=pl.n_unique("author"))
+        units = sums.join(known.filter(kind=kind), key)
+        return units.filter(pl.col("share") >= least_share, pl.col("authors") >= LEAST_AUTHORS)
 
-    states, units = busy("country", "region_id"), list[tuple[float, str]]()
-    for country, share, _ in busy("country").rows():
-        own = states.filter(country=country).select("share", "region_id").rows()
-        units += own if sum(part for part, _ in own) >= _COVERED * share else [(share, f"country:{country}")]
+    states, units = busy("region", "region_id"), list[tuple[float, str]]()
+    for country, share, place_id in busy("country", "country").select("country", "share", "place_id").rows():
+        own = states.filter(country=country).select("share", "place_id").rows()
+        units += own if sum(part for part, _ in own) >= _COVERED * share else [(share, place_id)]
     units = sorted(units, reverse=True)[:_MOST_UNITS]
     if sum(share for share, _ in units) < _COVERED:
         return [WORLD]
-    countries = dict(
-        world().filter(kind="country").select(pl.format("country:{}", "country"), "place_id").collect().rows()
-    )
-    return [region_label({"place_id": countries.get(unit, unit)}) for _, unit in units]
+    return [region_label({"place_id": place_id}) for _, place_id in units]

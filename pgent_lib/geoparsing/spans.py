@@ -7,21 +7,22 @@ import numpy as np
 import polars as pl
 
 from pgent_lib.core.kernels import helper, lean_kernel, record
-from pgent_lib.geoparsing import normalisation as norm
 from pgent_lib.geoparsing.gazetteer_index import ABBREVIATION, COUNTRY, GazetteerIndex
-from pgent_lib.geoparsing.inflection import base_forms
-from pgent_lib.geoparsing.matches import MATCH, find_matches
-from pgent_lib.geoparsing.word_rarity import usage_of
+from pgent_lib.geoparsing.matcher import normalisation as norm
+from pgent_lib.geoparsing.matcher.inflection import base_forms
+from pgent_lib.geoparsing.matcher.matches import MATCH, Keys, find_matches
+from pgent_lib.geoparsing.matcher.word_rarity import usage_of
 from pgent_lib.text import tokens as tk
-from pgent_lib.text.vocabulary import Vocabulary, hash_spans
+from pgent_lib.text.vocabulary import hash_spans
 
 SHORTLIST = 5
-LEAST_PLAUSIBILITY = -4.0
+LEAST_PLAUSIBILITY = -3.0
 _LEAST_COVERAGE = 0.5
 _UNKNOWN_PRIOR, _UNKNOWN_RARITY, _UNKNOWN_LETTERS, _UNKNOWN_WORDS = 3, 3.3, 4, 5
 _FIRST_CASELESS_BYTE = 0xD6  # in UTF-8: Hebrew, Arabic and the scripts of Asia
 _NEIGHBOURS, _RIVALS = 6, 3  # spans on each side that give support, and the places of each that do
-_NEAR_M = 100_000
+_NEAR_M, _LEAST_WEIGHT = 100_000, 0.15
+_MOST_BONUS = 3.7  # that the region and an exact spelling add to a prior
 
 # A span has the fields of its first match, and its matches are the look-ups `begin:begin + size`. `plausibility` is the
 # rough log-odds that it is a name. `outer` and `inner` are those of the best known spans around it and inside it.
@@ -33,17 +34,18 @@ SPAN = record(
     b1="caseless",
 )
 _LOOKUP = record(u8="written", i4="begin size", b1="inflected")
+_RIVAL = record(i4="place", f4="weight follows precedes")
 # Support from other spans: the next is its parent, the one before lies in it, and either of those anywhere in the text;
 # they share a region or a country; they lie close together.
 SUPPORTS = "parent_next", "child_before", "parent", "child", "same_region", "same_country", "near"
-CANDIDATE = record(i4="entry place", f4=" ".join(("score", "share", *SUPPORTS)), b1="exact inflected")
+CANDIDATE = record(i4="entry place", f4=" ".join(("score", "share", *SUPPORTS)), b1="exact inflected yields")
 
 
 class Gazetteer(NamedTuple):
     """Several indexes as one. `regional` adds to each place's prior, and `best` is each n-gram's highest sum."""
 
-    vocabularies: Sequence[Vocabulary]
-    firsts: Sequence[int]  # of each vocabulary's n-grams
+    keys: Sequence[Keys]
+    firsts: Sequence[int]  # of each index's n-grams
     ngrams: np.ndarray
     entries: np.ndarray
     places: np.ndarray
@@ -62,7 +64,7 @@ class Gazetteer(NamedTuple):
             places = np.concatenate([places, index.places])
         best = np.empty(len(ngrams), np.float32)
         _best_priors(ngrams, entries, regional, best)
-        return cls([index.vocabulary for index in indexes], firsts, ngrams, entries, places, regional, best)
+        return cls([index.keys for index in indexes], firsts, ngrams, entries, places, regional, best)
 
 
 class Spans(NamedTuple):
@@ -70,7 +72,7 @@ class Spans(NamedTuple):
     words: norm.Words
     usage: np.ndarray  # of each word
     spans: np.ndarray  # in the order of the texts
-    shortlists: np.ndarray  # by span, best first. A spare candidate's `entry` is -1, and the last is spare
+    shortlists: np.ndarray  # by span, best first. The `entry` is -1 for the last, a spare one and one that yields
 
 
 def find_spans(gazetteer: Gazetteer, texts: pl.Series) -> Spans:
@@ -78,7 +80,7 @@ def find_spans(gazetteer: Gazetteer, texts: pl.Series) -> Spans:
     words = norm.normalise(tokens, links=True)
     usage = usage_of(tokens.hashes)[words.tokens]
     forms = base_forms(tokens, words)
-    found = [find_matches(vocabulary, tokens, words, forms) for vocabulary in gazetteer.vocabularies]
+    found = [find_matches(keys, tokens, words, forms) for keys in gazetteer.keys]
     for matches, first in zip(found, gazetteer.firsts, strict=True):
         matches["ngram"] += first
     matches = np.concatenate([*found, _unknown_names(tokens, words, usage["rarity"])])
@@ -86,9 +88,10 @@ def find_spans(gazetteer: Gazetteer, texts: pl.Series) -> Spans:
     spans, lookups = np.zeros(len(matches), SPAN), np.empty(len(matches), _LOOKUP)
     rarities = np.ascontiguousarray(usage["rarity"])
     spans = spans[: _merge(gazetteer.ngrams, gazetteer.best, tokens, words, rarities, matches, order, spans, lookups)]
-    shortlists = np.zeros((len(spans), SHORTLIST + 1), CANDIDATE)
-    _shortlist(gazetteer.entries, gazetteer.places, gazetteer.regional, spans, lookups, shortlists)
-    shortlists["entry"][:, SHORTLIST] = -1
+    shortlists, rivals = np.zeros((len(spans), SHORTLIST + 1), CANDIDATE), np.empty(2 * _NEIGHBOURS * _RIVALS, _RIVAL)
+    _shortlist(gazetteer.entries, gazetteer.places, gazetteer.regional, spans, lookups, rivals, shortlists)
+    shortlists["yields"][:, SHORTLIST] = True
+    shortlists["entry"][shortlists["yields"]] = -1
     return Spans(tokens, words, usage, spans, shortlists)
 
 
@@ -182,37 +185,58 @@ def _shortlist(
     regional: np.ndarray,
     spans: np.ndarray,
     lookups: np.ndarray,
+    rivals: np.ndarray,
     shortlists: np.ndarray,
 ) -> None:
     """Rank each span's places by their priors, and again with support from the other spans' places."""
     for turn in range(2):
         for at in range(len(spans)):
             span, listed, size = spans[at], shortlists[at], 0
-            low, high = at, at + 1
-            while turn and low > max(at - _NEIGHBOURS, 0) and spans[low - 1]["row"] == span["row"]:
-                low -= 1
-            while turn and high < min(at + 1 + _NEIGHBOURS, len(spans)) and spans[high]["row"] == span["row"]:
-                high += 1
-            for other in spans[low:high]:
-                _note_nesting(span, other)
+            count = _gather_rivals(spans, shortlists, at, rivals) if turn else 0
+            if turn and not count:
+                continue
             for lookup in lookups[span["begin"] : span["begin"] + span["size"]]:
                 for number in range(lookup["begin"], lookup["begin"] + lookup["size"]):
                     entry, candidate = entries[number], listed[SHORTLIST]
                     exact = entry["written"] == lookup["written"]
+                    if not turn and size == SHORTLIST and entry["prior"] + _MOST_BONUS < listed[size - 1]["score"]:
+                        break
                     if entry["coverage"] < _LEAST_COVERAGE or (entry["role"] == ABBREVIATION and not exact):
                         continue
                     candidate["entry"], candidate["place"] = number, entry["place"]
                     candidate["exact"], candidate["inflected"] = exact, lookup["inflected"]
-                    support = _set_supports(candidate, places, spans, shortlists, at, low, high)
-                    candidate["score"] = entry["prior"] + regional[entry["place"]] + support + exact - entry["yields"]
+                    support = _set_supports(candidate, places, rivals[:count]) if turn else 0.0
+                    candidate["yields"] = entry["yields"] and not (turn and candidate["child_before"])
+                    support -= _MOST_BONUS * candidate["yields"]
+                    candidate["score"] = entry["prior"] + regional[entry["place"]] + support + exact
                     size = _insert(listed, size)
             total = 0.0
             for rank in range(SHORTLIST):
                 listed[rank]["entry"] = listed[rank]["entry"] if rank < size else -1
-                listed[rank]["share"] = (rank < size) * np.exp(min(listed[rank]["score"] - listed[0]["score"], 0) * 2)
+                listed[rank]["share"] = np.exp(2 * (listed[rank]["score"] - listed[0]["score"])) if rank < size else 0
                 total += listed[rank]["share"]
             for rank in range(size):
                 listed[rank]["share"] /= total
+
+
+@helper
+def _gather_rivals(spans: np.ndarray, shortlists: np.ndarray, at: int, rivals: np.ndarray) -> int:
+    """List the likely places of the plausible spans around one, and note those that it is nested with."""
+    span, count = spans[at], 0
+    for number in range(max(at - _NEIGHBOURS, 0), min(at + 1 + _NEIGHBOURS, len(spans))):
+        other = spans[number]
+        if other["start"] < span["stop"] and span["start"] < other["stop"]:
+            _note_nesting(span, other)
+        elif other["row"] == span["row"] and other["written"] != span["written"]:
+            trust = min((other["plausibility"] - LEAST_PLAUSIBILITY + 1) / 7, 1)
+            follows, precedes = other["first"] == span["end"], other["end"] == span["first"]
+            for listed in shortlists[number, :_RIVALS]:
+                weight = trust * trust * np.sqrt(listed["share"])
+                if listed["entry"] >= 0 and (weight >= _LEAST_WEIGHT or follows or precedes):
+                    rival, count = rivals[count], count + 1
+                    rival["place"], rival["weight"] = listed["place"], weight
+                    rival["follows"], rival["precedes"] = trust * follows, trust * precedes
+    return count
 
 
 @helper
@@ -244,33 +268,22 @@ def _insert(listed: np.ndarray, size: int) -> int:
 
 
 @helper
-def _set_supports(
-    candidate: np.void, places: np.ndarray, spans: np.ndarray, shortlists: np.ndarray, at: int, low: int, high: int
-) -> float:
-    """Fill in a candidate's support from the spans `low:high`, and return its rough worth."""
-    span, row, place = spans[at], candidate["place"], places[candidate["place"]]
+def _set_supports(candidate: np.void, places: np.ndarray, rivals: np.ndarray) -> float:
+    """Fill in a candidate's support from the other spans' places, and return its rough worth."""
+    place = places[candidate["place"]]
     parent_next = child_before = parent = child = same_region = same_country = near = 0.0
-    for number in range(low, high):
-        other = spans[number]
-        if (other["start"] < span["stop"] and span["start"] < other["stop"]) or other["written"] == span["written"]:
-            continue
-        trust = min(max(other["plausibility"] - LEAST_PLAUSIBILITY, 0) / 7, 1)
-        for rival in shortlists[number, :_RIVALS]:
-            if rival["entry"] < 0:
-                break
-            its, weight = places[rival["place"]], trust * trust * np.sqrt(rival["share"])
-            if its["country"] == place["country"] and its["country"] >= 0 and rival["place"] != row:
-                same_country = max(same_country, weight)
-                same_region = max(same_region, weight * (its["region"] == place["region"] >= 0))
-                if _holds(rival["place"], place):
-                    parent = max(parent, weight * (1 - 0.5 * (its["group"] == COUNTRY)))
-                    parent_next = max(parent_next, trust * (other["first"] == span["end"]))
-                elif _holds(row, its):
-                    child = max(child, weight)
-                    child_before = max(child_before, trust * (other["end"] == span["first"]))
-            if rival["place"] != row:
-                squared = (its["x"] - place["x"]) ** 2 + (its["y"] - place["y"]) ** 2 + (its["z"] - place["z"]) ** 2
-                near = max(near, weight / (1 + squared / _NEAR_M**2))
+    for rival in rivals:
+        its, weight = places[rival["place"]], rival["weight"] * (rival["place"] != candidate["place"])
+        if its["country"] == place["country"] and its["country"] >= 0 and rival["place"] != candidate["place"]:
+            same_country = max(same_country, weight)
+            same_region = max(same_region, weight * (its["region"] == place["region"] >= 0))
+            if _holds(rival["place"], place):
+                parent = max(parent, weight * (1 - 0.5 * (its["group"] == COUNTRY)))
+                parent_next = max(parent_next, rival["follows"])
+            elif _holds(candidate["place"], its):
+                child, child_before = max(child, weight), max(child_before, rival["precedes"])
+        squared = (its["x"] - place["x"]) ** 2 + (its["y"] - place["y"]) ** 2 + (its["z"] - place["z"]) ** 2
+        near = max(near, weight / (1 + squared * (1 / _NEAR_M**2)))
     candidate["parent_next"], candidate["child_before"] = parent_next, child_before
     candidate["parent"], candidate["child"], candidate["near"] = parent, child, near
     candidate["same_region"], candidate["same_country"] = same_region, same_country

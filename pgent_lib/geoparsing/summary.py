@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from pgent_lib.geoparsing.geoparser import SURE
+from pgent_lib.catalog.mentions import SURE
 
 LEAST_AUTHORS = 5  # of an unknown name that is shown
 _SHOWN = 10

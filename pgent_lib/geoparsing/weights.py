@@ -8,38 +8,40 @@ import numpy as np
 
 from pgent_lib.core.errors import PgentError
 from pgent_lib.learning.network import Scorer, checked, shapes
+from pgent_lib.settings import GEOPARSER_WEIGHTS
 
-BUILT_IN = Path(__file__).with_name("weights.npz")
 FORMAT_VERSION = 1
+_NETWORKS = "recogniser", "resolver"
 
 
 class Weights(NamedTuple):
     recogniser: Scorer  # whether a span is a place's name
     resolver: Scorer  # which candidate it names, if any
+    ceiling: float  # scales the recogniser's chances
 
     def save(self, path: Path) -> None:
         parts = {
             f"{network}_{name}": array
-            for network, scorer in self._asdict().items()
+            for network, scorer in zip(_NETWORKS, (self.recogniser, self.resolver), strict=True)
             for name, array in (scorer.arrays | {"features": scorer.features}).items()
         }
         with path.open("wb") as file:
-            np.savez(file, allow_pickle=False, format_version=FORMAT_VERSION, **parts)
+            np.savez(file, allow_pickle=False, format_version=FORMAT_VERSION, ceiling=self.ceiling, **parts)
 
 
 def load_weights(path: str | Path | None) -> Weights:
     """Load the weights in a file, or the built-in ones."""
-    path = path or BUILT_IN
+    path = path or GEOPARSER_WEIGHTS
     try:
         with np.load(path) as file:
             if file["format_version"] > FORMAT_VERSION:
                 raise PgentError(f"{path} was written by a newer P-GENT. Upgrade, or unset mentions.weights_file.")
             scorers = []
-            for network in Weights._fields:
+            for network in _NETWORKS:
                 features = file[f"{network}_features"].tolist()
                 arrays = {name: file[f"{network}_{name}"] for name in shapes(0, 0, 0, 0)}
                 scorers.append(Scorer(features, checked(arrays, len(features), 0)))
-            return Weights(*scorers)
+            return Weights(scorers[0], scorers[1], float(file["ceiling"]))
     except (OSError, EOFError, ValueError, KeyError, TypeError, BadZipFile):
         raise PgentError(
             f"{path} does not hold weights for the geoparser. Unset mentions.weights_file, or write the file again "

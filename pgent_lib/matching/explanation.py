@@ -62,7 +62,11 @@ def explain_ranking(posts: pl.DataFrame, ranker: Ranker) -> pl.DataFrame:
 
     def describe(slot: int, lists: Shortlists, found_by_kind: list[Points]) -> list[dict]:
         rows = []
-        for x, y, probability in ranker.best_candidates(slot, lists)[:, 0].T:
+        xs, ys, chances = ranker.best_candidates(slot, lists)[:, 0]
+        chances *= ranker.chance_of_being_here(
+            post["text"], ranker.named_sites(found_by_kind, xs[:1], ys[:1]), chances[:1]
+        )
+        for x, y, probability in zip(xs, ys, chances, strict=True):
             if np.isnan(probability):
                 break
             lat, lon = map(np.float32, ranker.inputs.plane.to_degrees(x, y))

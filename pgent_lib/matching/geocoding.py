@@ -17,7 +17,7 @@ from pgent_lib.core.slots import SLOTS_PER_DAY, SLOTS_PER_WEEK, first_of_week, n
 from pgent_lib.events.slot_events import SlotEvents
 from pgent_lib.filters.geotag_filter import split_by_validity
 from pgent_lib.filters.out_of_area import with_stated_location, without_away_posts
-from pgent_lib.geoparsing.name_matcher import name_matcher_for
+from pgent_lib.geoparsing.city.name_matcher import name_matcher_for
 from pgent_lib.matching.paper import best_events, dynamic_thresholds, match_events
 from pgent_lib.matching.ranker.calibration import calibrate
 from pgent_lib.matching.ranker.evidence.base import RankerInputs

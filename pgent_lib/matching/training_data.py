@@ -7,7 +7,7 @@ are added, so that the weights suit archives and scripts unlike the given ones.
 import datetime as dt
 import re
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
@@ -20,7 +20,7 @@ from pgent_lib.core.geometry import HIT_M, Plane
 from pgent_lib.core.posts import geotagged, inside, prepare_posts
 from pgent_lib.filters.geotag_filter import is_listed
 from pgent_lib.filters.not_place_detection import find_not_places
-from pgent_lib.geoparsing.name_matcher import name_matcher_for
+from pgent_lib.geoparsing.city.name_matcher import name_matcher_for
 from pgent_lib.learning.network import Examples
 from pgent_lib.matching.holdout import hash_uniform, hold_out
 from pgent_lib.matching.ranker.calibration import POSTS_PER_AUTHOR, label_shortlists
@@ -30,6 +30,7 @@ from pgent_lib.places.gazetteer import read_places
 from pgent_lib.settings import CitySettings, Settings
 
 POSTS_PER_ROUND, POSTS_PER_TOWN = 4000, 100
+FOREIGN_TEXTS = 20_000  # that each city lends to the others
 _DISTRICT_DEGREES = 0.005, 0.08  # the side of the smallest and of the largest
 
 NAME_POSTS_PER_AUTHOR = 200
@@ -41,6 +42,16 @@ class City(NamedTuple):
     geotags: pl.DataFrame  # inside the city, and neither on a town tag nor by a bot
     places: pl.DataFrame | None
     settings: Settings
+    foreign_texts: pl.Series | None = None  # of the other cities
+
+
+def with_foreign_texts(cities: Sequence[City]) -> list[City]:
+    texts = [city.geotags["text"].sample(FOREIGN_TEXTS, with_replacement=True, seed=0) for city in cities]
+    others = (texts[:number] + texts[number + 1 :] for number in range(len(cities)))
+    return [
+        city._replace(foreign_texts=pl.concat(rest) if rest else None)
+        for city, rest in zip(cities, others, strict=True)
+    ]
 
 
 def read_city(folder: Path) -> City:
@@ -73,6 +84,7 @@ class Augmentation(NamedTuple):
     most_places: int | None = None  # of the gazetteer
     respell: Callable[[pl.Series], pl.Series] | None = None
     by_post: bool = False  # authors geotag some posts of a day and not others
+    foreign: float = 0.0  # the share of texts that are another city's, as in an archive that was gathered by keyword
 
 
 def city_examples(city: City, weights: Weights, rounds: int) -> list[Examples]:
@@ -111,7 +123,7 @@ def without_case(texts: pl.Series) -> pl.Series:
 AUGMENTATIONS = (
     Augmentation(),
     Augmentation(strangers=0.95, days_off=0),
-    Augmentation(strangers=1),
+    Augmentation(strangers=1, foreign=0.3),
     Augmentation(most_places=0),
     Augmentation(respell=without_spaces),
     Augmentation(strangers=0.95, days_off=0.5, most_places=0),
@@ -119,16 +131,20 @@ AUGMENTATIONS = (
     Augmentation(strangers=0.6, days_off=0.6),
     Augmentation(strangers=0.85, respell=without_case),
     Augmentation(most_places=0, by_post=True),
-    Augmentation(strangers=0.98, days_off=0),
-    Augmentation(strangers=1, most_places=300),
+    Augmentation(strangers=0.98, days_off=0, foreign=0.1),
+    Augmentation(strangers=1, most_places=300, foreign=0.2),
     Augmentation(strangers=0.99, respell=without_spaces),
     Augmentation(strangers=0.95, most_places=1500),
 )
 
 
 def augment(city: City, augmentation: Augmentation, seed: int = 0) -> City:
-    """Return the city with the augmentation's gazetteer and spelling."""
-    geotags, places, settings = city
+    """Return the city with the augmentation's texts, gazetteer and spelling."""
+    geotags, places, settings, foreign_texts = city
+    if foreign_texts is not None and augmentation.foreign:
+        is_foreign = pl.Series(hash_uniform(geotags["post_id"], f"foreign {seed}") < augmentation.foreign)
+        texts = foreign_texts.sample(len(geotags), with_replacement=True, seed=seed)
+        geotags = geotags.with_columns(text=texts.zip_with(is_foreign, geotags["text"]))
     if places is not None and augmentation.most_places is not None:
         places = places.sample(min(augmentation.most_places, len(places)), seed=seed)
     if augmentation.respell:
@@ -138,7 +154,7 @@ def augment(city: City, augmentation: Augmentation, seed: int = 0) -> City:
 
 
 def _round(city: City, weights: Weights, number: int, augmentation: Augmentation, size: int) -> Examples:
-    salt, (geotags, places, settings) = f"fit {number}", augment(city, augmentation, number)
+    salt, (geotags, places, settings, _) = f"fit {number}", augment(city, augmentation, number)
     if augmentation.by_post:
         parts = hold_out(geotags.with_columns(user_id="post_id", owner="user_id"), salt, author_days=0)
         kept, held_out = (part.with_columns(user_id="owner") for part in parts)
@@ -170,6 +186,8 @@ def _with_district_tags(held_out: pl.DataFrame, salt: str) -> pl.DataFrame:
 
 _NAME_AUGMENTATIONS = {  # and the share of the posts that each gets
     Augmentation(): 1,
+    Augmentation(foreign=1): 1,
+    Augmentation(foreign=1, most_places=1500): 0.6,
     Augmentation(respell=without_case): 0.2,
     Augmentation(respell=without_spaces): 0.05,
     **{Augmentation(most_places=places): 0.6 for places in (100, 200, 400, 1500)},
@@ -186,7 +204,7 @@ def name_examples(city: City) -> list[pl.DataFrame]:
         augment(city._replace(geotags=geotags.filter(pl.col("draw") < share)), augmentation, seed)
         for seed, (augmentation, share) in enumerate(_NAME_AUGMENTATIONS.items())
     )
-    return [candidates for version in cities if (candidates := _labelled_candidates(*version)) is not None]
+    return [candidates for version in cities if (candidates := _labelled_candidates(*version[:3])) is not None]
 
 
 def _labelled_candidates(geotags: pl.DataFrame, places: pl.DataFrame | None, settings: Settings) -> pl.DataFrame | None:

@@ -22,7 +22,7 @@ QUOTATION = '["“]@\\w+:|\\bRT @|//@'  # opens someone else's words, on Twitter
 _BASE = np.uint64(0x9E3779B97F4A7C15)
 # The hash is a polynomial: that of a + b is hash(a) * SHIFTS[size of b] + hash(b).
 SHIFTS = np.array([pow(int(_BASE), size, 2**64) for size in range(MAX_SIZE + 1)], np.uint64)
-LETTER_RECORD = record(u8="hash_before", i8="offset", u4="code", b1="capital")
+LETTER_RECORD = record(u8="hash_before", i8="offset", u4="code", b1="capital cut")  # `cut` is free for the caller
 _HTTP, _HTTPS, _WWW = (np.frombuffer(prefix, np.uint8) for prefix in (b"http://", b"https://", b"www."))
 # Affixes that mean "at", and their replacements.
 _LOCATIVE_AFFIXES = {

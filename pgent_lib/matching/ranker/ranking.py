@@ -18,6 +18,7 @@ from pgent_lib.core.geometry import HIT_M
 from pgent_lib.core.kernels import fast_kernel
 from pgent_lib.core.posts import inside, slot_number
 from pgent_lib.core.slots import first_of_week
+from pgent_lib.geoparsing.elsewhere import chance_of_being_here
 from pgent_lib.learning import network
 from pgent_lib.matching.ranker import geotag_index as gi
 from pgent_lib.matching.ranker.candidates import IS_COVER, Shortlists, make_shortlists
@@ -58,6 +59,7 @@ class Ranker:
 
         rows, answers, sites = map(np.concatenate, zip(*self.generator.run(posts, score), strict=True))
         x, y, chances = answers.swapaxes(0, 1)
+        chances *= self.chance_of_being_here(posts["text"].gather(rows), sites, chances[:, 0])[:, None]
         real = ~np.isnan(chances)
         placed, columns = real[:, 0], (*self.inputs.plane.to_degrees(x[real], y[real]), chances[real])
         offsets = np.append(0, np.cumsum(real[placed].sum(axis=1)))
@@ -83,6 +85,12 @@ class Ranker:
         _pick(lists.sizes, lists.places, chances, chances * (1 - COVER_DISCOUNT * lists.features[IS_COVER]), answers)
         return answers
 
+    def chance_of_being_here(self, texts: pl.Series, sites: np.ndarray, chances: np.ndarray) -> np.ndarray:
+        """Return a factor for each post's confidences, which is under 1 if it names another city."""
+        return chance_of_being_here(
+            texts, chances, self.inputs.name_matcher.names_of(sites), self.inputs.settings.city.area
+        )
+
     def named_sites(self, found_by_kind: list[Points], x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Return, for each post, the gazetteer's site that it names near its answer, or -1."""
         kinds = self._weights.layout.kinds
@@ -97,7 +105,7 @@ class Ranker:
         names = matcher.reverse_geocoder.names(*points)
         if not named.any():
             return names
-        return names.scatter(np.flatnonzero(named), matcher.sites.own_names.gather(sites[named]))
+        return names.scatter(np.flatnonzero(named), matcher.names_of(sites[named]))
 
 
 class CandidateGenerator:

@@ -6,8 +6,8 @@ import pytest
 import shapely
 
 from pgent_lib.core.geometry import Plane
-from pgent_lib.geoparsing.name_matcher import name_matcher_for
-from pgent_lib.geoparsing.word_rarity import UNKNOWN_RARITY, rarity_of
+from pgent_lib.geoparsing.city.name_matcher import name_matcher_for
+from pgent_lib.geoparsing.matcher.word_rarity import UNKNOWN_RARITY, rarity_of
 from pgent_lib.text.vocabulary import hash_terms
 
 BOX = (1, 40, 3, 42)

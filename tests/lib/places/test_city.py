@@ -7,8 +7,9 @@ from pgent_lib.core.boxes import covers, holds
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.geometry import Plane, distance_to_box_m
 from pgent_lib.core.session import in_box
+from pgent_lib.geoparsing.elsewhere import is_elsewhere
 from pgent_lib.places.city import cities_among, complete_city, name_of, town_of_tags, towns_meant
-from pgent_lib.places.towns import is_elsewhere, town_choices
+from pgent_lib.places.towns import town_choices
 from pgent_lib.settings import CitySettings
 
 BARCELONA, MIAMI, HOUSTON, MOMBASA, NAIROBI = (

@@ -16,7 +16,7 @@ import polars as pl
 from pgent_lib.core.geometry import Plane
 from pgent_lib.core.kernels import fast_helper, record
 from pgent_lib.events.slot_events import SlotEvents
-from pgent_lib.geoparsing.name_matcher import NameMatcher, name_matcher_for
+from pgent_lib.geoparsing.city.name_matcher import NameMatcher, name_matcher_for
 from pgent_lib.learning.network import Scorer
 from pgent_lib.matching.ranker.geotag_index import GeotagIndex, Queries
 from pgent_lib.settings import Settings

@@ -8,7 +8,7 @@ import polars as pl
 from pgent_lib.core.kernels import fast_helper, fast_kernel
 from pgent_lib.core.posts import slot_number
 from pgent_lib.core.slots import SLOTS_PER_DAY, first_of_week
-from pgent_lib.geoparsing.place_density import LAYERS, PEAKS
+from pgent_lib.geoparsing.city.place_density import LAYERS, PEAKS
 from pgent_lib.matching.ranker import geotag_density as gd
 from pgent_lib.matching.ranker.evidence.base import SURROUNDINGS, Evidence, Points, QueryBatch, RankerInputs, set_point
 

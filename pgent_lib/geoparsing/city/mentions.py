@@ -3,11 +3,11 @@
 import numpy as np
 
 from pgent_lib.core.kernels import fast_kernel, helper, lean_kernel, record
-from pgent_lib.geoparsing import normalisation as norm
-from pgent_lib.geoparsing.inflection import base_forms
-from pgent_lib.geoparsing.matches import find_matches
-from pgent_lib.geoparsing.name_index import MAX_LOCATIONS, NameIndex
-from pgent_lib.geoparsing.ngrams import WHOLE_NAME
+from pgent_lib.geoparsing.city.name_index import MAX_LOCATIONS, NameIndex
+from pgent_lib.geoparsing.matcher import normalisation as norm
+from pgent_lib.geoparsing.matcher.inflection import base_forms
+from pgent_lib.geoparsing.matcher.matches import find_matches
+from pgent_lib.geoparsing.matcher.ngrams import WHOLE_NAME
 from pgent_lib.text.tokens import Tokens
 
 MAX_MENTIONS = 8  # of a post
@@ -28,7 +28,7 @@ CANDIDATE = record(i4="mention location rank", f4=" ".join((*SUPPORTS, "lead")))
 
 
 def find_mentions(index: NameIndex, tokens: Tokens, words: norm.Words) -> np.ndarray:
-    matches = find_matches(index.vocabulary, tokens, words, base_forms(tokens, words))
+    matches = find_matches(index.keys, tokens, words, base_forms(tokens, words))
     mentions = np.empty(len(matches), MENTION)
     return mentions[: _choose_mentions(index.ngrams, words.flags, matches, mentions)]
 

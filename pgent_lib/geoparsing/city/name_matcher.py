@@ -12,14 +12,16 @@ from pgent_lib.catalog.places import PLACES
 from pgent_lib.core.boxes import Edges
 from pgent_lib.core.geometry import Plane
 from pgent_lib.core.posts import inside
-from pgent_lib.geoparsing import normalisation as norm
-from pgent_lib.geoparsing.city_mentions import SUPPORTS, find_candidates, find_mentions
-from pgent_lib.geoparsing.name_index import GROUPS, Sites, index_names, sites_of
-from pgent_lib.geoparsing.ngrams import WHOLE_NAME
-from pgent_lib.geoparsing.place_density import LAYERS, GazetteerDensity
-from pgent_lib.geoparsing.word_rarity import rarity_of
+from pgent_lib.geoparsing.city.mentions import SUPPORTS, find_candidates, find_mentions
+from pgent_lib.geoparsing.city.name_index import GROUPS, Sites, index_names, sites_of
+from pgent_lib.geoparsing.city.place_density import LAYERS, GazetteerDensity
+from pgent_lib.geoparsing.lexicon import KINDS, vectors_of
+from pgent_lib.geoparsing.matcher import normalisation as norm
+from pgent_lib.geoparsing.matcher.ngrams import WHOLE_NAME
+from pgent_lib.geoparsing.matcher.word_rarity import rarity_of
 from pgent_lib.places.reverse_geocoding import ReverseGeocoder
 from pgent_lib.text.tokens import QUOTATION, Tokens, plain_tokens
+from pgent_lib.text.vocabulary import hash_spans
 
 _READ = PLACES.schema(without=("source", "file"))
 _MANY_NAMES = 4000
@@ -43,6 +45,11 @@ class NameMatcher:
     def reverse_geocoder(self) -> ReverseGeocoder:
         return ReverseGeocoder(self._places, self._box)
 
+    def names_of(self, sites: np.ndarray) -> pl.Series:
+        """Return the name of each site's place, or null for -1."""
+        names = self.sites.own_names if self else pl.Series(dtype=pl.String)
+        return names.gather(pl.Series(sites).replace(-1, None))
+
     def match(self, texts: pl.Series, tokens: Tokens | None = None) -> tuple[dict[str, np.ndarray], Features]:
         """Return the texts' candidate locations (`row`, `ngram`, `site`, `x`, `y`), and their features by name."""
         tokens = tokens or plain_tokens(texts)
@@ -51,7 +58,7 @@ class NameMatcher:
         candidates = find_candidates(self._index, self._prior, mentions)
         of, locations = candidates["mention"].astype(np.intp), self._index.locations.take(candidates["location"])
         ngrams = self._index.ngrams.take(mentions["ngram"])
-        features = _mention_features(mentions, ngrams, words, texts)
+        features = _mention_features(mentions, ngrams, tokens, words, texts)
         features = {name: values[of] for name, values in features.items()}
         features |= _location_features(candidates, locations, ngrams.take(of), self.sites, self.density)
         found = {name: mentions[name][of] for name in ("row", "ngram")}
@@ -96,7 +103,9 @@ def _location_features(
     }
 
 
-def _mention_features(mentions: np.ndarray, ngrams: np.ndarray, words: norm.Words, texts: pl.Series) -> Features:
+def _mention_features(
+    mentions: np.ndarray, ngrams: np.ndarray, tokens: Tokens, words: norm.Words, texts: pl.Series
+) -> Features:
     """Describe how each mention is written, the words around it, and its n-gram in the gazetteer."""
     row, first, end = (np.ascontiguousarray(mentions[name]) for name in ("row", "first", "end"))
     begin, stop = words.starts[row], words.starts[row + 1]
@@ -108,6 +117,9 @@ def _mention_features(mentions: np.ndarray, ngrams: np.ndarray, words: norm.Word
     rows, text = np.unique(row, return_inverse=True)
     linked, cut, reply, quotes = (
         texts.gather(rows).str.contains(pattern).to_numpy()[text] for pattern in ("://", "…", "^@", QUOTATION)
+    )
+    spelled = hash_spans(
+        tokens.hashes, tokens.sizes, words.tokens[first], words.tokens[end - 1] + 1 - words.tokens[first]
     )
     following = words.hashes[end % max(len(words.flags), 1)]
     edges = np.array([words.hashes[first], words.hashes[end - 1], following * ~closes])
@@ -127,6 +139,8 @@ def _mention_features(mentions: np.ndarray, ngrams: np.ndarray, words: norm.Word
         "inner": mentions["inner"],
         "broken": mentions["broken"],
         "inflected": mentions["inflected"],
+        "respelled": ~ngrams["as_named"],
+        **vectors_of(spelled, KINDS, "lexicon"),
         "after_cue": own & norm.AFTER_CUE > 0,
         "after_at": own & norm.AFTER_AT > 0,
         "in_at_phrase": own & norm.IN_AT_PHRASE > 0,

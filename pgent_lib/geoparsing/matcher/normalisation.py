@@ -77,10 +77,14 @@ _WIDE = "park beach airport university campus island bay hills heights downtown 
 _LINKING_WORDS = "the of and amp de del dels des du da das dos di della la las les le el los els der van von"
 # Cues are prepositions that introduce the place where someone is.
 _CUES = "at in near outside inside from en a al em no na à au aux bei im am auf op på w в на у ở tại في 在 于 於"
-LONG, WIDE, LINKING_WORDS, CUES = map(str.split, (_LONG, _WIDE, _LINKING_WORDS, _CUES))
+# With a capital, these end the name of a newspaper, which is seldom the place that it is named after, or its office.
+_MASTHEADS = """journal times post herald tribune gazette chronicle telegraph observer guardian inquirer examiner
+    sentinel courier globe news magazine zeitung"""
+LONG, WIDE, LINKING_WORDS, CUES, MASTHEADS = map(str.split, (_LONG, _WIDE, _LINKING_WORDS, _CUES, _MASTHEADS))
 
 # Flags. A word is SIGNED if it is a hashtag or a handle, and AFTER_BREAK if punctuation or a symbol comes before it.
-CAPITAL, NUMBER, SIGNED, UNSPACED, AFTER_BREAK, AFTER_CUE, AFTER_AT, IN_AT_PHRASE, LINK = (1 << bit for bit in range(9))
+CAPITAL, NUMBER, SIGNED, UNSPACED, AFTER_BREAK, AFTER_CUE, AFTER_AT, IN_AT_PHRASE = (1 << bit for bit in range(8))
+LINK, MASTHEAD, AFTER_WORD_AT = (1 << bit for bit in range(8, 11))
 
 
 def _ordinal(number: int) -> str:
@@ -101,13 +105,13 @@ class Words(NamedTuple):
 
 
 class _Spellings(NamedTuple):
-    """By a token's number in `known`: its standard form, and whether it is a cue or a linking word."""
+    """By a token's number in `known`: its standard form, its own flags, and those that it gives the next word."""
 
     known: Vocabulary
     hashes: np.ndarray
     sizes: np.ndarray
-    cues: np.ndarray
-    links: np.ndarray
+    flags: np.ndarray
+    next_flags: np.ndarray
 
 
 def normalise(tokens: tk.Tokens, *, links: bool = False) -> Words:
@@ -144,14 +148,14 @@ def running_count(marked: np.ndarray) -> np.ndarray:
 
 @cache
 def _spellings() -> _Spellings:
-    forms = {cue: cue for cue in CUES} | STANDARD | {link: link for link in LINKING_WORDS}
+    forms = {word: word for word in CUES + MASTHEADS} | STANDARD | {link: link for link in LINKING_WORDS}
     written, standard = (tk.tokenize(pl.Series(list(side)), accents=False) for side in (forms, forms.values()))
     known, numbers = numbered(written.hashes)
-    spellings = _Spellings(known, *(np.zeros(len(forms) + 1, kind) for kind in ("u8", "u1", "?", "?")))
+    spellings = _Spellings(known, *(np.zeros(len(forms) + 1, kind) for kind in ("u8", "u1", "u2", "u2")))
     spellings.hashes[numbers] = standard.hashes
     spellings.sizes[numbers] = standard.sizes
-    spellings.links[numbers] = np.isin(list(forms), LINKING_WORDS)
-    spellings.cues[numbers] = np.isin(list(forms), CUES)
+    spellings.flags[numbers] = [LINK * (form in LINKING_WORDS) | MASTHEAD * (form in MASTHEADS) for form in forms]
+    spellings.next_flags[numbers] = [AFTER_CUE * (form in CUES) | AFTER_WORD_AT * (form == "at") for form in forms]
     return spellings
 
 
@@ -167,12 +171,13 @@ def _normalise(tokens: tk.Tokens, spellings: _Spellings, links: bool, words: Wor
                 inherited = AFTER_BREAK | (AFTER_AT | IN_AT_PHRASE) * (letter == ord("@"))
                 continue
             number = number_of(spellings.known, tokens.hashes[token])
-            if spellings.links[number] and not links:
+            if spellings.flags[number] & LINK and not links:
                 continue
             words.hashes[count] = spellings.hashes[number] if number else tokens.hashes[token]
             words.sizes[count] = spellings.sizes[number] if number else tokens.sizes[token]
             form = SIGNED * ((kind == tk.HASHTAG) | (kind == tk.HANDLE)) | UNSPACED * (kind == tk.UNSPACED)
             form |= CAPITAL * tokens.capitals[token] | NUMBER * ((letter >= ord("0")) & (letter <= ord("9")))
-            words.flags[count], words.tokens[count] = inherited | form | LINK * spellings.links[number], token
-            count, inherited = count + 1, inherited & IN_AT_PHRASE | AFTER_CUE * spellings.cues[number]
+            words.flags[count], words.tokens[count] = inherited | form | spellings.flags[number], token
+            lasting = IN_AT_PHRASE | (AFTER_CUE | AFTER_AT | AFTER_WORD_AT) * (spellings.flags[number] & LINK > 0)
+            count, inherited = count + 1, inherited & lasting | spellings.next_flags[number]
         words.starts[text + 1] = count

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from pgent_lib.core.kernels import ranges
-from pgent_lib.geoparsing.inflection import name_variants
-from pgent_lib.geoparsing.normalisation import NUMBER, UNSPACED, Words, normalise
-from pgent_lib.geoparsing.word_rarity import UNKNOWN_RARITY, rarity_of
+from pgent_lib.core.kernels import ranges, record
+from pgent_lib.geoparsing.matcher.inflection import name_variants
+from pgent_lib.geoparsing.matcher.normalisation import NUMBER, UNSPACED, Words, normalise
+from pgent_lib.geoparsing.matcher.word_rarity import UNKNOWN_RARITY, rarity_of
 from pgent_lib.text.tokens import Tokens, tokenize
 from pgent_lib.text.vocabulary import hash_spans, numbered
 
@@ -20,10 +20,8 @@ _NUMBER_RARITY, _CHARACTER_RARITY = 2.0, 1.8  # at most
 _CHUNK = 100_000  # names that are processed at once
 
 # `coverage` is the share of a name that an n-gram spells, with each word weighted by its IDF among the names.
-# `written` is the hash of its words before they were normalised.
-OCCURRENCE = np.dtype(
-    [("hash", "u8"), ("written", "u8"), ("name", "i4"), ("coverage", "f4"), ("rarity", "f4"), ("words", "u1")]
-)
+# `written` is the hash of its words before they were normalised. It is `respelled` if it is a stem or the like.
+OCCURRENCE = record(u8="hash written", i4="name", f4="coverage rarity", u1="words", b1="respelled")
 
 
 def ngrams_of(names: pl.Series, least_coverage: float | np.ndarray, *, links: bool = False) -> np.ndarray:
@@ -78,9 +76,10 @@ def _ngrams_of(
     large, first, size = found[varied], first[varied], size[varied]
     spellings, pieces = [large["hash"]], [found[kept]]
     others = ((hash_spans(hashes, sizes, first, size), is_stem) for hashes, sizes, is_stem in variants)
-    for hashes, is_stem in [(large["written"], False), *others]:
+    for number, (hashes, is_stem) in enumerate([(large["written"], False), *others]):
         is_new = np.all([hashes != earlier for earlier in spellings], axis=0)
         spellings.append(hashes)
         pieces.append(large[is_new])
+        pieces[-1]["respelled"] = number > 1
         pieces[-1]["hash"] = hashes[is_new] ^ STEM_MARK if is_stem else hashes[is_new]
     return np.concatenate(pieces)

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from pgent_lib.core.geometry import HIT_M, Plane
-from pgent_lib.geoparsing.name_index import GROUPS, STOP, VENUE, group_of_kind
+from pgent_lib.geoparsing.city.name_index import GROUPS, STOP, VENUE, group_of_kind
 
 CELL_M = 200
 _MOST_CELLS = 2048  # along a side. A gazetteer that is wider than 330 km gets larger cells

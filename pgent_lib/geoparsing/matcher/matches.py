@@ -1,15 +1,18 @@
 """The matcher of names: find every run of words, and every part of a hashtag, that spells an n-gram of a gazetteer."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from pgent_lib.core.kernels import helper, lean_kernel, record
-from pgent_lib.geoparsing import normalisation as norm
-from pgent_lib.geoparsing.inflection import BaseForms
-from pgent_lib.geoparsing.ngrams import INNER_WORDS, MAX_WORDS, STEM_MARK
+from pgent_lib.geoparsing.matcher import normalisation as norm
+from pgent_lib.geoparsing.matcher.inflection import BaseForms
+from pgent_lib.geoparsing.matcher.ngrams import INNER_WORDS, MAX_WORDS, STEM_MARK
 from pgent_lib.text import tokens as tk
 from pgent_lib.text.vocabulary import Vocabulary, extend_hash, number_of
 
 _MIN_LETTERS = 4  # of a part of a hashtag that no capital marks
+_FINER = np.uint64(2)  # the filter has 2 ** this many bits for each entry of the table
 _UNDERSCORE = ord("_")
 
 # A match takes the words `first:end`, which are the bytes `start:stop` of the tokens' text. `written` is their hash
@@ -18,7 +21,22 @@ _UNDERSCORE = ord("_")
 MATCH = record(u8="written before after", i8="start stop", i4="row first end ngram", f4="letters", b1="inflected")
 
 
-def find_matches(ngrams: Vocabulary, tokens: tk.Tokens, words: norm.Words, forms: BaseForms) -> np.ndarray:
+class Keys(NamedTuple):
+    """The hashes of a gazetteer's n-grams. Most look-ups miss, and a bit for each hash spares them the large table."""
+
+    table: np.ndarray  # the fields of a `Vocabulary`
+    hashes: np.ndarray
+    shift: np.uint64
+    bits: np.ndarray
+
+    @classmethod
+    def of(cls, vocabulary: Vocabulary) -> "Keys":
+        is_set = np.zeros(len(vocabulary.table) << _FINER, np.bool_)
+        is_set[vocabulary.hashes >> vocabulary.shift - _FINER] = True
+        return cls(*vocabulary, np.packbits(is_set, bitorder="little"))
+
+
+def find_matches(ngrams: Keys, tokens: tk.Tokens, words: norm.Words, forms: BaseForms) -> np.ndarray:
     """Return the matches in order of their first word. Runs come before parts, and shorter runs before longer ones."""
     tables, letters = (*tk.character_tables(False), tk.capital_table()), np.empty(tk.MAX_SIZE + 1, tk.LETTER_RECORD)
     needed = len(words.hashes)
@@ -31,7 +49,7 @@ def find_matches(ngrams: Vocabulary, tokens: tk.Tokens, words: norm.Words, forms
 
 @lean_kernel
 def _find_matches(
-    ngrams: Vocabulary,
+    ngrams: Keys,
     tokens: tk.Tokens,
     words: norm.Words,
     forms: BaseForms,
@@ -62,10 +80,14 @@ def _find_matches(
                 stemmed, standard = extend_hash(stemmed, stem, stem_size), extend_hash(standard, own, size)
                 opened = stemmed if word == first else extend_hash(opened, own, size)
                 written = extend_hash(written, tokens.hashes[token], tokens.sizes[token])
-                exact = number_of(ngrams, standard)
+                exact = _number_of(ngrams, standard)
                 for turn in range(2):
                     ngram = inflected if turn else exact
-                    if ngram and not (turn and inflected == exact):
+                    if (
+                        ngram
+                        and not (turn and inflected == exact)
+                        and not _is_newspaper(words.flags, first, word, stop)
+                    ):
                         match = matches[min(count, room)]
                         _place(match, row, first, word + 1, ngram, written, turn > 0)
                         match["start"] = tokens.offsets[words.tokens[first]]
@@ -80,9 +102,29 @@ def _find_matches(
 
 
 @helper
-def _look_up(ngrams: Vocabulary, phrase: np.uint64) -> int:
+def _number_of(ngrams: Keys, phrase: np.uint64) -> int:
+    bit = np.int64(phrase >> ngrams.shift - _FINER)
+    if not ngrams.bits[bit >> 3] >> (bit & 7) & 1:
+        return 0
+    return number_of(Vocabulary(ngrams.table, ngrams.hashes, ngrams.shift), phrase)
+
+
+@helper
+def _look_up(ngrams: Keys, phrase: np.uint64) -> int:
     """Look up base forms, among the names and then among their stems."""
-    return number_of(ngrams, phrase) or number_of(ngrams, phrase ^ STEM_MARK)
+    return _number_of(ngrams, phrase) or _number_of(ngrams, phrase ^ STEM_MARK)
+
+
+@helper
+def _is_newspaper(flags: np.ndarray, first: int, last: int, stop: int) -> bool:
+    """Test whether some words are part of "the Wall Street Journal" or the like, and nobody says to be at it."""
+    masthead, opening = norm.MASTHEAD | norm.CAPITAL, first
+    following = last + 1 < stop and flags[last + 1] & (masthead | norm.AFTER_BREAK | norm.SIGNED) == masthead
+    if not (following or (last > first and flags[last] & masthead == masthead)):
+        return False
+    while opening > first - INNER_WORDS and flags[opening] & (norm.AFTER_BREAK | norm.AFTER_CUE) == 0:
+        opening -= 1
+    return flags[opening] & (norm.IN_AT_PHRASE | norm.AFTER_WORD_AT) == 0
 
 
 @helper
@@ -99,24 +141,22 @@ def _place(match: np.void, row: int, first: int, end: int, ngram: int, written: 
 
 @helper
 def _in_hashtag(
-    ngrams: Vocabulary, letters: np.ndarray, size: int, row: int, word: int, matches: np.ndarray, count: int
+    ngrams: Keys, letters: np.ndarray, size: int, row: int, word: int, matches: np.ndarray, count: int
 ) -> int:
     """Add the parts between the cuts of #PrayForKerala, or those that open or close #lovesoho, which has no cut."""
-    is_cut = False
-    for at in range(1, size):
-        is_cut |= _is_cut(letters, at, size)
+    cuts = 0
+    for at in range(size + 1):
+        letters[at]["cut"] = at % size == 0 or _is_cut(letters[at - 1], letters[at], letters[at + 1])
+        cuts += letters[at]["cut"]
     for low in range(size):
-        for high in range(low + 2, size + 1 - (low == 0)):
-            if is_cut:
-                fits = _is_cut(letters, low, size) and _is_cut(letters, high, size)
-            else:
-                fits = (low == 0 or high == size) and high - low >= _MIN_LETTERS
-            ngram = number_of(ngrams, tk.hash_letters(letters, low, high)) if fits else 0
+        for high in range(low + 2 if letters[low]["cut"] else size, size + 1 - (low == 0)):
+            fits = letters[low]["cut"] & letters[high]["cut"] if cuts > 2 else high - low >= _MIN_LETTERS
+            ngram = _number_of(ngrams, tk.hash_letters(letters, low, high)) if fits else 0
             if ngram:
                 match, before, after = matches[min(count, len(matches) - 1)], max(low - 1, 0), min(high + 1, size)
-                while not _is_cut(letters, before, size):
+                while not letters[before]["cut"]:
                     before -= 1
-                while not _is_cut(letters, after, size):
+                while not letters[after]["cut"]:
                     after += 1
                 _place(match, row, word, word + 1, ngram, tk.hash_letters(letters, low, high), False)
                 match["start"], match["stop"] = letters[low]["offset"], letters[high]["offset"]
@@ -129,11 +169,8 @@ def _in_hashtag(
 
 
 @helper
-def _is_cut(letters: np.ndarray, at: int, size: int) -> bool:
+def _is_cut(before: np.void, letter: np.void, following: np.void) -> bool:
     """Test whether a word of a hashtag starts at a letter: #Pray|For|USA, #NYC|Floods, #Sri|_|Lanka."""
-    if at == 0 or at == size:
-        return True
-    before, letter, following = letters[at - 1], letters[at], letters[at + 1]
     opens = letter["capital"] and (
         not before["capital"] or (following["code"] >= ord("a") and not following["capital"])
     )

@@ -11,8 +11,9 @@ import polars as pl
 
 from pgent_lib.core.geometry import Plane
 from pgent_lib.core.kernels import fast_kernel, ranges, record
-from pgent_lib.geoparsing.ngrams import WHOLE_NAME, ngrams_of
-from pgent_lib.text.vocabulary import Vocabulary, numbered
+from pgent_lib.geoparsing.matcher.matches import Keys
+from pgent_lib.geoparsing.matcher.ngrams import WHOLE_NAME, ngrams_of
+from pgent_lib.text.vocabulary import numbered
 
 # The matcher tells these groups of kinds apart. Any other kind is a venue.
 GROUPS = {
@@ -36,7 +37,9 @@ _CELL_M, _NEAR_M, _AROUND_M = 200, 500, 3000
 
 # `coverage` is the share of a name that an n-gram spells, with each word weighted by its IDF among the names.
 # `frequency` counts the sites whose names contain the n-gram, and `mass` weights them by coverage.
-NGRAM = record(f4="rarity coverage mass frequency", i4="begin", i2="size", u1="words", b1="is_town is_neighbourhood")
+NGRAM = record(
+    f4="rarity coverage mass frequency", i4="begin", i2="size", u1="words", b1="is_town is_neighbourhood as_named"
+)
 # The `_near` fields are sums within 500 m. A landmark's name is frequent close to it, and a large area's all over.
 LOCATION = record(f4="x y coverage mass mass_near frequency frequency_near frequency_around", i4="site")
 
@@ -88,7 +91,7 @@ def _along_streets(places: pl.DataFrame) -> pl.DataFrame:
 
 
 class NameIndex(NamedTuple):
-    vocabulary: Vocabulary  # numbers the n-grams
+    keys: Keys  # numbers the n-grams
     ngrams: np.ndarray
     locations: np.ndarray
 
@@ -98,6 +101,7 @@ def index_names(sites: Sites) -> NameIndex:
     vocabulary, numbers = numbered(occurrences["hash"])
     ngrams = np.zeros(numbers.max(initial=0) + 1, NGRAM)
     ngrams["rarity"], ngrams["words"][numbers] = np.inf, occurrences["words"]
+    ngrams["as_named"][numbers[~occurrences["respelled"]]] = True
     np.minimum.at(ngrams["rarity"], numbers, occurrences["rarity"])
     locations = []
     for first in range(0, len(ngrams), _CHUNK):
@@ -106,7 +110,7 @@ def index_names(sites: Sites) -> NameIndex:
         locations.append(_locate(some, numbers[in_chunk] - first, occurrences[in_chunk], sites))
     del occurrences, numbers
     ngrams["begin"] = np.cumsum(ngrams["size"]) - ngrams["size"]
-    return NameIndex(vocabulary, ngrams, np.concatenate(locations))
+    return NameIndex(Keys.of(vocabulary), ngrams, np.concatenate(locations))
 
 
 def _locate(ngrams: np.ndarray, numbers: np.ndarray, occurrences: np.ndarray, sites: Sites) -> np.ndarray:

@@ -4,16 +4,15 @@ Snowball's stemmers were made for common words, and cut too much off names: *Tak
 says how long an ending may be, and every prefix from the stem on is a base form.
 """
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from Stemmer import Stemmer
 
-from pgent_lib.geoparsing.normalisation import Words, hash_standard
-from pgent_lib.geoparsing.word_rarity import LANGUAGES, usage_of
+from pgent_lib.geoparsing.matcher.normalisation import Words, hash_standard
+from pgent_lib.geoparsing.matcher.word_rarity import LANGUAGES, usage_of
 from pgent_lib.text.tokens import HASHTAG, Tokens
 
 # Each table holds patterns for a word in lower case, and their replacements.
@@ -92,7 +91,7 @@ def _forms(words: pl.DataFrame) -> pl.DataFrame:
     stems = stems.filter(form != word, form.str.len_chars() > 1)
     sizes = pl.int_ranges(word.str.len_chars() - 1, form.str.len_chars().clip(_SHORTEST_FORM - 1), -1)
     prefixes = stems.with_columns(size=sizes).explode("size").select(words.columns, form=word.str.head(pl.col("size")))
-    respelled = words.with_columns(form=_replaced(word, _SPELLINGS))
+    respelled = words.with_columns(form=_respelled(word))
     bare = respelled.with_columns(form=_replaced(form, _AFFIXES))
     forms = pl.concat([stems, respelled, bare, prefixes]).filter(form != word, form != "")
     return forms.select("spelling", "form").unique(maintain_order=True).sort("spelling", maintain_order=True)
@@ -118,9 +117,8 @@ def name_variants(tokens: Tokens, words: Words) -> Iterator[tuple[np.ndarray, np
             column[chosen] = values[position[of_word[chosen]]]
         return result
 
-    respell: Callable = partial(_replaced, table=_SPELLINGS)
-    yield *variant(distinct.with_columns(form=respell(word))), False
-    yield *variant(distinct.with_columns(form=respell(word).str.replace_many(_UMLAUTS))), False
+    yield *variant(distinct.with_columns(form=_respelled(word))), False
+    yield *variant(distinct.with_columns(form=_respelled(word).str.replace_many(_UMLAUTS))), False
     russian = _stems(distinct.filter(word.str.contains(_CYRILLIC)), "russian")
     finnish = _stems(distinct.filter(word.str.contains(_MAY_BE_FINNISH)), "finnish")
     yield *variant(pl.concat([russian, finnish])), True
@@ -128,7 +126,11 @@ def name_variants(tokens: Tokens, words: Words) -> Iterator[tuple[np.ndarray, np
 
 
 def _folded(word: pl.Expr) -> pl.Expr:
-    return word.str.normalize("NFKC").str.replace_all("İ", "i", literal=True).str.to_lowercase()
+    return word.str.normalize("NFC").str.replace_all("İ", "i", literal=True).str.to_lowercase()
+
+
+def _respelled(word: pl.Expr) -> pl.Expr:
+    return _replaced(word.str.normalize("NFKC"), _SPELLINGS)
 
 
 def _replaced(word: pl.Expr, table: dict[str, str]) -> pl.Expr:

@@ -1,0 +1,1 @@
+"""Fitting the geoparser's weights. It needs the extra `train`."""
