@@ -110,11 +110,13 @@ class ReadingSettings(Section):
         "auto", description='Order of the two numbers in point_column or `coordinates`: "lat_lon", "lon_lat" or "auto".'
     )
     datum: Literal["wgs84", "gcj02", "bd09"] | None = Field(
-        None, description='System of positions in China: "wgs84", "gcj02" or "bd09". Unset, only Weibo\'s are GCJ-02.'
+        None,
+        description='System of posts\' and readings\' positions in China: "wgs84", "gcj02" or "bd09". Unset, only '
+        "Weibo's are GCJ-02.",
     )
     unit: str | None = Field(None, description="Read only the sensor readings that have this in their unit column.")
     encoding: Annotated[str, AfterValidator(_known_encoding)] | None = Field(
-        None, description="Text encoding of CSV and TSV files. Unset, it is UTF-8, which JSON always is."
+        None, description="Text encoding of CSV and TSV files but gazetteers. Unset, it is UTF-8, which JSON always is."
     )
     quoting: Literal["auto", "doubled", "backslash", "none"] = Field(
         "auto",

@@ -6,7 +6,13 @@ import dagster as dg
 from pydantic import Field
 
 from pgent_assets.assets.common import Results, materialized, runs_alone, table_assets
-from pgent_assets.ingestion.gazetteer_files import fetch_places, has_unread_places, load_places, remove_places
+from pgent_assets.ingestion.gazetteer_files import (
+    FileOptions,
+    fetch_places,
+    has_unread_places,
+    load_places,
+    remove_places,
+)
 from pgent_assets.ingestion.input_files import ingest
 from pgent_assets.orchestration.resources import StoreParam
 from pgent_assets.planning.timeline import Timeline
@@ -37,6 +43,8 @@ def posts(config: PostsConfig, store: StoreParam) -> Results:
 class PlacesConfig(dg.Config):
     files: list[str] = Field([], description="Gazetteer files or globs to add.")
     name_column: str | None = Field(None, description="Their column of names, if it has an unusual name.")
+    encoding: str | None = Field(None, description="Their text encoding, if they are CSV or TSV and not UTF-8.")
+    datum: str | None = Field(None, description="The system of their positions in China: wgs84, gcj02 or bd09.")
     fetch: bool = Field(False, description="Download the city's names from OpenStreetMap. Only its box is sent.")
     server: str | None = Field(None, description="The Overpass server to ask, if not the public one.")
     remove: list[str] = Field([], description="Files whose places are to be taken out again.")
@@ -49,5 +57,6 @@ def places(config: PlacesConfig, store: StoreParam) -> Results:
     if config.remove:
         remove_places(store, [Path(file).expanduser().resolve() for file in config.remove])
     fetched = [fetch_places(store, config.server)] if config.fetch else []
-    load_places(store, [*find_gazetteers(config.files), *fetched], config.name_column)
+    options = FileOptions(config.name_column, config.encoding, config.datum)
+    load_places(store, [*find_gazetteers(config.files), *fetched], options)
     yield materialized(store, PLACES, data_version=dg.DataVersion(store.meta("warehouse", "places_digest") or "none"))

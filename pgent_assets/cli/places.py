@@ -27,18 +27,28 @@ def places() -> None:
 @options.city
 @options.bbox
 @click.option("--name-column", metavar="NAME", help="The column of names, if it has an unusual name.")
+@click.option("--encoding", metavar="NAME", help="The text encoding of these CSV or TSV files.  [default: utf-8]")
+@click.option(
+    "--datum", type=click.Choice(["wgs84", "gcj02", "bd09"]), help="The system of these files' positions in China."
+)
 @options.workspace
-def add(files: tuple[str, ...], name_column: str | None, workspace: Workspace) -> None:
+def add(
+    files: tuple[str, ...], name_column: str | None, encoding: str | None, datum: str | None, workspace: Workspace
+) -> None:
     """Read gazetteer files.
 
     They may be OpenStreetMap extracts, Overpass replies, GeoNames dumps, Overture files, GTFS feeds, GeoJSON,
     GeoPackages, Shapefiles, or tables with the columns name, lat and lon. Only what lies in the city is kept.
     """
+    from pgent_assets.ingestion.gazetteer_files import FileOptions
     from pgent_assets.orchestration import pipeline
 
-    found = find_gazetteers(files)
+    found, given = find_gazetteers(files), workspace.settings  # what this very command sets is meant for its files
+    own = FileOptions(
+        name_column, encoding or given.get("reading.encoding") or None, datum or given.get("reading.datum") or None
+    )
     with workspace.open(may_be_empty=True) as store:
-        pipeline.add_places(store, found, name_column)
+        pipeline.add_places(store, found, own)
         if "name" in workspace.city:
             _settle_named_city(store)
         lines = _after_change(store)

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pgent_assets.home import region, settings_file, tombstones
+from pgent_assets.home import region, settings_file, swapped_places, tombstones
 from pgent_assets.home.store import Store
 from pgent_lib.catalog.posts import IS_GEOTAG, LACKS_AUTHOR
 from pgent_lib.core.boxes import Edges, centre, holds, spelled
@@ -225,27 +225,16 @@ def require_city(store: Store, by: str, *, with_evidence: bool = True) -> None:
         raise PgentError(f"{lack} Counts with --of mentioned need neither.")
 
 
-def _refuse_swapped_places(store: Store, box: Edges) -> None:
-    """A file that was read before the city was known could not be held against it then."""
-    here, there = in_box("lat", "lon"), in_box("lon", "lat")
-    for (file,) in store.rows(
-        f"""SELECT file FROM places WHERE file IN (SELECT file FROM place_files WHERE clipped_to IS NULL) GROUP BY file
-        HAVING count_if({there} AND NOT {here}) > if(bool_or({here}), count(*) / 2, 0)""",
-        box=list(box),
-    ):
-        raise PgentError(
-            f"Latitude and longitude look swapped in {store.home.path / file}: its places lie in the city only if they "
-            "change places. Correct it and add it again, or take it out with `pgent places remove FILE`."
-        )
-
-
 def require_evidence(store: Store) -> None:
     """Refuse a run that could find nothing. Mentions need neither geotags nor a gazetteer."""
     if not store.rows("FROM slot_inputs LIMIT 1"):
         raise PgentError(f"{store.home.path} holds no posts. Name the files to read: `pgent run FILE...`.")
     if store.settings.is_regional:
         return
-    _refuse_swapped_places(store, require_box(store, city_of_posts(store)))
+    box, stated = require_box(store, city_of_posts(store)), stated_city(store)
+    swapped_places.check_against_box(store, box)
+    if not (stated.bbox or stated.name or geotags_inside(store)):
+        swapped_places.check_against_mentions(store)
     if not store.settings.mentions.are_wanted and (lack := lack_of_evidence(store)):
         raise PgentError(f"{lack} For the places that posts name, which need neither, add --region NAME.")
 

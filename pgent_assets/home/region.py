@@ -48,7 +48,7 @@ def find(store: Store) -> None:
     from pgent_lib.geoparsing.region import find_region  # loads Numba
 
     store.on_progress("region", 0, 1)
-    save(store, find_region(_sample(store), store.settings.mentions.weights_file))
+    save(store, find_region(sample(store), store.settings.mentions.weights_file))
     if store.saves_settings:
         store.set_meta("warehouse", "region_found_in", digest)
     store.on_progress("region", 1, 1)
@@ -72,7 +72,7 @@ def take_as_given(store: Store) -> None:
         store.home.save_inferred({}, "mentions")
 
 
-def _sample(store: Store) -> "pl.DataFrame":
+def sample(store: Store) -> "pl.DataFrame":
     """The same posts in whatever order they were read, without holding all texts in memory."""
     return store.frame(
         f"SELECT user_id, text FROM posts WHERE {IS_COUNTED} ORDER BY hash(post_id), post_id LIMIT {_SAMPLED_POSTS}"

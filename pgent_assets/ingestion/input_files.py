@@ -19,6 +19,7 @@ from pgent_lib.core.errors import PgentError
 from pgent_lib.core.posts import slot_at
 from pgent_lib.core.session import in_box
 from pgent_lib.core.slots import number_of
+from pgent_lib.reading.files import summarize_notes
 from pgent_lib.reading.post_reader import PostReader
 from pgent_lib.reading.sensor_readings import read_readings
 from pgent_lib.settings import CitySettings, ReadingSettings
@@ -218,7 +219,7 @@ def load_readings(store: Store, files: list[Path], *, row_is_person: bool) -> in
 
     If one file is refused nothing changes, since a map that was released without it could never be corrected.
     """
-    rejected, contributors = 0, "(SELECT contributor AS user_id FROM batch)"
+    rejected, notes, contributors = 0, set[tuple[str, str]](), "(SELECT contributor AS user_id FROM batch)"
     reading, zone = store.settings.reading, store.settings.city.timezone
     read = partial(read_readings, settings=reading, row_is_person=row_is_person, city_zone=zone, units=set())
     with store.transaction():
@@ -233,9 +234,12 @@ def load_readings(store: Store, files: list[Path], *, row_is_person: bool) -> in
                 )
                 store.insert(REJECTED_ROWS, batch.rejected)
                 rejected += len(batch.rejected)
+                notes.update((str(file), note) for note in batch.notes)
             if row_is_person:
                 _name_rows(store)
             store.on_progress(READINGS.name, done, len(files))
+    for line in summarize_notes(sorted(notes)):
+        store.tell(line)
     return rejected
 
 

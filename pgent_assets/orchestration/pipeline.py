@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from pgent_assets.home import input_state, limits, region
 from pgent_assets.home.store import Store
-from pgent_assets.ingestion.gazetteer_files import has_unread_places
+from pgent_assets.ingestion.gazetteer_files import NO_OPTIONS, FileOptions, has_unread_places
 from pgent_assets.orchestration.compiling import compiling_beside
 from pgent_assets.planning import products, stages
 from pgent_assets.planning.freshness import Freshness
@@ -34,9 +34,9 @@ def ingest(store: Store, files: list[Path], *, any_city: bool = False) -> None:
         _materialize(store, {"posts": {"files": [str(file.resolve()) for file in files], "any_city": any_city}})
 
 
-def add_places(store: Store, files: Sequence[Path], name_column: str | None = None) -> None:
-    if has_unread_places(store, files, name_column):
-        _materialize(store, {"places": {"files": list(map(str, files)), "name_column": name_column}})
+def add_places(store: Store, files: Sequence[Path], options: FileOptions = NO_OPTIONS) -> None:
+    if has_unread_places(store, files, options):
+        _materialize(store, {"places": {"files": list(map(str, files)), **options._asdict()}})
 
 
 def read_inputs(store: Store, files: Sequence[Path] = (), places: Sequence[Path] = ()) -> None:

@@ -66,13 +66,13 @@ def is_city_inferred(store: Store) -> bool:
 def _public_places(store: Store) -> pl.DataFrame:
     """The gazetteer's positions, as they would be without the archive. A file that its box clipped is read again."""
     parts = [pl.DataFrame(schema={"lat": pl.Float64, "lon": pl.Float64})]
-    for file, name_column in store.rows("SELECT file, name_column FROM place_files"):
+    for file, name_column, encoding, datum in store.rows("SELECT file, name_column, encoding, datum FROM place_files"):
         if not clips.is_public(store, "download", file):
             continue
         if clips.is_public(store, "places", file):
             parts.append(store.frame("SELECT lat, lon FROM places WHERE file = $file", file=file))
         elif (path := store.home.path / file).exists():
-            batches = place_batches(path, store.settings.reading, None, name_column)
+            batches = place_batches(path, store.settings.reading, None, name_column, encoding=encoding, datum=datum)
             parts += (batch.places["lat", "lon"] for batch in batches)
     return pl.concat(parts)
 

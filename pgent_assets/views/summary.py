@@ -80,7 +80,8 @@ def about_gazetteer(store: Store) -> list[str]:
     unreadable = store.value("SELECT sum(unreadable) FROM place_files")
     line += f" Left out for lack of a readable position: {_counted(unreadable, 'row')}." if unreadable else ""
     others = store.rows("SELECT parse_filename(file), left_out FROM place_files WHERE left_out NOT NULL ORDER BY file")
-    return [line, *(f"Left out of {file}: {what}." for file, what in others)]
+    notes = summarize_notes(store.rows("SELECT file, note FROM place_files WHERE note NOT NULL ORDER BY file"))
+    return [line, *(f"Left out of {file}: {what}." for file, what in others), *notes]
 
 
 def about_place_files(store: Store) -> list[str]:

@@ -69,6 +69,9 @@ GAZETTEER_FILES = Table(
         Column("name_column", "VARCHAR", "The column of names, if the user chose it.", nullable=True),
         Column("unreadable", "BIGINT", "Rows left out because they have no readable position."),
         Column("left_out", "VARCHAR", "What else was left out, with how many of each.", nullable=True),
+        Column("encoding", "VARCHAR", "Its text encoding, if the user stated it.", nullable=True),
+        Column("datum", "VARCHAR", "The system of its positions in China, likewise.", nullable=True),
+        Column("note", "VARCHAR", "What the user should know about it.", nullable=True),
     ),
     key=("file",),
     is_derived=False,
@@ -97,7 +100,7 @@ PLACE_FILES = Table(
         Column("clipped_to", "DOUBLE[]", "West, south, east and north edges. NULL if all was kept.", nullable=True),
         *GAZETTEER_FILES.columns[3:],
     ),
-    source="""SELECT file, version, name_column, box, unreadable, left_out
+    source="""SELECT file, version, name_column, box, unreadable, left_out, encoding, datum, note
         FROM gazetteer_files LEFT JOIN clips ON kind = 'places' AND name = file""",
     is_view=True,
     is_derived=False,

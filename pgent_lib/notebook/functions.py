@@ -52,9 +52,15 @@ def read_posts(*inputs: Input, settings: Settings | None = None) -> pl.DataFrame
     return posts_in(inputs, settings or Settings())
 
 
-def read_places(*inputs: Input, name_column: str | None = None, settings: Settings | None = None) -> pl.DataFrame:
+def read_places(
+    *inputs: Input,
+    name_column: str | None = None,
+    settings: Settings | None = None,
+    encoding: str | None = None,
+    datum: str | None = None,
+) -> pl.DataFrame:
     """The named places in gazetteer files or frames."""
-    return places_in(inputs, None, name_column, settings)
+    return places_in(inputs, None, name_column, settings, encoding=encoding, datum=datum)
 
 
 def find_seeds(posts: Input, settings: Settings | None = None) -> pl.DataFrame:

@@ -92,10 +92,14 @@ def _as_text(it: object) -> str | None:
 
 
 def places_in(
-    inputs: Input, box: Edges | None, name_column: str | None = None, settings: Settings | None = None
+    inputs: Input,
+    box: Edges | None,
+    name_column: str | None = None,
+    settings: Settings | None = None,
+    **options: str | None,
 ) -> pl.DataFrame:
     def read(file: Path) -> pl.DataFrame:
-        return gazetteer.read_places(file, box, name_column, settings)
+        return gazetteer.read_places(file, box, name_column, settings, **options)
 
     parts = [gazetteer.SCHEMA.to_frame()]
     for it in _listed(inputs):

@@ -1,6 +1,6 @@
-"""Tell from a gazetteer's own rows whether its latitudes and longitudes have changed places.
+"""Tell whether a gazetteer's latitudes and longitudes have changed places.
 
-No post is consulted, since one author's text must not move everybody's places.
+Its own rows may settle the order. Posts may only have it refused, since no author's text must move everybody's places.
 """
 
 import polars as pl
@@ -8,6 +8,7 @@ import polars as pl
 from pgent_lib.core.boxes import Edges, holds, widened
 from pgent_lib.core.geometry import distance_to_box_m
 from pgent_lib.places.city import CITY_RADIUS_M, zone_of
+from pgent_lib.places.city_lookup import SETTLING_AUTHORS
 from pgent_lib.places.towns import towns_named, towns_near
 from pgent_lib.settings import CitySettings
 
@@ -34,6 +35,16 @@ def is_swapped(rows: pl.DataFrame, city: CitySettings) -> bool | None:
         if max(here, there) > _LEAD * min(here, there):
             return there > here
     return None
+
+
+def is_contradicted(rows: pl.DataFrame, mentions: pl.DataFrame) -> bool:
+    """Whether far more authors name places (user_id, lat, lon) around the rows' mirror image than around the rows."""
+    lon, lat, *_ = _middle(rows)
+    here, there = (
+        mentions.filter(distance_to_box_m(_LAT, _LON, spot) < CITY_RADIUS_M)["user_id"].n_unique()
+        for spot in ((lon, lat, lon, lat), (lat, lon, lat, lon))
+    )
+    return there >= SETTLING_AUTHORS and there > _LEAD * here
 
 
 def _on_earth(rows: pl.DataFrame, city: CitySettings) -> int:

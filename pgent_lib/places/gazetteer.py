@@ -13,7 +13,9 @@ from contextlib import closing
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
+import shapely
 
 from pgent_lib.catalog.places import PLACES
 from pgent_lib.core.boxes import Edges, holds, spelled
@@ -23,6 +25,7 @@ from pgent_lib.places.city import name_of
 from pgent_lib.places.osm import read_osm, read_overpass
 from pgent_lib.places.place_tables import NO_NAME, NO_POSITION, geonames_separator, left_out, read_geonames, read_table
 from pgent_lib.reading.cells import is_geoparquet
+from pgent_lib.reading.datums import in_wgs84
 from pgent_lib.reading.files import GIS_SUFFIXES, GTFS_STOPS, JSON_SUFFIXES, OSM_SUFFIXES, is_data_file
 from pgent_lib.reading.rejects import read_sources, with_file_name
 from pgent_lib.reading.sources import Source, refuse_lfs_pointer
@@ -39,6 +42,8 @@ _SWAPPED = (
     "latitude and longitude look swapped. Exchange the two columns' names or, for a point in one cell, check "
     "reading.point_order."
 )
+_ALWAYS_WGS84 = "OpenStreetMap|GeoNames|Overture"  # in a row's credit
+_DATUM_OPTION = "`pgent places add FILE --datum NAME`: "
 _LEAST_XML_EXTRACT_BYTES = 200_000_000
 
 
@@ -46,14 +51,25 @@ class PlaceBatch(NamedTuple):
     places: pl.DataFrame
     scenery: pl.DataFrame
     left_out: Counter[str]  # by cause, such as "rows with no name"
+    notes: set[str]
 
 
 def read_places(
-    path: str | Path, box: Edges | None = None, name_column: str | None = None, settings: Settings | None = None
+    path: str | Path,
+    box: Edges | None = None,
+    name_column: str | None = None,
+    settings: Settings | None = None,
+    *,
+    encoding: str | None = None,
+    datum: str | None = None,
 ) -> pl.DataFrame:
     """The named places of a gazetteer file, or those that reach into a box. It warns of what it leaves out."""
     settings = settings or Settings()
-    batches = list(place_batches(Path(path), settings.reading, box, name_column, settings.city))
+    batches = list(
+        place_batches(Path(path), settings.reading, box, name_column, settings.city, encoding=encoding, datum=datum)
+    )
+    for note in set().union(*(batch.notes for batch in batches)):
+        warnings.warn(f"{Path(path).name}: {note}", stacklevel=2)
     if lost := sum((batch.left_out for batch in batches), Counter[str]()):
         warnings.warn(f"Left out of {Path(path).name}: {listed_losses(lost)}.", stacklevel=2)
     return pl.concat(batch.places for batch in batches)
@@ -64,18 +80,33 @@ def listed_losses(lost: Counter[str]) -> str:
 
 
 def place_batches(
-    path: Path, settings: ReadingSettings, box: Edges | None, name_column: str | None, city: CitySettings | None = None
+    path: Path,
+    settings: ReadingSettings,
+    box: Edges | None,
+    name_column: str | None,
+    city: CitySettings | None = None,
+    *,
+    encoding: str | None = None,
+    datum: str | None = None,
 ) -> Iterator[PlaceBatch]:
     """Read a file in batches, clipped to the box. A file that gives no place is refused at its end.
 
-    Without a box, the city's name and time zone may tell the order of the coordinates.
+    Without a box, the city's name and time zone may tell the order of the coordinates. The encoding and the datum are
+    the file's own: those in the settings are the posts', and would garble or move its places unnoticed.
     """
+    try:
+        settings = ReadingSettings.model_validate(settings.model_dump() | {"encoding": encoding, "datum": datum})
+    except ValueError:
+        raise PgentError(
+            "A gazetteer's encoding is a name such as cp1252, and its datum wgs84, gcj02 or bd09."
+        ) from None
     city, places, is_checked = (city or CitySettings()).model_copy(update={"bbox": box}), 0, False
     for rows in filter(len, _read_rows(path, settings, box, city, name_column)):
         rows = _clean(rows, path)
         if not is_checked and (is_checked := rows["lat"].count() > 0) and _looks_swapped(rows, settings, city):
             raise PgentError(f"{path} adds no places: {_SWAPPED} If they are right, give --bbox W,S,E,N.")
-        batch = _split(rows, box)
+        notes = set[str]()
+        batch = _split(_in_wgs84(rows, datum, notes), box)._replace(notes=notes)
         places += len(batch.places)
         yield batch
     if not places:
@@ -112,6 +143,24 @@ def _clean(rows: pl.DataFrame, path: Path) -> pl.DataFrame:
     )
 
 
+def _in_wgs84(rows: pl.DataFrame, datum: str | None, notes: set[str]) -> pl.DataFrame:
+    def converted(points: pl.DataFrame) -> pl.DataFrame:
+        return in_wgs84(points, datum, notes, _DATUM_OPTION)
+
+    def moved(corners: np.ndarray) -> np.ndarray:
+        return converted(pl.DataFrame(corners, ["lon", "lat"], orient="row")).to_numpy()
+
+    at = (~rows["source"].str.contains(_ALWAYS_WGS84)).arg_true()
+    if at.is_empty():
+        return rows
+    rows = rows.with_columns(rows[axis.name].clone().scatter(at, axis) for axis in converted(rows["lat", "lon"][at]))
+    if datum and rows["shape"].count():
+        shapes = shapely.from_wkb(rows["shape"].to_numpy())
+        shapes[at] = shapely.transform(shapes[at], moved)
+        rows = rows.with_columns(shape=pl.Series(shapely.to_wkb(shapes).tolist(), dtype=pl.Binary))
+    return rows
+
+
 def _split(rows: pl.DataFrame, box: Edges | None) -> PlaceBatch:
     """Clip points to the box, and split places from scenery. The readers have clipped lines and outlines already."""
     is_located = (_LAT.is_between(-90, 90) & _LON.is_between(-180, 180)).fill_null(False)
@@ -124,7 +173,7 @@ def _split(rows: pl.DataFrame, box: Edges | None) -> PlaceBatch:
     rows = rows.with_columns(pl.coalesce("left_out", *(pl.when(it).then(pl.lit(why)) for why, it in causes.items())))
     kept, lost = rows.filter(pl.col("left_out").is_null()), rows["left_out"].drop_nulls().value_counts().rows()
     places, scenery = kept.remove("is_scenery"), kept.filter("is_scenery")
-    return PlaceBatch(places.select(SCHEMA.names()), scenery.select(SCHEMA.names()), Counter(dict(lost)))
+    return PlaceBatch(places.select(SCHEMA.names()), scenery.select(SCHEMA.names()), Counter(dict(lost)), set())
 
 
 def _why_none(path: Path, settings: ReadingSettings, city: CitySettings, name_column: str | None) -> str:

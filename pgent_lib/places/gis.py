@@ -6,11 +6,13 @@ A layer's attributes may be Overture's, OpenStreetMap's tags, or anybody's own.
 import codecs
 import gzip
 import json
+import re
 import tempfile
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import groupby
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
@@ -42,14 +44,15 @@ from pgent_lib.places.place_tables import (
     listed_names,
 )
 from pgent_lib.reading.cells import geoparquet_batches, is_geoparquet
-from pgent_lib.reading.files import GIS_SUFFIXES, JSON_SUFFIXES, SEQUENCE_SUFFIXES
+from pgent_lib.reading.files import GIS_SUFFIXES, JSON_SUFFIXES
 from pgent_lib.reading.rejects import with_file_name
-from pgent_lib.reading.sources import READ_ERRORS, refuse_lfs_pointer
+from pgent_lib.reading.sources import BLOCK_BYTES, READ_ERRORS, refuse_lfs_pointer
 
 _SUFFIXES = (*GIS_SUFFIXES, *JSON_SUFFIXES)
 _DEGREES = "OGC:CRS84"
 _BATCH_ROWS = 65_536
 _AROUND_RECORDS = codecs.BOM_UTF8 + b"\x1e \t\r\n"  # RFC 8142 starts each with a record separator
+_SEQUENCE = re.compile(rb"\x1e|\}[ \t\r]*\n\s*[^\s,\]}]")  # neither occurs within one JSON text
 
 
 _OSM_IDS = {"@id", "osm_id", "osmid"}
@@ -101,8 +104,7 @@ def layer_batches(path: Path) -> Iterator[Layer]:
 
 
 def _gdal(path: Path) -> Iterator[tuple[str, pa.Table, np.ndarray, Any]]:
-    is_sequence = path.name.lower().endswith((*SEQUENCE_SUFFIXES, ".jsonl", ".ndjson"))
-    for dataset in _as_collection(path) if is_sequence else _datasets(path.resolve()):
+    for dataset in _datasets(path.resolve()):
         for name, geometry_type in pyogrio.list_layers(dataset):
             if geometry_type is None:
                 continue
@@ -113,28 +115,40 @@ def _gdal(path: Path) -> Iterator[tuple[str, pa.Table, np.ndarray, Any]]:
                     yield name, pa.table(batch).drop_columns(column), shapes, meta["crs"]
 
 
-def _as_collection(sequence: Path) -> Iterator[str]:
-    """Yield a GeoJSON file of the sequence's features. GDAL's own reader skips a damaged line without a word."""
-    open_plain: Any = gzip.open if sequence.suffix.lower() == ".gz" else open
-    with tempfile.TemporaryDirectory() as folder, open_plain(sequence, "rb") as lines:
+def _datasets(path: Path) -> Iterator[str]:
+    """Yield GDAL's names for the file, or for the GIS files in a zip."""
+    if path.name.lower().endswith(_SUFFIXES):
+        is_packed = path.suffix.lower() == ".gz"
+        opener = partial(gzip.open, path) if is_packed else partial(path.open, "rb")
+        yield from _as_collection(f"/vsigzip/{path}" if is_packed else str(path), opener)
+        return
+    if path.suffix.lower() == ".zip":
+        with zipfile.ZipFile(path) as archive:
+            files = [PurePosixPath(name) for name in sorted(archive.namelist())]
+            members = [file for file in files if file.suffix.lower() in _SUFFIXES and not file.name.startswith(".")]
+            for member in members:
+                yield from _as_collection(f"/vsizip/{path}/{member}", partial(archive.open, str(member)))
+        if members:
+            return
+    raise PgentError("it is not a GeoJSON, GeoPackage, GeoParquet, FlatGeobuf, KML or Shapefile (.shp, or zipped).")
+
+
+def _as_collection(dataset: str, opener: Callable[[], Any]) -> Iterator[str]:
+    """Yield the dataset or, for a GeoJSON sequence, a copy as a collection: GDAL skips a sequence's damaged lines."""
+    with opener() as stream:
+        is_sequence = "json" in dataset.lower().removesuffix(".gz").rpartition(".")[2] and _SEQUENCE.search(
+            stream.read(BLOCK_BYTES)
+        )
+    if not is_sequence:
+        yield dataset
+        return
+    with tempfile.TemporaryDirectory() as folder, opener() as lines:
         features = filter(None, (line.strip(_AROUND_RECORDS) for line in lines))
         with (whole := Path(folder, "features.geojson")).open("wb") as file:
             file.write(b'{"type": "FeatureCollection", "features": [' + next(features, b""))
             file.writelines(b",\n" + feature for feature in features)
             file.write(b"]}")
         yield str(whole)
-
-
-def _datasets(path: Path) -> list[str]:
-    """GDAL's names for the file, or for the GIS files in a zip."""
-    if path.name.lower().endswith(_SUFFIXES):
-        return [f"/vsigzip/{path}" if path.suffix.lower() == ".gz" else str(path)]
-    if path.suffix.lower() == ".zip":
-        with zipfile.ZipFile(path) as archive:
-            files = [PurePosixPath(name) for name in sorted(archive.namelist())]
-        if members := [file for file in files if file.suffix.lower() in _SUFFIXES and not file.name.startswith(".")]:
-            return [f"/vsizip/{path}/{member}" for member in members]
-    raise PgentError("it is not a GeoJSON, GeoPackage, GeoParquet, FlatGeobuf, KML or Shapefile (.shp, or zipped).")
 
 
 def _require_text(table: pa.Table) -> None:

@@ -53,6 +53,7 @@ _NAMES = {
     "lon": f"{READINGS.names['lon']} stop_lon longitud longitudine länge долгота 经度 経度 經度 경도 x",
     **{field: READINGS.names[field] for field in ("lon_lat", "lat_lon", "point")},
 }
+_ENCODING_OPTION = "`pgent places add FILE --encoding NAME`"
 _STATION, _NO_STOP = r"^1([.,]0)?$", r"^[34]([.,]0)?$"  # in GTFS, whose 3 and 4 are spots on a station's pathways
 _LIST = r"""^\[\s*["'].*["']\s*\]$"""  # as Python and JSON write a list of texts
 _QUOTED = re.compile(r"""(["'])(?:(?!\1)[^\\]|\\.)*\1""")
@@ -90,7 +91,14 @@ def read_table(
     source: Source, settings: ReadingSettings, city: CitySettings, name_column: str | None
 ) -> Iterator[pl.DataFrame]:
     names = _NAMES | ({"name": name_column.replace(" ", "_")} if name_column else {})
-    spec = replace(READINGS, noun="places", names=names, required=("lat", "lon"), text_field="name")
+    spec = replace(
+        READINGS,
+        noun="places",
+        names=names,
+        required=("lat", "lon"),
+        text_field="name",
+        encoding_option=_ENCODING_OPTION,
+    )
     points, counter = CoordinateParser(settings, independent_rows=True), RowCounter(source.name)
     for every in read_cells(source, spec, settings):
         cells = every.remove(every["stop_id"].is_not_null() & as_text(every["stop_type"]).str.contains(_NO_STOP))

@@ -59,7 +59,7 @@ MAX_BATCH_BYTES = 128 * MB  # a batch of long texts ends early at this size
 def read_cells(source: Source, spec: TableSpec, settings: ReadingSettings) -> Iterator[pl.DataFrame]:
     """Yield frames with every field of the spec, null where the source lacks it. Cells are text, except Parquet's."""
     last, frames = None, _frames(source, spec, settings)
-    decoded = with_bad_bytes_replaced(rebatch(frames), source, spec.text_field, settings.encoding)
+    decoded = with_bad_bytes_replaced(rebatch(frames), source, spec.text_field, settings.encoding, spec.encoding_option)
     with closing(frames), closing(_prefetch(decoded)) as batches:
         for last in batches:
             yield _with_all_fields(last, spec)
@@ -195,6 +195,7 @@ def _read_parquet(
         if geometry and not (settings.point_column in names or settings.lat_column in names):
             found["lon_lat"] = geometry.name
         require_fields(found, spec, settings)
+        source.columns |= found
         if others := [name for name in names if name not in found.values() or name == found.get("profile_location")]:
             for sample in islice(file.iter_batches(SAMPLE_ROWS, columns=others), 1):
                 table = _flat(pa.table(sample))

@@ -63,16 +63,18 @@ _POST = {
     "protected": "user.protected author.protected protected is_private",
     "public": "is_public",
     "visibility": "visibility subreddit_type",
-    "audience": "dm_conversation_id recipient_screen_name",
-    "deleted": "is_deleted deleted deleted_at _meta.was_deleted_later",
-    "removed": "removed_by_category",
+    "audience": "dm_conversation_id recipient_screen_name visible.type local_only",
+    "event": "event_type",
+    "deleted": "is_deleted deleted _meta.was_deleted_later account.suspended",
+    "removed": "removed_by_category deleted_at",
     "geo_public": "geo_is_public",
     "scrubbed": "geo_scrubbed",
     "profile_location": "user.location author.location from_user_location location",
     "app": "source_label source application.name client",
     "precision": "gps is_gps is_exact geo_source geo_type location_source coordinates_source geo_precision "
     "location_precision",
-    "error_m": "spatial_error accuracy_m gps_accuracy location_accuracy horizontal_accuracy accuracy",
+    "error_m": "spatial_error accuracy_m gps_accuracy location_accuracy horizontal_accuracy",
+    "accuracy": "accuracy",  # Flickr's zoom level, metres, or a classifier's score
     "place": "place",
     "place_id": "place.id",
     "tag_kind": "place.place_type place_type geo.place_type",
@@ -125,6 +127,7 @@ class TableSpec:
     text_field: str  # the free text, which shows a wrong encoding
     leftover: str | None = None  # the field that the only column without a known name holds
     is_verbatim: bool = False  # a table's texts are not trimmed, and its rows without values are kept
+    encoding_option: str = "--set reading.encoding=NAME"
 
     def without(self, field: str) -> Self:
         """A copy in which this field is optional."""

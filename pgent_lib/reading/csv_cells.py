@@ -43,7 +43,7 @@ def read_csv(stream: BinaryIO, source: Source, spec: TableSpec, settings: Readin
     except UnicodeError:  # UTF-16 without its mark
         first = None
     if first is None or first[:16].count(b"\0") > 4 or first.startswith(2 * BAD_BYTE.encode()):
-        raise PgentError(f"it is not {encoding} text. {other_encodings(settings.encoding)}")
+        raise PgentError(f"it is not {encoding} text. {other_encodings(settings.encoding, spec.encoding_option)}")
     blocks = chain([first], blocks)
     if re.match(rb"[^\r\n]*+\r++[^\n]", first):  # as old Macs end their lines
         blocks = (block.replace(b"\r", b"\n") for block in blocks)

@@ -3,7 +3,6 @@
 import numpy as np
 import polars as pl
 
-from pgent_lib.reading.sources import Source
 from pgent_lib.reading.values import on_distinct
 
 _PAIRS = (("lat", "lon"), ("venue_lat", "venue_lon"), ("tag_south", "tag_west"), ("tag_north", "tag_east"))
@@ -12,13 +11,19 @@ _OFFSET_ZONES = [*_MAINLAND, "Asia/Hong_Kong", "Asia/Macau"]  # elsewhere those 
 _AXIS_M, _ECCENTRICITY_SQUARED = 6_378_245.0, 0.00669342162296594323  # of Krasovsky's ellipsoid
 _NOTE = (
     "It has positions in mainland China, which were taken as WGS 84. Chinese services shift theirs by some 500 m. Say "
-    "which they are, with --set reading.datum=wgs84 (GPS, X), gcj02 (Weibo, Amap, Tencent) or bd09 (Baidu)."
+    "which they are, with {}wgs84 (GPS, X), gcj02 (Weibo, Amap, Tencent) or bd09 (Baidu)."
 )
 
 
-def in_wgs84(rows: pl.DataFrame, source: Source, datum: str | None, is_gcj02: pl.Series | None = None) -> pl.DataFrame:
+def in_wgs84(
+    rows: pl.DataFrame,
+    datum: str | None,
+    notes: set[str],
+    option: str = "--set reading.datum=",
+    is_gcj02: pl.Series | None = None,
+) -> pl.DataFrame:
     """Convert the rows' positions from `datum`. Without one, convert those that are known to be in GCJ-02, and note any
-    others in mainland China."""
+    others in mainland China, with the `option` that states a datum."""
     for lat, lon in (pair for pair in _PAIRS if pair[0] in rows.columns and datum != "wgs84"):
         at = (rows[lat].is_between(18, 54) & rows[lon].is_between(73, 136)).arg_true()
         if at.is_empty():
@@ -27,7 +32,7 @@ def in_wgs84(rows: pl.DataFrame, source: Source, datum: str | None, is_gcj02: pl
         zones = on_distinct(points.select(pl.all().round(2)), _zones).to_series()
         is_known = pl.repeat(bool(datum), len(at), eager=True) if datum or is_gcj02 is None else is_gcj02[at]
         if lat in ("lat", "venue_lat") and (zones.is_in(_MAINLAND) & ~is_known).any():
-            source.notes.add(_NOTE)
+            notes.add(_NOTE.format(option))
         is_offset = zones.is_in(_OFFSET_ZONES) & is_known
         position = points.filter(is_offset).to_numpy().T
         position = _from_gcj02(_from_bd09(position) if datum == "bd09" else position)

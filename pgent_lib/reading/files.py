@@ -17,8 +17,8 @@ _HIDDEN = (".", "__MACOSX")
 
 
 OSM_SUFFIXES = (".pbf", ".osm", ".osm.gz", ".osm.bz2")
-SEQUENCE_SUFFIXES = tuple(f".geojson{end}{packed}" for end in ("l", "s", "seq") for packed in ("", ".gz"))
-GIS_SUFFIXES = (".geojson", ".geojson.gz", *SEQUENCE_SUFFIXES, ".topojson", ".gpkg", ".shp", ".fgb", ".kml", ".kmz")
+_SEQUENCE_SUFFIXES = tuple(f".geojson{end}{packed}" for end in ("l", "s", "seq") for packed in ("", ".gz"))
+GIS_SUFFIXES = (".geojson", ".geojson.gz", *_SEQUENCE_SUFFIXES, ".topojson", ".gpkg", ".shp", ".fgb", ".kml", ".kmz")
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")  # which may hold GeoJSON
 GTFS_STOPS = "stops.txt"
 _SHAPEFILE_PARTS = (".dbf", ".shx", ".prj", ".cpg", ".sbn", ".sbx", ".qix", ".qmd", ".shp.xml")

@@ -75,7 +75,7 @@ _SAMPLED = 50
 _HOLD_POINTS = (*POSITION, "place")
 _MOST_KEYS = 200
 # A record with one of these fields is an account, or may say that what it holds is private.
-_OF_NO_WRAPPER = ("user_id", "user_name", "protected", "public", "visibility", "audience", "deleted")
+_OF_NO_WRAPPER = ("user_id", "user_name", "protected", "public", "visibility", "audience", "deleted", "removed")
 _MONGO_FIELDS = ("post_id", "user_id", "time", "lat", "lon", "lon_lat", "lat_lon", "point", "value")
 _MONGO_VALUE = r'\{"\$(?:number\w+|date|oid)":(?:\{"\$numberLong":)?"?([^"}]*)"?\}(?:\}$)?'  # {"$numberLong":"12"}
 MAX_WRAPPERS = 6  # a Couchbase row around a page of posts is 2

@@ -48,6 +48,8 @@ _OF_A_MESSAGE = {
     "text": pl.format('["{}"]', _JOINED).str.json_path_match("$[0]").fill_null(pl.col("text").replace("[]", "")),
     "public": pl.col("chat_type").str.starts_with("public_").fill_null(False).cast(pl.String),
     "deleted": pl.col("name").is_null().cast(pl.String),  # a deleted account has none
+    **{axis: pl.when(pl.col("tag_name").is_null()).then(axis) for axis in ("lat", "lon")},
+    **{f"venue_{axis}": pl.when(pl.col("tag_name").is_not_null()).then(axis) for axis in ("lat", "lon")},
     "kind": pl.when(type="service").then(pl.lit("skip")).otherwise("kind"),
 }
 
@@ -121,6 +123,8 @@ _TWEET_V1 = {
     **_V1_PLACE,
     "app": "source",
     "weibo": "idstr",  # whose API copies Twitter's
+    "audience": "visible.type",  # Weibo's, which is 0 if anyone may see the post
+    "deleted": "deleted",
     **_under("retweeted_status", repost="id id_str", original_text="extended_tweet.full_text full_text text"),
     "versions": "edit_history.edit_tweet_ids edit_info.edit.editControlInitial.editTweetIds",
 }
@@ -193,6 +197,8 @@ _MASTODON = {
     "text": "reblog.content content",
     "warning": "reblog.spoiler_text spoiler_text",
     "visibility": "visibility",
+    "audience": "local_only",
+    "deleted": "account.suspended",
     "app": "application.name",
     "repost": "reblog.id",
 }
@@ -217,7 +223,8 @@ _TELEGRAM = {
     "chat": "outer[0]",
     "chat_type": "outer[1]",
     **_under("inner", post_id="id", type="type", user_id="from_id", name="from", time="date_unixtime date"),
-    **_under("inner", text="text", first_piece="text[0]", edited_at="edited_unixtime", repost="forwarded_from"),
+    **_under("inner", text="text", first_piece="text[0]", edited_at="edited_unixtime"),
+    **_under("inner", repost="forwarded_from_id forwarded_from", tag_name="place_name"),
     **_under("inner.location_information", lat="latitude", lon="longitude"),
 }
 

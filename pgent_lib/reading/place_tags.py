@@ -4,6 +4,8 @@ import polars as pl
 
 from pgent_lib.catalog.posts import TAG_BOX
 from pgent_lib.core.geometry import METRES_PER_DEGREE
+from pgent_lib.reading.marks import HOW_TO_UNMARK
+from pgent_lib.reading.sources import Source
 from pgent_lib.reading.values import NUMBER, all_null, as_text, is_true, nulls, object_field, on_distinct, parse_degrees
 
 _KINDS = {
@@ -23,13 +25,19 @@ _FLICKR_STREET_LEVEL = 14
 _SAME_DEGREES = 2e-6
 
 
-def with_tags(points: pl.DataFrame, cells: pl.DataFrame) -> pl.DataFrame:
+def with_tags(points: pl.DataFrame, cells: pl.DataFrame, source: Source) -> pl.DataFrame:
     """Add the `tag_` and `venue_` columns of posts, if there are any. Remove points that are coarse, or a centre."""
     points = points.with_columns(is_centre=None)
-    if not (all_null(cells["precision"]) and all_null(cells["error_m"])):
+    if not (all_null(cells["precision"]) and all_null(cells["error_m"]) and all_null(cells["accuracy"])):
         precision, error_m = as_text(cells["precision"]).str.to_lowercase(), _error_m(cells)
         is_centre = ~is_true(precision) | precision.str.contains(_NOT_EXACT) | (error_m > _LARGEST_ERROR_M)
         is_centre = is_centre.fill_null(False)
+        if (is_centre & points["lat"].is_not_null()).any():
+            named = (source.columns.get(field) for field in ("precision", "error_m", "accuracy"))
+            source.notes.add(
+                f"Points that {' or '.join(f'`{name[:60]}`' for name in named if name) or 'the file'} marks as coarse "
+                f"are no geotags. {HOW_TO_UNMARK}"
+            )
         is_tag = is_centre & ~precision.str.contains(_NOT_A_TAG).fill_null(False)
         cells = cells.with_columns(
             *(
@@ -53,10 +61,14 @@ def with_tags(points: pl.DataFrame, cells: pl.DataFrame) -> pl.DataFrame:
 
 
 def _error_m(cells: pl.DataFrame) -> pl.Series:
-    """How far each point may be off. Flickr gives instead the zoom level of the map on which it was set, or 0."""
-    number = pl.lit(parse_degrees(cells["error_m"], "error").values)
-    half_a_tile = pl.when(number > 0, number < _FLICKR_STREET_LEVEL).then(180 * METRES_PER_DEGREE / 2**number)
-    return pl.select(pl.when(cells["flickr"].is_not_null()).then(half_a_tile).otherwise(number)).to_series()
+    """How far each point may be off. Flickr's `accuracy` is the zoom level of the map on which it was set, or 0.
+
+    Any other small `accuracy` may be a score, and must not make a town's centre a venue.
+    """
+    metres, accuracy = (pl.lit(parse_degrees(cells[field], field).values) for field in ("error_m", "accuracy"))
+    is_zoom = accuracy.is_between(1, _FLICKR_STREET_LEVEL, "left") & (accuracy % 1 == 0) & cells["flickr"].is_not_null()
+    half_a_tile = pl.when(is_zoom).then(180 * METRES_PER_DEGREE / 2**accuracy)
+    return pl.select(pl.coalesce(metres, half_a_tile, pl.when(accuracy > _LARGEST_ERROR_M).then(accuracy))).to_series()
 
 
 def _parse_tags(cells: pl.DataFrame) -> pl.DataFrame:

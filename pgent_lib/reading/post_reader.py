@@ -249,13 +249,15 @@ def _refuse_to_share() -> Iterator[pl.DataFrame]:
 def _parse(
     cells: pl.DataFrame, times: TimeParser, coordinates: CoordinateParser
 ) -> tuple[pl.DataFrame, dict[str, pl.Series]]:
-    kind = record_kinds(cells)
+    kind = record_kinds(cells, times.source)
     cells = without_shared_links(cells, lambda ids: times.parse(cells.with_columns(has_no_time=None), ids)[0]["time"])
     ids, id_faults = parse_identity(cells, kind)
     when, time_faults = times.parse(cells, ids["post_id"])
     where, place_faults = coordinates.parse(cells)
     text = parse_text(cells)
-    where = in_wgs84(with_tags(where, cells), times.source, times.settings.datum, cells["weibo"].is_not_null())
+    where = with_tags(where, cells, times.source)
+    datum, is_of_weibo = times.settings.datum, cells["weibo"].is_not_null()
+    where = in_wgs84(where, datum, times.source.notes, is_gcj02=is_of_weibo)
     if (is_scrubbed := hides_position(cells)).any():
         where = where.with_columns(pl.when(~is_scrubbed).then(pl.all()))
     rows = where.with_columns(

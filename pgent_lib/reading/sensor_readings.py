@@ -27,6 +27,7 @@ _UNITS_NAMED = 5
 class ReadingBatch(NamedTuple):
     readings: pl.DataFrame  # contributor, time (UTC), lat, lon, value
     rejected: pl.DataFrame  # file, line, reason
+    notes: set[str]  # for the user, about its file so far
 
 
 def read_readings(
@@ -62,12 +63,14 @@ def _batches(
         if ambiguity := zone_ambiguity(when.filter("is_zoneless")["time"], city_zone):
             raise PgentError(ambiguity)
         where, place_faults = coordinates.parse(cells)
-        where = in_wgs84(where, source, settings.datum)
+        written, where = where, in_wgs84(where, settings.datum, source.notes)
+        if settings.datum and not where.equals(written):  # the setting may have been meant for the posts
+            source.notes.add(f"Its positions were converted from {settings.datum}, as reading.datum says.")
         value, value_faults = parse_values(cells["value"], cells.select("lat", "lon"), settings.decimal_mark)
         faults |= time_faults | place_faults | value_faults
         faults |= {"the position is missing or 0, 0": where["lat"].is_null(), "the value is missing": value.is_null()}
         rows = pl.select(contributor=contributor, time=when["time"], lat=where["lat"], lon=where["lon"], value=value)
-        yield ReadingBatch(*counter.split(rows, cells, faults))
+        yield ReadingBatch(*counter.split(rows, cells, faults), source.notes)
         if counter.should_give_up:
             break
     coordinates.check()

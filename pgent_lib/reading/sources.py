@@ -90,6 +90,7 @@ class Source:
     max_ratio: int = ReadingSettings.model_fields["max_expansion_ratio"].default
     read_sibling: Callable[[str], bytes] = lambda name: b""  # the content of a small file in the same folder, if any
     notes: set[str] = field(default_factory=set)  # what reading it found that the user should know
+    columns: dict[str, str] = field(default_factory=dict)  # the column that holds each field
     like_authors: list[str] = field(default_factory=list)  # unused columns that may hold its authors
     records: pa.Table | None = None  # in place of bytes, the JSON records of several small files
     is_truncated: bool = False  # set once reading meets compressed data that ends early
@@ -271,7 +272,7 @@ def _is_utf8(block: memoryview) -> bool:
 
 
 def with_bad_bytes_replaced(
-    frames: Iterable[pl.DataFrame], source: Source, text_field: str, encoding: str | None
+    frames: Iterable[pl.DataFrame], source: Source, text_field: str, encoding: str | None, option: str
 ) -> Iterator[pl.DataFrame]:
     """Turn the marks of bad bytes into U+FFFD. At the end, refuse the source if most texts that are not ASCII had one,
     unless the user has said that it is UTF-8."""
@@ -287,15 +288,15 @@ def with_bad_bytes_replaced(
     if source.was_decoded and 2 * damaged > not_ascii and not (encoding and codecs.lookup(encoding).name == "utf-8"):
         raise PgentError(
             f"{damaged:,} of its {not_ascii:,} texts that are not plain ASCII come out damaged, so it is in another "
-            f"encoding. {other_encodings(encoding)}"
+            f"encoding. {other_encodings(encoding, option)}"
         )
 
 
-def other_encodings(stated: str | None) -> str:
+def other_encodings(stated: str | None, option: str) -> str:
     """The remedy for text in the wrong encoding, without the one that the user has tried."""
     tried = stated and codecs.lookup(stated).name
     others = ", ".join(f"{name} ({use})" for name, use in _ENCODINGS.items() if name != tried)
-    return f"Save it as UTF-8 or, for a CSV or TSV, name its encoding with --set reading.encoding=NAME: {others}."
+    return f"Save it as UTF-8 or, for a CSV or TSV, name its encoding with {option}: {others}."
 
 
 def positions_after(block: bytes | memoryview, character: str) -> np.ndarray:

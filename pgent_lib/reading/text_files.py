@@ -13,7 +13,7 @@ from pgent_lib.reading.columns import TEXTS
 from pgent_lib.reading.files import summarize_notes
 from pgent_lib.reading.ids import parse_identity, without_shared_links
 from pgent_lib.reading.json_cells import looks_like_json
-from pgent_lib.reading.marks import record_kinds
+from pgent_lib.reading.marks import HOW_TO_UNMARK, record_kinds
 from pgent_lib.reading.post_reader import (
     LINES_A_FILE,
     PostBatch,
@@ -60,6 +60,7 @@ def read_texts(
     if refusals := reader.refusals(optional=optional):
         raise PgentError("\n".join(refusals.values()))
     notes = [(part.name, note) for part in reader.parts if part.failure for note in part.messages]
+    notes += [(part.name, note) for part in reader.parts for note in part.notes if note.endswith(HOW_TO_UNMARK)]
     for (part, reason), count in left_out.items():
         if not reader.parts[part].failure:
             notes.append((reader.parts[part].name, f"Rows left out: {count:,}, since {reason}."))
@@ -77,15 +78,15 @@ class _TextReader(PostReader):
         owner = archive_owner(source) if source.records is None else {}
         file, seen = pl.col("line") // LINES_A_FILE, Counter[int]()
         for cells in read_cells(source, TEXTS, self.settings):
-            rows = _parse(cells.with_columns(**owner), is_export=bool(owner))
+            rows = _parse(cells.with_columns(**owner), source, is_export=bool(owner))
             before = file.replace_strict(seen, default=0, return_dtype=pl.Int64) if seen else 0
             rows = rows.with_columns(row=pl.int_range(1, pl.len() + 1).over(file) + before)
             seen.update(dict(rows.group_by(file).len().rows()))
             yield as_batch(*counter.split(rows, cells, {}), _ROW_SCHEMA)
 
 
-def _parse(cells: pl.DataFrame, *, is_export: bool) -> pl.DataFrame:
-    kind = record_kinds(cells)
+def _parse(cells: pl.DataFrame, source: Source, *, is_export: bool) -> pl.DataFrame:
+    kind = record_kinds(cells, source)
     ids, _ = parse_identity(without_shared_links(cells, time_of=None), kind)
     is_table = cells["markup"].is_null() & (kind == "post") & (not is_export)
     text, profile, post_id = (

@@ -40,6 +40,7 @@ def note_unused(
 
     `sample` has some cells of each column, and `used` the column of each field.
     """
+    source.columns |= used
     taken = {column for field, column in used.items() if field not in ("profile_location", "precision")}
     unused = {
         name: [str(cell).strip() for cell in column if cell is not None and str(cell).strip() not in ("", "NA", "nan")]

@@ -9,7 +9,9 @@ from pgent_lib.core.errors import PgentError
 
 # What tools write for an absent value.
 _BLANKS = ["", "na", "n/a", "#n/a", "nan", "<na>", "nat", "null", "none", "\\n", "-"]
-_NO = [spelled for word in ("false", "f", "no", "n", "0", "0.0") for spelled in (word, word.upper(), word.title())]
+# Spreadsheets write true and false in their own language.
+_YES = "true t yes y 1 1.0 wahr vrai verdadero verdadeiro vero waar"
+_NO = "false f no n 0 0.0 falsch faux falso onwaar"
 
 
 NUMBER = r"[-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?"
@@ -69,7 +71,16 @@ def object_field(objects: pl.Series, key: str) -> pl.Series:
 
 def is_true(cells: pl.Series) -> pl.Series:
     """Whether each cell says yes, and null where blank. Anything but a no counts, such as a reposted post's id."""
-    return ~as_text(cells).is_in(_NO)
+    return ~_is_among(cells, _NO)
+
+
+def is_yes(cells: pl.Series) -> pl.Series:
+    """As `is_true`, but only a plain yes counts."""
+    return _is_among(cells, _YES)
+
+
+def _is_among(cells: pl.Series, words: str) -> pl.Series:
+    return as_text(cells).is_in([spelled for word in words.split() for spelled in (word, word.upper(), word.title())])
 
 
 def parse_degrees(cells: pl.Series, what: str) -> Parsed:

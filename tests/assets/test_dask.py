@@ -22,7 +22,7 @@ def test_workers_give_the_same_tables_even_if_one_is_killed(
 ):
     local = shutil.copytree(ingested_home, tmp_path / "local")
     with open_store(Home(local)) as store:
-        load_places(store, [synthetic.write_gazetteer(tmp_path / "places.geojson")], None)
+        load_places(store, [synthetic.write_gazetteer(tmp_path / "places.geojson")])
     remote = shutil.copytree(local, tmp_path / "remote")
     with open_store(Home(local)) as store:
         compute(store)

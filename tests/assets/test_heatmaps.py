@@ -9,6 +9,7 @@ import shapely
 
 from pgent_assets.home.opening import open_store
 from pgent_assets.home.paths import Home
+from pgent_assets.ingestion.input_files import load_readings
 from pgent_assets.orchestration.launch import materialize
 from pgent_lib.core.errors import PgentError
 
@@ -211,3 +212,12 @@ def test_a_job_names_its_maps_and_takes_its_defaults_as_the_command_does(fresh, 
             materialize(store, {"heatmaps": {"kind": "crowd", "topic": ["xylophone"], "spend": True}})
     maps = query(fresh / "public.duckdb", "SELECT DISTINCT name, kind, period, epsilon FROM heatmaps ORDER BY ALL")
     assert maps.rows() == [("crowd", "crowd", "week", 1), ("topic coffee", "topic", "week", 1)]
+
+
+def test_the_notes_on_sensor_files_reach_the_user(tmp_path):
+    told, file = [], tmp_path / "readings.csv"
+    file.write_text("contributor,time,lat,lon,value\na,1586787241,39.9,116.4,1\n")
+    with open_store(Home(tmp_path / "home")) as store:
+        store.tell = told.append
+        load_readings(store, [file], row_is_person=False)
+    assert len(told) == 1 and "mainland China" in told[0]

@@ -186,14 +186,18 @@ def test_an_old_home_stays_a_citys_and_makes_mentions_when_asked(pgent, query, t
     assert re.search(r"mentions +[1-9]\d* done +0 stale +0 missing", report)
 
 
-def test_format_2_keeps_the_clips_of_its_gazetteer(pgent, query, tmp_path):
+def test_format_2_keeps_the_clips_and_the_encoding_of_its_gazetteer(pgent, query, tmp_path):
     warehouse = unpack(tmp_path, 2) / "warehouse.duckdb"
     files = [("/a.csv", "1", None, [1.0, 2, 3, 4], 5), ("/b.csv", "2", "nom", None, 0)]
     files.append(("openstreetmap.zip", "3", None, [5.0, 6, 7, 8], 0))
     with duckdb.connect(warehouse) as connection:
         connection.executemany("INSERT INTO place_files VALUES (?, ?, ?, ?, ?)", files)
+    settings = warehouse.with_name("pgent.toml")
+    settings.write_text(settings.read_text().replace('encoding = "utf-8"', 'encoding = "cp1252"'))
     pgent("places", "list", "--home", warehouse.parent)
-    assert query(warehouse, "SELECT * EXCLUDE (left_out) FROM place_files ORDER BY file").rows() == files
+    assert query(warehouse, "SELECT * EXCLUDE (left_out, datum, note) FROM place_files ORDER BY file").rows() == [
+        (*file, "cp1252") for file in files
+    ]
     assert query(warehouse, "FROM clips WHERE kind = 'download'").rows() == [
         ("download", "openstreetmap.zip", [5, 6, 7, 8], "archive")
     ]

@@ -241,3 +241,42 @@ def test_the_summary_says_why_geotags_from_other_years_did_not_help(store, save,
     limits.set_settings(store, {"matching.history_days": "182"})
     read_inputs(store, [file])
     assert cause in "\n".join(advice.after_run(store))
+
+
+def test_a_gazetteer_keeps_its_own_encoding_and_datum(run, save, table, tmp_path):
+    def places():
+        return table("SELECT name, round(lon, 3) FROM places ORDER BY name").rows()
+
+    content, legacy = "name,lat,lon\n{},39.9164,116.4102\n", tmp_path / "amap.csv"
+    legacy.write_bytes(content.format("东门").encode("gb18030"))
+    assert re.search(
+        "own.csv: .*mainland China.*--datum", run("places", "add", save("own.csv", content.format("Café")))
+    )
+    run("places", "add", legacy, "--datum", "gcj02", "--set", "reading.encoding=gb18030")
+    run(
+        "places",
+        "add",
+        legacy,
+        save("later.csv", content.format("Thé")),
+        "--city",
+        "Beijing",
+        "--set",
+        "reading.quoting=none",
+    )
+    assert places() == [("Café", 116.41), ("Thé", 116.41), ("东门", 116.404)]
+    assert "amap.csv: It has" in run("places", "add", save("amap.csv", content.format("西门"))).replace(
+        " and 2 more", ""
+    )
+    assert places()[-1] == ("西门", 116.41)
+
+
+def test_many_authors_names_refuse_swapped_columns_but_one_authors_do_not(store, save, small):
+    def posts(name, rows, **columns):
+        return save(name, rows.with_columns(lat=None, lon=None, text=pl.lit("Lovely evening in Barcelona"), **columns))
+
+    swapped = save("swapped.csv", "name,lat,lon\nHill Cafe,2.15,41.41\nSea Cafe,2.19,41.38\n")
+    assert "Africa/" in read_inputs(store, [posts("one.parquet", small.head(30), user_id=pl.lit("a"))], [swapped])
+    with pytest.raises(PgentError, match=r"look swapped in .*swapped\.csv: the posts name"):
+        read_inputs(store, [posts("many.parquet", small.tail(30))])
+    corrected = save("swapped.csv", swapped.read_text().replace("lat,lon", "lon,lat"))
+    assert "City: Barcelona, Spain; time zone Europe/Madrid" in read_inputs(store, places=[corrected])

@@ -86,6 +86,7 @@ def _warehouse_from_2(store: Store) -> None:
         fetched=store.home.fetched.name,
     )
     store.execute("DROP TABLE old_clips")
+    store.execute("UPDATE warehouse.gazetteer_files SET encoding = $it", it=store.settings.reading.encoding)
     store.home.save_inferred(json.loads(store.meta("warehouse", "city_filled") or "{}"))
 
 

@@ -163,7 +163,7 @@ def write(tmp_path):
 
 
 def batch_of(path, box=BOX):
-    places, scenery, lost = zip(*place_batches(path, ReadingSettings(), box, None), strict=True)
+    places, scenery, lost, _ = zip(*place_batches(path, ReadingSettings(), box, None), strict=True)
     return pl.concat(places).sort("name"), pl.concat(scenery).sort("kind"), sum(lost, Counter()).total()
 
 
@@ -541,3 +541,53 @@ def test_values_of_the_wrong_kind_end_in_rows_or_a_message(write, kind, rounds=6
 def test_a_gazetteers_names_may_repeat_and_those_of_areas_may_be_codes(columns, in_a_gazetteer, of_areas):
     texts = {name: pl.Series(cells.split()) for name, cells in columns.items()}
     assert (guess_name_column(texts), guess_name_column(texts, of_areas=True)) == (in_a_gazetteer, of_areas)
+
+
+@pytest.mark.parametrize("start", ["", "\x1e"])
+@pytest.mark.parametrize(
+    "name", ["a.geojson", "a.json", "a.geojsonl", "a.geojson.gz", "a.geojsonseq.zip", "a.geojson.zip"]
+)
+def test_a_damaged_line_of_a_sequence_is_never_skipped(tmp_path, name, start):
+    def read(features):
+        content = "".join(f"{start}{feature}\r\n" for feature in features).encode()
+        (tmp_path / name).write_bytes(gzip.compress(content) if name.endswith(".gz") else content)
+        if name.endswith(".zip"):
+            zipped(tmp_path / name, {name.removesuffix(".zip"): content})
+        return read_places(tmp_path / name)["name", "lat", "lon"].rows()
+
+    features = [json.dumps(feature) for feature in layer(POINTS).iterfeatures()]
+    assert read(features) == POINTS
+    for at, feature in enumerate(features):
+        for damaged in (feature[:-20], feature[20:]):
+            with pytest.raises(PgentError, match="damaged"):
+                read([*features[:at], damaged, *features[at + 1 :]])
+
+
+def test_the_posts_encoding_reaches_no_gazetteer(tmp_path):
+    for encoding in ("utf-8", "gb18030"):
+        (tmp_path / encoding).write_bytes(table(POINTS).write_csv().encode(encoding))
+    settings = Settings(reading={"encoding": "cp1252"})
+    assert read_places(tmp_path / "utf-8", settings=settings)["name", "lat", "lon"].rows() == POINTS
+    with pytest.raises(PgentError, match="places add FILE --encoding NAME"):
+        read_places(tmp_path / "gb18030", settings=settings)
+    assert read_places(tmp_path / "gb18030", encoding="gb18030")["name", "lat", "lon"].rows() == POINTS
+
+
+def test_places_in_china_are_converted_by_their_own_datum_or_get_a_note(write, recwarn):
+    true, shifted = (39.915, 116.404), (39.91640428, 116.41024450)
+    street = gpd.GeoDataFrame(
+        {"name": ["Lane"]}, geometry=[shapely.LineString([shifted[::-1], (116.42, 39.92)])], crs=4326
+    )
+    pois, lines = write("a.csv", table([("Gate", *shifted)]).write_csv()), write("a.geojson", street.to_json())
+    assert read_places(pois, datum="gcj02")["lat", "lon"].row(0) == pytest.approx(true, abs=1e-7)
+    line = shapely.from_wkb(read_places(lines, datum="gcj02")["shape"][0])
+    assert line.coords[0] == pytest.approx(true[::-1], abs=1e-6)
+    osm = write(
+        "osm.json", overpass([{"type": "node", "id": 1, "lat": true[0], "lon": true[1], "tags": {"name": "Gate"}}])
+    )
+    assert [read_places(osm, datum=datum)["lat", "lon"].row(0) for datum in (None, "gcj02")] == [true, true]
+    assert not recwarn
+    for path in (pois, lines):
+        with pytest.warns(UserWarning, match="mainland China.*--datum"):
+            places = read_places(path, settings=Settings(reading={"datum": "gcj02"}))
+        assert places.equals(read_places(path, datum="wgs84"))

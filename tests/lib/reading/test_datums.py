@@ -58,3 +58,4 @@ def test_venues_and_sensor_readings_are_converted_too(load, save):
     assert venue.select("venue_lat", "venue_lon").row(0) == pytest.approx(BEIJING, abs=1e-7)
     [batch] = read_readings(save(table(GCJ02_OF_WGS84).replace("id,", "value,")), ReadingSettings(datum="gcj02"))
     assert batch.readings.select("lat", "lon").row(0) == pytest.approx(BEIJING, abs=1e-7)
+    assert "converted from gcj02" in batch.notes.pop()

@@ -110,7 +110,7 @@ def test_telegram_gives_the_messages_of_public_chats_alone(load):
         "public_supergroup",
         message(1, location_information={"latitude": 41.38, "longitude": 2.18}),
         message(2, type="service", action="pin_message"),
-        message(3, forwarded_from="News"),
+        message(3, forwarded_from=None, forwarded_from_id="channel9"),
         message(4, **{"from": None}),
     )
     private = [chat(2, kind, message(1)) for kind in ("personal_chat", "private_supergroup", "saved_messages", None)]
@@ -212,8 +212,17 @@ ROW = {"id": "1249702384659554301", "created_at": ISO, "text": "hi"}
         {"direct_message": ROW | {"sender_id": 7, "recipient_screen_name": "bo"}},
         {"dmConversation": {"messages": [{"messageCreate": ROW}]}},
         ROW | {"dm_conversation_id": "7-8"},
+        {"data": [ROW | {"event_type": "MessageCreate", "sender_id": "7"}], "meta": {"result_count": 1}},
+        ROW | {"idstr": "1", "user": {"id": 7, "screen_name": "a"}, "visible": {"type": 1, "list_id": 0}},
+        ROW | {"idstr": "1", "user": {"id": 7, "screen_name": "a"}, "deleted": "1"},
+        ROW | {"idstr": "1", "deleted": "1"},
+        ROW | {"mblogid": "Ab", "user": {"_id": "7"}, "visible": {"type": 4}},
+        ROW | {"account": {"id": "7", "acct": "a"}, "visibility": "public", "local_only": True},
+        ROW | {"account": {"id": "7", "acct": "a", "suspended": True}},
+        ROW | {"is_private": "WAHR"},
         ROW | {"is_private": True},
         ROW | {"deleted_at": ISO},
+        ROW | {"deleted": EPOCH},
     ],
 )
 def test_other_posts_that_the_public_cannot_see_are_not_stored(read, record):
@@ -260,3 +269,73 @@ def test_features_without_times_hold_no_posts(read):
 def test_a_refusal_does_not_suggest_the_setting_that_was_given(read, content):
     with pytest.raises(PgentError, match=r"no column `Beitrag`, which reading\.text_column names\. Check its spelling"):
         read(content, text_column="Beitrag")
+
+
+def test_a_venue_that_is_shared_on_telegram_is_a_tag(load):
+    venue = message(1, place_name="Zoo", location_information={"latitude": 41.38, "longitude": 2.18})
+    posts = load(json.dumps(chat(1, "public_channel", venue))).posts
+    assert posts.select("lat", "tag_kind", "tag_name", "venue_lat").rows() == [(None, "venue", "Zoo", 41.38)]
+
+
+def research_table(columns, cells):
+    return f"id,user,time,text,lat,lon,{columns}\n1,a,{ISO},hi,41.38,2.18,{cells}\n"
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells"),
+    [
+        ("accuracy,date_taken", "0.93,2020-04-13"),
+        ("accuracy,date_taken", "87.5,2020-04-13"),
+        ("accuracy,title,description,owner", "1,[deleted],A study,Bo"),
+        ("deleted,is_deleted,is_private", "unknown,3,maybe"),
+        ("deleted,deleted_at,is_retweet,is_public", "FALSCH,0,FALSCH,WAHR"),
+        ("visibility,is_public,event_type,visible.type", "0.4,unsure,flood,0"),
+    ],
+)
+def test_a_research_tables_own_columns_change_nothing(load, columns, cells):
+    loaded = load(research_table(columns, cells))
+    assert loaded.posts.equals(load(research_table("label", "x")).posts)
+    assert not loaded.notes
+
+
+def test_a_score_does_not_make_a_towns_centre_a_position(load):
+    posts = load(research_table("gps,accuracy", "false,0.93")).posts
+    assert posts.select("lat", "venue_lat").rows() == [(None, None)]
+
+
+@pytest.mark.parametrize(
+    ("column", "cell"), [("Deleted", "1"), ("is_public", "no"), ("visibility", "limited"), ("accuracy", "900")]
+)
+def test_a_column_that_costs_posts_or_geotags_is_named(load, save, column, cell):
+    content, told = research_table(column, cell), []
+    assert any(f"`{column}`" in note and "rename" in note for note in load(content).notes)
+    if not sum(map(len, read_texts([save(content)], ReadingSettings(), told.append))):
+        assert any(f"`{column}`" in note for note in told)
+
+
+ID = ROW["id"]
+TWINT = f"id,created_at,date,time,timezone,user_id,username,place,tweet,near,geo\n{ID},2020-04-13 "
+POINT = {"type": "Point", "coordinates": [2.18, 41.38]}
+LAT_FIRST = {"type": "Point", "coordinates": [41.38, 2.18]}
+OF_A_FEATURE = {"created_at": "2020-04-13T14:14:01+00:00Z", "text": "hi", "url": f"http://twitter.com/7/status/{ID}"}
+COLLECTORS = {
+    "twint": f'{TWINT}16:14:01 CEST,2020-04-13,16:14:01,+0200,7,a,"{LAT_FIRST}",hi,Madrid,"40.4,-3.7,900km"\n',
+    "twarc's GeoJSON": lines({"type": "Feature", "geometry": POINT, "properties": OF_A_FEATURE | {"screen_name": "7"}}),
+    "NodeXL": "ID,Vertex 1,Vertex 2,Tweet,Tweet Date (UTC),Latitude,Longitude,Imported ID\n"
+    + "".join(f"{edge},7,{to},hi,2020-04-13 14:14:01,41.38,2.18,{ID}\n" for edge, to in enumerate("bc", 3)),
+    "WeiboSpider": lines(
+        {"_id": ID, "mblogid": "Ab", "created_at": ISO, "geo": LAT_FIRST, "content": "hi", "user": {"_id": "7"}}
+    ),
+}
+
+
+@pytest.mark.parametrize("name", COLLECTORS)
+def test_a_collectors_whole_record_gives_one_post(load, name):
+    posts = load(COLLECTORS[name]).posts.select("post_id", "user_id", "created_at", "text", "lat", "lon")
+    assert posts.rows() == [(ID, "7", TIME, "hi", 41.38, 2.18)]
+
+
+def test_a_file_may_withdraw_all_its_own_posts(load):
+    gone = event("account", did="did:a", account={"active": False, "status": "deleted"})
+    loaded = load(lines(commit("did:a", "1"), gone))
+    assert loaded.posts.is_empty() and loaded.rejected.is_empty()

@@ -85,6 +85,14 @@ def test_geoparquet_in_its_own_projection(read, encoding):
     assert posts["tag_kind"].count() == 0
 
 
+@pytest.mark.parametrize("encoding", ["WKB", "geoarrow"])
+def test_geoparquet_with_heights(read, encoding):
+    file, columns = io.BytesIO(), {"id": [1], "user_id": 7, "time": ISO, "text": "a"}
+    frame = geopandas.GeoDataFrame(columns, geometry=[shapely.Point(LON, LAT, 12)], crs=4326)
+    frame.to_parquet(file, geometry_encoding=encoding)
+    assert points(read(file.getvalue()).posts) == [(LAT, LON)]
+
+
 def test_a_search_circle_is_no_geotag(read):
     assert points(read(table("near,geo", ("Barcelona", f"{LAT},{LON},5"))).posts) == [None]
 

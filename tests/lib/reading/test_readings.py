@@ -70,7 +70,7 @@ def test_a_mark_that_cannot_be_told_is_refused(read, written, place):
 
 
 def test_bad_readings_are_rejected(read):
-    readings, rejected = read(table("NaN", "inf", "about 3", *range(5)) + ";1586787241;1;1;1\na;1586787241;0;0;1\n")
+    readings, rejected, _ = read(table("NaN", "inf", "about 3", *range(5)) + ";1586787241;1;1;1\na;1586787241;0;0;1\n")
     assert readings["value"].to_list() == [0, 1, 2, 3, 4]
     assert rejected.select("line", "reason").rows() == [
         (2, "the value is missing"),

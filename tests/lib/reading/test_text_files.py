@@ -53,7 +53,8 @@ def test_reposts_and_duplicates_stay_and_private_rows_go(save):
         *[("7", "ann", "RT @b: hi", " Lagos")] * 2,
         (f"{file}:4", None, "no id", None),
     ]
-    assert notes == ["export: Rows left out: 1, since the post is private or deleted."]
+    assert "`protected`" in notes[0]
+    assert notes[1:] == ["export: Rows left out: 1, since the post is private or deleted."]
 
 
 def test_an_export_gives_the_text_of_posts_without_what_a_later_file_withdraws(save, tweet):
