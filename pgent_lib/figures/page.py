@@ -106,7 +106,8 @@ class Page:
         self.numbered = []
 
     def footer(self, notes: list[str], credits: list[str | None]) -> None:
-        for sentences in (notes, credits):
+        ended = [credit + "." * credit[-1].isalnum() for credit in credits if credit]  # a user's may be bare words
+        for sentences in (notes, ended):
             self.paragraph(" ".join(filter(None, sentences)), 6.5, color=QUIET)
 
     def save(self, path: Path, creator: str = "P-GENT") -> None:
