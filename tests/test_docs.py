@@ -16,6 +16,7 @@ from pgent_assets.cli import demo
 from pgent_assets.cli import pgent as command_line
 from pgent_assets.home.paths import Home
 from pgent_lib import synthetic
+from pgent_lib.synthetic_storm import make_storm
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -37,6 +38,7 @@ def after_demo(pgent, tmp_path_factory):
     posts.head(50).select("post_id", label=pl.lit("flood")).write_csv(folder / "labels.csv")
     tweet = {"id_str": "1", "user": {"id_str": "2"}, "created_at": "Wed Apr 12 03:00:00 +0000 2017", "text": "hello"}
     (folder / "tweets.jsonl.gz").write_bytes(gzip.compress(json.dumps(tweet).encode()))
+    make_storm(authors=200).write_csv(folder / "collection.csv")
     synthetic.write_gazetteer(folder / "melbourne.geojson")
     synthetic.write_districts(folder / "districts.geojson")
     return folder
@@ -91,8 +93,13 @@ def test_the_examples_run(run_page, page):
     run_page(page)
 
 
-def test_the_study_runs_and_finds_what_it_says(run_page):
+def test_the_studies_run_and_find_what_they_say(run_page):
     run_page(STUDY)
+    check_the_floods()
+    check_the_cyclone()
+
+
+def check_the_floods():
     stated = re.findall(r"^\| (2017-\S+) \| (\w+) \| (\d+) \|", STUDY.read_text(), re.MULTILINE)
     floods = {(day, area): int(authors) for day, area, authors in stated}
     posts = synthetic.make_city(authors=demo.AUTHORS, geotaggers=demo.GEOTAGGERS).filter(
@@ -107,6 +114,15 @@ def test_the_study_runs_and_finds_what_it_says(run_page):
     assert all(0.65 <= found[flood] / authors <= 1 for flood, authors in floods.items())
     assert set(pl.read_csv("flood.csv").top_k(3, by="located")["area"]) == {"City", "Richmond", "Flemington"}
     assert Path("flood.png").stat().st_size > 10_000
+
+
+def check_the_cyclone():
+    stated = re.findall(r"^\| (2019-\S+) \| (.+) \|", STUDY.read_text(), re.MULTILINE)
+    busiest = pl.read_csv("cyclone_by_day.csv").drop_nulls("area").sort("authors").unique("area", keep="last")
+    found = {area.split(",")[0]: start[:10] for area, start in busiest["area", "start"].rows()}
+    assert found == {town: day for day, towns in stated for town in towns.split(", ")}
+    assert set(pl.read_csv("profiles.csv")["area"].drop_nulls()) == {"Queensland", "New South Wales", "England"}
+    assert Path("cyclone.png").stat().st_size > 10_000
 
 
 def test_the_demo_does_the_whole_job_on_an_ordinary_share_of_geotags(query, after_demo):

@@ -22,7 +22,10 @@ _COMMANDS = [
 @click.group(commands=_COMMANDS, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
 @click.version_option(package_name="pgent")
 def pgent() -> None:
-    """Estimate where in a city posts were written, and publish the result without exposing their authors."""
+    """Put social-media posts on the map, and publish the result without exposing their authors.
+
+    It estimates where in a city a post was written, and finds the places that its text and its author's profile name.
+    """
 
 
 def main() -> None:
