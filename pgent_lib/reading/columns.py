@@ -54,9 +54,10 @@ _POST = {
     "title": "title",
     "body": "selftext description._content description",
     "owner": "owner",
+    "vague_time": "date_taken_granularity",  # Flickr's, which is 0 for a time of day
     "full_text": "extended_tweet.full_text note_tweet.text full_text",
     "repost": "is_repost is_retweet referenced_tweets.retweeted.id retweeted_status.id retweeted_status "
-    "retweeted_status_id retweeted_tweet retweet twitter_retweet_of x_repost_of",
+    "retweeted_status_id retweeted_tweet retweet twitter_retweet_of x_repost_of crosspost_parent",
     "original_text": "retweeted_status.extended_tweet.full_text retweeted_status.full_text retweeted_status.text "
     "retweet_text",
     "versions": "edit_history_tweet_ids",
@@ -193,13 +194,15 @@ def match_columns(columns: Iterable[str], spec: TableSpec, settings: ReadingSett
         unwanted = {"lat_lon"}  # its `geo` is the circle that was searched
     if len({found.get(field, found.get("time")) for field in ("time", "date", "clock", "hour")}) == 1:
         unwanted |= {"date", "clock"}  # there is nothing to join
-    if "text" in found or found.keys().isdisjoint({"flickr", "reddit"}):
-        unwanted |= {"body", *["full_text"] * (spec.is_verbatim and "text" in chosen)}
+    if "text" in chosen:
+        unwanted |= {"title", *["full_text"] * spec.is_verbatim}
+    if found.keys().isdisjoint({"flickr", "reddit"}):
+        unwanted |= {"title", "body"}
     elif "title" in found:
-        found["text"] = found["title"]
+        found.setdefault("text", found["title"])
     if "flickr" in found and "owner" in found:
         found.setdefault("user_id", found["owner"])
-    unwanted |= {"title", "owner"}
+    unwanted.add("owner")
     found = {field: column for field, column in found.items() if field not in unwanted}
     time = next((found[field] for field in _GIVE_TIMES if field in found and "time" in spec.names), None)
     return found | dict.fromkeys(_header_flags(found), time) if time else found

@@ -50,7 +50,7 @@ _OF_A_MESSAGE = {
     "deleted": pl.col("name").is_null().cast(pl.String),  # a deleted account has none
     **{axis: pl.when(pl.col("tag_name").is_null()).then(axis) for axis in ("lat", "lon")},
     **{f"venue_{axis}": pl.when(pl.col("tag_name").is_not_null()).then(axis) for axis in ("lat", "lon")},
-    "kind": pl.when(type="service").then(pl.lit("skip")).otherwise("kind"),
+    "kind": pl.when(pl.col("type").is_in(["service", "unsupported"])).then(pl.lit("skip")).otherwise("kind"),
 }
 
 # A batch's result does not say whether its ids are of posts or of accounts.
@@ -248,7 +248,7 @@ POST_FORMATS = (
     JsonFormat("did rkey operation", _BLUESKY_COMMIT, _OF_A_COMMIT, markup="plain"),
     JsonFormat("uri author.did record", _BLUESKY_VIEW, _OF_A_VIEW, markup="plain"),
     JsonFormat("uri cid value.text", _BLUESKY_VIEW, _OF_A_VIEW, markup="plain"),
-    JsonFormat("outer inner.date", _TELEGRAM, _OF_A_MESSAGE, markup="plain"),
+    JsonFormat("outer inner.type", _TELEGRAM, _OF_A_MESSAGE, markup="plain"),
     # A row of a table, whichever of the words below are among its columns
     *(JsonFormat(text, markup=None, columns_at="") for text in ("text", "full_text", "tweet_text", "content", "body")),
     # Notices
@@ -270,7 +270,10 @@ POST_FORMATS = (
         JsonFormat(f"{name}[0]", records_at=f"{name}[*]")
         for name in ("statuses", "results", "tweets", "posts", "records")
     ),
-    JsonFormat("messages[0].date messages[0].type", records_at="messages[*]", keeps="id type"),  # Telegram
+    *(  # Telegram, where a chat may lack its type and a message its date
+        JsonFormat(f"{more} messages[0].type", records_at="messages[*]", keeps="id type")
+        for more in ("type", "messages[0].date")
+    ),
     JsonFormat("payload.did", records_at="payload"),  # Jetstream's second framing
     JsonFormat("feed[0].post", records_at="feed[*]"),  # Bluesky
     JsonFormat("post.uri", records_at="post"),

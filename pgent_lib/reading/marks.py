@@ -7,7 +7,7 @@ from pgent_lib.reading.values import all_null, apply_where, as_text, is_true, is
 
 HOW_TO_UNMARK = "If it means something else, rename it and read the file again."
 _NEVER_PUBLIC = "private direct limited followers specified local list gold_only employees_only"
-_PLACEHOLDERS = ["[deleted]", "[removed]", "[ Removed by Reddit ]"]
+_PLACEHOLDERS = ["[deleted]", "[removed]", "[deleted by user]", "[ Removed by Reddit ]", "[ Removed by moderator ]"]
 _WHEN_DELETED = r"(?i)^(deleted$|removed$|20\d\d-\d\d-|\d{10})"
 _REDDIT_ID = r"^\w{5,}$"  # a row's number must not withdraw another file's post
 
@@ -52,4 +52,4 @@ _FLAGS = {
     "event": lambda cells: as_text(cells) == "MessageCreate",  # a direct message on X
     **dict.fromkeys(("audience", "removed"), is_true),
 }
-_MARKS = _FLAGS | dict.fromkeys(("user_id", "user_name", "text", "body"), _is_placeholder)
+_MARKS = _FLAGS | dict.fromkeys(("user_id", "user_name", "text", "title", "body"), _is_placeholder)

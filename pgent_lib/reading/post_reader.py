@@ -253,6 +253,8 @@ def _parse(
     cells = without_shared_links(cells, lambda ids: times.parse(cells.with_columns(has_no_time=None), ids)[0]["time"])
     ids, id_faults = parse_identity(cells, kind)
     when, time_faults = times.parse(cells, ids["post_id"])
+    if not all_null(cells["vague_time"]):
+        time_faults["the time is known only to a month or a year"] = is_true(cells["vague_time"])
     where, place_faults = coordinates.parse(cells)
     text = parse_text(cells)
     where = with_tags(where, cells, times.source)

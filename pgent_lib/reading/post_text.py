@@ -29,10 +29,16 @@ def fullest_text(cells: pl.DataFrame) -> pl.Series:
 
 
 def with_other_parts(text: pl.Series, cells: pl.DataFrame) -> pl.Series:
-    """Put any content warning on a line before the text, and the body on a line after a title."""
-    if all_null(cells["warning"]) and all_null(cells["body"]):
+    """Put any content warning on a line before the text. A post with no other text has its title, then its body."""
+    if all_null(cells["warning"]) and all_null(cells["title"]) and all_null(cells["body"]):
         return text
-    parts = as_text(cells["warning"]), text.replace("", None), as_text(cells["body"])
+    title = _as_string(cells["title"])
+    text = text.zip_with(text != "", title)
+    parts = (
+        as_text(cells["warning"]),
+        text.replace("", None),
+        as_text(cells["body"]).zip_with(text == title, nulls(cells)),
+    )
     return pl.select(text=pl.concat_str(*parts, separator="\n", ignore_nulls=True)).to_series()
 
 
@@ -42,7 +48,10 @@ def parse_text(cells: pl.DataFrame) -> pl.Series:
         whole = text.str.extract(r"^(RT @\w+: )").fill_null("") + as_text(cells["original_text"])
         text = whole.zip_with((is_true(cells["repost"]) & whole.is_not_null()).fill_null(False), text)
     markup = cells["markup"].cast(pl.String)
-    text = with_other_parts(apply_where(text, markup == "html", _without_tags), cells)
+    if not all_null(cells["flickr"]):
+        cells = cells.with_columns(body=_without_tags(as_text(cells["body"])))
+    is_html = (markup == "html") | cells["account"].is_not_null()  # Mastodon's statuses are HTML in a table too
+    text = with_other_parts(apply_where(text, is_html, _without_tags), cells)
     text = apply_where(text, cells["twarc"].is_not_null(), lambda escaped: escaped.str.replace_all(r"\\[nr]", "\n"))
     text = apply_where(text, text.str.contains("<", literal=True) & markup.is_null(), _without_r_escapes)
     text = apply_where(text, text.str.contains("&", literal=True) & markup.ne_missing("plain"), _without_entities)

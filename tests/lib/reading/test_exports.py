@@ -79,7 +79,9 @@ def test_flickrs_private_photos_and_positions_go_and_coarse_ones_are_tags(load, 
 
 
 def test_a_photos_description_follows_its_title(read):
-    assert read(lines(photo(1, description={"_content": "at dusk"}))).posts["text"].to_list() == ["Pier\nat dusk"]
+    assert read(lines(photo(1, description={"_content": "at <a href='x'>dusk</a>"}))).posts["text"].to_list() == [
+        "Pier\nat dusk"
+    ]
 
 
 @pytest.mark.parametrize(
@@ -108,6 +110,7 @@ def test_telegram_gives_the_messages_of_public_chats_alone(load):
     public = chat(
         1,
         "public_supergroup",
+        {"id": 9, "type": "unsupported"},
         message(1, location_information={"latitude": 41.38, "longitude": 2.18}),
         message(2, type="service", action="pin_message"),
         message(3, forwarded_from=None, forwarded_from_id="channel9"),
@@ -181,6 +184,25 @@ def test_a_reddit_listing_gives_titles_with_their_texts(read, save):
     assert next(read_texts([file], ReadingSettings()))["text"].to_list() == ["Flood\nDeep", "Flood"]
 
 
+def test_reddits_comments_and_submissions_may_share_a_file(load):
+    def submission(name, **fields):
+        return comment(name, body=None, title="Flood", selftext="Deep") | fields
+
+    gone = submission("fab04", selftext="[removed]"), submission("fab05", title="[deleted by user]")
+    content = lines(comment("fab01"), submission("fab02"), submission("fab03", crosspost_parent="t3_fab02"), *gone)
+    assert load(content).posts["text", "is_repost"].rows() == [
+        ("hi", False),
+        ("Flood\nDeep", False),
+        ("Flood\nDeep", True),
+    ]
+    assert load(content, text_column="title").posts["text"].to_list() == ["", "Flood", "Flood"]
+
+
+def test_a_photo_of_some_time_in_a_year_is_rejected(read):
+    batch = read(lines(photo(1, datetakengranularity=0), photo(2, datetakengranularity=6)))
+    assert (batch.posts["post_id"].to_list(), batch.rejected["line"].to_list()) == (["1"], [2])
+
+
 def test_brandwatch_gives_author_ids_and_reposts(read):
     header = (
         '"Report:","Mentions"\n\n"Date","Title","Url","Author","Full Text","Twitter Author ID","Twitter Retweet of"\n'
@@ -197,6 +219,8 @@ def test_a_content_warning_is_part_of_the_text(read):
     status = {"id": "1", "created_at": ISO, "account": {"id": "7", "acct": "a"}, "content": "<p>stay in</p>"}
     posts = read(lines(status | {"spoiler_text": "water <1 m>"}, status | {"spoiler_text": ""})).posts
     assert posts["text"].to_list() == ["water <1 m>\nstay in", "stay in"]
+    table = f"id,created_at,account.acct,spoiler_text,content\n1,{ISO},a,water,<p>stay in</p>\n"
+    assert read(table).posts["text"].to_list() == ["water\nstay in"]
 
 
 VIEW = {"uri": "at://did:a/app.bsky.feed.post/1", "record": {"text": "hi", "createdAt": ISO}}
