@@ -8,12 +8,15 @@ import shlex
 import shutil
 from pathlib import Path
 
+import dagster as dg
 import duckdb
 import polars as pl
 import pytest
+import yaml
 
 from pgent_assets.cli import demo
 from pgent_assets.cli import pgent as command_line
+from pgent_assets.definitions import build_definitions
 from pgent_assets.home.paths import Home
 from pgent_lib import synthetic
 from pgent_lib.synthetic_storm import make_storm
@@ -21,7 +24,7 @@ from pgent_lib.synthetic_storm import make_storm
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 STUDY = ROOT / "docs/study.md"
-BLOCK = re.compile(r"^```(sh|sql|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(r"^```(sh|sql|python|yaml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
 @pytest.fixture(scope="module")
@@ -78,6 +81,9 @@ def run_page(pgent, after_demo, tmp_path, monkeypatch):
                 run_query(code)
             elif language == "python":
                 exec(code, names)
+            elif language == "yaml":
+                job = build_definitions(Home.locate()).resolve_job_def("release_counts_spends_budget")
+                dg.validate_run_config(job, yaml.safe_load(code))
             else:
                 for line in code.splitlines():
                     run_command(pgent, line, monkeypatch)
