@@ -2,6 +2,7 @@
 
 from pgent_assets.home import region
 from pgent_assets.home.store import Store
+from pgent_lib.catalog.mentions import SURE
 from pgent_lib.core.boxes import Edges
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.hashing import fingerprint_of
@@ -34,7 +35,7 @@ def check_against_mentions(store: Store) -> None:
 
     files = store.frame("SELECT file, name, lat, lon FROM places ORDER BY ALL").partition_by("file")
     if doubtful := [rows for rows in files if is_swapped(rows, CitySettings()) is not False]:
-        from pgent_lib.geoparsing.geoparser import SURE, Geoparser  # loads Numba
+        from pgent_lib.geoparsing.geoparser import Geoparser  # loads Numba
 
         sample = region.sample(store)
         found = Geoparser(weights_file=store.settings.mentions.weights_file).find(sample["text"])
