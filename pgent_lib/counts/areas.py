@@ -22,6 +22,7 @@ from pgent_lib.places.place_tables import guess_name_column
 MAX_AREAS = 20_000
 MANY_AREAS = 2_000  # more than a city has, so the file is a country's
 UNIT_REACH_DEGREES = 0.25  # a point this near to a town, or to a simplified outline, counts for it
+_NAMESAKE_DEGREES = 0.3  # polygons of one name that are nearer, as in one city, are parts of one area
 _RASTER = 1024  # cells along a side
 _SLIVER, _ENCLOSED = 0.05, 0.95  # of the smaller of two areas that overlap
 _GROUPED_DIGITS, _EITHER_WAY = r"^\d{1,3}([,' \u00a0\u202f]\d{3})+$", r"^[1-9]\d{0,2}\.\d{3}$"
@@ -187,7 +188,7 @@ def _raster_cell(lat: np.ndarray, lon: np.ndarray, bounds: np.ndarray) -> np.nda
 
 
 def read_areas(path: str | Path, *, name_column: str | None = None, layer: str | None = None) -> Areas:
-    """The polygons of a GIS file, named after it. Those that share a name become one area."""
+    """The polygons of a GIS file, named after it. Those that share a name become one area, but for namesakes."""
     from pgent_lib.places.gis import read_layers  # loads GDAL
 
     layers = {found.name: found for found in read_layers(path) if (shapely.get_dimensions(found.shapes) == 2).any()}
@@ -207,7 +208,8 @@ def named_areas(name: str, attributes: pl.DataFrame, shapes: np.ndarray, name_co
     real = shapely.area(parts) > 0
     if not real.any():
         raise PgentError(f"No polygon of {name} encloses any ground. Check the file in a GIS.")
-    names = _names(attributes[np.unique(rows[real])], name_column).gather(np.unique(rows[real], return_inverse=True)[1])
+    kept, of_part = np.unique(rows[real], return_inverse=True)
+    names = _names(attributes[kept], name_column, shapes[kept]).gather(of_part)
     named = pl.DataFrame({"area": names, "part": np.flatnonzero(real), "row": rows[real]})
     groups = named.group_by("area").agg("part", pl.col("row").unique()).sort("area")
     merged = [parts[own[0]] if len(own) == 1 else shapely.union_all(parts[own]) for own in groups["part"].to_list()]
@@ -297,7 +299,7 @@ def in_one_piece(shapes: np.ndarray) -> np.ndarray:
     return shapely.transform(shapes, lambda lon, lat: (wrapped(lon, 180), lat), interleaved=False)
 
 
-def _names(attributes: pl.DataFrame, chosen: str | None) -> pl.Series:
+def _names(attributes: pl.DataFrame, chosen: str | None, shapes: np.ndarray) -> pl.Series:
     """A polygon without a name gets its place in the file."""
     columns = {column.name: text for column in attributes if (text := _as_text(column)) is not None}
     if chosen is None and columns:
@@ -306,7 +308,32 @@ def _names(attributes: pl.DataFrame, chosen: str | None) -> pl.Series:
     elif chosen is not None and chosen not in columns:
         raise _choices(f"The areas have no names in a column {chosen!r}", columns)
     numbered = pl.format("area {}", pl.int_range(1, attributes.height + 1))
-    return pl.select(pl.coalesce(columns[chosen] if chosen else None, numbered)).to_series()
+    names = pl.select(pl.coalesce(columns[chosen] if chosen else None, numbered)).to_series()
+    return _told_apart(names, [*columns.values()]) if _has_namesakes(names, shapes) else names
+
+
+def _has_namesakes(names: pl.Series, shapes: np.ndarray) -> bool:
+    """Whether a repeated name mostly means another place far off, as among counties, and no part or class."""
+    rows = pl.DataFrame({"name": names, "size": shapely.area(shapes)}).with_row_index("row")
+    repeated = rows.filter(names.is_duplicated()).group_by("name").agg(pl.col("row").top_k_by("size", 2))["row"]
+    if repeated.is_empty() or 3 * names.n_unique() < len(names):
+        return False
+    one, other = shapes[np.array(repeated.to_list()).T]
+    reach = np.maximum(3 * np.sqrt(np.maximum(shapely.area(one), shapely.area(other))), _NAMESAKE_DEGREES)
+    return bool(np.mean(shapely.distance(one, other) > reach) > 0.5)
+
+
+def _told_apart(names: pl.Series, columns: list[pl.Series]) -> pl.Series:
+    """Add to each repeated name the coarsest column that tells nearly all apart, as in `Jefferson, Texas`."""
+    is_repeated = names.is_duplicated()
+
+    def qualified(column: pl.Series) -> pl.Series:
+        return (names + ", " + column).fill_null(names).zip_with(is_repeated, names)
+
+    telling = [own for own in columns if qualified(own).filter(is_repeated).n_unique() >= 0.9 * sum(is_repeated)]
+    places = pl.int_range(1, len(names) + 1, eager=True).cast(pl.String)
+    # Of a state's code, abbreviation and name, the name has the most small letters.
+    return qualified(min([*telling, places], key=lambda own: (own.n_unique(), -own.str.count_matches(r"\p{Ll}").sum())))
 
 
 def _as_text(column: pl.Series) -> pl.Series | None:

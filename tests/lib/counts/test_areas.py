@@ -118,6 +118,33 @@ def test_an_areas_number_is_the_sum_of_its_rows_unless_they_repeat_it():
     assert {name: values.tolist() for name, values in areas.numbers.items()} == {"people": [1500, 50]}
 
 
+def test_counties_of_one_name_in_different_states_stay_apart():
+    rows = {
+        "NAME": ["Jefferson", "Jefferson", "Union", "Union", "Sabine", "Sabine", "Harris"],
+        "GEOID": list("1234567"),
+        "STATEFP": ["48", "22", "48", "22", "48", "22", "48"],
+        "STATE": ["Texas", "Louisiana"] * 3 + ["Texas"],
+    }
+    shapes = np.array([shapely.box(west, 30, west + 0.5, 30.5) for west in (-99, -91, -98, -92, -94.5, -94, -96)])
+
+    def names(*columns):
+        return named_areas("test", pl.DataFrame(rows).select("NAME", *columns), shapes).names
+
+    both = [f"{name}, {state}" for name in ("Jefferson", "Sabine", "Union") for state in ("Louisiana", "Texas")]
+    assert names("GEOID", "STATEFP", "STATE") == ["Harris", *both]
+    assert names("GEOID", "STATEFP")[1:3] == ["Jefferson, 22", "Jefferson, 48"]
+    assert names()[1:3] == ["Jefferson, 1", "Jefferson, 2"]
+    assert named_areas("test", pl.DataFrame(rows), shapes, "STATE").names == ["Louisiana", "Texas"]
+
+
+def test_islands_in_rows_of_their_own_stay_with_their_mainland():
+    shapes = [shapely.box(*box) for box in ((0, 0, 4, 4), (5, 0, 5.2, 0.2), (10, 0, 14, 4), (15, 0, 16, 1))]
+    assert named_areas("test", pl.DataFrame({"name": list("aabb"), "id": range(4)}), np.array(shapes)).names == [
+        "a",
+        "b",
+    ]
+
+
 def test_bad_areas_name_the_cause_and_the_choices(tmp_path):
     frame = geopandas.GeoDataFrame({"ward": ["Ann", "Bea"], "mayor": ["Cy Young", "Dee"]}, geometry=HALVES, crs=4326)
     for layer in ("wards", "zones"):
