@@ -12,7 +12,6 @@ import shapely
 
 from pgent_lib.counts.areas import Areas
 from pgent_lib.figures import DID, geography
-from pgent_lib.privacy.noise import noise_threshold
 
 WIDTH, HEIGHT, MARGIN = 560, 90, 18
 MAP_SIDE, FEWEST_PEOPLE, MOST_BLANKS, DOT = 420, 3, 400, 5
@@ -43,7 +42,7 @@ def map_of_counts(areas: Areas, rows: pl.DataFrame) -> dg.MarkdownMetadataValue:
     rows = rows if rows["partial"].all() else rows.remove("partial")
     periods, is_clear = rows["start"].n_unique(), pl.lit(True)
     if "measured" in rows:
-        is_clear = pl.sum("measured") >= noise_threshold(len(areas)) * pl.col("standard_error").pow(2).sum().sqrt()
+        is_clear = geography.sum_is_clear(rows, "area")
     value = pl.col(column) * (pl.col("rate") / pl.col("authors").clip(1e-9) if has_rate else 1)
     means = rows.group_by("area").agg(people=pl.sum(column) * is_clear / periods, value=value.sum() / periods)
     means = pl.DataFrame({"area": areas.names}).join(means, "area", maintain_order="left")

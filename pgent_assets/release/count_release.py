@@ -72,13 +72,14 @@ class CountRelease:
     def _mentions(self, posts: pl.DataFrame, of: str) -> Mentions:
         """Each post's by itself, with the built-in weights. The stored ones serve only if they were made just so."""
         store, names = self.store, posts["slot"].unique().to_list()
-        is_same = not store.settings.mentions.weights_file and self.region == region.in_force(store)
+        is_same = not store.settings.mentions.weights_file and set(self.region) == set(region.in_force(store))
         if is_same and not Freshness(store).outdated(stages.MENTIONS, sorted(map(slots.number_of, names))):
             return inputs.read_mentions(store, of, names)
         return read_names(posts, of, self.region, input_state.mention_places(store), weights_file=None)
 
     def plan(self, periods: Sequence[range]) -> Plan:
-        return Plan(self.query.epsilon, len(periods), self.evidence.selection.groups, needs_prior=not self.grid)
+        query, groups = self.query, self.evidence.selection.groups
+        return Plan(query.epsilon, len(periods), groups, needs_prior=not self.grid, of_names=query.counts_names)
 
     def exact_for(self, areas: Areas, periods: Sequence[range]) -> tuple[Contributions, Statistics[np.ndarray]]:
         contributions = contributions_of(self.evidence, areas, periods)

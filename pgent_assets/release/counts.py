@@ -38,14 +38,15 @@ def propose(store: Store, query: ReleaseQuery) -> Proposal:
         # Exact counts lay their cells over the geotags, so a stored set of cells is laid anew.
         query, polygons = query.model_copy(update={"by": f"{H3}{level}"}), None
     city = public_city(store, None if query.counts_names else polygons)
-    region = region_in_force(store.settings.model_copy(update={"city": city})) if query.counts_names else ()
+    # Sorted, since a region that was found lists its parts by their exact numbers of authors.
+    region = sorted(region_in_force(store.settings.model_copy(update={"city": city}))) if query.counts_names else []
     areas = inputs.areas_in(
         query, polygons, city.bbox, lambda: public_busy_boxes(store, input_state.city_places(store), city.area), region
     )
     days = _closed_dates(store, query, city)
     # Which cells and units are listed can change with the gazetteer, so they are known by their size and region.
     laid = query.h3_resolution or query.unit
-    counted = query.of, "; ".join([laid, *sorted(region)]) if laid else areas.digest(), query.period, query.topic
+    counted = query.of, "; ".join([laid, *region]) if laid else areas.digest(), query.period, query.topic
     labels = (query.label_column or "").lower(), [value.lower() for value in query.label_values]
     series = fingerprint_of(*counted, *labels, query.period == "all" and str(days))
     known = store.frame(f"FROM {RELEASED_PERIODS} WHERE cells IS NULL")

@@ -49,11 +49,11 @@ def released_counts(
     `earlier` serves for baselines: the series' released rows with their periods' terms, in the same order.
     """
     error, labels = plan.standard_errors.sums, len(inputs.labels)
-    total, variance = _total(noisy, plan)
+    total, variance, draws = _total(noisy, plan)
     if inputs.ground:
         level, level_doubt = _level(total, variance, inputs.ground)
     else:
-        level, level_doubt = sparse_level(total, variance, inputs.strata)
+        level, level_doubt = sparse_level(total, variance, draws, inputs.strata)
     capped, doubt, sizes = _denoised(noisy.sums, error**2, level, level_doubt, is_sparse=not inputs.ground)
     corrected, gain, factor_doubt = _uncapped(capped, sizes, noisy.activity, plan)
     located, unplaced = corrected[..., :-1], corrected[..., -1:]
@@ -80,13 +80,17 @@ def released_counts(
     return rows.with_columns(within_noise=pl.col("measured") < threshold * pl.col("standard_error")), sums.everyone
 
 
-def _total(noisy: Statistics[np.ndarray], plan: Plan) -> tuple[np.ndarray, float]:
-    """Everybody's capped weight over all periods, by area and for the unplaced, and its variance."""
+def _total(noisy: Statistics[np.ndarray], plan: Plan) -> tuple[np.ndarray, float, float]:
+    """Everybody's capped weight over all periods, by area and for the unplaced, and its variance.
+
+    Also how many of its largest draw of noise would have that variance.
+    """
     errors = plan.standard_errors
     precisions = 1 / (errors.sums**2 * plan.periods * plan.groups), 1 / (errors.totals**2 * len(noisy.totals))
     variance = 1 / sum(precisions)
     total = (noisy.sums.sum(axis=(0, 1)) * precisions[0] + noisy.totals.sum(axis=0) * precisions[1]) * variance
-    return total, variance
+    largest = max(precisions[0] / plan.periods / plan.groups, precisions[1] / len(noisy.totals)) * variance**2
+    return total, variance, variance / largest
 
 
 def _level(total: np.ndarray, variance: float, ground: GroundByArea) -> tuple[np.ndarray, np.ndarray]:

@@ -20,6 +20,7 @@ from pgent_lib.settings import micros
 CAP = 2  # the most that an author weighs over all periods. A higher one adds noise faster than it takes bias away.
 UNIT = 10**6  # an author, in the whole numbers that get the noise
 TOTALS_SHARE, ACTIVITY_SHARE = Fraction(3, 10), Fraction(1, 10)
+FEW_SUMS = 12  # up to so many in an area, counts of names tell its total well enough by adding them
 T = TypeVar("T")
 
 
@@ -42,6 +43,7 @@ class Plan:
     periods: int
     groups: int
     needs_prior: bool = True  # a map of the located alone has no use for totals
+    of_names: bool = False
 
     @property
     def cap(self) -> int:
@@ -61,7 +63,8 @@ class Plan:
     def epsilons(self) -> Statistics[Fraction]:
         """They add up to epsilon. Where the cap takes nothing off, the sums get it all."""
         is_capped, whole = self.periods > self.cap, Fraction(micros(self.epsilon), MICRO)
-        totals, activity = whole * TOTALS_SHARE * is_capped * self.needs_prior, whole * ACTIVITY_SHARE * is_capped
+        has_totals = self.needs_prior and not (self.of_names and self.periods * self.groups <= FEW_SUMS)
+        totals, activity = whole * TOTALS_SHARE * is_capped * has_totals, whole * ACTIVITY_SHARE * is_capped
         return Statistics(whole - totals - activity, totals, activity)
 
     @property

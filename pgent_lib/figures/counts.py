@@ -31,7 +31,7 @@ from pgent_lib.figures.maps import (
 )
 from pgent_lib.figures.page import INK, KEY_SIZE, LEADING, WIDTH, Page
 from pgent_lib.places import towns
-from pgent_lib.privacy.noise import noise_threshold
+from pgent_lib.privacy.noise import draws_in, noise_threshold
 
 FEWEST_LOCATED, FEWEST_IN_ALL = 3, 5  # the authors that a share needs
 _IN_VIEW = 0.97  # of the authors, when most of the ground is all but empty
@@ -118,8 +118,9 @@ class Counts:
         """The values, and which of them rest on too little evidence."""
         authors, located = self["authors"][:, periods], self["located"][:, periods]
         if self.is_released:
-            error = np.hypot.reduce(self["standard_error"][:, periods], axis=1)
-            hatched = self["measured"][:, periods].sum(axis=1) < noise_threshold(error.size) * error
+            errors = self["standard_error"][:, periods]
+            error, draws = np.hypot.reduce(errors, axis=1), draws_in(errors[0, :, 0])
+            hatched = self["measured"][:, periods].sum(axis=1) < noise_threshold(error.size, draws) * error
         else:
             hatched = located.sum(axis=1) < (_NOBODY if self.is_named else 1)
         if self.show == "share":

@@ -15,7 +15,7 @@ from pgent_lib.core.boxes import Edges, holds, wrapped
 from pgent_lib.core.geometry import METRES_PER_DEGREE
 from pgent_lib.places import towns
 from pgent_lib.places.world import world
-from pgent_lib.privacy.noise import noise_threshold
+from pgent_lib.privacy.noise import draws_in, noise_threshold
 
 CREDIT = f"Natural Earth and {towns.CREDIT}"
 WIDE_M = 200_000  # the built-in coasts can be a kilometre or two out, which would show on a smaller map
@@ -88,16 +88,18 @@ def frame_of_counts(rows: pl.DataFrame, names: pl.Series, shapes: np.ndarray) ->
         return None
     rows, is_clear = rows.drop_nulls("area"), pl.lit(True)
     if "measured" in rows:
-        measured, error, in_a_period = (
-            pl.col("measured"),
-            pl.col("standard_error"),
-            len(rows) // rows["start"].n_unique(),
-        )
-        is_clear = measured.sum() >= noise_threshold(in_a_period) * error.pow(2).sum().sqrt()
-        is_clear |= (measured >= noise_threshold(len(rows)) * error).any()
+        is_ever_clear = (pl.col("measured") >= noise_threshold(len(rows)) * pl.col("standard_error")).any()
+        is_clear = sum_is_clear(rows, "area", "label") | is_ever_clear
     sums = rows.group_by("area", "label").agg(pl.sum("authors") * is_clear).group_by("area").agg(pl.sum("authors"))
     weights = names.replace_strict(sums["area"], sums["authors"], default=0).to_numpy()
     return frame(shapes, weights, CITY_SIDE_M if rows["of"][0] == "written" else LEAST_SIDE_M)
+
+
+def sum_is_clear(rows: pl.DataFrame, *keys: str) -> pl.Expr:
+    """For released rows that are grouped by those keys: whether a group's sum stands out from its noise."""
+    errors = rows.drop_nulls("area").group_by(keys).agg("standard_error")["standard_error"]
+    threshold = noise_threshold(len(errors), draws_in(errors[0].to_numpy()))
+    return pl.sum("measured") >= threshold * pl.col("standard_error").pow(2).sum().sqrt()
 
 
 def _grown(boxes: np.ndarray, weights: np.ndarray, centre: int, least_m: float) -> tuple[float, np.ndarray, np.ndarray]:

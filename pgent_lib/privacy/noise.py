@@ -8,6 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 STEPS = 1000  # a value becomes a whole number from 0 to STEPS, so one person adds at most STEPS to a sum
+MOST_DRAWS = 32  # a sum of more has much the same tails
 
 
 def to_steps(values: np.ndarray, low: float, high: float) -> np.ndarray:
@@ -21,12 +22,26 @@ def totals(cell: np.ndarray, amounts: np.ndarray | int, cells: int) -> np.ndarra
     return sums
 
 
-def noise_threshold(areas: int) -> float:
+def noise_threshold(areas: int, draws: int = 1) -> float:
     """In standard errors: noise alone lifts any of this many empty areas above it on under one map in twenty.
 
-    A Laplace tail is exp(-sqrt(2) z) / 2. Aiming at one map in 25 leaves room for sums of several draws.
+    Each area sums so many equal Laplace draws. Aiming at one map in 25 leaves room for unequal ones.
     """
-    return math.log(25 * max(areas, 1) / 2) / math.sqrt(2)
+    chance, draws = 1 / 25 / max(areas, 1), min(draws, MOST_DRAWS)
+    if draws == 1:
+        return -math.log(2 * chance) / math.sqrt(2)
+    from scipy.optimize import brentq
+    from scipy.special import comb, gammaincc
+
+    # Such a sum is the difference of two gamma variables, and each of its tails is a mixture of gamma tails.
+    spent = np.arange(draws)
+    shares = comb(draws - 1 + spent, spent) / 2.0 ** (draws + spent)
+    return brentq(lambda level: shares @ gammaincc(draws - spent, level) - chance, 0, 1e3) / math.sqrt(2 * draws)
+
+
+def draws_in(errors: np.ndarray) -> int:
+    """How many equal draws a sum with these standard errors counts as: so many of its largest."""
+    return int((errors**2).sum() / errors.max() ** 2 + 1e-3)
 
 
 def measure(sums: np.ndarray, sensitivity: int, epsilon: Fraction) -> tuple[np.ndarray, float]:

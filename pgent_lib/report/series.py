@@ -6,14 +6,15 @@ from dataclasses import replace
 import polars as pl
 import shapely
 
-from pgent_lib.catalog.counts import H3
+from pgent_lib.catalog.counts import H3, WORLD
 from pgent_lib.catalog.table import EDGES
 from pgent_lib.core.boxes import Edges, unwrapped, wrapped
 from pgent_lib.core.posts import slot_number
 from pgent_lib.core.slots import SLOTS_PER_DAY
+from pgent_lib.counts.units import PLURALS
 from pgent_lib.evaluation.metrics import counted
 from pgent_lib.figures import DID, geography
-from pgent_lib.privacy.noise import noise_threshold
+from pgent_lib.privacy.noise import MOST_DRAWS, noise_threshold
 from pgent_lib.report import packing
 from pgent_lib.report.content import Notice, Series
 from pgent_lib.report.packing import Packed, Packer, pack, pack_columns
@@ -37,7 +38,8 @@ def private_counts(counts: pl.DataFrame, areas: pl.DataFrame) -> Series:
     if counts["of"][0] != "written" and counts.drop_nulls("area")["authors"].sum():  # most areas are never named
         counts = counts.filter(pl.col("area").is_null() | (pl.col("authors").sum().over("area") > 0))
         areas = areas.join(counts, "area", "semi")
-    return _counts(counts["area_set"][0], counts, areas)
+    name = counts["area_set"][0]
+    return _counts(PLURALS[name.removeprefix(WORLD)] if name.startswith(WORLD) else name, counts, areas)
 
 
 def released_counts(periods: pl.DataFrame, counts: pl.DataFrame, shapes: pl.DataFrame) -> Iterator[Series]:
@@ -161,7 +163,7 @@ def pack_series(series: Series, packer: Packer) -> Packed:
         "hasOwnView": bool(series.frame),
         "measures": list(series.measures.items()),
         "labels": pack(labels),
-        "noiseThreshold": noise_threshold(cells),
+        "noiseThresholds": [noise_threshold(cells, draws + 1) for draws in range(MOST_DRAWS)],
         "view": packer.corners(series.frame) if series.frame else packer.points(_view(series, packer)),
         "names": pack(areas["area"]),
         "shapes": packer.wide_shapes(shapes) if is_wide else packing.pack_shapes(shapes),

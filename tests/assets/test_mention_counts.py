@@ -98,6 +98,16 @@ def test_a_release_says_what_it_counts_and_what_the_archive_gave(pgent, query, s
     assert all(words in sheet for words in ("wrote about it", "say in their profile", "The archive gave the region"))
 
 
+def test_a_release_does_not_tell_which_part_of_its_region_has_more_authors(pgent, query, tmp_path):
+    texts = {"Flooding in Houston, Texas tonight": 31, "Flooding in New Orleans, Louisiana tonight": 30}
+    posts_of(texts).write_parquet(tmp_path / "posts.parquet")
+    assert "Region: Texas; Louisiana" in pgent("run", tmp_path / "posts.parquet", "--home", tmp_path / "home")
+    pgent("release", "counts", "--by=region", "--period=all", "--epsilon=1", *DAYS, "--home", tmp_path / "home")
+    public = tmp_path / "home/public.duckdb"
+    assert query(public, "SELECT region FROM count_releases").item() == "Louisiana; Texas"
+    assert "region Louisiana; Texas" in str(query(public, "FROM guarantee").rows())
+
+
 def test_the_jobs_count_and_release_profiles(query, storm_home):
     stated = {"by": "town", "of": "profile", "period": "all"}
     assert launch(storm_home, "count_by_area", counts=stated).startswith("ok")

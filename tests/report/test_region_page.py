@@ -72,6 +72,7 @@ def test_it_shows_the_named_places_through_time_and_nothing_of_a_city(read, stor
     assert "wrote about" in reader.text("#named-title") and "wrote about" in reader.text("#named-key")
     assert in_view(reader, -21.15, 149.17) and not in_view(reader, 1.3, 103.8)
     assert listed(reader) == authors()
+    assert "Private: regions" in reader.page.locator("option").all_text_contents()
 
     reader.press("[value=range]")
     reader.page.fill("#from", "2019-02-07")

@@ -43,10 +43,13 @@ export function figuresOf(series) {
   const whole = chosen.filter((at) => !periods.partial[at]);
   const among = whole.length ? whole : chosen;
   const used = series.pooled && whole.length ? whole : among.toSorted((a, b) => peopleIn(series, b) - peopleIn(series, a)).slice(0, 1);
-  const figures = [...sumsByArea(series, rowsIn(series, used))].map(([area, sums]) => ({
+  const summed = rowsIn(series, used);
+  const largest = new Map();
+  if (rows.measured) for (const row of summed) largest.set(rows.area[row], Math.max(largest.get(rows.area[row]) ?? 0, rows.variance[row]));
+  const figures = [...sumsByArea(series, summed)].map(([area, sums]) => ({
     area,
     ...(series.range ? meanReading(sums, series.range) : meanCount(sums, used.length)),
-    withinNoise: Boolean(rows.measured) && (isNoise(series, sums.measured, sums.variance) || isVague(series, sums)),
+    withinNoise: Boolean(rows.measured) && (isNoise(series, sums.measured, sums.variance, largest.get(area)) || isVague(series, sums)),
   }));
   return {
     figures,
@@ -58,7 +61,11 @@ export function figuresOf(series) {
   };
 }
 
-const isNoise = (series, measured, variance) => measured < series.noiseThreshold * Math.sqrt(variance);
+// A sum of several draws has thinner tails than one draw. Unequal ones count as so many of their largest.
+function isNoise({ noiseThresholds }, measured, variance, largest = variance) {
+  const draws = clamp(Math.floor(variance / largest + 1e-3), 1, noiseThresholds.length);
+  return measured < noiseThresholds[draws - 1] * Math.sqrt(variance);
+}
 
 function peopleIn(series, period) {
   const people = series.range ? series.rows.measured : series.rows.value;

@@ -19,6 +19,7 @@ from pgent_lib.counts.mechanism import CAP, UNIT, Plan, exact_statistics
 from pgent_lib.counts.names import read_names
 from pgent_lib.counts.periods import period_of, periods_between
 from pgent_lib.counts.units import cells_of_region, units_of_region
+from pgent_lib.privacy.noise import draws_in, noise_threshold
 from pgent_lib.reading.label_files import Labels
 
 DAYS = [range(at, at + 6) for at in range(0, 6 * 28, 6)]
@@ -171,3 +172,11 @@ def test_earlier_releases_are_the_baseline_of_later_ones(evidence_of, town, rele
     assert released(evidence, weeks[-1:])["baseline"].count() == 0
     later = released(evidence, weeks[-1:], earlier=released(evidence, weeks[:-1]))
     assert later["baseline"].to_list() == pytest.approx([200, 120, 60, 20, 0], abs=10)
+
+
+@pytest.mark.parametrize("scales", [[1], [1] * 2, [1] * 8, [1] * 50, [1, 1, 1, 0.5, 0.5], [3, 1, 1, 1]])
+def test_noise_alone_passes_the_threshold_on_under_one_map_in_twenty_and_no_more_seldom_than_need_be(scales):
+    areas, errors, rng = 40, 2**0.5 * np.array(scales), np.random.default_rng(0)
+    sums = sum(rng.laplace(0, scale, (8000, areas)) for scale in scales)
+    passed = (sums.max(axis=1) >= noise_threshold(areas, draws_in(errors)) * np.hypot.reduce(errors)).mean()
+    assert (0.03 if len(set(scales)) == 1 else 0.01) < passed < 0.05

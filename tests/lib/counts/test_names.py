@@ -24,6 +24,7 @@ from pgent_lib.counts.periods import bounds_of
 from pgent_lib.counts.scale import COARSER, OUTSIDE, PLACE_COLUMNS, areas_of, with_radii
 from pgent_lib.places.world import world
 
+USA = -125, 25, -67, 49
 DAYS = [range(at, at + 6) for at in range(0, 48, 6)]
 HOUSTON = (-95.8, 29.5, -95.0, 30.1)
 
@@ -205,17 +206,34 @@ def test_a_geotag_counts_for_the_unit_that_holds_it_or_the_nearest():
 
 @pytest.mark.parametrize("periods", [DAYS, [range(48)]])
 def test_a_release_by_thousands_of_empty_areas_leaves_them_empty(seeded_noise, periods):
-    areas, sizes = grid((-125, 25, -67, 49), 0.7), {"Houston": 320, "Dallas": 80, "Texas": 400}
-    found = evidence([(f"{name}{n}", n % 8, {name: 1}) for name, size in sizes.items() for n in range(size)])
-    plan, whole = Plan(2, len(periods), 1), np.zeros(len(periods), bool)
-    exact = exact_statistics(found, contributions_of(found, areas, periods), plan)
-    inputs = PublicInputs(periods, whole, [None], areas, None, None, "UTC", units.strata_of(areas, ["Texas"]))
-    columns = {"partial": False, "posted": 0.0, "located": 0.0, "label": pl.lit(None, pl.String)}
-    earlier = bounds_of(periods, "UTC").with_columns(**columns).clear()
-    for _ in range(5):
-        rows, _ = released_counts(add_noise(exact, plan), plan, inputs, earlier)
+    for rows in releases({"Houston": 320, "Dallas": 80, "Texas": 400}, periods, 5):
         totals = rows.drop_nulls("area").group_by("area").agg(pl.sum("authors"))["authors"].sort(descending=True)
         assert totals[:2].to_list() == pytest.approx([320, 80], abs=25)
         assert totals[2:].sum() < 40
         assert rows["coarser"].sum() == pytest.approx(400, abs=30)
         assert rows["authors"].equals(rows["located"])
+
+
+def test_a_small_town_that_twenty_authors_name_in_eight_days_mostly_shows(seeded_noise):
+    areas, town = grid(USA, 0.7), place("Uvalde")
+    its = areas.names[areas.locate(town["lat"], town["lon"])[0]]
+    totals = [rows.filter(area=its)["authors"].sum() for rows in releases({"Houston": 320, "Uvalde": 20}, DAYS, 12)]
+    assert sum(total > 10 for total in totals) >= 7
+
+
+@pytest.mark.parametrize(("periods", "groups", "share"), [(8, 1, 0), (6, 2, 0), (7, 2, 0.3), (30, 1, 0.3)])
+def test_totals_of_names_are_measured_only_where_the_sums_are_too_many_to_add(periods, groups, share):
+    epsilons = Plan(2, periods, groups, of_names=True).epsilons
+    assert sum(epsilons) == 2 and float(epsilons.totals) == 2 * share
+
+
+def releases(sizes, periods, times):
+    """At epsilon 2, by thousands of cells, of so many authors for each place."""
+    areas = grid(USA, 0.7)
+    found = evidence([(f"{name}{n}", n % 8, {name: 1}) for name, size in sizes.items() for n in range(size)])
+    plan, whole = Plan(2, len(periods), 1, of_names=True), np.zeros(len(periods), bool)
+    exact = exact_statistics(found, contributions_of(found, areas, periods), plan)
+    inputs = PublicInputs(periods, whole, [None], areas, None, None, "UTC", units.strata_of(areas, ["Texas"]))
+    columns = {"partial": False, "posted": 0.0, "located": 0.0, "label": pl.lit(None, pl.String)}
+    earlier = bounds_of(periods, "UTC").with_columns(**columns).clear()
+    return [released_counts(add_noise(exact, plan), plan, inputs, earlier)[0] for _ in range(times)]
