@@ -14,6 +14,7 @@ from pydantic import Field
 from pgent_assets.home import input_state
 from pgent_assets.home.failures import is_interruption, safe_message
 from pgent_assets.home.store import Store
+from pgent_assets.orchestration import pipeline
 from pgent_assets.orchestration.internals import FROM_COMMAND
 from pgent_assets.orchestration.ui_terms import in_ui_terms
 from pgent_lib.catalog.table import Table
@@ -88,11 +89,16 @@ def require_posts(store: Store, *, by: str) -> None:
     """Refuse to run on stale posts, and save the city's settings if no earlier asset has."""
     if not input_state.posts_are_current(store):
         raise PgentError(f"{by} needs posts, which is missing or stale. Make it with `pgent run`.")
-    if input_state.needs_region(store) and not store.settings.is_regional:
-        raise PgentError(f"{by} needs a city or a region. Use `pgent run`, which finds it in the posts.")
+    settle_region(store)
     if store.settings.city != input_state.city_of_posts(store) or not store.settings.city.bbox:
         input_state.require_evidence(store)
         input_state.settle_city(store)
+
+
+def settle_region(store: Store) -> None:
+    """After an ingest alone, a home whose posts tell no city has yet to find its region and time zone."""
+    if input_state.needs_region(store) and not store.settings.is_regional:
+        pipeline.read_inputs(store)
 
 
 def runs_alone() -> bool:

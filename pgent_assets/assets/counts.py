@@ -6,7 +6,7 @@ import polars as pl
 from pydantic import Field
 
 from pgent_assets.assets import picture, spending
-from pgent_assets.assets.common import Results, ScopeConfig, check_rows, materialized, table_assets
+from pgent_assets.assets.common import Results, ScopeConfig, check_rows, materialized, settle_region, table_assets
 from pgent_assets.assets.spending import SpendConfig, preview_metadata
 from pgent_assets.counts import exact, inputs
 from pgent_assets.orchestration import pipeline
@@ -60,6 +60,7 @@ def area_counts(
     def query() -> ReleaseQuery:
         return ReleaseQuery.parse(config.model_dump(exclude=set(SpendConfig.model_fields)), "the counts")
 
+    settle_region(store)
     if not (bill := spending.release(store, config, lambda: propose(store, query()), prepared, previews)):
         yield check_rows(store, AREA_COUNTS)
         return

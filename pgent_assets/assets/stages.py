@@ -20,6 +20,7 @@ from pgent_assets.planning.batches import Batch, Task, compute_slots
 from pgent_assets.planning.freshness import Freshness
 from pgent_assets.planning.not_places import refresh
 from pgent_assets.planning.stages import Stage, Versions, ancestors, lineage
+from pgent_assets.planning.timeline import Timeline
 from pgent_assets.release import posts
 from pgent_assets.release.proposal import Proposal
 from pgent_lib.catalog.events import EVENTS, IS_PLACE, NOT_PLACES, is_not_place
@@ -108,7 +109,10 @@ def stage_asset(stage: Stage, partitions: dg.PartitionsDefinition, versions: Ver
 
     def compute(context: dg.AssetExecutionContext, config: SlotConfig, store: StoreParam) -> Results:
         slots = numbers_in(context.partition_key_range)
+        before = Timeline(store).closed_slots()
         freshness = _prepare(store, stage, slots)
+        if set(before).issubset(slots):  # the time zone of a region that was just found can add a slot at either end
+            pipeline.catch_up(freshness, [stage], sorted(set(freshness.timeline.closed_slots()).difference(slots)))
         keeps_finished = config.only_outdated or RESUMING in context.run.tags
         compute_slots(freshness, stage, freshness.outdated(stage, slots) if keeps_finished else slots, task_for)
         yield _result(context, freshness, stage, slots)

@@ -1,6 +1,7 @@
 """The unpartitioned assets, and whether each is up to date. Raise `code_version` when a result changes."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
 from pgent_assets.home.store import Store
@@ -25,6 +26,9 @@ State = Literal["done", "stale", "missing"]
 
 EVENTS = Product("events", "4", (NOT_PLACES, GEOCODES), ("events", "matching"), gazetteer=True)
 COUNTS = Product("counts", "2", (NOT_PLACES, GEOCODES, MENTIONS), ("counts",), gazetteer=True, needs_city=False)
+# The graph shows all that counts may read. The stored ones have read only what their `of` needs.
+_COUNTS_OF_POSITIONS = replace(COUNTS, upstream=(NOT_PLACES, GEOCODES))
+_COUNTS_OF_NAMES = replace(COUNTS, upstream=(MENTIONS,))
 _OF_A_CITY = tuple(stage for stage in STAGES if stage.needs_city)
 EVALUATION = Product(
     "evaluation", "2", gazetteer=True, reruns=_OF_A_CITY, also=tuple(t.name for t in evaluation.TABLES[1:])
@@ -61,6 +65,9 @@ def state(store: Store, product: Product) -> State:
 
 
 def fingerprint(store: Store, product: Product) -> str:
+    if product is COUNTS:
+        of_names = store.rows("FROM (SELECT of FROM counts LIMIT 1) WHERE of != 'written'")
+        product = _COUNTS_OF_NAMES if of_names else _COUNTS_OF_POSITIONS
     ((posts, geotags),) = store.remembered("SELECT sum(posts_digest), sum(geotags_digest) FROM slot_inputs")
     return fingerprint_of(
         Versions(store.settings)[product],

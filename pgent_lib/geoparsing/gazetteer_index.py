@@ -46,6 +46,9 @@ class GazetteerIndex(NamedTuple):
     places: np.ndarray
 
 
+_latest: dict[object, tuple[GazetteerIndex, pl.DataFrame]] = {}  # by a hash of the user's gazetteer
+
+
 @cache
 def world_places() -> pl.DataFrame:
     """What a mention says of each place of `world_index`."""
@@ -88,7 +91,18 @@ def _index_world() -> dict[str, np.ndarray]:
 
 
 def own_index(places: pl.DataFrame) -> tuple[GazetteerIndex, pl.DataFrame]:
-    """Index a user's gazetteer, and list its places as `world_places` does. Each has its nearest town's parents."""
+    """Index a user's gazetteer, and list its places as `world_places` does. Each has its nearest town's parents.
+
+    A large one takes seconds, and each batch of posts asks for it, so the latest is kept.
+    """
+    key = places.select("^(name|kind|lat|lon|other_names)$").hash_rows().sum()
+    if (indexed := _latest.get(key)) is None:
+        _latest.clear()
+        indexed = _latest[key] = _index_own(places)
+    return indexed
+
+
+def _index_own(places: pl.DataFrame) -> tuple[GazetteerIndex, pl.DataFrame]:
     from scipy.spatial import KDTree
 
     known = world_index().places

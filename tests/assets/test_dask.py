@@ -23,6 +23,7 @@ def test_workers_give_the_same_tables_even_if_one_is_killed(
     local = shutil.copytree(ingested_home, tmp_path / "local")
     with open_store(Home(local)) as store:
         load_places(store, [synthetic.write_gazetteer(tmp_path / "places.geojson")])
+        limits.set_settings(store, {"mentions.keep_fresh": True})
     remote = shutil.copytree(local, tmp_path / "remote")
     with open_store(Home(local)) as store:
         compute(store)
@@ -53,6 +54,8 @@ def test_workers_give_the_same_tables_even_if_one_is_killed(
         assert cluster.scheduler.n_tasks > 10
     assert stage_tables(remote) == stage_tables(local)
     assert len(query(remote / "warehouse.duckdb", "FROM geocodes SEMI JOIN places ON place_name = name"))
+    here, there = (query(home / "warehouse.duckdb", "FROM mentions ORDER BY ALL") for home in (local, remote))
+    assert len(here) and here.equals(there)
 
 
 def test_a_wrong_address_is_named(pgent, home):

@@ -14,13 +14,17 @@ from pgent_assets.home.opening import open_store
 from pgent_assets.home.paths import Home
 from pgent_assets.ingestion.input_files import ingest
 from pgent_assets.orchestration import status
-from pgent_assets.planning import stages
+from pgent_assets.orchestration.graph import slot_partitions
+from pgent_assets.orchestration.internals import RANGE
+from pgent_assets.planning import products, stages
 from pgent_assets.planning.freshness import Freshness
 from pgent_lib import synthetic
 from pgent_lib.core.errors import PgentError
+from pgent_lib.geoparsing.gazetteer_index import own_index
 from pgent_lib.geoparsing.geoparser import Geoparser
 from pgent_lib.places.regions import state_of, zone_of_region
 from pgent_lib.synthetic_storm import make_storm
+from tests.assets.test_jobs import launch
 
 ORDER = "post_id", "field", "start"
 MELBOURNE, ELSEWHERE = (-37.81, 144.96), [(51.5, -0.1), (40.7, -74.0), (-1.3, 36.8), (35.7, 139.7)]
@@ -165,6 +169,44 @@ def test_the_ui_shows_nothing_that_needs_a_city(first_run):
     assert "find_mentions" in jobs and not jobs & {"backfill", "evaluate", "release_posts_spends_budget"}
     with open_store(home, read_only=True) as store:
         assert all(verdict.passed for verdict in status.verdicts(store))
+
+
+@pytest.mark.parametrize("job", ["find_mentions", "release_counts_spends_budget"])
+def test_a_job_straight_after_an_ingest_finds_the_region_itself(first_run, tmp_path, job):
+    home = tmp_path / "home"
+    assert launch(home, "ingest", posts={"files": [str(first_run[0].parent / "storm.csv")]}).startswith("ok")
+    if job == "find_mentions":
+        keys = slot_partitions(Home(home)).get_partition_keys()
+        assert launch(home, job, dict(zip(RANGE, (keys[0], keys[-1]), strict=True))).startswith("ok")
+        assert_frame_equal(mentions_of(home), mentions_of(first_run[0]))
+        assert not outdated(home, {})
+    else:
+        assert "About to release" in launch(home, job, area_counts={"by": "region", "epsilon": 1})
+    assert open_home(home).settings.city.timezone == "Australia/Brisbane"
+
+
+def test_counts_go_stale_only_with_what_they_counted(pgent, fresh):
+    def state(changes):
+        with open_store(Home(fresh)) as store:
+            store.saves_settings = False
+            limits.set_settings(store, changes)
+            return products.state(store, products.COUNTS)
+
+    of_names, of_positions = {"mentions.region": "Australia"}, {"matching.history_days": 3}
+    pgent("counts", "--by=h3:6", "--home", fresh)
+    pgent("export", "--table", "mentions", "--out", fresh / "mentions.csv", "--home", fresh)
+    assert [state({}), state(of_names), state(of_positions)] == ["done", "done", "stale"]
+    pgent("counts", "--by=h3:6", "--of=mentioned", "--home", fresh)
+    assert [state({}), state(of_names), state(of_positions)] == ["done", "stale", "done"]
+
+
+def test_all_batches_share_one_index_of_the_users_gazetteer():
+    places = pl.DataFrame({"name": ["Bluewater Lagoon"], "kind": "venue", "lat": -21.139, "lon": 149.19})
+    places = places.with_columns(other_names=["Blue Pool"])
+    index = own_index(places)
+    assert own_index(places.clone()) is index
+    for change in ({"lat": -21.2}, {"name": pl.lit("Green Lagoon")}, {"other_names": ["Green Pool"]}):
+        assert own_index(places) is not own_index(places.with_columns(**change))
 
 
 def test_a_later_gazetteer_adds_its_city_and_its_names(pgent, regional, tmp_path):
