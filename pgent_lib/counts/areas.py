@@ -328,10 +328,11 @@ def _told_apart(names: pl.Series, columns: list[pl.Series]) -> pl.Series:
     is_repeated = names.is_duplicated()
 
     def qualified(column: pl.Series) -> pl.Series:
-        return (names + ", " + column).fill_null(names).zip_with(is_repeated, names)
+        is_code = column.str.contains(r"^\d+$").all()  # which alone would read as a count
+        return (names + ", " + f"{column.name} " * is_code + column).fill_null(names).zip_with(is_repeated, names)
 
     telling = [own for own in columns if qualified(own).filter(is_repeated).n_unique() >= 0.9 * sum(is_repeated)]
-    places = pl.int_range(1, len(names) + 1, eager=True).cast(pl.String)
+    places = pl.int_range(1, len(names) + 1, eager=True).cast(pl.String).alias("area")
     # Of a state's code, abbreviation and name, the name has the most small letters.
     return qualified(min([*telling, places], key=lambda own: (own.n_unique(), -own.str.count_matches(r"\p{Ll}").sum())))
 

@@ -132,8 +132,8 @@ def test_counties_of_one_name_in_different_states_stay_apart():
 
     both = [f"{name}, {state}" for name in ("Jefferson", "Sabine", "Union") for state in ("Louisiana", "Texas")]
     assert names("GEOID", "STATEFP", "STATE") == ["Harris", *both]
-    assert names("GEOID", "STATEFP")[1:3] == ["Jefferson, 22", "Jefferson, 48"]
-    assert names()[1:3] == ["Jefferson, 1", "Jefferson, 2"]
+    assert names("GEOID", "STATEFP")[1:3] == ["Jefferson, STATEFP 22", "Jefferson, STATEFP 48"]
+    assert names()[1:3] == ["Jefferson, area 1", "Jefferson, area 2"]
     assert named_areas("test", pl.DataFrame(rows), shapes, "STATE").names == ["Louisiana", "Texas"]
 
 
