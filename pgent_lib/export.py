@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -12,7 +12,9 @@ import polars.selectors as cs
 import shapely
 
 from pgent_lib.core.errors import PgentError
-from pgent_lib.counts.areas import Areas
+
+if TYPE_CHECKING:
+    from pgent_lib.counts.areas import Areas
 
 TABLE_SUFFIXES = (".csv", ".parquet", ".geojson", ".gpkg")
 MAX_SHAPE_BYTES = 2_000_000_000
@@ -54,7 +56,7 @@ def points(rows: pl.DataFrame) -> Layer:
     return Layer(rows, Shapes("Point", lambda: shapely.points(spots.to_numpy())), found["index"])
 
 
-def outlines(rows: pl.DataFrame, areas: Areas) -> Layer:
+def outlines(rows: pl.DataFrame, areas: "Areas") -> Layer:
     """Give each row the outline of its `area`, as a multipolygon that is wound as GeoJSON asks, or its point."""
 
     def make() -> np.ndarray:

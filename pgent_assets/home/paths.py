@@ -29,9 +29,7 @@ class Home:
         self.spill = self.path / ".spill"
         self.lock = self.path / ".lock"
         self.unfinished = self.path / ".unfinished"  # exists from a change of the ledger until all files have followed
-        self.inferred = (
-            self.path / ".inferred.json"
-        )  # the box, zone and region in pgent.toml that the user did not state
+        self.inferred = self.path / ".inferred.json"  # the box, zone and region that the user did not state
         self.outputs = self.path / ".outputs.json"  # lists the private reports and exports, for `forget`
 
     @classmethod

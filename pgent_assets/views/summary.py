@@ -6,13 +6,13 @@ from pgent_assets.planning import products, stages
 from pgent_assets.planning.freshness import Freshness
 from pgent_assets.planning.timeline import Timeline
 from pgent_assets.release.summary import about_releases
+from pgent_lib.catalog.mentions import SURE
 from pgent_lib.catalog.posts import IS_COUNTED, IS_TO_PLACE, LACKS_AUTHOR
 from pgent_lib.core.boxes import spelled
 from pgent_lib.core.slots import number_of
 from pgent_lib.reading.files import summarize_notes
 
 _MOST_CREDITS = 4
-_LIKELY = 0.5
 
 
 def about_input(store: Store) -> list[str]:
@@ -153,16 +153,16 @@ def most_named(store: Store) -> list[str]:
     likely = store.frame(
         f"""SELECT hash(post_id) AS post_id, if({LACKS_AUTHOR}, NULL, hash(user_id)) AS user_id,
             field, name, kind, region, country, mentions.lat, mentions.lon, confidence
-        FROM mentions JOIN posts USING (post_id) WHERE confidence >= {_LIKELY}"""
+        FROM mentions JOIN posts USING (post_id) WHERE confidence >= {SURE}"""
     )
     return list(describe_mentions(likely))
 
 
 def _about_mentions(store: Store) -> list[str]:
     ((own, reposts),) = store.rows(f"SELECT count_if({IS_COUNTED}), count_if(is_repost) FROM posts")
-    known = f"field = 'text' AND lat NOT NULL AND confidence >= {_LIKELY}"
+    known = f"field = 'text' AND lat NOT NULL AND confidence >= {SURE}"
     naming = store.value(f"SELECT count(DISTINCT post_id) FROM mentions WHERE {known}")
-    line = f"Naming a known place: {naming:,} of {_counted(own or 0, 'post')} (confidence {_LIKELY:g} or more)."
+    line = f"Naming a known place: {naming:,} of {_counted(own or 0, 'post')} (confidence {SURE:g} or more)."
     return [line + (f" Left out, as in counts: {_counted(reposts, 'repost')}." if reposts else "")]
 
 

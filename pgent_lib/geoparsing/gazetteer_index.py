@@ -29,12 +29,13 @@ _USUAL_PEOPLE = {TOWN: 1000, COUNTY: 30_000, LANDFORM: 30_000, REGION: 300_000, 
 _OWN_PEOPLE = 100_000  # a user's place is as likely a meaning as a town of this size
 _SAME_SPOT_DEGREES = 0.01
 _ANGLOPHONE = "US", "GB", "CA", "AU", "NZ", "IE"  # English texts name their towns more than their sizes suggest
-_FORMAT = 6
+_FORMAT = 1
 
 # `people` is log10 of the population, and `fame` of the number of names. The parents are rows of the places, or -1.
 PLACE = record(f4="x y z radius people fame", i4="town county region country", u1="group", b1="own anglophone")
-# `prior` is about log10 of how often the n-gram means the place. The place `yields` to a town of its name inside it.
-ENTRY = record(u8="written", i4="place", f4="prior coverage", u1="role", b1="yields")
+# `prior` is about log10 of how often the n-gram means the place. A `short` name opens a town's main name. A region
+# `yields` to a town of its name inside it.
+ENTRY = record(u8="written", i4="place", f4="prior coverage", u1="role", b1="short yields")
 NGRAM = record(i4="begin size", f4="rarity")
 _COLUMNS = ("place_id", "name", "kind", "lat", "lon", "continent", "country")
 
@@ -52,14 +53,14 @@ _latest: dict[object, tuple[GazetteerIndex, pl.DataFrame]] = {}  # by a hash of 
 @cache
 def world_places() -> pl.DataFrame:
     """What a mention says of each place of `world_index`."""
-    return world.world().select(_COLUMNS).collect()
+    return world.world().select(_COLUMNS).collect().rechunk()
 
 
 @cache
 def world_index() -> GazetteerIndex:
     """Indexing the world takes seconds, so the index is cached on disk."""
     stamp = fingerprint_of(_FORMAT, TOKENIZER_VERSION, WORLD_FILE.stat().st_size)
-    arrays = cached_arrays(f"world-{stamp}", _index_world)
+    arrays = cached_arrays(f"world-index-{stamp}", _index_world)
     keys = Keys(*(arrays[name] for name in Keys._fields))
     return GazetteerIndex(
         keys, arrays["ngrams"].view(NGRAM), arrays["entries"].view(ENTRY), arrays["places"].view(PLACE)
@@ -155,8 +156,12 @@ def _names(table: pl.DataFrame) -> pl.DataFrame:
     dotted = pl.col("abbreviations").list.eval(pl.element().filter(is_initials).str.replace_all(r"\B", "."))
     lists = pl.concat_list("name"), pl.col("other_names"), pl.col("abbreviations"), dotted
     table = table.with_row_index("place")
-    names = (table.select("place", name=names, role=min(role, ABBREVIATION)) for role, names in enumerate(lists))
-    return pl.concat(names).explode("name").drop_nulls().with_columns(pl.col("name").str.normalize())
+    names = (
+        table.select("place", "kind", main="name", name=names, role=min(role, ABBREVIATION))
+        for role, names in enumerate(lists)
+    )
+    is_short = (pl.col("kind") == "town") & pl.col("main").str.starts_with(pl.col("name") + " ")
+    return pl.concat(names).explode("name").drop_nulls().with_columns(pl.col("name").str.normalize(), short=is_short)
 
 
 def _entries(names: pl.DataFrame, places: np.ndarray) -> pl.DataFrame:
@@ -166,7 +171,7 @@ def _entries(names: pl.DataFrame, places: np.ndarray) -> pl.DataFrame:
         is_main = names["role"].to_numpy() == MAIN_NAME
         found = ngrams_of(names["name"], np.where(is_main, _LEAST_PART, WHOLE_NAME), links=links)
         fields = {field: np.ascontiguousarray(found[field]) for field in ("hash", "written", "coverage", "rarity")}
-        return names["place", "role"][found["name"]].with_columns(**fields, loose=not links)
+        return names["place", "role", "short"][found["name"]].with_columns(**fields, loose=not links)
 
     entries = pl.concat([occurrences(names, True), occurrences(names.filter(pl.col("name").str.contains(" ")), False)])
     place, coverage = places[entries["place"].to_numpy()], entries["coverage"].to_numpy()

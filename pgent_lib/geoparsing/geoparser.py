@@ -26,39 +26,23 @@ FIELDS = {"text": "text", "profile": "profile_location"}  # and the column of po
 _BATCH_BYTES = 1_500_000  # of text
 _SAME_PLACE_M, _CITY_PEOPLE = 50_000, 200_000
 _LEANING = 0.2  # of overlapping spans, one that has a place gains this much, and more if it holds the other
+_AFTER_APOSTROPHE = r"(\pL{3})['’]\pL*$"
 _FOUND = pl.Schema(
     {
         "row": pl.UInt32,
         "start": pl.Int32,
-        "end": pl.Int32,
-        "place": pl.Int32,
         "words": pl.String,
+        "place": pl.Int32,
         "confidence": pl.Float64,
+        "end": pl.Int32,
     }
 )
 # The resolver reads these features of the span too.
-_OF_SPAN = [
-    "namesakes",
-    "rarity",
-    "unlisted",
-    "one_word",
-    "short",
-    "shouts",
-    "capital",
-    "capital_before",
-    "capital_after",
-    "long_word_after",
-    "wide_word_after",
-    "long_word_last",
-    "wide_word_last",
-    "part_of_hashtag",
-    "outer",
-    "profile",
-    "has_region",
-    "english",
-    "first_0",
-    "first_1",
-]
+_OF_SPAN = (
+    *("namesakes", "rarity", "unlisted", "one_word", "short", "shouts", "capital", "capital_before", "capital_after"),
+    *("long_word_after", "wide_word_after", "long_word_last", "wide_word_last", "outer", "profile"),
+    *("has_region", "english", "first_0", "first_1"),
+)
 
 
 class Geoparser:
@@ -123,52 +107,41 @@ class Geoparser:
 
     def _find(self, batch: pl.DataFrame, profiles: bool) -> pl.DataFrame:
         found, features = self.describe_spans(batch["text"], profiles)
-        is_name = self.weights.recogniser.probabilities(features) * self.weights.ceiling
+        is_name = self.weights.recogniser.probabilities(features)
         chosen = np.flatnonzero(is_name >= LEAST_CONFIDENCE)
         spans, shortlists = found.spans[chosen], found.shortlists[chosen]
         logits = self.weights.resolver.logits(self.describe_candidates(found, features, chosen), SHORTLIST + 1)
         rank, chance = _choose(logits.T, shortlists, self.gazetteer)
         best, placed = shortlists[np.arange(len(chosen)), rank], rank < SHORTLIST
-        confidence = (is_name[chosen] * np.where(placed, chance, 1)).astype(float).round(4)
+        confidence = np.interp(is_name[chosen] * np.where(placed, chance, 1), *self.weights.calibration).round(4)
 
         is_longer = (spans["inner"] > 0) & best["exact"]
         priority = confidence + _LEANING * placed * (1 + 2 * is_longer) + 0.002 * (spans["stop"] - spans["start"])
         kept = confidence >= LEAST_CONFIDENCE
         _drop_overlaps(spans, np.argsort(-priority, stable=True), np.zeros(len(found.tokens.utf8), np.bool_), kept)
         spans, best, placed = spans[kept], best[kept], placed[kept]
-        words, start = (
-            found.tokens.between(spans["start"], spans["stop"]),
-            found.tokens.code_points(spans["row"], spans["start"]),
-        )
-        columns = (
-            batch["row"].gather(spans["row"]),
-            start,
-            start,
-            np.where(placed, best["place"], -1),
-            words,
-            confidence[kept],
-        )
-        is_bare = pl.Series(placed & ~best["inflected"])
-        name = pl.when(is_bare).then("words").otherwise(pl.col("words").str.replace(r"(\pL{3})['’]\p{Ll}*$", "$1"))
-        return (
-            pl.DataFrame(dict(zip(_FOUND, columns, strict=True)))
-            .cast(_FOUND)
-            .with_columns(
-                pl.col("place").replace(-1, None), words=name, end=pl.col("start") + name.str.len_chars().cast(pl.Int32)
-            )
-        )
+        columns = {
+            "row": batch["row"].gather(spans["row"]),
+            "start": found.tokens.code_points(spans["row"], spans["start"]),
+            "words": found.tokens.between(spans["start"], spans["stop"]),
+            "place": pl.Series(np.where(placed, best["place"], -1)).replace(-1, None),
+            "confidence": confidence[kept],
+        }
+        words, is_as_named = pl.col("words"), pl.Series(placed & ~best["inflected"])
+        words = pl.when(is_as_named).then(words).otherwise(words.str.replace(_AFTER_APOSTROPHE, "$1"))
+        return pl.DataFrame(columns).with_columns(words=words, end=pl.col("start") + words.str.len_chars()).cast(_FOUND)
 
     def _described(self, found: pl.DataFrame) -> pl.DataFrame:
         """Replace each `place`, a row of the gazetteer, with its name, position and parents."""
-        records, parents = self.gazetteer.places.take(found["place"].fill_null(0).to_numpy()), dict[str, pl.Series]()
+        rows = found["place"].drop_nulls().unique()
+        records, places = self.gazetteer.places.take(rows.to_numpy()), self.places[rows].with_columns(place=rows)
         for parent in ("town", "county", "region"):
-            rows = (
-                pl.Series(np.ascontiguousarray(records[parent])).replace(-1, None).set(found["place"].is_null(), None)
-            )
-            parents |= {f"{parent}_id": self.places["place_id"].gather(rows), parent: self.places["name"].gather(rows)}
-        described = found.hstack(self.places.select(pl.all().gather(found["place"]))).with_columns(**parents)
-        position = pl.col("lat", "lon").cast(pl.Float64).round(5)
-        return described.with_columns(position, name=pl.coalesce("name", "words")).drop("place", "words", "town")
+            above = pl.Series(np.ascontiguousarray(records[parent])).replace(-1, None)
+            ids, names = (self.places[column].gather(above) for column in ("place_id", "name"))
+            places = places.with_columns(ids.alias(f"{parent}_id"), names.alias(parent))
+        places = places.with_columns(pl.col("lat", "lon").cast(pl.Float64).round(5)).drop("town")
+        described = found.join(places, on="place", how="left", maintain_order="left")
+        return described.with_columns(name=pl.coalesce("name", "words")).drop("place", "words")
 
 
 def _nearness(places: np.ndarray, region: np.ndarray) -> Features:

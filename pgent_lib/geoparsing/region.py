@@ -20,7 +20,8 @@ def find_region(posts: pl.DataFrame, weights_file: str | Path | None = None) -> 
     """Return the region's units, busiest first, or `world`. A post with no `user_id` is its own author."""
     posts = posts[np.linspace(0, len(posts) - 1, min(len(posts), SAMPLE), dtype=int)]
     found = Geoparser(weights_file=weights_file).find(posts["text"]).filter(pl.col("confidence") >= SURE)
-    author = pl.coalesce(posts["user_id"].cast(pl.String).gather(found["row"]).hash(), pl.col("row"))
+    user_id = pl.lit(posts["user_id"].cast(pl.String).gather(found["row"]))
+    author = pl.when(user_id.is_null()).then("row").otherwise(user_id.hash())
     return units_of(found.with_columns(author=author))
 
 

@@ -17,7 +17,7 @@ _NETWORKS = "recogniser", "resolver"
 class Weights(NamedTuple):
     recogniser: Scorer  # whether a span is a place's name
     resolver: Scorer  # which candidate it names, if any
-    ceiling: float  # scales the recogniser's chances
+    calibration: np.ndarray  # two rows: some of the networks' joint chances, and the confidences that they stand for
 
     def save(self, path: Path) -> None:
         parts = {
@@ -26,7 +26,7 @@ class Weights(NamedTuple):
             for name, array in (scorer.arrays | {"features": scorer.features}).items()
         }
         with path.open("wb") as file:
-            np.savez(file, allow_pickle=False, format_version=FORMAT_VERSION, ceiling=self.ceiling, **parts)
+            np.savez(file, allow_pickle=False, format_version=FORMAT_VERSION, calibration=self.calibration, **parts)
 
 
 def load_weights(path: str | Path | None) -> Weights:
@@ -41,7 +41,7 @@ def load_weights(path: str | Path | None) -> Weights:
                 features = file[f"{network}_features"].tolist()
                 arrays = {name: file[f"{network}_{name}"] for name in shapes(0, 0, 0, 0)}
                 scorers.append(Scorer(features, checked(arrays, len(features), 0)))
-            return Weights(scorers[0], scorers[1], float(file["ceiling"]))
+            return Weights(scorers[0], scorers[1], file["calibration"].astype(float).reshape(2, -1))
     except (OSError, EOFError, ValueError, KeyError, TypeError, BadZipFile):
         raise PgentError(
             f"{path} does not hold weights for the geoparser. Unset mentions.weights_file, or write the file again "

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import block_diag
 from threadpoolctl import threadpool_limits
 
 from pgent_lib.core.errors import PgentError
@@ -69,6 +70,15 @@ def fit_network(examples: Examples, options: Hyperparameters, seed: int = 0) -> 
     arrays["first_shared"] /= spread
     arrays["first_bias"] -= arrays["first_shared"] @ mean
     return arrays
+
+
+def fit_ensemble(examples: Examples, options: Hyperparameters, size: int) -> Arrays:
+    """Fit several networks, and lay them side by side as one that averages their logits."""
+    members = [fit_network(examples, options, seed) for seed in range(size)]
+    arrays = {name: np.concatenate([member[name] for member in members]) for name in members[0]}
+    arrays |= {name: block_diag(*(member[name] for member in members)) for name in ("second", "second_shared")}
+    outputs = np.array([member["output"] for member in members]) / size
+    return arrays | {"output": np.append(outputs[:, :-1], outputs[:, -1].sum())}
 
 
 def minimise(loss: Callable, arrays: Arrays, size: int, options: Hyperparameters, rng: np.random.Generator) -> None:

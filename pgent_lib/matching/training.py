@@ -21,7 +21,7 @@ SCORER = Hyperparameters(units=(40, 12), batch=1024, decay=1, epochs=16)
 def fit_weights(
     cities: Sequence[data.City], rounds: int, towns: int, epochs: int, report: Callable[[str], None]
 ) -> Weights:
-    cities = data.with_foreign_texts(cities)
+    cities = [data.with_foreign_texts(city, [other for other in cities if other is not city]) for city in cities]
     scorer = fit_scorer([pl.concat(frames) for city in cities if (frames := data.name_examples(city))])
     weights = Weights(Layout(), {}, scorer)
     parts = []

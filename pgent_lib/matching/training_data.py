@@ -21,6 +21,7 @@ from pgent_lib.core.posts import geotagged, inside, prepare_posts
 from pgent_lib.filters.geotag_filter import is_listed
 from pgent_lib.filters.not_place_detection import find_not_places
 from pgent_lib.geoparsing.city.name_matcher import name_matcher_for
+from pgent_lib.geoparsing.elsewhere import chance_of_being_here
 from pgent_lib.learning.network import Examples
 from pgent_lib.matching.holdout import hash_uniform, hold_out
 from pgent_lib.matching.ranker.calibration import POSTS_PER_AUTHOR, label_shortlists
@@ -45,13 +46,14 @@ class City(NamedTuple):
     foreign_texts: pl.Series | None = None  # of the other cities
 
 
-def with_foreign_texts(cities: Sequence[City]) -> list[City]:
-    texts = [city.geotags["text"].sample(FOREIGN_TEXTS, with_replacement=True, seed=0) for city in cities]
-    others = (texts[:number] + texts[number + 1 :] for number in range(len(cities)))
-    return [
-        city._replace(foreign_texts=pl.concat(rest) if rest else None)
-        for city, rest in zip(cities, others, strict=True)
-    ]
+def with_foreign_texts(city: City, others: Sequence[City]) -> City:
+    """Add texts from other cities, except those that say so. They are dealt with after ranking."""
+    if not others:
+        return city
+    texts = pl.concat(other.geotags["text"].sample(FOREIGN_TEXTS, with_replacement=True, seed=0) for other in others)
+    any_place = pl.repeat("?", len(texts), eager=True)
+    is_unsaid = chance_of_being_here(texts, np.ones(len(texts)), any_place, city.settings.city.area) == 1
+    return city._replace(foreign_texts=texts.filter(is_unsaid) if is_unsaid.any() else None)
 
 
 def read_city(folder: Path) -> City:
@@ -120,6 +122,11 @@ def without_case(texts: pl.Series) -> pl.Series:
     return texts.str.to_lowercase()
 
 
+def without_links(texts: pl.Series) -> pl.Series:
+    """Imitate an archive that was cleaned, or a platform whose check-ins have no link."""
+    return texts.str.replace_all(r" ?https?://\S+", "")
+
+
 AUGMENTATIONS = (
     Augmentation(),
     Augmentation(strangers=0.95, days_off=0),
@@ -128,13 +135,13 @@ AUGMENTATIONS = (
     Augmentation(respell=without_spaces),
     Augmentation(strangers=0.95, days_off=0.5, most_places=0),
     Augmentation(by_post=True),
-    Augmentation(strangers=0.6, days_off=0.6),
+    Augmentation(strangers=0.6, days_off=0.6, respell=without_links),
     Augmentation(strangers=0.85, respell=without_case),
     Augmentation(most_places=0, by_post=True),
     Augmentation(strangers=0.98, days_off=0, foreign=0.1),
     Augmentation(strangers=1, most_places=300, foreign=0.2),
     Augmentation(strangers=0.99, respell=without_spaces),
-    Augmentation(strangers=0.95, most_places=1500),
+    Augmentation(strangers=0.95, most_places=1500, respell=without_links),
 )
 
 
@@ -188,6 +195,8 @@ _NAME_AUGMENTATIONS = {  # and the share of the posts that each gets
     Augmentation(): 1,
     Augmentation(foreign=1): 1,
     Augmentation(foreign=1, most_places=1500): 0.6,
+    Augmentation(respell=without_links): 0.5,
+    Augmentation(respell=without_links, most_places=400): 0.6,
     Augmentation(respell=without_case): 0.2,
     Augmentation(respell=without_spaces): 0.05,
     **{Augmentation(most_places=places): 0.6 for places in (100, 200, 400, 1500)},

@@ -45,7 +45,9 @@ _MAY_BE_FINNISH, _CYRILLIC = r"^[adeghijklmnoprstuvyäö]{3,}[aeiouyäöns]$", r
 # A text's words in Latin letters are stemmed if a quarter of its known words are most used in one of these languages.
 _STEMMERS = {"tr": "turkish", "fi": "finnish", "hu": "hungarian"}
 _LEAST_SHARE, _SHORTEST_FORM = 0.25, 3
-_MAY_END = np.isin(np.arange(256), list(b"sSrReEzZmM"))  # the last byte of a plain word that the tables can change
+# The tables change a word in plain letters only if it ends in one of these bytes, and has at least so many letters.
+_LEAST_SIZE = np.full(256, 255, np.uint8)
+_LEAST_SIZE[list(b"sS")], _LEAST_SIZE[list(b"rRmM")], _LEAST_SIZE[list(b"zZeE")] = 4, 6, 8
 
 
 class BaseForms(NamedTuple):
@@ -61,7 +63,7 @@ def base_forms(tokens: Tokens, words: Words) -> BaseForms:
     languages = _text_languages(tokens)[np.arange(len(words.starts) - 1).repeat(np.diff(words.starts))]
     sizes, lengths = tokens.sizes, tokens.lengths
     may_change = (lengths != sizes) | (tokens.kinds == HASHTAG)
-    may_change |= (sizes > _SHORTEST_FORM) & _MAY_END[tokens.utf8[tokens.offsets + lengths - 1]]
+    may_change |= sizes >= _LEAST_SIZE[tokens.utf8[tokens.offsets + lengths - 1]]
     chosen = np.flatnonzero(may_change[words.tokens] | (languages > 0))
     written = pl.DataFrame({"word": tokens.written(words.tokens[chosen]), "language": languages[chosen]})
     distinct = written.unique().with_row_index("spelling", 1)

@@ -8,18 +8,20 @@ import numpy as np
 import polars as pl
 
 from pgent_lib.core.errors import PgentError
-from pgent_lib.core.geometry import HIT_M, on_sphere
+from pgent_lib.core.geometry import HIT_M, distance_m, on_sphere
 from pgent_lib.geoparsing.features import Features
 from pgent_lib.geoparsing.gazetteer_index import CONTINENT, COUNTRY, REGION
 from pgent_lib.geoparsing.geoparser import Geoparser
 from pgent_lib.geoparsing.region import find_region
 from pgent_lib.geoparsing.spans import SHORTLIST, Spans
 from pgent_lib.geoparsing.training.made_up_posts import LABELS, LANGUAGES, make_posts, town_names
+from pgent_lib.geoparsing.weights import Weights
 from pgent_lib.learning.network import Examples
 from pgent_lib.places.gazetteer import read_places
 
 _GROUP_OF_KIND = {"continent": CONTINENT, "country": COUNTRY, "region": REGION, "state": REGION}
 _REACH_M = 130_000  # a label's point may lie this far beyond the place that it means
+_RIGHT_WITHIN_M = {"town": 161_000, "region": 500_000, "country": 1_500_000, "continent": 5_000_000}
 _SLACK = 2  # characters by which a span may miss its label, as in "Haiti" for "Haitis"
 _FAMOUS_PRIOR, _EVERYDAY_RARITY, _RARE, _CLEAR_OUTER = 1.5, 1.2, 3.3, 4
 
@@ -147,6 +149,25 @@ def lesson(collection: Collection) -> Lesson:
         [*of_candidates],
         _examples(of_candidates, right[named], real[named]),
     )
+
+
+def judge(weights: Weights, collection: Collection) -> pl.DataFrame:
+    """Return each placed mention's `confidence`, and whether it is `right`, in the texts whose labels have points."""
+    parser = Geoparser(collection.region, collection.places)
+    parser.weights, labels = weights, collection.labels.filter(pl.col("lat").is_not_null().all().over("row"))
+    found = parser.find(collection.texts).drop_nulls("lat").cast({"row": pl.Int64}).with_row_index("mention")
+    pairs = found.join(labels, "row", suffix="_label")
+    overlaps = (pl.col("start") < pl.col("end_label")) & (pl.col("start_label") < pl.col("end"))
+    reach = pl.col("kind").replace_strict(_RIGHT_WITHIN_M, default=_RIGHT_WITHIN_M["town"])
+    is_near = distance_m(*map(pl.col, ("lat", "lon", "lat_label", "lon_label"))) <= reach
+    text = pl.lit(collection.texts).gather("row")
+    in_hashtag = text.str.head("start").str.contains(r"#\w+$") | text.str.slice(pl.col("end"), 1).str.contains(r"\w")
+    judged = (
+        pairs.with_columns(in_hashtag=in_hashtag)
+        .group_by("mention")
+        .agg(pl.first("confidence", "in_hashtag"), labelled=overlaps.any(), right=(overlaps & is_near).any())
+    )
+    return judged.filter(pl.col("labelled") | ~pl.col("in_hashtag")).sort("mention").select("confidence", "right")
 
 
 def _examples(features: Features, hits: np.ndarray, real: np.ndarray) -> Examples:

@@ -60,6 +60,7 @@ LABELS = pl.Schema(
     {"row": pl.Int64, "start": pl.Int64, "end": pl.Int64, "kind": pl.String, "lat": pl.Float64, "lon": pl.Float64}
 )
 _APPEAL = {"country": 8.0, "continent": 2.0, "region": 0.3, "county": 0.15}  # against a town with as many people
+_FAMOUS_APPEAL = 1e6
 _NOWHERE = {"kind": "town", "lat": -89.0, "lon": 0.0}  # where the names that no gazetteer has are
 _OWN_KINDS, _OWN_PLACES = ("venue", "shop", "station", "street", "neighbourhood", "neighbourhood"), 150
 
@@ -204,8 +205,16 @@ class _Writer:
 
     def _spelled(self, place: Place) -> str:
         names = place.get("names") or [place["name"]]
-        is_usual = self.code == "en" or (self.language.script == "Latin" and self.random.random() < 0.9)
-        return names[0] if is_usual else self.random.choice(names)
+        short = [name for name in names if names[0].startswith(f"{name} ") and place["kind"] == "town"]
+        if short and self.random.random() < 0.7:  # Newcastle, for Newcastle upon Tyne
+            return self.random.choice(short)
+        if self.code == "en":
+            return names[0]
+        # A city goes by the name that the language's list of words has, as Londres or 東京.
+        shares = _shares(self.code) if place.get("appeal", 0) > _FAMOUS_APPEAL else {}
+        usual = 3e-6 * (self.language.script == "Latin")
+        chances = [min(shares.get(name.lower(), 0), 3e-5) + 1e-7 + usual * (name == names[0]) for name in names]
+        return self.random.choices(names, chances)[0]
 
     def _any_name(self) -> str:
         return self._spelled(self.places.row(self.random.randrange(len(self.places)), named=True))
@@ -226,13 +235,18 @@ class _Writer:
 
 
 @cache
-def _words(code: str) -> tuple[Sequence[str], np.ndarray, np.ndarray]:
-    """A language's words, commonest first, with running sums of their chances: as they are, and flattened."""
+def _shares(code: str) -> dict[str, float]:
+    """A language's words, commonest first, each with its share of all words."""
     import wordfreq
 
-    words = {word: share for word, share in wordfreq.get_frequency_dict(code, "small").items() if word[0].isalpha()}
-    shares = np.array(list(words.values()))
-    return list(words), np.cumsum(shares), np.cumsum(shares**0.6)
+    return {word: share for word, share in wordfreq.get_frequency_dict(code, "small").items() if word[0].isalpha()}
+
+
+@cache
+def _words(code: str) -> tuple[Sequence[str], np.ndarray, np.ndarray]:
+    """Those words, with running sums of their chances: as they are, and flattened."""
+    shares = np.array([*_shares(code).values()])
+    return [*_shares(code)], np.cumsum(shares), np.cumsum(shares**0.6)
 
 
 @cache
@@ -245,11 +259,12 @@ def _places(script: str) -> pl.DataFrame:
     """The places that have `names` in a script. `appeal` is about how often each is named."""
     in_script = pl.element().str.contains(rf"^[\p{{{script}}}\pMー .'-]{{2,}}$")
     fame = (pl.col("other_names").list.len().fill_null(0) + 1).sqrt()
+    people = pl.col("population").fill_null(pl.when(pl.col("kind").is_in(["town", "county"])).then(1e3).otherwise(2e5))
     places = world().select(
         *("place_id", "kind", "lat", "lon", "country", "region_id", "abbreviations"),
         names=pl.concat_list("name", "other_names").list.filter(in_script),
         country_id=pl.col("place_id").filter(pl.col("kind") == "country").first().over("country"),
-        appeal=pl.col("population").fill_null(1000) * fame * pl.col("kind").replace_strict(_APPEAL, default=1.0),
+        appeal=people * fame * pl.col("kind").replace_strict(_APPEAL, default=1.0),
     )
     return places.filter(pl.col("names").list.len() > 0).collect().rechunk()
 

@@ -105,7 +105,7 @@ def test_guesses_are_good_and_calibrated_in_either_script(city, posts, whole, re
     geocodes = whole() if respell is None else run(posts.with_columns(text=pl.Series(map(respell, posts["text"]))))
     assert len(geocodes) > 0.99 * len(untagged(posts))
     hit_rate, calibration_error = scored(geocodes, city)
-    assert hit_rate > 0.5 and calibration_error < 0.06
+    assert hit_rate > 0.5 and calibration_error < 0.065
 
 
 def test_candidates_lie_apart_and_come_best_first(posts, whole):

@@ -5,7 +5,7 @@ from click.testing import CliRunner
 from pgent_assets.cli.ranker import train
 from pgent_lib.core.errors import PgentError
 from pgent_lib.learning import network
-from pgent_lib.learning.fitting import fit_network
+from pgent_lib.learning.fitting import fit_ensemble, fit_network
 from pgent_lib.learning.network import shapes
 from pgent_lib.matching.ranker.candidates import Layout
 from pgent_lib.matching.ranker.evidence import KINDS
@@ -103,3 +103,17 @@ def test_the_fingerprint_covers_every_array():
     weights = load_weights(None)
     changed = (Weights(weights.layout, weights.arrays | {name: array + 1}) for name, array in weights.arrays.items())
     assert len({weights.fingerprint, *(other.fingerprint for other in changed)}) == 1 + len(weights.arrays)
+
+
+def test_an_ensemble_averages_its_members_logits():
+    rng, options = np.random.default_rng(0), RANKER._replace(units=(4, 3), batch=32, epochs=1)
+    features, hits = rng.normal(size=(256, 5, 3)).astype(np.float32), rng.random((256, 3)) < 0.3
+    examples = Examples(features, np.zeros((256, 0), np.float32), hits, np.ones_like(hits))
+    named = dict(zip("abcde", np.moveaxis(features, 0, -1), strict=True))
+
+    def logits(arrays):
+        return network.Scorer([*named], arrays).logits(named, 3)
+
+    members = [logits(fit_network(examples, options, seed)) for seed in range(2)]
+    assert np.abs(members[0] - members[1]).max() > 1e-3
+    np.testing.assert_allclose(logits(fit_ensemble(examples, options, 2)), np.mean(members, axis=0), atol=1e-5)
