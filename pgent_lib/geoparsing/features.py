@@ -66,6 +66,7 @@ def span_features(found: Spans) -> Features:
 
     capitals, capitals_elsewhere = within(words.flags & (norm.CAPITAL | norm.SIGNED) == norm.CAPITAL)
     shouts, shouts_elsewhere = within(tokens.shouts[words.tokens])
+    breaks = norm.running_count(words.flags & (norm.AFTER_BREAK | norm.SIGNED) > 0)
     is_listed = usage["rarity"] < UNKNOWN_RARITY
     unspaced = flags[first] & norm.UNSPACED > 0
     generic = norm.generic_words()
@@ -89,8 +90,7 @@ def span_features(found: Spans) -> Features:
         "shouts": shouts,
         "capitals_elsewhere": capitals_elsewhere,
         "shouts_elsewhere": shouts_elsewhere,
-        "broken": within(words.flags & (norm.AFTER_BREAK | norm.SIGNED) > 0)[0] * count
-        > (flags[first] & (norm.AFTER_BREAK | norm.SIGNED) > 0) + 0.5,
+        "broken": breaks[end] > breaks[first + 1],
         "hashtag": flags[first] & norm.SIGNED > 0,
         "part_of_hashtag": is_part,
         "piece_before": spans["before"] > 0,
@@ -104,8 +104,8 @@ def span_features(found: Spans) -> Features:
         "closes_text": end == stop,
         "opens_phrase": opens,
         "closes_phrase": closes,
-        "comma_before": tokens.utf8[spans["start"] - 2] == ord(",") * (first > begin),
-        "comma_after": tokens.utf8[spans["stop"].clip(max=len(tokens.utf8) - 1)] == ord(",") * (end < stop),
+        "comma_before": (first > begin) & (tokens.utf8.take(spans["start"] - 2, mode="clip") == ord(",")),
+        "comma_after": (end < stop) & (tokens.utf8.take(spans["stop"], mode="clip") == ord(",")),
         "share_of_text": count / (stop - begin),
         "english": within(is_listed & (usage["english_rarity"] < usage["rarity"] + _ALIKE))[1],
         "foreign": within(usage["english_rarity"] >= usage["rarity"] + 2 * _ALIKE)[1],
