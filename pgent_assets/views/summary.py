@@ -148,12 +148,12 @@ def most_named(store: Store) -> list[str]:
     """The commonest places and unknown names. These are words of posts, so they go to the terminal and nowhere else."""
     if not store.rows("FROM mentions LIMIT 1"):
         return []
-    from pgent_lib.geoparsing.summary import describe_mentions
+    from pgent_lib.geoparsing.summary import LIKELY, describe_mentions
 
     likely = store.frame(
         f"""SELECT hash(post_id) AS post_id, if({LACKS_AUTHOR}, NULL, hash(user_id)) AS user_id,
             field, name, kind, region, country, mentions.lat, mentions.lon, confidence
-        FROM mentions JOIN posts USING (post_id) WHERE confidence >= {SURE}"""
+        FROM mentions JOIN posts USING (post_id) WHERE confidence >= {LIKELY}"""
     )
     return list(describe_mentions(likely))
 

@@ -15,7 +15,7 @@ import polars as pl
 from pgent_lib.catalog.mentions import MENTIONS
 from pgent_lib.core.kernels import lean_kernel
 from pgent_lib.geoparsing.features import Features, candidate_features, span_features
-from pgent_lib.geoparsing.gazetteer_index import COUNTRY, NEIGHBOURHOOD, own_index, world_index, world_places
+from pgent_lib.geoparsing.gazetteer_index import COUNTRY, NEIGHBOURHOOD, REGION, own_index, world_index, world_places
 from pgent_lib.geoparsing.matcher.ngrams import WHOLE_NAME
 from pgent_lib.geoparsing.spans import SHORTLIST, Gazetteer, Spans, find_spans
 from pgent_lib.geoparsing.weights import Weights, load_weights
@@ -161,8 +161,10 @@ def _nearness(places: np.ndarray, region: np.ndarray) -> Features:
 def _choose(logits: np.ndarray, shortlists: np.ndarray, gazetteer: Gazetteer) -> tuple[np.ndarray, np.ndarray]:
     """Return each span's likeliest candidate, and its chance with those of the namesakes that it lies in or holds."""
     real, listed = shortlists["entry"] >= 0, gazetteer.places.take(shortlists["place"])
-    is_own = real & listed["own"] & (gazetteer.entries["coverage"][shortlists["entry"]] > WHOLE_NAME)
-    real[:, SHORTLIST] = ~is_own.any(axis=1)  # a name that the user listed is no unknown one
+    is_whole = real & (gazetteer.entries["coverage"][shortlists["entry"]] > WHOLE_NAME)
+    is_own, is_state = is_whole & listed["own"], is_whole & shortlists["exact"] & (listed["group"] <= REGION)
+    # A name that the user listed is no unknown one, and nor is one whose likeliest place is a state or a country.
+    real[:, SHORTLIST] = ~is_own.any(axis=1) & ~is_state[:, 0]
     odds = np.exp(np.where(real, logits, -np.inf) - logits.max(axis=1, where=real, initial=-np.inf, keepdims=True))
     unknown, odds[:, SHORTLIST] = odds[:, SHORTLIST].copy(), 0
     best = np.take_along_axis(listed, odds.argmax(axis=1, keepdims=True), axis=1)

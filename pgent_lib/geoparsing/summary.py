@@ -7,19 +7,20 @@ import polars as pl
 from pgent_lib.catalog.mentions import SURE
 
 LEAST_AUTHORS = 5  # of an unknown name that is shown
+LIKELY = 0.3  # an unknown name is seldom sure, but its authors bear each other out
 _SHOWN = 10
 
 
 def describe_mentions(mentions: pl.DataFrame) -> Iterator[str]:
     """List the commonest places and unknown names of each field. `mentions` has a `user_id`, null if none is known."""
-    sure = mentions.filter(pl.col("confidence") >= SURE)
-    if sure.is_empty():
+    likely = mentions.filter(pl.col("confidence") >= pl.when(pl.col("lat").is_null()).then(LIKELY).otherwise(SURE))
+    if likely.is_empty():
         yield "No text names a place with a confidence of 0.5 or more."
-    unit = "authors" if sure["user_id"].count() else "posts"
+    unit = "authors" if likely["user_id"].count() else "posts"
     # A post with no author, among posts that have one, may be anybody's.
     authors = pl.col("user_id" if unit == "authors" else "post_id").drop_nulls().n_unique().alias("authors")
     for field, about in (("text", "Places that texts name"), ("profile", "Places that profiles name")):
-        rows = sure.filter(field=field)
+        rows = likely.filter(field=field)
         if rows.is_empty():
             continue
         known, unknown = rows.drop_nulls("lat"), rows.filter(pl.col("lat").is_null())

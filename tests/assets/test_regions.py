@@ -88,6 +88,10 @@ def test_the_table_is_the_geoparsers_answer_for_all_but_reposts_in_any_order_of_
     assert_frame_equal(mentions_of(tmp_path / "home"), mentions_of(first_run[0]).join(half, "post_id", "semi"))
 
 
+def test_the_summary_lists_the_village_that_no_gazetteer_holds(first_run):
+    assert "Wattlebird Creek" in first_run[1].partition("Names that no gazetteer holds")[2]
+
+
 def test_no_name_reaches_dagsters_records(first_run, files_with):
     assert {"Mackay", "Rockhampton"} <= set(mentions_of(first_run[0])["name"])
     for name in ("Mackay", "Rockhampton", "Wattlebird"):

@@ -70,6 +70,11 @@ def test_the_region_chooses_among_namesakes():
     ]
 
 
+def test_a_small_state_outside_the_region_is_no_unknown_name():
+    text = "Most homes on Barbuda have lost their roofs"
+    assert sure(Geoparser(["Florida"]), text, "kind", "country") == [("Barbuda", "region", "AG")]
+
+
 def test_a_name_that_no_gazetteer_holds_is_kept_without_a_position(anywhere):
     text = "Families are stranded in Vembarakkode, please send boats"
     assert sure(anywhere, text, "name", "lat", "kind") == [("Vembarakkode", "Vembarakkode", None, None)]
