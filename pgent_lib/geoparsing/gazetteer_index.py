@@ -174,17 +174,21 @@ def _entries(names: pl.DataFrame, places: np.ndarray) -> pl.DataFrame:
         return names["place", "role", "short"][found["name"]].with_columns(**fields, loose=not links)
 
     entries = pl.concat([occurrences(names, True), occurrences(names.filter(pl.col("name").str.contains(" ")), False)])
+    eighth = entries["hash"].to_numpy() >> 61  # the whole world at once takes too much memory
+    return pl.concat(_ranked(entries.filter(eighth == part), places) for part in range(8))
+
+
+def _ranked(entries: pl.DataFrame, places: np.ndarray) -> pl.DataFrame:
+    """Give the entries of some n-grams their priors, and drop those that nobody would mean."""
     place, coverage = places[entries["place"].to_numpy()], entries["coverage"].to_numpy()
     prior = place["people"] + place["fame"] / 2 + _ROLE_PRIORS[entries["role"].to_numpy()] + 4 * (coverage - 1)
+    of_place = ("group", "people", "county", "region", "country", "own")
     entries = entries.with_columns(
-        **{
-            field: np.ascontiguousarray(place[field])
-            for field in ("group", "people", "county", "region", "country", "own")
-        },
+        **{field: np.ascontiguousarray(place[field]) for field in of_place},
         prior=prior - entries["loose"].to_numpy(),
         rarity=pl.min("rarity").over("hash"),
     )
-    entries = entries.sort("hash", "prior", "place", "written", descending=[False, True, False, False])
+    entries = entries.sort("hash", "prior", "place", "written", "short", descending=[False, True, False, False, False])
     entries = entries.unique(["hash", "place"], keep="first", maintain_order=True)
 
     # Lists of a capital's other names often include its country's.
@@ -199,4 +203,5 @@ def _entries(names: pl.DataFrame, places: np.ndarray) -> pl.DataFrame:
     seats = seats.group_by("hash", "place").agg(pl.max("seat"), pl.min("its"))
     entries = entries.join(seats, on=["hash", "place"], how="left", maintain_order="left")
     yields = (pl.col("seat") > pl.col("people") + np.log10(_SEAT_SHARE)) & (pl.col("its") <= pl.col("role"))
-    return entries.remove(pl.col("seat").is_not_null(), group=COUNTY).with_columns(yields=yields.fill_null(False))
+    entries = entries.remove(pl.col("seat").is_not_null(), group=COUNTY).with_columns(yields=yields.fill_null(False))
+    return entries.select("hash", "rarity", *(ENTRY.names or ()))

@@ -17,7 +17,7 @@ STEM_MARK = np.uint64(0x5851F42D4C957F2D)  # keeps the hash of a name's stems fr
 _MIN_RARITY = 1.5  # of a part of a name
 _VARIED_COVERAGE = 0.4  # smaller parts are indexed in one spelling only
 _NUMBER_RARITY, _CHARACTER_RARITY = 2.0, 1.8  # at most
-_CHUNK = 100_000  # names that are processed at once
+_CHUNK = 25_000  # names that are processed at once
 
 # `coverage` is the share of a name that an n-gram spells, with each word weighted by its IDF among the names.
 # `written` is the hash of its words before they were normalised. It is `respelled` if it is a stem or the like.
