@@ -32,7 +32,7 @@ def unreleased(pgent, tmp_path_factory):
     clones = [(f"{k}{n}", f"{k}{n}", START, text, None, None) for k, text in NEIGHBOURS.items() for n in range(CLONES)]
     columns = ["post_id", "user_id", "created_at", "text", "lat", "lon"]
     pl.DataFrame(visitors + clones, columns, orient="row").write_parquet(folder / "posts.parquet")
-    pgent("run", folder / "posts.parquet", "--timezone=UTC", "--home", folder / "home")
+    pgent("run", folder / "posts.parquet", "--timezone=UTC", "--bbox=11.4,48,11.8,48.3", "--home", folder / "home")
     return folder / "home"
 
 
