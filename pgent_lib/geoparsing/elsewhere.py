@@ -33,6 +33,8 @@ def is_elsewhere(locations: pl.Series, box: Edges) -> pl.Series:
 def chance_of_being_here(texts: pl.Series, chances: np.ndarray, place_names: pl.Series, box: Edges) -> np.ndarray:
     """Return a factor for the chance of each text's guess, which may be at a place of the city that the text names."""
     factors, checked = np.ones(len(texts), np.float32), np.flatnonzero(chances >= LEAST_CHECKED)
+    # A guess that rests on the author's habits stands, unless the post is about where they are.
+    checked = checked[(place_names.gather(checked).is_not_null() | texts.gather(checked).str.contains(_CHECKS_IN))]
     if not len(checked):
         return factors
     texts, place_names = texts.gather(checked), place_names.gather(checked)
@@ -43,8 +45,7 @@ def chance_of_being_here(texts: pl.Series, chances: np.ndarray, place_names: pl.
     is_namesake = name_key(text).str.contains(name_key(place), literal=True) & name_key(place).str.contains(
         words, literal=True
     )
-    # A guess that rests on the author's habits stands, unless the post is about where they are.
-    far = pl.col("far") & ~is_namesake.fill_null(False) & (place.is_not_null() | text.str.contains(_CHECKS_IN))
+    far = pl.col("far") & ~is_namesake.fill_null(False)
     found = found.with_columns(far=far, stated=far & text.str.head("start").str.tail(8).str.contains(_STATES_PLACE))
     factor = pl.when(pl.col("stated").any()).then(_IF_STATED).when(pl.col("far").any()).then(_IF_NAMED).otherwise(1.0)
     verdicts = found.group_by("row").agg(factor=pl.when(pl.col("near").any()).then(1.0).otherwise(factor))

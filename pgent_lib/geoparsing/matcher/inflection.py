@@ -11,9 +11,11 @@ import numpy as np
 import polars as pl
 from Stemmer import Stemmer
 
+from pgent_lib.core.kernels import helper, lean_kernel, record
 from pgent_lib.geoparsing.matcher.normalisation import Words, hash_standard
 from pgent_lib.geoparsing.matcher.word_rarity import LANGUAGES, usage_of
-from pgent_lib.text.tokens import HASHTAG, Tokens
+from pgent_lib.text.tokens import HASHTAG, SHIFTS, Tokens
+from pgent_lib.text.vocabulary import numbered
 
 # Each table holds patterns for a word in lower case, and their replacements.
 _SPELLINGS = {
@@ -44,10 +46,13 @@ _WEAK_GRADES = {
 _MAY_BE_FINNISH, _CYRILLIC = r"^[adeghijklmnoprstuvyäö]{3,}[aeiouyäöns]$", r"^\p{Cyrillic}+$"
 # A text's words in Latin letters are stemmed if a quarter of its known words are most used in one of these languages.
 _STEMMERS = {"tr": "turkish", "fi": "finnish", "hu": "hungarian"}
+_STEMMED = np.array([*map(LANGUAGES.index, _STEMMERS)])
 _LEAST_SHARE, _SHORTEST_FORM = 0.25, 3
 # The tables change a word in plain letters only if it ends in one of these bytes, and has at least so many letters.
 _LEAST_SIZE = np.full(256, 255, np.uint8)
 _LEAST_SIZE[list(b"sS")], _LEAST_SIZE[list(b"rRmM")], _LEAST_SIZE[list(b"zZeE")] = 4, 6, 8
+# `spelled` is a hash of the word's bytes and its `stemmers`.
+_CHOSEN = record(u8="spelled", i4="word", u1="stemmers")
 
 
 class BaseForms(NamedTuple):
@@ -60,28 +65,46 @@ class BaseForms(NamedTuple):
 
 
 def base_forms(tokens: Tokens, words: Words) -> BaseForms:
-    languages = _text_languages(tokens)[np.arange(len(words.starts) - 1).repeat(np.diff(words.starts))]
-    sizes, lengths = tokens.sizes, tokens.lengths
-    may_change = (lengths != sizes) | (tokens.kinds == HASHTAG)
-    may_change |= sizes >= _LEAST_SIZE[tokens.utf8[tokens.offsets + lengths - 1]]
-    chosen = np.flatnonzero(may_change[words.tokens] | (languages > 0))
-    written = pl.DataFrame({"word": tokens.written(words.tokens[chosen]), "language": languages[chosen]})
-    distinct = written.unique().with_row_index("spelling", 1)
-    forms = _forms(distinct.with_columns(_folded(pl.col("word"))))
-    spellings = np.zeros(len(words.hashes), np.int32)
-    spellings[chosen] = written.join(distinct, on=written.columns, how="left", maintain_order="left")["spelling"]
+    chosen = np.empty(len(words.hashes), _CHOSEN)
+    chosen = chosen[: _choose_words(tokens, words, usage_of(tokens.hashes)["language"], chosen)]
+    numbers, spellings = numbered(chosen["spelled"])[1], np.zeros(len(words.hashes), np.int32)
+    spellings[chosen["word"]] = numbers
+    distinct = chosen[np.diff(np.maximum.accumulate(numbers), prepend=0) > 0]
+    written = pl.DataFrame({"word": tokens.written(words.tokens[distinct["word"]]), "language": distinct["stemmers"]})
+    forms = _forms(written.with_row_index("spelling", 1).with_columns(_folded(pl.col("word"))))
     starts = np.searchsorted(forms["spelling"].to_numpy(), np.arange(len(distinct) + 2))
     return BaseForms(spellings, starts, *hash_standard(forms["form"]))
 
 
-def _text_languages(tokens: Tokens) -> np.ndarray:
-    """Return, for each text, a bit for each of `_STEMMERS` that it may need."""
-    texts = len(tokens.starts) - 1
-    cells = np.arange(texts).repeat(np.diff(tokens.starts)) * len(LANGUAGES) + usage_of(tokens.hashes)["language"]
-    votes = np.bincount(cells, minlength=texts * len(LANGUAGES)).reshape(texts, len(LANGUAGES))
-    least = _LEAST_SHARE * votes[:, 1:].sum(axis=1)
-    chosen = votes[:, [*map(LANGUAGES.index, _STEMMERS)]] >= least[:, None]
-    return np.packbits(chosen, axis=1, bitorder="little")[:, 0]
+@lean_kernel
+def _choose_words(tokens: Tokens, words: Words, languages: np.ndarray, chosen: np.ndarray) -> int:
+    """List the words that may have other forms. `languages` has each token's."""
+    count = 0
+    for text in range(len(words.starts) - 1):
+        stemmers = _stemmers_for(languages[tokens.starts[text] : tokens.starts[text + 1]])
+        for word in range(words.starts[text], words.starts[text + 1]):
+            token = words.tokens[word]
+            written = tokens.utf8[tokens.offsets[token] : tokens.offsets[token] + tokens.lengths[token]]
+            may_change = len(written) != tokens.sizes[token] or len(written) >= _LEAST_SIZE[written[-1]]
+            if stemmers or may_change or tokens.kinds[token] == HASHTAG:
+                spelled = np.uint64(stemmers + 1) * SHIFTS[1]
+                for byte in written:
+                    spelled = (spelled + np.uint64(byte)) * SHIFTS[1]
+                chosen[count]["word"], chosen[count]["spelled"], chosen[count]["stemmers"] = word, spelled, stemmers
+                count += 1
+    return count
+
+
+@helper
+def _stemmers_for(languages: np.ndarray) -> int:
+    """Return a bit for each of `_STEMMERS` that a text may need, by its tokens' languages."""
+    stemmers = 0
+    for bit in range(len(_STEMMED)):
+        known = votes = 0
+        for language in languages:
+            known, votes = known + (language > 0), votes + (language == _STEMMED[bit])
+        stemmers |= (votes >= _LEAST_SHARE * known) << bit
+    return stemmers
 
 
 def _forms(words: pl.DataFrame) -> pl.DataFrame:
