@@ -16,7 +16,7 @@ from pgent_assets.orchestration.internals import RESUMING
 from pgent_assets.orchestration.mirror import record_slots
 from pgent_assets.orchestration.resources import PreparedParam, PreviewsParam, StoreParam
 from pgent_assets.planning import products, stages
-from pgent_assets.planning.batches import Batch, Task, compute_slots
+from pgent_assets.planning.batches import Batch, Task, begin_early, compute_slots
 from pgent_assets.planning.freshness import Freshness
 from pgent_assets.planning.not_places import refresh
 from pgent_assets.planning.stages import Stage, Versions, ancestors, lineage
@@ -40,6 +40,8 @@ _PLACED_POSTS = f"""
     WHERE NOT {is_not_place("guess.lat", "guess.lon")}
 """
 _TEXTS = "SELECT hash(post_id) AS post, text, tag_kind, tag_name FROM posts WHERE post IN (FROM wanted)"
+# It needs nothing from the four stages of events, so it is computed beside them and written after them.
+_BESIDE = stages.MATCHER_MODELS
 
 
 class SlotConfig(dg.Config):
@@ -113,6 +115,8 @@ def stage_asset(stage: Stage, partitions: dg.PartitionsDefinition, versions: Ver
         freshness = _prepare(store, stage, slots)
         if set(before).issubset(slots):  # the time zone of a region that was just found can add a slot at either end
             pipeline.catch_up(freshness, [stage], sorted(set(freshness.timeline.closed_slots()).difference(slots)))
+        if stage is stages.SEEDS and dg.AssetKey(_BESIDE.name) in context.job_def.asset_layer.executable_asset_keys:
+            begin_early(freshness, _BESIDE, slots, task_for)
         keeps_finished = config.only_outdated or RESUMING in context.run.tags
         compute_slots(freshness, stage, freshness.outdated(stage, slots) if keeps_finished else slots, task_for)
         yield _result(context, freshness, stage, slots)
@@ -123,6 +127,7 @@ def stage_asset(stage: Stage, partitions: dg.PartitionsDefinition, versions: Ver
         lineage(stage),
         partitions_def=partitions,
         backfill_policy=dg.BackfillPolicy.single_run(),
+        op_tags={"dagster/priority": "-1"} if stage is _BESIDE else None,
         code_version=None if versions is None or stage.is_release else versions[stage],
     )(_release_slots if stage.is_release else compute)
 

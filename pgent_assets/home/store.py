@@ -37,6 +37,7 @@ class Store(Connection):
         self.tell = wait or log.warning
         self.saves_settings = True  # but not in a dry run
         self.awaits_gazetteer = False  # one is about to be read, so the user means a city
+        self.begun: dict[object, Callable[[], pl.DataFrame]] = {}  # awaits a batch that was started before its turn
         self._frames: dict[str, tuple[object, pl.DataFrame]] = {}
         self._waits = wait is not None
         self.closing = ExitStack()

@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any
 
 import dagster as dg
-import uvicorn
 import yaml
 
 from pgent_assets.home.paths import Home
@@ -38,6 +37,8 @@ def open_instance(home: Home) -> dg.DagsterInstance:
 
 def serve(home: Home, host: str, port: int, own_assets: Path | None) -> None:
     """Run the web server and the daemon in this process, until Ctrl-C or SIGTERM."""
+    import uvicorn
+
     gc.set_threshold(GC_THRESHOLD)
     os.environ["PGENT_HOME"] = str(home.path)
     os.environ["PGENT_ASSETS"] = str(own_assets or "")

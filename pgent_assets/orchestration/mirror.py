@@ -8,7 +8,7 @@ from typing import Any
 
 import dagster as dg
 
-from pgent_assets.assets.picture import bars
+from pgent_assets.assets.chart import bars
 from pgent_assets.home import input_state, settings_file
 from pgent_assets.home.database import LockedError
 from pgent_assets.home.opening import open_store

@@ -152,17 +152,38 @@ def compute_slots(freshness: Freshness, stage: Stage, numbers: list[int], task_f
     store = freshness.store
     done = _copy_from_same_week(store, freshness, stage, numbers) if stage.weekly else set()
     todo = list(batches(store, freshness.timeline, stage, [number for number in numbers if number not in done]))
-    computed = _results(map(task_for, todo), store.settings.compute.dask_scheduler, store.tell)
+    tasks = (store.begun.pop(_inputs_of(batch, freshness), None) or task_for(batch) for batch in todo)
+    computed = _results(tasks, store.settings.compute.dask_scheduler, store.tell)
     for batch, rows in zip(todo, computed, strict=True):
         _replace(batch, freshness, rows)
         done.update(batch.numbers)
         store.on_progress(stage.name, len(done), len(numbers))
 
 
+def begin_early(freshness: Freshness, stage: Stage, numbers: list[int], task_for: Callable[[Batch], Task]) -> None:
+    """Start a weekly stage's first outdated batch on the idle core. `compute_slots` takes the result in its turn."""
+    store, outdated = freshness.store, freshness.outdated(stage, numbers)
+    donors = _donors(freshness, stage, outdated)
+    todo = [number for number in outdated if first_of_week(number) not in donors]
+    if todo and store.settings.compute.dask_scheduler is None:
+        batch = next(batches(store, freshness.timeline, stage, todo))
+        thread = store.closing.enter_context(ThreadPoolExecutor(1))
+        store.begun[_inputs_of(batch, freshness)] = thread.submit(task_for(batch)).result
+
+
+def _inputs_of(batch: Batch, freshness: Freshness) -> tuple[str, ...]:
+    return tuple(freshness.fingerprint(batch.stage, number) for number in batch.numbers)
+
+
+def _donors(freshness: Freshness, stage: Stage, numbers: list[int]) -> dict[int, int]:
+    """For each week that has one, another slot that is up to date."""
+    others = sorted(freshness.recorded(stage).keys() - numbers)
+    return {first_of_week(n): n for n in set(others).difference(freshness.outdated(stage, others))}
+
+
 def _copy_from_same_week(store: Store, freshness: Freshness, stage: Stage, numbers: list[int]) -> set[int]:
     """Copy a weekly result from another slot of the same week, where one is up to date. Returns the slots filled."""
-    others = sorted(freshness.recorded(stage).keys() - numbers)
-    donors = {first_of_week(n): n for n in set(others).difference(freshness.outdated(stage, others))}
+    donors = _donors(freshness, stage, numbers)
     copies = [number for number in numbers if first_of_week(number) in donors]
     for batch in batches(store, freshness.timeline, stage, copies):
         sources = {donors[first_of_week(number)] for number in batch.numbers}
@@ -182,7 +203,9 @@ def _replace(batch: Batch, freshness: Freshness, rows: pl.DataFrame) -> None:
         freshness.record(stage, batch.numbers)
 
 
-def _results(tasks: Iterable[Task], scheduler: str | None, tell: Callable[[str], None]) -> Iterator[pl.DataFrame]:
+def _results(
+    tasks: Iterable[Callable[[], pl.DataFrame]], scheduler: str | None, tell: Callable[[str], None]
+) -> Iterator[pl.DataFrame]:
     """Each task's result, in order. The caller reads and writes while tasks run, but only one task ahead of them."""
     with _executor(scheduler, tell) as (executor, count_workers):
         running: deque[Future] = deque()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from pgent_assets.home.store import Store
 from pgent_assets.planning.stages import STAGES, Stage, Versions, reads_gazetteer
@@ -11,6 +11,9 @@ from pgent_lib.core.errors import PgentError
 from pgent_lib.core.hashing import fingerprint_of
 from pgent_lib.core.session import slot_number
 from pgent_lib.core.slots import first_of_week
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 class Tally(NamedTuple):
@@ -77,16 +80,16 @@ class Freshness:
     def record(self, stage: Stage, slots: list[int]) -> None:
         """Mark the slots as done. Call it in the transaction that writes them."""
         self.invalidate(stage, slots)
-        self.store.execute(
-            f"INSERT INTO {stage.recorded_in}.progress SELECT $asset, unnest($slots), unnest($fingerprints)",
-            asset=stage.name,
-            slots=[self.timeline.name(slot) for slot in slots],
-            fingerprints=[self.fingerprint(stage, slot) for slot in slots],
-        )
+        sql = f"INSERT INTO {stage.recorded_in}.progress SELECT $asset, slot, fingerprint FROM done"
+        self.store.execute(sql, asset=stage.name, done=self._progress(stage, slots))
 
     def invalidate(self, stage: Stage, slots: list[int]) -> None:
-        self.store.execute(
-            f"DELETE FROM {stage.recorded_in}.progress WHERE asset = $asset AND slot IN (SELECT unnest($slots))",
-            asset=stage.name,
-            slots=[self.timeline.name(slot) for slot in slots],
-        )
+        sql = f"DELETE FROM {stage.recorded_in}.progress WHERE asset = $asset AND slot IN (SELECT slot FROM chosen)"
+        self.store.execute(sql, asset=stage.name, chosen=self._progress(stage, slots))
+
+    def _progress(self, stage: Stage, slots: list[int]) -> "pl.DataFrame":
+        """DuckDB reads a frame far more quickly than lists."""
+        import polars as pl
+
+        columns = [*map(self.timeline.name, slots)], [self.fingerprint(stage, slot) for slot in slots]
+        return pl.DataFrame(columns, {"slot": pl.Datetime("us"), "fingerprint": pl.String}, orient="col")

@@ -25,7 +25,8 @@ def number_from_epoch(microseconds: Any) -> Any:
     return (microseconds - (ORIGIN - _EPOCH) // _MICROSECOND) // (SLOT // _MICROSECOND)
 
 
-def first_of_week(number: int) -> int:
+def first_of_week(number: Any) -> Any:
+    """Works on a slot number, or on an array of them."""
     return number - number % SLOTS_PER_WEEK
 
 

@@ -12,7 +12,7 @@ from pgent_lib.catalog.mentions import SURE
 from pgent_lib.core.boxes import Edges
 from pgent_lib.core.geometry import distance_to_box_m
 from pgent_lib.geoparsing.geoparser import Geoparser
-from pgent_lib.places.regions import state_of
+from pgent_lib.places.regions import state_id_of
 from pgent_lib.places.world import name_key, world
 
 NEARBY_M = 20_000  # a town this close to the box is one of the city's suburbs
@@ -68,6 +68,5 @@ def _mentions(texts: pl.Series, box: Edges, *, profiles: bool) -> pl.DataFrame:
 def _parser_for(box: Edges) -> tuple[Geoparser, pl.DataFrame]:
     """Return a geoparser for the city's state, and the states and countries that the city lies in."""
     is_close = distance_to_box_m(pl.col("lat").cast(pl.Float64), pl.col("lon").cast(pl.Float64), box) <= NEARBY_M
-    return Geoparser([state_of(box)]), world().filter(is_close, kind="town").select(
-        "region_id", "country"
-    ).unique().collect()
+    above = world().filter(is_close, kind="town").select("region_id", "country").unique().collect()
+    return Geoparser([state_id_of(box)]), above

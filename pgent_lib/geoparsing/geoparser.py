@@ -19,7 +19,7 @@ from pgent_lib.geoparsing.gazetteer_index import COUNTRY, NEIGHBOURHOOD, REGION,
 from pgent_lib.geoparsing.matcher.ngrams import WHOLE_NAME
 from pgent_lib.geoparsing.spans import SHORTLIST, Gazetteer, Spans, find_spans
 from pgent_lib.geoparsing.weights import Weights, load_weights
-from pgent_lib.places.world import regions_named
+from pgent_lib.places.world import region_ids
 
 LEAST_CONFIDENCE = 0.1
 FIELDS = {"text": "text", "profile": "profile_location"}  # and the column of posts that holds each
@@ -55,8 +55,7 @@ class Geoparser:
         if places is not None and len(places):
             index, own = own_index(places)
             indexes, self.places = [*indexes, index], pl.concat([self.places, own], how="vertical_relaxed")
-        ids = regions_named(region)["place_id"].to_list() if region else []
-        self._region = self.places["place_id"].is_in(ids).arg_true().to_numpy()
+        self._region = self.places["place_id"].is_in(region_ids(region)).arg_true().to_numpy()
         self._nearness = _nearness(np.concatenate([index.places for index in indexes]), self._region)
         inside, compatriot, close = self._nearness.values()
         self.gazetteer = Gazetteer.of(indexes, (1.2 * inside + 0.8 * compatriot + 0.7 * close).astype(np.float32))

@@ -29,10 +29,14 @@ def zone_of_region(labels: Sequence[str]) -> str:
 
 
 def state_of(box: Edges) -> str:
+    return usual_labels([state_id_of(box)])[0]
+
+
+def state_id_of(box: Edges) -> str:
     """The state, or else the country, of the biggest town in the middle of the box, or in it, or of the nearest."""
     lat, lon = pl.col("lat").cast(pl.Float64), pl.col("lon").cast(pl.Float64)
     away = distance_m(lat, lon, *map(pl.lit, centre(box)))
     people = pl.when(holds(box, lat, lon)).then(pl.col("population").fill_null(0)).otherwise(-1)
     towns = world().filter(kind="town").select("region_id", "country", away=away, people=people)
     town = towns.top_k(1, by=[(pl.col("away") <= _CENTRAL_M) & (pl.col("people") >= 0), "people", -pl.col("away")])
-    return usual_labels([town.select(pl.coalesce("region_id", "country")).collect().item()])[0]
+    return town.select(pl.coalesce("region_id", "country")).collect().item()

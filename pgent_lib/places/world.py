@@ -84,9 +84,13 @@ def distinct_names(places: pl.DataFrame) -> pl.Series:
 
 def regions_named(names: Sequence[str]) -> pl.DataFrame:
     """The countries and regions that values of `--region` mean, each once. `world` means none."""
-    wanted = dict.fromkeys(_region_id(name) for name in names if _key(name) != WORLD)
-    ids = pl.LazyFrame({"place_id": list(wanted)}, {"place_id": pl.String})
+    ids = pl.LazyFrame({"place_id": region_ids(names)}, {"place_id": pl.String})
     return ids.join(world().filter(_IS_REGION), on="place_id", maintain_order="left").collect()
+
+
+def region_ids(names: Sequence[str]) -> list[str]:
+    """As `regions_named`, for the ids alone."""
+    return list(dict.fromkeys(_region_id(name) for name in names if _key(name) != WORLD))
 
 
 def region_label(region: Mapping[str, Any]) -> str:
@@ -98,6 +102,8 @@ def region_label(region: Mapping[str, Any]) -> str:
 
 
 def _region_id(name: str) -> str:
+    if name in _ids():  # which spares reading every region's names
+        return name
     meant = _regions_meant(name)
     if len(meant) == 1:
         return meant[0]
@@ -145,6 +151,11 @@ def _spelled(name: str) -> list[dict[str, Any]]:
 @cache
 def _key(name: str) -> str:
     return pl.select(name_key(pl.lit(name))).item()
+
+
+@cache
+def _ids() -> set[str]:
+    return set(world().filter(_IS_REGION).select("place_id").collect().to_series())
 
 
 @cache

@@ -7,6 +7,7 @@ the same for every label, so two labels change any outcome's probability by at m
 import os
 from collections.abc import Callable
 from decimal import Decimal, localcontext
+from functools import cache
 
 import numpy as np
 
@@ -14,6 +15,7 @@ UNKNOWN = 0  # places are numbered from 1
 OTHER_WEIGHT = 2**30
 
 
+@cache
 def keep_weight(epsilon: float) -> int:
     """e^epsilon times `OTHER_WEIGHT`, rounded down."""
     with localcontext(prec=60):

@@ -9,6 +9,7 @@ import runpy
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+from threading import Lock
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from pgent_lib.text.vocabulary import MAX_WORDS, hash_spans, hash_terms, positio
 
 _NOUNS = {"NOUN", "PROPN"}
 _TAG_OR_LINK = re.compile(r"[#@＃＠]\w+|(?:https?://|www\.)\S+")
+_TAGGING = Lock()  # two stages can run at once, and they share one pipeline
 _FIRST_NON_LATIN_BYTE = 0xCD  # in UTF-8
 
 # Earlier languages win ties.
@@ -87,7 +89,8 @@ def _keep_nouns(texts: pl.Series, model: str) -> pl.Series:
         "".join(token.text_with_ws if token.pos_ in _NOUNS or token.text == "-" else "," for token in doc)
         for doc in _load_pipeline(model).pipe(plain)
     )
-    rewritten = [", ".join([kept, *_TAG_OR_LINK.findall(text)]) for kept, text in zip(nouns, texts, strict=True)]
+    with _TAGGING:
+        rewritten = [", ".join([kept, *_TAG_OR_LINK.findall(text)]) for kept, text in zip(nouns, texts, strict=True)]
     return pl.Series(rewritten, dtype=pl.String)
 
 

@@ -13,6 +13,8 @@ import polars as pl
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
+from pgent_lib.core.cache_folder import cached_arrays
+from pgent_lib.core.hashing import fingerprint_of
 from pgent_lib.core.kernels import helper, kernel, lean_kernel, record
 
 WORD, HASHTAG, HANDLE, UNSPACED, SYMBOL = range(5)  # kinds of token
@@ -240,6 +242,12 @@ def plain_tokens(texts: pl.Series) -> Tokens:
 @cache
 def character_tables(accents: bool) -> tuple[np.ndarray, np.ndarray]:
     """Return each code point's class, and the code point that it folds to (lower case, plain width and font)."""
+    stamp = fingerprint_of(TOKENIZER_VERSION, pl.__version__, accents, _CLASS_PATTERNS, _ACCENT, _PLAINER)
+    tables = cached_arrays(f"characters-{stamp}", lambda: _classify(accents))
+    return tables["classes"], tables["folded"]
+
+
+def _classify(accents: bool) -> dict[str, np.ndarray]:
     characters = _characters()
     classes = np.full(TABLE_SIZE, PUNCTUATION, np.uint8)
     for kind, pattern in _CLASS_PATTERNS.items():
@@ -249,15 +257,17 @@ def character_tables(accents: bool) -> tuple[np.ndarray, np.ndarray]:
         classes[characters.str.contains(_ACCENT).to_numpy()] = SILENT
         forms = forms.str.normalize("NFD").str.replace_all(_ACCENT, "").str.normalize("NFC").replace(_PLAINER)
     forms = forms.zip_with(forms.str.len_chars() == 1, characters)
-    return classes, np.frombuffer(forms.str.join().item().encode("utf-32-le"), np.uint32).copy()
+    return {"classes": classes, "folded": np.frombuffer(forms.str.join().item().encode("utf-32-le"), np.uint32)}
 
 
 @cache
 def capital_table() -> np.ndarray:
-    return _characters().str.contains(r"[\p{Lu}\p{Lt}]").to_numpy()
+    def find() -> dict[str, np.ndarray]:
+        return {"capitals": _characters().str.contains(r"[\p{Lu}\p{Lt}]").to_numpy()}
+
+    return cached_arrays(f"capitals-{pl.__version__}", find)["capitals"]
 
 
-@cache
 def _characters() -> pl.Series:
     codes = np.arange(TABLE_SIZE, dtype=np.uint32)
     codes[0xD800:0xE000] = 0xFFFD  # surrogates are not text

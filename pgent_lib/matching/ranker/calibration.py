@@ -39,21 +39,23 @@ def calibrate(
     """Return each week's model, and the number of posts behind it. A week uses all of `geotags` before it."""
     weights = load_weights(settings.matching.weights_file)
     kept, held_out = hold_out(geotags.filter(pl.col("slot") < weeks[-1], inside(settings.city.area)), salt="rehearsal")
-    samples = [_sample(held_out, week, settings.matching.rehearsal_posts) for week in weeks]
+    samples = _samples(held_out, weeks, settings.matching.rehearsal_posts)
     held_out = held_out.with_columns(wanted=np.isin(np.arange(len(held_out)), np.concatenate(samples)))
     labelled = label_shortlists(held_out, kept, places, settings, weights)
     activations = network.hidden_units(weights.arrays, labelled.features, labelled.context)
+    activations = np.ascontiguousarray(activations.transpose(1, 2, 0))  # so that a candidate's units lie together
+    position = np.full(len(held_out), -1)
+    position[labelled.rows] = np.arange(len(labelled.rows))
     author_of = held_out["user_id"].rank("dense").to_numpy()
     models, fingerprint = [], weights.fingerprint
     with threadpool_limits(1):  # the matrices are too small for threads to pay
         for sample in samples:
-            chosen = np.flatnonzero(np.isin(labelled.rows, sample))
-            chosen = chosen[np.argsort(labelled.rows[chosen])]
-            real = labelled.real[:, chosen]
+            chosen = position[sample][position[sample] >= 0]
+            candidate, post = np.nonzero(labelled.real[:, chosen])
             # An author's posts are right or wrong together, so each author counts once.
             authors = author_of[labelled.rows[chosen]]
-            counts = np.broadcast_to(1 / np.bincount(authors)[authors], real.shape)[real]
-            inputs, hits = activations[..., chosen][:, real], labelled.hits[:, chosen][real]
+            counts = 1 / np.bincount(authors)[authors[post]]
+            inputs, hits = activations[candidate, chosen[post]].T, labelled.hits[candidate, chosen[post]]
             output = refit_output_layer(weights.arrays["output"], inputs, hits, counts)
             models.append(({"weights": fingerprint, "output": output.tolist()}, len(chosen)))
     return models
@@ -77,7 +79,8 @@ def label_shortlists(
 
 def refit_output_layer(prior: np.ndarray, activations: np.ndarray, hits: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Logistic regression, by Newton's method, with a Gaussian prior around the built-in output layer."""
-    inputs = np.vstack([activations, np.ones(len(hits))])
+    inputs = np.ones((len(activations) + 1, len(hits)))
+    inputs[:-1] = activations
     output, precision = prior.astype(float), np.diag([PRIOR] * len(activations) + [BIAS_PRIOR])
 
     def loss(layer: np.ndarray) -> float:
@@ -89,15 +92,17 @@ def refit_output_layer(prior: np.ndarray, activations: np.ndarray, hits: np.ndar
     for _ in range(4):
         chance = network.probability(output @ inputs)
         gradient = inputs @ (counts * (chance - hits)) + precision @ (output - prior)
-        step = np.linalg.solve(inputs * (counts * chance * (1 - chance)) @ inputs.T + precision, gradient)
+        scaled = inputs * np.sqrt(counts * chance * (1 - chance))  # a matrix times itself takes half the work
+        step = np.linalg.solve(scaled @ scaled.T + precision, gradient)
         while (after := loss(output - step)) > before + 1e-6:
             step /= 2
         output, before = output - step, after
     return output.astype(np.float32)
 
 
-def _sample(held_out: pl.DataFrame, week: dt.datetime, size: int) -> np.ndarray:
-    """The rows of the latest posts before the week."""
-    earlier = held_out.select("user_id", "slot").with_row_index().filter(pl.col("slot") < week)
-    latest = earlier.filter(pl.col("index").cum_count(reverse=True).over("user_id") <= POSTS_PER_AUTHOR)
-    return latest["index"].tail(size).to_numpy()
+def _samples(held_out: pl.DataFrame, weeks: Sequence[dt.datetime], size: int) -> list[np.ndarray]:
+    """For each week, the rows of the latest posts before it. The posts are in time order."""
+    later = pl.col("index").shift(-POSTS_PER_AUTHOR).over("user_id").fill_null(len(held_out))
+    outdated_by = held_out.with_row_index().select(later).to_series().to_numpy()
+    stops = held_out["slot"].search_sorted(pl.Series(weeks), "left")
+    return [rows[max(len(rows) - size, 0) :] for rows in (np.flatnonzero(outdated_by[:stop] >= stop) for stop in stops)]
