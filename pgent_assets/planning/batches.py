@@ -152,7 +152,8 @@ def compute_slots(freshness: Freshness, stage: Stage, numbers: list[int], task_f
     store = freshness.store
     done = _copy_from_same_week(store, freshness, stage, numbers) if stage.weekly else set()
     todo = list(batches(store, freshness.timeline, stage, [number for number in numbers if number not in done]))
-    tasks = (store.begun.pop(_inputs_of(batch, freshness), None) or task_for(batch) for batch in todo)
+    inputs = ((batch, _inputs_of(batch, freshness)) for batch in todo)
+    tasks = (store.begun.pop(key) if key in store.begun else task_for(batch) for batch, key in inputs)
     computed = _results(tasks, store.settings.compute.dask_scheduler, store.tell)
     for batch, rows in zip(todo, computed, strict=True):
         _replace(batch, freshness, rows)

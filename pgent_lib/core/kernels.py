@@ -8,6 +8,7 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
+import polars as pl
 from filelock import FileLock
 from llvmlite import ir
 from numba import njit, types
@@ -46,6 +47,11 @@ helper = helper_with(forceinline=True)
 # For the hottest loops. They allocate nothing, so they need no reference counts, on which threads would contend.
 fast_kernel = kernel_with(fastmath=True, _nrt=False)
 fast_helper = helper_with(fastmath=True)
+
+
+def thread_count() -> int:
+    """How many threads should call kernels at once. It follows POLARS_MAX_THREADS."""
+    return min(pl.thread_pool_size(), 8)
 
 
 def record(**fields: str) -> np.dtype:

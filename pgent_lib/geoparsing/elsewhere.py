@@ -4,6 +4,7 @@ Only the text, the box and the built-in gazetteer and weights decide, so a publi
 """
 
 from functools import lru_cache
+from threading import Lock
 
 import numpy as np
 import polars as pl
@@ -19,8 +20,9 @@ NEARBY_M = 20_000  # a town this close to the box is one of the city's suburbs
 LEAST_CHECKED = 0.3  # a less confident guess claims little, and checking all would take longer than making them
 # What is left of a guess's confidence if the text says "I'm in" another town, and if it only names one.
 _IF_STATED, _IF_NAMED = 0.1, 0.7
-_CHECKS_IN = r"(?i)@ |\b(?:i.?m|i am|we.?re|we are|here|now|back|arrived|landed) (?:at|in)\b"
+_CHECKS_IN = r"(?i)@ |(?-u:\b)(?:i.?m|i am|we.?re|we are|here|now|back|arrived|landed) (?:at|in)(?-u:\b)"
 _STATES_PLACE = r"(?i)(?:\b(?:in|at|en|em|à)|[@(,|·-])\s*#?$"
+_BUILDING = Lock()  # so that the ranker's threads share one geoparser
 
 
 def is_elsewhere(locations: pl.Series, box: Edges) -> pl.Series:
@@ -39,6 +41,7 @@ def chance_of_being_here(texts: pl.Series, chances: np.ndarray, place_names: pl.
         return factors
     texts, place_names = texts.gather(checked), place_names.gather(checked)
     found = _mentions(texts, box, profiles=False).filter(pl.col("kind").is_in(["town", "county", "region"]))
+    found = found.filter(pl.col("far").any().over("row"))
     text, place = (pl.lit(column).gather("row") for column in (texts, place_names))
     words = name_key(text.str.slice("start", pl.col("end") - pl.col("start")))
     # A whole "Hostal New York" is the city's own, unless a state follows it.
@@ -55,7 +58,8 @@ def chance_of_being_here(texts: pl.Series, chances: np.ndarray, place_names: pl.
 
 def _mentions(texts: pl.Series, box: Edges, *, profiles: bool) -> pl.DataFrame:
     """Return the mentions that are `near` the box or `far` from it. The city's own state or country is neither."""
-    parser, above = _parser_for(box)
+    with _BUILDING:
+        parser, above = _parser_for(box)
     found = parser.find(texts, profiles=profiles).drop_nulls("lat")
     is_close = distance_to_box_m(pl.col("lat"), pl.col("lon"), box) <= NEARBY_M
     is_small = pl.col("kind").is_in(["town", "county"])

@@ -4,14 +4,17 @@ import datetime as dt
 import itertools
 import json
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 from pgent_lib.catalog import geocodes as catalog
 from pgent_lib.catalog.geocodes import MATCHER_MODELS
 from pgent_lib.core.errors import PgentError
+from pgent_lib.core.kernels import thread_count
 from pgent_lib.core.posts import in_time_order, slot_number, week_start
 from pgent_lib.core.slots import SLOTS_PER_DAY, SLOTS_PER_WEEK, first_of_week, number_of, week_of
 from pgent_lib.events.slot_events import SlotEvents
@@ -77,14 +80,22 @@ def fit_models(
     geotags: pl.DataFrame, weeks: Sequence[dt.datetime], settings: Settings, places: pl.DataFrame | None = None
 ) -> pl.DataFrame:
     """Return one row for each week: what the matcher learns from the geotags before that week, as JSON."""
-    method, rows = settings.matching.method, []
-    for run, history in history_windows(geotags, weeks, settings):
+    method = settings.matching.method
+
+    def fit(window: tuple[list[dt.datetime], pl.DataFrame]) -> list[tuple]:
+        run, history = window
         if method == "paper":
             fitted = [({"thresholds": dynamic_thresholds(history, week, settings)}, 0) for week in run]
         else:
             fitted = calibrate(history, run, settings, places)
-        for week, (model, posts) in zip(run, fitted, strict=True):
-            rows.append((week, json.dumps({"method": method} | model), posts))
+        return [
+            (week, json.dumps({"method": method} | model), posts)
+            for week, (model, posts) in zip(run, fitted, strict=True)
+        ]
+
+    # The matrices are too small for BLAS's threads to pay, so ours each fit a run of weeks.
+    with threadpool_limits(1), ThreadPoolExecutor(thread_count()) as pool:
+        rows = [row for run in pool.map(fit, history_windows(geotags, weeks, settings)) for row in run]
     return pl.DataFrame(rows, MODELS, orient="row")
 
 

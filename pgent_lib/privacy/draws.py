@@ -2,17 +2,39 @@
 
 import os
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from pgent_lib.catalog.geocodes import CANDIDATES
 from pgent_lib.catalog.table import MICRO
-from pgent_lib.core.geometry import HIT_M, Plane
+from pgent_lib.core.geometry import HIT_M, METRES_PER_DEGREE
+from pgent_lib.core.kernels import helper, lean_kernel, record
 from pgent_lib.core.posts import slot_number
 from pgent_lib.privacy import budget
 from pgent_lib.privacy.randomised_response import UNKNOWN, respond
 from pgent_lib.settings import PrivacySettings, Settings, micros
+
+_PLACE = record(f8="lat lon width")  # a degree of longitude is `width` degrees of latitude there
+
+
+class _Authors(NamedTuple):
+    """Author i has the geocodes `posts[starts[i]:starts[i + 1]]`, and the menu `first_place[i]:stop_place[i]`."""
+
+    starts: np.ndarray
+    posts: np.ndarray
+    first_place: np.ndarray
+    stop_place: np.ndarray
+
+
+class _Candidates(NamedTuple):
+    """Geocode i has the candidates `starts[i]:starts[i + 1]`."""
+
+    starts: np.ndarray
+    lat: np.ndarray
+    lon: np.ndarray
+    probability: np.ndarray
 
 
 def min_probability(settings: PrivacySettings) -> float:
@@ -27,34 +49,51 @@ def choose_labels(geocodes: pl.DataFrame, menus: pl.DataFrame, settings: Setting
 
     `geocodes` carries `user_id`. A label depends on that author's rows alone.
     """
-    plane, places = Plane.around(settings.city.area), menus.sort("place").partition_by("slot", as_dict=True)
+    menus = menus.sort("slot", "place")
     geocodes = geocodes.filter(pl.col("slot").is_in(menus["slot"].implode()), pl.col(CANDIDATES[0]).list.len() > 0)
     authors = geocodes.with_row_index("row").group_by("slot", "user_id").agg("row").sort("slot")
-    lists = geocodes.select(CANDIDATES)[authors["row"].explode(empty_as_null=False)]
-    lat, lon, probability = (column.explode(empty_as_null=False).to_numpy() for column in lists)
-    x, y = (axis.astype(np.float32) for axis in plane.to_metres(lat.astype(float), lon.astype(float)))
-    posts = authors["row"].list.len().to_numpy()
-    bounds = _starts(lists[:, 0].list.len().to_numpy())[_starts(posts)]  # of each author's candidates
+    lat, lon, probability = (geocodes[name].explode(empty_as_null=False).to_numpy(writable=True) for name in CANDIDATES)
+    posts = authors["row"].explode(empty_as_null=False).to_numpy(writable=True)
+    first, stop = (np.searchsorted(menus["slot"], authors["slot"], side) for side in ("left", "right"))
+    places = np.zeros(len(menus), _PLACE)
+    places["lat"], places["lon"] = menus["lat"].to_numpy(), menus["lon"].to_numpy()
+    places["width"] = np.cos(np.radians(places["lat"]))
 
-    labels, first = np.zeros(len(authors), np.int32), 0
-    for count, slot in authors["slot"].rle().struct.unnest().rows():
-        own, theirs = slice(first, first + count), slice(bounds[first], bounds[first + count])
-        place_x, place_y = np.array(plane.to_metres(*places[slot,]["lat", "lon"]), np.float32)[:, :, None]
-        covered = _coverage((x[theirs] - place_x) ** 2 + (y[theirs] - place_y) ** 2) * probability[theirs]
-        chances = np.add.reduceat(covered, bounds[own] - bounds[first], axis=1)
-        sure = chances.max(axis=0) > min_probability(settings.privacy) * posts[own]
-        labels[own] = np.where(sure, chances.argmax(axis=0) + 1, UNKNOWN)
-        first += count
+    labels = np.zeros(len(authors), np.int32)
+    _label(
+        _Authors(_starts(authors["row"]), posts, first, stop),
+        _Candidates(_starts(geocodes[CANDIDATES[0]]), lat, lon, probability),
+        places,
+        float(min_probability(settings.privacy)),
+        labels,
+    )
     return authors.select("slot", "user_id", place=labels)
 
 
-def _starts(sizes: np.ndarray) -> np.ndarray:
-    return np.append(0, np.cumsum(sizes, dtype=np.int64))
+def _starts(lists: pl.Series) -> np.ndarray:
+    return np.append(0, np.cumsum(lists.list.len().to_numpy(), dtype=np.int64))
 
 
-def _coverage(squared_distance: np.ndarray) -> np.ndarray:
+@lean_kernel
+def _label(authors: _Authors, candidates: _Candidates, places: np.ndarray, least: float, labels: np.ndarray) -> None:
+    for author in range(len(labels)):
+        posts = authors.posts[authors.starts[author] : authors.starts[author + 1]]
+        labels[author], highest = UNKNOWN, least * len(posts)
+        for number, place in enumerate(places[authors.first_place[author] : authors.stop_place[author]]):
+            chance = 0.0
+            for post in posts:
+                for at in range(candidates.starts[post], candidates.starts[post + 1]):
+                    chance += _coverage(place, candidates.lat[at], candidates.lon[at]) * candidates.probability[at]
+            if chance > highest:
+                labels[author], highest = number + 1, chance
+
+
+@helper
+def _coverage(place: np.void, lat: float, lon: float) -> float:
     """The share of a candidate's probability that also lies within `HIT_M` of a place: all at 0 m, half at `HIT_M`."""
-    return np.maximum(0, 1 - squared_distance / (2 * HIT_M**2))
+    east = abs(lon - place["lon"])
+    east, north = min(east, 360 - east) * place["width"], lat - place["lat"]
+    return max(0.0, 1 - (east * east + north * north) * (METRES_PER_DEGREE**2 / (2 * HIT_M**2)))
 
 
 def draw_labels(

@@ -4,6 +4,7 @@ Weights files store the features' names, so those must not change.
 """
 
 from functools import cached_property
+from threading import Lock
 
 import numpy as np
 import polars as pl
@@ -66,6 +67,7 @@ class NameMatcher:
 
 
 _latest: dict[tuple, NameMatcher] = {}
+_INDEXING = Lock()  # so that threads share one
 
 
 def name_matcher_for(places: pl.DataFrame | None, box: Edges) -> NameMatcher:
@@ -74,9 +76,10 @@ def name_matcher_for(places: pl.DataFrame | None, box: Edges) -> NameMatcher:
     places = places.match_to_schema(_READ, missing_columns="insert", extra_columns="ignore")
     places = places.filter(inside(box))
     key = box, int(places.hash_rows().to_numpy().sum())
-    if (matcher := _latest.get(key)) is None:
-        _latest.clear()
-        matcher = _latest[key] = NameMatcher(places, box)
+    with _INDEXING:
+        if (matcher := _latest.get(key)) is None:
+            _latest.clear()
+            matcher = _latest[key] = NameMatcher(places, box)
     return matcher
 
 

@@ -31,6 +31,7 @@ _AFFIXES = {  # which only a text's words can have
     r"^[وف]?[بل](\pL{3,})|^[وف](\pL{3,})": "$1$2",
     r"^(\p{Hangul}{2,}?)(?:(?:에서|에|으로|까지|부터)[는도]?|[은는이가을를의로])$": "$1",
 }
+_ANY_CHANGE = "|".join([r"[^\x00-\x7f]", *_SPELLINGS, *_AFFIXES])
 _UMLAUTS = {"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa"}
 # A Finnish stem changes before most endings, which the stemmer does not undo: Helsinki, Helsingissä.
 _WEAK_GRADES = {
@@ -116,7 +117,7 @@ def _forms(words: pl.DataFrame) -> pl.DataFrame:
     stems = stems.filter(form != word, form.str.len_chars() > 1)
     sizes = pl.int_ranges(word.str.len_chars() - 1, form.str.len_chars().clip(_SHORTEST_FORM - 1), -1)
     prefixes = stems.with_columns(size=sizes).explode("size").select(words.columns, form=word.str.head(pl.col("size")))
-    respelled = words.with_columns(form=_respelled(word))
+    respelled = words.filter(word.str.contains(_ANY_CHANGE)).with_columns(form=_respelled(word))
     bare = respelled.with_columns(form=_replaced(form, _AFFIXES))
     forms = pl.concat([stems, respelled, bare, prefixes]).filter(form != word, form != "")
     return forms.select("spelling", "form").unique(maintain_order=True).sort("spelling", maintain_order=True)

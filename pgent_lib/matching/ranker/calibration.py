@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from threadpoolctl import threadpool_limits
 
 from pgent_lib.core.geometry import HIT_M, Plane
 from pgent_lib.core.posts import inside
@@ -48,16 +47,15 @@ def calibrate(
     position[labelled.rows] = np.arange(len(labelled.rows))
     author_of = held_out["user_id"].rank("dense").to_numpy()
     models, fingerprint = [], weights.fingerprint
-    with threadpool_limits(1):  # the matrices are too small for threads to pay
-        for sample in samples:
-            chosen = position[sample][position[sample] >= 0]
-            candidate, post = np.nonzero(labelled.real[:, chosen])
-            # An author's posts are right or wrong together, so each author counts once.
-            authors = author_of[labelled.rows[chosen]]
-            counts = 1 / np.bincount(authors)[authors[post]]
-            inputs, hits = activations[candidate, chosen[post]].T, labelled.hits[candidate, chosen[post]]
-            output = refit_output_layer(weights.arrays["output"], inputs, hits, counts)
-            models.append(({"weights": fingerprint, "output": output.tolist()}, len(chosen)))
+    for sample in samples:
+        chosen = position[sample][position[sample] >= 0]
+        candidate, post = np.nonzero(labelled.real[:, chosen])
+        # An author's posts are right or wrong together, so each author counts once.
+        authors = author_of[labelled.rows[chosen]]
+        counts = 1 / np.bincount(authors)[authors[post]]
+        inputs, hits = activations[candidate, chosen[post]].T, labelled.hits[candidate, chosen[post]]
+        output = refit_output_layer(weights.arrays["output"], inputs, hits, counts)
+        models.append(({"weights": fingerprint, "output": output.tolist()}, len(chosen)))
     return models
 
 

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.geometry import HIT_M
-from pgent_lib.core.kernels import fast_kernel
+from pgent_lib.core.kernels import fast_kernel, thread_count
 from pgent_lib.core.posts import inside, slot_number
 from pgent_lib.core.slots import first_of_week
 from pgent_lib.geoparsing.elsewhere import chance_of_being_here
@@ -58,6 +58,14 @@ class Ranker:
             return lists.rows, answers.swapaxes(0, 1), self.named_sites(found_by_kind, *answers[:2, :, 0])
 
         rows, answers, sites = map(np.concatenate, zip(*self.generator.run(posts, score), strict=True))
+        count = min(thread_count(), len(rows) // _CHUNK + 1)
+        shares = (np.array_split(array, count) for array in (rows, answers, sites))
+        with ThreadPoolExecutor(count) as pool:
+            return pl.concat(pool.map(partial(self._as_geocodes, posts), *shares))
+
+    def _as_geocodes(
+        self, posts: pl.DataFrame, rows: np.ndarray, answers: np.ndarray, sites: np.ndarray
+    ) -> pl.DataFrame:
         x, y, chances = answers.swapaxes(0, 1)
         chances *= self.chance_of_being_here(posts["text"].gather(rows), sites, chances[:, 0])[:, None]
         real = ~np.isnan(chances)
@@ -133,7 +141,7 @@ class CandidateGenerator:
         slot's end are evidence for it.
         """
         results: list[Result] = []
-        with ThreadPoolExecutor(min(pl.thread_pool_size(), 8)) as pool:
+        with ThreadPoolExecutor(thread_count()) as pool:
             indexing = pool.submit(lambda: self._index)
             order = _relevant_rows(posts)
             records = _records(posts["user_id", "created_at", "slot"][order], self._authors)
