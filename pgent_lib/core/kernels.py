@@ -60,7 +60,7 @@ def record(**fields: str) -> np.dtype:
 
 
 @helper
-def first_from(values: np.ndarray, low: int, high: int, wanted: int) -> int:
+def first_from(values: np.ndarray, low: int, high: int, wanted: float) -> int:
     """Binary search: the first index in low:high whose value is at least `wanted`, or `high`."""
     while low < high:
         middle = (low + high) // 2

@@ -3,7 +3,7 @@
 A landmark comes before the shop inside it, and a shop before its street or district.
 """
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -12,11 +12,8 @@ from numpy.typing import ArrayLike
 from pgent_lib.catalog.places import AREA_KINDS, KINDS
 from pgent_lib.core.boxes import Edges
 from pgent_lib.core.geometry import Plane
+from pgent_lib.core.kernels import first_from, lean_kernel
 from pgent_lib.places.towns import towns_near
-
-if TYPE_CHECKING:
-    from scipy.spatial import KDTree
-
 
 # A place's score is its kind's priority, less up to 1 for its distance. The highest score names the point.
 _PRIORITY = {"airport": 1.5, "park": 1.1, "beach": 1.1, "shop": 0.95, "stop": 0.8, "street": 0.6, "water": 0.6}
@@ -27,21 +24,29 @@ _POLYGON_WKB = (b"\x01\x03", b"\x01\x06")
 _SMALL_KINDS = "venue", "shop", "hotel", "building", "school"
 _POINT = "kind", "is_landmark", "lat", "lon", "rank", "row"
 _IS_VENUE = ~pl.col("kind").is_in([*AREA_KINDS, "street", "water", "stop"])
+_BAND_STRIDE = 1e8  # more than the plane is wide
 
 
 class _Group(NamedTuple):
-    tree: "KDTree"
+    """Places of one kind, in bands that run east and are as high as their reach. `keys` rise along each band."""
+
+    keys: np.ndarray
+    at: np.ndarray
     rows: np.ndarray
     reach_m: float
     priority: float
+
+    @classmethod
+    def of(cls, at: np.ndarray, rows: np.ndarray, reach_m: float, priority: float) -> "_Group":
+        keys = at[:, 1] // reach_m * _BAND_STRIDE + at[:, 0]
+        order = np.argsort(keys, stable=True)
+        return cls(keys[order], at[order], rows[order], float(reach_m), priority)
 
 
 class ReverseGeocoder:
     """Names points. A name depends only on the point, the gazetteer and the box."""
 
     def __init__(self, places: pl.DataFrame, box: Edges) -> None:
-        from scipy.spatial import KDTree
-
         self._plane = Plane.around(box)
         towns = towns_near(box, KINDS["region"], ("name", "lat", "lon"))
         towns = towns.with_columns(kind=pl.lit("region"), shape=pl.lit(None, pl.Binary), major=False)
@@ -62,8 +67,8 @@ class ReverseGeocoder:
             .collect()
         )
         self._groups = [
-            _Group(
-                KDTree(self._metres(rows["lat"], rows["lon"]), balanced_tree=False),
+            _Group.of(
+                self._metres(rows["lat"], rows["lon"]),
                 rows["row"].to_numpy(),
                 max(KINDS[kind], is_landmark * _LANDMARK_REACH_M),
                 _PRIORITY.get(kind, _USUAL_PRIORITY) + is_landmark * _LANDMARK_BONUS,
@@ -81,14 +86,32 @@ class ReverseGeocoder:
             self._outlines.score(at, best, row)
         best[np.isnan(points)] = np.inf
         for group in self._groups:
-            if len(unsettled := np.flatnonzero(best < group.priority)):
-                metres, nearest = group.tree.query(at[unsettled], distance_upper_bound=group.reach_m)
-                wins = (score := group.priority - np.sqrt(metres / group.reach_m)) > best[unsettled]
-                best[unsettled[wins]], row[unsettled[wins]] = score[wins], group.rows[nearest[wins]]
+            _score_nearest(group, at, best, row)
         return self._names.gather(row[point_of])
 
     def _metres(self, lat: ArrayLike, lon: ArrayLike) -> np.ndarray:
-        return np.column_stack(self._plane.to_metres(lat, lon))
+        return np.column_stack(self._plane.to_metres(lat, lon)).astype(float)
+
+
+@lean_kernel
+def _score_nearest(group: _Group, at: np.ndarray, best: np.ndarray, row: np.ndarray) -> None:
+    """Set each point's `best` and `row` to those of the group's nearest place within reach, if that scores higher."""
+    keys, reach = group.keys, group.reach_m
+    for point in range(len(at)):
+        if best[point] >= group.priority:
+            continue
+        x, y, least, nearest = at[point, 0], at[point, 1], reach * reach, -1
+        for band in range(-1, 2):
+            middle = (y // reach + band) * _BAND_STRIDE + x
+            place = first_from(keys, 0, len(keys), middle - reach)
+            while place < len(keys) and keys[place] <= middle + reach:
+                east, north = group.at[place, 0] - x, group.at[place, 1] - y
+                if east * east + north * north < least:
+                    least, nearest = east * east + north * north, place
+                place += 1
+        score = group.priority - np.sqrt(np.sqrt(least) / reach)
+        if nearest >= 0 and score > best[point]:
+            best[point], row[point] = score, group.rows[nearest]
 
 
 def name_crowds(middles: pl.DataFrame, places: pl.DataFrame, box: Edges) -> pl.Series:

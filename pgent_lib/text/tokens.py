@@ -32,7 +32,7 @@ _LOCATIVE_AFFIXES = {
     r"(\p{Hangul}{2,}?)(?:에서|에|으로|까지)[는도]?(\PL|$)": "at $1$2",
     r"(^|\s)ب(ال\pL{3,})": "${1}at $2",  # Arabic
 }
-_ANY_AFFIX = "|".join(_LOCATIVE_AFFIXES)
+_MAY_HAVE_AFFIX = "['’]n?[dt][ae]|에|으로|까지|بال"  # far quicker to search for than the patterns themselves
 
 # Classes of character.
 PUNCTUATION, SPACE, SILENT, LETTER, MARK, UNSPACED_LETTER, PICTURE, HASH, AT = range(9)
@@ -231,7 +231,7 @@ def _spell(
 
 def plain_tokens(texts: pl.Series) -> Tokens:
     """Tokenize without accents, after taking locative affixes off their names. The ranker reads these tokens."""
-    if len(rows := texts.str.contains(_ANY_AFFIX).arg_true()):
+    if len(rows := texts.str.contains(_MAY_HAVE_AFFIX).arg_true()):
         changed = texts.gather(rows)
         for pattern, replacement in _LOCATIVE_AFFIXES.items():
             changed = changed.str.replace_all(pattern, replacement)

@@ -70,6 +70,14 @@ def test_a_name_does_not_depend_on_the_other_points():
     assert namer.names(lat, lon).to_list() == [namer.names(lat[[n]], lon[[n]]).item() for n in range(60)]
 
 
+def test_the_nearest_venue_within_reach_is_the_one_that_comparing_all_finds():
+    venues, spots = np.random.default_rng(1).uniform(-700, 700, (2, 300, 2))
+    places = pl.DataFrame([place(str(number), "venue", x, y) for number, (x, y) in enumerate(venues)], SCHEMA)
+    metres = np.linalg.norm(spots[:, None] - venues, axis=2)
+    expected = np.where(metres.min(axis=1) < 60, metres.argmin(axis=1).astype(str), "Nairobi")
+    assert name_points(points(spots), places, BOX).to_list() == expected.tolist()
+
+
 def test_without_a_gazetteer_a_town_names_the_spot_and_nothing_names_nowhere():
     spots = pl.DataFrame({"lat": [-1.285, None, -1.3], "lon": [36.817, None, 60]})
     assert name_points(spots, PLACES.clear(), BOX).to_list() == ["Nairobi", None, None]
