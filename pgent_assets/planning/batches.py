@@ -97,13 +97,13 @@ class Batch:
     def _to_place(self) -> pl.DataFrame:
         """The posts to place in these slots, and the latest earlier posts of the same authors."""
         within = f"{IS_TO_PLACE} AND slot >= $start AND slot < $stop"
+        # A window spills to disk. `max_by` cannot, and runs out of memory on a million authors.
         return self.store.frame(
             f"""
             SELECT {SEEN} FROM posts WHERE {within} AND (slot >= $first OR rowid IN (
-                SELECT unnest(max_by(rowid, (created_at, post_id), {LOOKBACK_POSTS})) FROM posts
-                WHERE {within} AND slot < $first
+                SELECT rowid FROM posts WHERE {within} AND slot < $first
                     AND user_id IN (SELECT user_id FROM posts WHERE {within} AND slot >= $first)
-                GROUP BY user_id
+                QUALIFY rank() OVER (PARTITION BY user_id ORDER BY created_at DESC) <= {LOOKBACK_POSTS}
             ))
             """,
             first=self.bounds["first"],
