@@ -42,6 +42,8 @@ def open_store(
             # DuckDB makes its logs and spill files itself, and they hold private data too.
             stack.callback(os.umask, os.umask(0o077))
             shutil.rmtree(home.spill, ignore_errors=True)
+            home.spill.mkdir(exist_ok=True)  # DuckDB makes a connection's own folder in it, but no parents
+            stack.callback(shutil.rmtree, home.spill, ignore_errors=True)
         store = Store(stack.enter_context(connection or duckdb.connect()), home, wait=wait)
         stack.enter_context(store.closing)
         store.confine(home.spill if writable else None, store.settings.compute.duckdb_memory_mb)

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -56,6 +57,10 @@ class Batch:
     def bounds(self) -> dict[str, dt.datetime]:
         """The parameters of `slot BETWEEN $first AND $last`."""
         return {"first": self.timeline.name(self.numbers[0]), "last": self.timeline.name(self.numbers[-1])}
+
+    @property
+    def fullness(self) -> float:
+        return _fullness(self.settings, self.timeline, self.stage, range(self.numbers[0], self.numbers[-1] + 1))
 
     def geotags(self) -> pl.DataFrame:
         """The geotags of the stage's window, without town tags and bots. For earlier slots, filter with `as_of`."""
@@ -118,23 +123,27 @@ class Batch:
 
 def batches(store: Store, timeline: Timeline, stage: Stage, numbers: list[int]) -> Iterator[Batch]:
     """Cut the slots into batches. Each indexes the history anew, so sparse weeks share one."""
-    compute = store.settings.compute
-    kind: Kind = "posts" if stage.posts else "geotags"
-    most = compute.batch_posts * stage.batch_scale
+    fullness = partial(_fullness, store.settings, timeline, stage)
     batch: list[int] = []
     for number in numbers:
         starts_week, first = number == first_of_week(number), batch[0] if batch else number
         if starts_week:
-            crowded = 3 * timeline.count(kind, range(first, number + SLOTS_PER_WEEK)) > most
-            full = crowded or compute.dask_scheduler is not None  # a cluster has many workers to keep busy
+            crowded = 3 * fullness(range(first, number + SLOTS_PER_WEEK)) > 1
+            full = crowded or store.settings.compute.dask_scheduler is not None  # a cluster has workers to keep busy
         else:
-            full = not stage.weekly and timeline.count(kind, range(first, number + 1)) > most
+            full = not stage.weekly and fullness(range(first, number + 1)) > 1
         if batch and (number != batch[-1] + 1 or full):
             yield Batch(store, timeline, stage, batch)
             batch = []
         batch.append(number)
     if batch:
         yield Batch(store, timeline, stage, batch)
+
+
+def _fullness(settings: Settings, timeline: Timeline, stage: Stage, numbers: range) -> float:
+    """The slots' posts, as a share of those that the stage may handle at once."""
+    kind: Kind = "posts" if stage.posts else "geotags"
+    return timeline.count(kind, numbers) / (settings.compute.batch_posts * stage.batch_scale)
 
 
 class Task:
@@ -154,7 +163,8 @@ def compute_slots(freshness: Freshness, stage: Stage, numbers: list[int], task_f
     todo = list(batches(store, freshness.timeline, stage, [number for number in numbers if number not in done]))
     inputs = ((batch, _inputs_of(batch, freshness)) for batch in todo)
     tasks = (store.begun.pop(key) if key in store.begun else task_for(batch) for batch, key in inputs)
-    computed = _results(tasks, store.settings.compute.dask_scheduler, store.tell)
+    fits_twice = all(batch.fullness <= 0.5 for batch in todo)
+    computed = _results(tasks, store.settings.compute.dask_scheduler, store.tell, read_ahead=fits_twice)
     for batch, rows in zip(todo, computed, strict=True):
         _replace(batch, freshness, rows)
         done.update(batch.numbers)
@@ -205,9 +215,9 @@ def _replace(batch: Batch, freshness: Freshness, rows: pl.DataFrame) -> None:
 
 
 def _results(
-    tasks: Iterable[Callable[[], pl.DataFrame]], scheduler: str | None, tell: Callable[[str], None]
+    tasks: Iterable[Callable[[], pl.DataFrame]], scheduler: str | None, tell: Callable[[str], None], *, read_ahead: bool
 ) -> Iterator[pl.DataFrame]:
-    """Each task's result, in order. The caller reads and writes while tasks run, but only one task ahead of them."""
+    """Each task's result, in order. With `read_ahead`, the next task is read while all workers run."""
     with _executor(scheduler, tell) as (executor, count_workers):
         running: deque[Future] = deque()
 
@@ -219,7 +229,8 @@ def _results(
         workers = count_workers()
         for task in tasks:
             running.append(executor.submit(task))
-            if len(running) > workers:
+            del task  # or its inputs would stay while the next one's are read
+            if len(running) >= workers + read_ahead:
                 yield first_result()
         while running:
             yield first_result()

@@ -68,6 +68,20 @@ def test_a_week_alone_in_small_batches_equals_that_week_of_a_full_run(
     assert query(week / "warehouse.duckdb", "FROM alpha_set_geocodes").is_empty() == (method == "ranker")
 
 
+def test_the_earlier_posts_of_very_many_authors_are_read_in_little_memory(with_posts):
+    authors, row = 1_000_000, pl.int_range(2_000_010)
+    is_later = row < authors
+    posts = pl.select(
+        post_id=row,
+        user_id=pl.when(row < 2 * authors).then(row % authors).otherwise(0),  # the first author has 11 earlier posts
+        created_at=pl.datetime(2017, 4, 18 + is_later, 3, time_zone="UTC") + pl.duration(milliseconds=row),
+        text=pl.lit("rain"),
+    )
+    with open_store(Home(with_posts(posts, {"compute.duckdb_memory_mb": 200}))) as store:
+        read = Batch(store, Timeline(store), stages.GEOCODES, days(19, 19)).matcher_inputs()[0]
+    assert set(read["post_id"].cast(int)) == set(range(2_000_010)) - {1_000_000, 2_000_000, 2_000_001}
+
+
 def test_data_that_arrives_in_parts_gives_the_same_tables(city, with_posts, compute, unreleased, stage_tables):
     late = (pl.col("post_id").cast(pl.Int64) % 7 == 0) & (pl.col("created_at").dt.day() == 13)
     home = with_posts(city.filter(~late))

@@ -13,6 +13,8 @@ import duckdb
 import pytest
 from dagster import AssetKey
 
+from pgent_assets.home.database import Connection
+from pgent_assets.home.opening import open_store
 from pgent_assets.home.paths import Home
 from pgent_assets.orchestration.instance import open_instance
 
@@ -122,6 +124,16 @@ def test_a_full_disk(run, assert_recovers, kilobytes):
     assert process.returncode != 0
     assert errors.splitlines()[-1].startswith("Error: The disk is full"), errors
     assert_recovers()
+
+
+def test_the_builder_of_a_released_file_can_spill_first_and_leaves_nothing(tmp_path):
+    home = Home(tmp_path)
+    with open_store(home), duckdb.connect() as connection:
+        builder = Connection(connection)
+        builder.confine(home.spill / "restricted", 20)
+        builder.execute("CREATE TABLE numbers AS SELECT hash(range) FROM range(5000000)")
+        assert list((home.spill / "restricted").iterdir())
+    assert not home.spill.exists()
 
 
 def test_a_disk_with_no_room_for_a_geopackage_is_named(fresh, tmp_path):
