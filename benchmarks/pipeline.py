@@ -1,4 +1,4 @@
-"""The whole pipeline beside a peer script, with the release of posts on. Times include start-up.
+"""The whole pipeline beside a peer script, at the default settings. Times include start-up.
 
     uv pip install sparse-dot-topn
     python benchmarks/pipeline.py run POSTS.parquet --peer PEER.py [--places FILE] [--years 5 --sample 50000]
@@ -9,6 +9,7 @@
     python benchmarks/pipeline.py ui POSTS.parquet
 
 The peer is called as `PEER.py POSTS.parquet GUESSES.parquet`. Each pair is timed in turn, and the medians are shown.
+`--release` turns on the release of posts, and `--set KEY=VALUE` any other setting, such as a Dask scheduler.
 """
 
 import argparse
@@ -29,7 +30,6 @@ from pathlib import Path
 
 from processes import PGENT, Cost, timed
 
-RELEASING = "--set", "privacy.release=true", "--yes"
 LAUNCH = "mutation($p: LaunchBackfillParams!) { launchPartitionBackfill(backfillParams: $p) { __typename } }"
 RUNS = """{ runsOrError(filter: {tags: {key: "benchmark", value: "1"}})
     { ... on Runs { results { startTime endTime status } } } }"""
@@ -51,6 +51,9 @@ class Bench:
     def __init__(self, options: argparse.Namespace, folder: Path) -> None:
         self.options, self.folder, self.home = options, folder, folder / "home"
         self.posts, self.places = options.posts, ("--places", options.places) if options.places else ()
+        self.settings = [f"--set={setting}" for setting in options.set]
+        if options.release or options.work == "commands":  # which exports the released posts
+            self.settings += ["--set=privacy.release=true", "--yes"]
         if options.years:
             self.posts = folder / "spread.parquet"
             timed(sys.executable, "-c", SPREAD, options.posts, options.sample, options.years, self.posts)
@@ -61,7 +64,7 @@ class Bench:
 
     def full_run(self, posts: Path | None = None) -> Cost:
         shutil.rmtree(self.home, ignore_errors=True)
-        return self.pgent("run", posts or self.posts, *self.places, *RELEASING)
+        return self.pgent("run", posts or self.posts, *self.places, *self.settings)
 
     def compare(self, works: dict[str, Callable[[], Cost]]) -> None:
         """The second against the first."""
@@ -164,6 +167,8 @@ def main() -> None:
     parser.add_argument("--years", type=float, help="Spread a sample of the posts evenly over so many years.")
     parser.add_argument("--sample", type=int, default=50_000)
     parser.add_argument("--repeat", type=int, default=3)
+    parser.add_argument("--release", action="store_true")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     options = parser.parse_args()
     needed = {"run": "peer", "larger": "larger", "commands": "areas"}.get(options.work)
     if needed and not getattr(options, needed):
