@@ -1,11 +1,12 @@
 """Numba decorators for compiled loops (kernels), their disk cache, and helpers for the flat arrays that they use."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -21,6 +22,7 @@ from numba.extending import intrinsic
 from pgent_lib.core.cache_folder import cache_folder
 from pgent_lib.core.hashing import fingerprint_of
 
+Result = TypeVar("Result")
 # Every wrapper that Numba need not build shortens the first run.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
@@ -52,6 +54,14 @@ fast_helper = helper_with(fastmath=True)
 def thread_count() -> int:
     """How many threads should call kernels at once. It follows POLARS_MAX_THREADS."""
     return min(pl.thread_pool_size(), 8)
+
+
+def in_threads(work: Callable[[Any], Result], items: Sequence) -> list[Result]:
+    """A lone item stays in this thread, since Polars compiles its patterns anew in each."""
+    if len(items) < 2:
+        return list(map(work, items))
+    with ThreadPoolExecutor(thread_count()) as pool:
+        return list(pool.map(work, items))
 
 
 def record(**fields: str) -> np.dtype:

@@ -5,7 +5,6 @@ mentions depend on that text, the region, the gazetteers and the weights alone.
 """
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -13,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from pgent_lib.catalog.mentions import MENTIONS
-from pgent_lib.core.kernels import lean_kernel, thread_count
+from pgent_lib.core.kernels import in_threads, lean_kernel
 from pgent_lib.geoparsing.features import Features, candidate_features, span_features
 from pgent_lib.geoparsing.gazetteer_index import COUNTRY, NEIGHBOURHOOD, REGION, own_index, world_index, world_places
 from pgent_lib.geoparsing.matcher.ngrams import WHOLE_NAME
@@ -85,9 +84,8 @@ class Geoparser:
         rows = rows.with_columns(first=pl.col("row").first().over("text"))  # reposts and profiles repeat
         distinct = rows.filter(pl.col("row") == pl.col("first"))
         sizes = distinct["text"].str.len_bytes().cast(pl.Int64).cum_sum() // _BATCH_BYTES
-        with ThreadPoolExecutor(thread_count()) as pool:
-            batches = distinct.with_columns(batch=sizes).partition_by("batch")
-            found = pl.concat([_FOUND.to_frame(), *pool.map(partial(self._find, profiles=profiles), batches)])
+        batches = distinct.with_columns(batch=sizes).partition_by("batch")
+        found = pl.concat([_FOUND.to_frame(), *in_threads(partial(self._find, profiles=profiles), batches)])
         found = rows.select("row", "first").join(found, left_on="first", right_on="row", maintain_order="left_right")
         return self._described(found.drop("first"))
 

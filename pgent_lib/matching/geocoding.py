@@ -4,7 +4,6 @@ import datetime as dt
 import itertools
 import json
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -14,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from pgent_lib.catalog import geocodes as catalog
 from pgent_lib.catalog.geocodes import MATCHER_MODELS
 from pgent_lib.core.errors import PgentError
-from pgent_lib.core.kernels import thread_count
+from pgent_lib.core.kernels import in_threads
 from pgent_lib.core.posts import in_time_order, slot_number, week_start
 from pgent_lib.core.slots import SLOTS_PER_DAY, SLOTS_PER_WEEK, first_of_week, number_of, week_of
 from pgent_lib.events.slot_events import SlotEvents
@@ -94,8 +93,8 @@ def fit_models(
         ]
 
     # The matrices are too small for BLAS's threads to pay, so ours each fit a run of weeks.
-    with threadpool_limits(1), ThreadPoolExecutor(thread_count()) as pool:
-        rows = [row for run in pool.map(fit, history_windows(geotags, weeks, settings)) for row in run]
+    with threadpool_limits(1):
+        rows = [row for run in in_threads(fit, list(history_windows(geotags, weeks, settings))) for row in run]
     return pl.DataFrame(rows, MODELS, orient="row")
 
 

@@ -31,7 +31,8 @@ _AFFIXES = {  # which only a text's words can have
     r"^[وف]?[بل](\pL{3,})|^[وف](\pL{3,})": "$1$2",
     r"^(\p{Hangul}{2,}?)(?:(?:에서|에|으로|까지|부터)[는도]?|[은는이가을를의로])$": "$1",
 }
-_ANY_CHANGE = "|".join([r"[^\x00-\x7f]", *_SPELLINGS, *_AFFIXES])
+# Any word beyond ASCII passes, so the rest needs no classes of Unicode, which are slow to compile.
+_ANY_CHANGE = "|".join([r"[^\x00-\x7f]", *_SPELLINGS, *_AFFIXES]).replace(r"\pL", "[a-z]")
 _UMLAUTS = {"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa"}
 # A Finnish stem changes before most endings, which the stemmer does not undo: Helsinki, Helsingissä.
 _WEAK_GRADES = {

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.geometry import HIT_M
-from pgent_lib.core.kernels import fast_kernel, thread_count
+from pgent_lib.core.kernels import fast_kernel, in_threads, thread_count
 from pgent_lib.core.posts import inside, slot_number
 from pgent_lib.core.slots import first_of_week
 from pgent_lib.geoparsing.elsewhere import chance_of_being_here
@@ -59,9 +59,8 @@ class Ranker:
 
         rows, answers, sites = map(np.concatenate, zip(*self.generator.run(posts, score), strict=True))
         count = min(thread_count(), len(rows) // _CHUNK + 1)
-        shares = (np.array_split(array, count) for array in (rows, answers, sites))
-        with ThreadPoolExecutor(count) as pool:
-            return pl.concat(pool.map(partial(self._as_geocodes, posts), *shares))
+        shares = list(zip(*(np.array_split(array, count) for array in (rows, answers, sites)), strict=True))
+        return pl.concat(in_threads(lambda share: self._as_geocodes(posts, *share), shares))
 
     def _as_geocodes(
         self, posts: pl.DataFrame, rows: np.ndarray, answers: np.ndarray, sites: np.ndarray
@@ -164,11 +163,14 @@ class CandidateGenerator:
                 return use(slot, lists._replace(rows=order[positions]), found_by_kind)
 
             chunks = _chunks(records["slot"], min(self.inputs.settings.compute.batch_posts, _CHUNK))
-            preparing = (pool.submit(prepare_chunk, chunk) for chunk in chunks)
+            # A lone chunk stays in this thread, which has its patterns compiled.
+            preparing = (
+                pool.submit(prepare_chunk, chunk).result if len(chunks) > 1 else partial(prepare_chunk, chunk)
+                for chunk in chunks
+            )
             upcoming = deque(islice(preparing, _AHEAD))
-            index = indexing.result()[0]
             for chunk in chunks:
-                queries, kinds = upcoming.popleft().result()
+                (queries, kinds), index = upcoming.popleft()(), indexing.result()[0]
                 upcoming.extend(islice(preparing, 1))
                 numbers, firsts = np.unique(records["slot"][chunk], return_index=True)
                 for slot, rows in zip(numbers.tolist(), np.split(chunk, firsts[1:]), strict=True):
