@@ -1,4 +1,4 @@
-"""On the first run after an install, a second process compiles the ranker while this one gets as far as needing it."""
+"""On the first run after an install, other processes compile the ranker and the geoparser ahead of this one."""
 
 import subprocess
 import sys
@@ -12,19 +12,19 @@ from pgent_lib.core.hashing import fingerprint_of
 
 @contextmanager
 def compiling_beside() -> Iterator[None]:
-    """Whatever the other process has not compiled in time, this one does."""
+    """Whatever the other processes have not compiled in time, this one does."""
     with ExitStack() as stack:
         with suppress(OSError):
-            if not _receipt().exists():
+            for part in (part for part in _PARTS if not _receipt(part).exists()):
                 cache_folder().mkdir(parents=True, exist_ok=True)
-                command = sys.executable, "-P", "-m", __name__
+                command = sys.executable, "-P", "-m", __name__, part
                 other = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
                 stack.callback(stack.enter_context(other).kill)
         yield
 
 
-def _receipt() -> Path:
-    return cache_folder() / f"ranker-{fingerprint_of(sys.version, __file__, Path(__file__).stat().st_mtime_ns)}"
+def _receipt(part: str) -> Path:
+    return cache_folder() / f"{part}-{fingerprint_of(sys.version, __file__, Path(__file__).stat().st_mtime_ns)}"
 
 
 def _compile_ranker() -> None:
@@ -42,11 +42,22 @@ def _compile_ranker() -> None:
     none = SlotEvents(*(table.schema().to_frame() for table in (events.SEEDS, events.CLUSTERS, events.EVENT_VECTORS)))
     models = fit_models(geotags.clear(), [slots.week_of(min(starts))], settings)
     geocode(posts.untagged(city), geotags, none, models, starts, settings)
-    _receipt().touch()
 
+
+def _compile_geoparser() -> None:
+    """This also indexes the world's names."""
+    import polars as pl
+
+    from pgent_lib.geoparsing.geoparser import Geoparser
+
+    Geoparser().find(pl.Series(["Bundaberg is under water"]))
+
+
+_PARTS = {"ranker": _compile_ranker, "geoparser": _compile_geoparser}
 
 if __name__ == "__main__":
     import gc
 
     gc.disable()
-    _compile_ranker()
+    _PARTS[sys.argv[1]]()
+    _receipt(sys.argv[1]).touch()

@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
 from platformdirs import user_cache_path
 
 from pgent_lib.core.drafts import replacing
@@ -29,11 +30,15 @@ def cached_arrays(name: str, build: Callable[[], dict[str, Any]]) -> dict[str, A
     import numpy as np
 
     path = cache_folder() / f"{name}.npy"
-    try:
-        stored = np.load(path, mmap_mode="c").view(np.ndarray)
-    except (OSError, ValueError, EOFError):
-        arrays = build()
-        stored = np.empty(1, np.dtype([(key, array.dtype, array.shape) for key, array in arrays.items()], align=True))
-        stored[0] = tuple(arrays.values())
-        keep(path, lambda draft: np.save(draft, stored))
+    with ExitStack() as lock:
+        with suppress(OSError):
+            lock.enter_context(FileLock(path.with_suffix(".lock")))  # to wait for another process that is building them
+        try:
+            stored = np.load(path, mmap_mode="c").view(np.ndarray)
+        except (OSError, ValueError, EOFError):
+            arrays = build()
+            fields = [(key, array.dtype, array.shape) for key, array in arrays.items()]
+            stored = np.empty(1, np.dtype(fields, align=True))
+            stored[0] = tuple(arrays.values())
+            keep(path, lambda draft: np.save(draft, stored))
     return {key: stored[key][0] for key in stored.dtype.names}
