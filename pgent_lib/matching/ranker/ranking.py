@@ -58,6 +58,7 @@ class Ranker:
             return lists.rows, answers.swapaxes(0, 1), self.named_sites(found_by_kind, *answers[:2, :, 0])
 
         rows, answers, sites = map(np.concatenate, zip(*self.generator.run(posts, score), strict=True))
+        answers[:, 2] *= self.chance_of_being_here(posts["text"].gather(rows), sites, answers[:, 2, 0])[:, None]
         count = min(thread_count(), len(rows) // _CHUNK + 1)
         shares = list(zip(*(np.array_split(array, count) for array in (rows, answers, sites)), strict=True))
         return pl.concat(in_threads(lambda share: self._as_geocodes(posts, *share), shares))
@@ -66,7 +67,6 @@ class Ranker:
         self, posts: pl.DataFrame, rows: np.ndarray, answers: np.ndarray, sites: np.ndarray
     ) -> pl.DataFrame:
         x, y, chances = answers.swapaxes(0, 1)
-        chances *= self.chance_of_being_here(posts["text"].gather(rows), sites, chances[:, 0])[:, None]
         real = ~np.isnan(chances)
         placed, columns = real[:, 0], (*self.inputs.plane.to_degrees(x[real], y[real]), chances[real])
         offsets = np.append(0, np.cumsum(real[placed].sum(axis=1)))
