@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 from filelock import FileLock
 from llvmlite import ir
 from numba import njit, types
@@ -62,6 +63,11 @@ def in_threads(work: Callable[[Any], Result], items: Sequence) -> list[Result]:
         return list(map(work, items))
     with ThreadPoolExecutor(thread_count()) as pool:
         return list(pool.map(work, items))
+
+
+def series_of(array: pa.Array) -> pl.Series:
+    """Copy an array that is built on NumPy's memory. Freeing that takes the GIL, which deadlocks Polars' pickling."""
+    return pl.Series(pa.concat_arrays([array]))
 
 
 def record(**fields: str) -> np.dtype:

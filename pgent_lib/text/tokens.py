@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from pgent_lib.core.cache_folder import cached_arrays
 from pgent_lib.core.hashing import fingerprint_of
-from pgent_lib.core.kernels import helper, kernel, lean_kernel, record
+from pgent_lib.core.kernels import helper, kernel, lean_kernel, record, series_of
 
 WORD, HASHTAG, HANDLE, UNSPACED, SYMBOL = range(5)  # kinds of token
 MAX_SIZE = 64  # characters of a token that count
@@ -80,7 +80,7 @@ class Tokens(NamedTuple):
         bounds = np.append(0, np.cumsum(stops - starts))
         data = np.empty(bounds[-1], np.uint8)
         _copy(self.utf8, starts, bounds, data)
-        return pl.Series(pa.LargeStringArray.from_buffers(len(starts), pa.py_buffer(bounds), pa.py_buffer(data)))
+        return series_of(pa.LargeStringArray.from_buffers(len(starts), pa.py_buffer(bounds), pa.py_buffer(data)))
 
     def written(self, indices: np.ndarray) -> pl.Series:
         return self.between(self.offsets[indices], self.offsets[indices] + self.lengths[indices])

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from pgent_lib.core.errors import PgentError
 from pgent_lib.core.geometry import HIT_M
-from pgent_lib.core.kernels import fast_kernel, in_threads, thread_count
+from pgent_lib.core.kernels import fast_kernel, in_threads, series_of, thread_count
 from pgent_lib.core.posts import inside, slot_number
 from pgent_lib.core.slots import first_of_week
 from pgent_lib.geoparsing.elsewhere import chance_of_being_here
@@ -71,7 +71,7 @@ class Ranker:
         placed, columns = real[:, 0], (*self.inputs.plane.to_degrees(x[real], y[real]), chances[real])
         offsets = np.append(0, np.cumsum(real[placed].sum(axis=1)))
         arrays = (pa.LargeListArray.from_arrays(offsets, column.astype(np.float32)) for column in columns)
-        lats, lons, chances = map(pl.Series, arrays)
+        lats, lons, chances = map(series_of, arrays)
         lat, lon, confidence = lats.list.first(), lons.list.first(), chances.list.first()
         return posts["post_id", "slot"][rows[placed]].with_columns(
             lat=lat,

@@ -1,7 +1,12 @@
 import importlib
 import sys
+import weakref
 
+import numpy as np
+import pyarrow as pa
 import pytest
+
+from pgent_lib.core.kernels import series_of
 
 KERNEL = """
 import far.constants as constants
@@ -54,3 +59,10 @@ def test_a_kernel_is_reused_until_a_helper_constant_or_tuple_in_another_file_cha
 
 def test_kernels_run_where_nothing_can_be_written(run):
     assert run(cache="far/main.py/not a folder") == (11, False)
+
+
+def test_a_series_from_a_kernels_output_does_not_hold_on_to_numpys_memory():
+    values = np.arange(9.0)
+    alive, lists = weakref.ref(values), series_of(pa.LargeListArray.from_arrays([0, 4, 9], values))
+    del values
+    assert alive() is None and lists.list.sum().to_list() == [6, 30]
