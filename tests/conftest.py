@@ -3,6 +3,9 @@ import multiprocessing
 import os
 import shutil
 import signal
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -26,9 +29,25 @@ def run_pgent(*arguments):
     return result.output
 
 
+@cache
+def shared_database():
+    """Starting a database costs fifteen times what attaching a file to one does."""
+    return duckdb.connect(config={"threads": 1})
+
+
+@contextmanager
+def reading(file):
+    with shared_database().cursor() as connection:
+        name = Path(file).stem
+        connection.execute(f"""ATTACH '{str(file).replace("'", "''")}' AS "{name}" (READ_ONLY)""")
+        try:
+            yield connection.execute(f"""USE "{name}"; SET TimeZone = 'UTC'""")
+        finally:
+            connection.execute(f'USE memory; DETACH "{name}"')
+
+
 def run_query(file, sql):
-    with duckdb.connect(file, read_only=True) as connection:
-        connection.execute("SET TimeZone = 'UTC'")
+    with reading(file) as connection:
         return connection.sql(sql).pl()
 
 
@@ -125,7 +144,7 @@ def stage_tables():
 
     def read(home, where="true"):
         names = "seeds", "clusters", "burst_keywords", "event_vectors", "matcher_models", "geocodes"
-        with duckdb.connect(home / "warehouse.duckdb", read_only=True) as connection:
+        with reading(home / "warehouse.duckdb") as connection:
             return {name: connection.sql(f"FROM {name} WHERE {where} ORDER BY ALL").pl().rows() for name in names}
 
     return read
@@ -141,7 +160,7 @@ def files_with():
     """The names of the files under a folder that hold a text, in their bytes or, packed, in a DuckDB table."""
 
     def in_tables(file, text):
-        with duckdb.connect(file, read_only=True) as connection:
+        with reading(file) as connection:
             tables = connection.sql("SELECT table_name FROM duckdb_tables()").fetchall()
             search = "FROM {} AS t WHERE contains(t::VARCHAR, $text) LIMIT 1"
             return any(connection.sql(search.format(name), params={"text": text}).fetchall() for (name,) in tables)
