@@ -45,6 +45,7 @@ def towns_near(box: Edges, within_m: float = 0, columns: tuple[str, ...] = _COLU
     return towns().filter(distance_to_box_m(pl.col("lat"), pl.col("lon"), box) <= within_m).select(columns).collect()
 
 
+@cache  # one command asks several times
 def towns_named(name: str) -> pl.DataFrame:
     """What `Town`, `Town, Country` or `Town, State, Country` may mean, likeliest first, each with a `weight`."""
     key, *qualifiers = pl.select(name_key(pl.lit(pl.Series(name.split(","))))).to_series()

@@ -84,8 +84,7 @@ def distinct_names(places: pl.DataFrame) -> pl.Series:
 
 def regions_named(names: Sequence[str]) -> pl.DataFrame:
     """The countries and regions that values of `--region` mean, each once. `world` means none."""
-    ids = pl.LazyFrame({"place_id": region_ids(names)}, {"place_id": pl.String})
-    return ids.join(world().filter(_IS_REGION), on="place_id", maintain_order="left").collect()
+    return _regions_with(tuple(region_ids(names)))
 
 
 def region_ids(names: Sequence[str]) -> list[str]:
@@ -151,6 +150,12 @@ def _spelled(name: str) -> list[dict[str, Any]]:
 @cache
 def _key(name: str) -> str:
     return pl.select(name_key(pl.lit(name))).item()
+
+
+@cache
+def _regions_with(place_ids: tuple[str, ...]) -> pl.DataFrame:
+    ids = pl.LazyFrame({"place_id": place_ids}, {"place_id": pl.String})
+    return ids.join(world().filter(_IS_REGION), on="place_id", maintain_order="left").collect()
 
 
 @cache
