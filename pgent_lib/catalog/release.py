@@ -99,7 +99,7 @@ PLACE_COUNTS = Table(
         )
         SELECT slot, lat, lon, authors, sqrt(variance), share, authors / nullif(share, 0),
             sqrt(variance + greatest(authors, 1) * (1 - share)) / nullif(share, 0)
-        FROM places
+        FROM places ORDER BY slot, lat, lon
     """,
     is_view=True,
 )

@@ -40,6 +40,7 @@ def test_an_open_home_holds_up_no_run_and_sees_what_it_did(pgent, home):
 def test_released_tables_need_neither_the_lock_nor_the_private_files(home, tmp_path):
     with FileLock(home / ".lock"):
         rows = open_home(home).table("place_counts")
+    assert rows.equals(rows.sort("slot", "lat", "lon"))
     (tmp_path / "received").mkdir()
     shutil.copy(home / "restricted.duckdb", tmp_path / "received")
     assert open_home(tmp_path / "received").sql("FROM place_counts").equals(rows)
