@@ -9,11 +9,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-import duckdb
 import polars as pl
 from counts import run
 from processes import PGENT, timed
 
+from pgent_assets import open_home
 from pgent_lib.core.geometry import HIT_M, distance_m
 from pgent_lib.evaluation.metrics import confidence_for, hit_rates, precision_at
 
@@ -21,10 +21,7 @@ from pgent_lib.evaluation.metrics import confidence_for, hit_rates, precision_at
 def compare(city: Path, home: Path) -> None:
     run(city, home)
     timed(PGENT, "evaluate", "--home", home)
-    with duckdb.connect(home / "warehouse.duckdb", read_only=True) as warehouse:
-        scores, curves, geocodes = (
-            warehouse.table(name).pl() for name in ("evaluation", "evaluation_curves", "geocodes")
-        )
+    scores, curves, geocodes = map(open_home(home).table, ("evaluation", "evaluation_curves", "geocodes"))
     guesses = geocodes.join(pl.read_parquet(city / "positions.parquet"), "post_id", suffix="_true")
     guesses = guesses.with_columns(hit=distance_m(*map(pl.col, ["lat", "lon", "lat_true", "lon_true"])) <= HIT_M)
 
